@@ -1,10 +1,12 @@
 """The k-th smallest and k-th largest of each row, without sorting it."""
 
+import functools
 from typing import Any
 
 import numpy as np
 from llvmlite import ir
 from numba import types
+from numba.core import cgutils
 from numba.cpython.unsafe.numbers import trailing_zeros
 from numba.extending import intrinsic
 
@@ -12,6 +14,39 @@ from coverlab.arrays import Floats, Ints, Words
 from coverlab.kernels.compiler import kernel, lean_kernel
 
 _WORD = 64
+_LANES = 8
+_GROUPS = 16
+_INT = ir.IntType(32)
+
+
+def _splat(builder: Any, value: Any, vector: Any) -> Any:
+    lone = builder.insert_element(vector(None), value, _INT(0))
+    return builder.shuffle_vector(lone, lone, ir.VectorType(_INT, vector.count)(None))
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def _mean_of_least(_typing: Any, values: Any, sign: Any, looks: Any) -> Any:
+    """Deal the first values out to 16 groups of `looks`, and average each group's least."""
+    floats = ir.VectorType(ir.DoubleType(), _GROUPS)
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        data = context.make_array(values)(context, builder, arguments[0]).data
+        rows, signs = (
+            builder.bitcast(data, floats.as_pointer()),
+            _splat(builder, arguments[1], floats),
+        )
+        least = cgutils.alloca_once_value(builder, floats(np.inf))
+        with cgutils.for_range(builder, arguments[2]) as look:
+            row = builder.fmul(signs, builder.load(builder.gep(rows, [look.index]), align=8))
+            before = builder.load(least)
+            builder.store(
+                builder.select(builder.fcmp_ordered("<", row, before), row, before), least
+            )
+        shares = builder.fmul(builder.load(least), floats(1 / _GROUPS))
+        each = (builder.extract_element(shares, _INT(group)) for group in range(_GROUPS))
+        return functools.reduce(builder.fadd, each)
+
+    return types.float64(values, sign, looks), generate
 
 
 @lean_kernel
@@ -21,14 +56,12 @@ def _pivot(values: Floats, sign: float, rank: int, is_first: bool) -> float:
     A first guess among many values averages 16 such, which is steadier, but is not one of them.
     """
     looks = min(max(values.size // ((3 if is_first else 8) * (rank + 1)), 1), 32)
-    groups = 16 if is_first and values.size >= 16 * looks else 1
-    total = 0.0
-    for group in range(groups):
-        least = np.inf
-        for look in range(group * looks, (group + 1) * looks):
-            least = min(least, sign * values[np.uint64(look)])
-        total += least
-    return total / groups
+    if is_first and values.size >= _GROUPS * looks:
+        return float(_mean_of_least(values, sign, looks))
+    least = np.inf
+    for look in range(looks):
+        least = min(least, sign * values[np.uint64(look)])
+    return least
 
 
 @intrinsic  # type: ignore[untyped-decorator]
@@ -40,9 +73,7 @@ def _word_below(_typing: Any, values: Any, first: Any, sign: Any, pivot: Any) ->
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         data = context.make_array(values)(context, builder, arguments[0]).data
         start = builder.bitcast(builder.gep(data, [arguments[1]]), floats.as_pointer())
-        everywhere = ir.VectorType(ir.IntType(32), _WORD)(None)
-        lone = (builder.insert_element(floats(None), x, ir.IntType(32)(0)) for x in arguments[2:])
-        signs, pivots = (builder.shuffle_vector(each, each, everywhere) for each in lone)
+        signs, pivots = (_splat(builder, each, floats) for each in arguments[2:])
         below = builder.fcmp_ordered("<", builder.fmul(signs, builder.load(start, align=8)), pivots)
         return builder.bitcast(below, ir.IntType(_WORD))
 
@@ -67,11 +98,50 @@ def _flag_below(values: Floats, size: int, sign: float, pivot: float, flags: Wor
     return count
 
 
+@intrinsic  # type: ignore[untyped-decorator]
+def _pack_word(_typing: Any, values: Any, first: Any, bits: Any, out: Any, kept: Any) -> Any:
+    """Append the flagged ones of 64 values to `out` with no branch, if there is AVX-512.
+
+    Return whether it did. Up to eight places after the last one are overwritten.
+    """
+    floats, mask = ir.VectorType(ir.DoubleType(), _LANES), ir.VectorType(ir.IntType(1), _LANES)
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        if "+avx512f" not in context.codegen().magic_tuple()[2]:
+            return cgutils.false_bit
+        source, target = (
+            context.make_array(signature.args[i])(context, builder, arguments[i]).data
+            for i in (0, 3)
+        )
+        compress = cgutils.get_or_insert_function(
+            builder.module,
+            ir.FunctionType(floats, [floats, floats, mask]),
+            "llvm.x86.avx512.mask.compress.v8f64",
+        )
+
+        def vector_at(data: Any, place: Any) -> Any:
+            return builder.bitcast(builder.gep(data, [place]), floats.as_pointer())
+
+        start, word, end = (arguments[i] for i in (1, 2, 4))
+        for offset in map(word.type, range(0, _WORD, _LANES)):
+            some = builder.load(vector_at(source, builder.add(start, offset)), align=8)
+            byte = builder.trunc(builder.lshr(word, offset), ir.IntType(_LANES))
+            packed = builder.call(compress, [some, some, builder.bitcast(byte, mask)])
+            builder.store(packed, vector_at(target, end), align=8)
+            end = builder.add(end, builder.ctpop(builder.zext(byte, word.type)))
+        return cgutils.true_bit
+
+    return types.boolean(values, first, bits, out, kept), generate
+
+
 @lean_kernel
 def _copy_flagged(values: Floats, size: int, flags: Words, out: Floats) -> None:
     kept = np.uint64(0)
     for word in range((size + _WORD - 1) // _WORD):
         bits, first = flags[word], np.uint64(word * _WORD)
+        if (word + 1) * _WORD <= values.size and _pack_word(values, first, bits, out, kept):
+            kept += np.uint64(_count_bits(bits))
+            continue
         while bits:
             out[kept] = values[first + trailing_zeros(bits)]
             kept += np.uint64(1)
