@@ -6,7 +6,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 from coverlab.errors import InputError
-from coverlab.report.files import result_files
+from coverlab.report.files import load_page_libraries, result_files
 from coverlab.results import Results
 from coverlab.study.plan import Plan, Source, plan_of
 from coverlab.study.pools import Cluster, Pool
@@ -68,7 +68,12 @@ def run_plan(
     quiet: bool = False,
 ) -> Results:
     progress = Progress(folder.name, quiet)
-    with completed(plan, folder, progress, workers, fresh) as (store, manifest, this_run):
+    meanwhile = load_page_libraries if report else lambda: None
+    with completed(plan, folder, progress, workers, fresh, meanwhile) as (
+        store,
+        manifest,
+        this_run,
+    ):
         began = time.perf_counter()
         results = Results(StoredStudy(store, manifest), plan)
         scores, scored = results.scores, time.perf_counter()

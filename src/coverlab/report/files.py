@@ -1,5 +1,6 @@
 """A study's results as documents."""
 
+import importlib
 from dataclasses import replace
 
 from coverlab.report.document import Document
@@ -31,6 +32,13 @@ def result_files(stored: StoredStudy, scores: Scores, page: bool = True) -> dict
     texts["tables.md"] = study_document(stored, scores).markdown()
     files = {name: text.encode() for name, text in texts.items()}
     return files | _page_files(stored, scores) if page else files
+
+
+def load_page_libraries() -> None:
+    """Do the slow imports of the page and its figures ahead of time."""
+    for name in ("report.page", "report.figures.gallery"):
+        importlib.import_module(f"coverlab.{name}")
+    importlib.import_module("matplotlib.backends.backend_pdf")
 
 
 def _page_files(stored: StoredStudy, scores: Scores) -> dict[str, bytes]:

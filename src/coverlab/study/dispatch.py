@@ -7,7 +7,7 @@ queue again. So nothing needs to know costs beforehand, and little is lost when 
 import itertools
 import time
 from collections import Counter, deque
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, wait
 from dataclasses import dataclass, field, replace
 
@@ -55,15 +55,13 @@ class Dispatcher:
     _running: dict[Future[Done], Task] = field(default_factory=dict)
     _losses: Counter[tuple[str, int]] = field(default_factory=Counter)
 
-    def run(self, tasks: Iterable[Task]) -> None:
-        """Compute and store all the tasks."""
+    def run(self, tasks: Iterable[Task], meanwhile: Callable[[], object]) -> None:
+        """Compute and store all the tasks. `meanwhile` is called once the workers have some."""
         self._queue.extend(tasks)
+        self._hand_out()
+        meanwhile()
         while self._queue or self._running:
-            slots = self.pool.slots
-            while self._queue and len(self._running) < slots:
-                task = self._next_task(slots - len(self._running) - len(self._queue) + 1)
-                seconds = _FIRST_SECONDS if task.pace is None else _SECONDS
-                self._running[self.pool.submit(task, seconds)] = task
+            self._hand_out()
             finished, _ = wait(self._running, timeout=0.5, return_when=FIRST_COMPLETED)
             # Failures last, so that what did finish is stored before an error ends the run.
             for future in sorted(
@@ -71,6 +69,13 @@ class Dispatcher:
             ):
                 self._collect(self._running.pop(future), future)
             self.progress.update(itertools.chain(self._queue, self._running.values()))
+
+    def _hand_out(self) -> None:
+        slots = self.pool.slots
+        while self._queue and len(self._running) < slots:
+            task = self._next_task(slots - len(self._running) - len(self._queue) + 1)
+            seconds = _FIRST_SECONDS if task.pace is None else _SECONDS
+            self._running[self.pool.submit(task, seconds)] = task
 
     def _next_task(self, shares: int) -> Task:
         """Take the next task, or one of its shares if workers would otherwise stand idle."""

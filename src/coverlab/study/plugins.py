@@ -9,6 +9,7 @@ from pathlib import Path
 
 from coverlab.parts import Definition, check_not_covered, definition_of
 from coverlab.pickling import is_library
+from coverlab.shutdown import keep_last_collections
 from coverlab.study.catalogue import definitions_in
 from coverlab.usercode import user_traceback
 
@@ -31,6 +32,7 @@ def plugin_parts(plugin: object, study_folder: Path | None = None) -> list[Defin
 def _parts_defined(path: Path, source: bytes) -> list[Definition]:
     module = types.ModuleType(f"coverlab_plugin_{path.stem}")
     module.__file__ = str(path.resolve())
+    keep_last_collections()  # they flush the files that it leaves open
     try:
         with _briefly_imported(module, path.resolve().parent):
             exec(compile(source, module.__file__, "exec", dont_inherit=True), vars(module))

@@ -3,7 +3,7 @@
 import datetime
 import platform
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 
@@ -51,17 +51,19 @@ def completed(
     progress: Progress,
     workers: Pool | int | None = None,
     fresh: bool = False,
+    meanwhile: Callable[[], object] = lambda: None,
 ) -> Iterator[tuple[Store, Manifest, RunRecord | None]]:
     """Compute what the store lacks; yield it, still locked, with this run's record if any.
 
     `workers` is a pool, or a number of processes, or None for one on each core.
+    `meanwhile` is work for this process while they compute; it may be called any number of times.
     """
     store = Store(folder)
     check_destination(plan, folder, fresh)
     with store.locked():
         check_destination(plan, folder, fresh)  # another run may have ended in between
         earlier = None if fresh else store.manifest()
-        with closing(progress), closing(_Run(plan, store, progress, workers)) as run:
+        with closing(progress), closing(_Run(plan, store, progress, workers, meanwhile)) as run:
             manifest = run.complete(earlier.runs if earlier else [], fresh)
         yield store, manifest, manifest.runs[-1] if run.computed else None
         store.save(manifest)
@@ -69,9 +71,15 @@ def completed(
 
 class _Run:
     def __init__(
-        self, plan: Plan, store: Store, progress: Progress, workers: Pool | int | None
+        self,
+        plan: Plan,
+        store: Store,
+        progress: Progress,
+        workers: Pool | int | None,
+        meanwhile: Callable[[], object],
     ) -> None:
         self._plan, self._store, self._progress, self._workers = plan, store, progress, workers
+        self._meanwhile = meanwhile
         self._dispatcher = Dispatcher(
             workers if isinstance(workers, Pool) else InProcess(), store, progress
         )
@@ -155,7 +163,7 @@ class _Run:
             f"{stage}reused {total - new:,} of {total:,} results; computing {new:,} on {pool}"
         )
         self.computed = True
-        self._dispatcher.run(tasks)
+        self._dispatcher.run(tasks, self._meanwhile)
 
     def _choose_pool(self, tasks: list[Task]) -> None:
         if isinstance(self._workers, Pool) or isinstance(self._dispatcher.pool, Processes):

@@ -11,8 +11,9 @@ from coverlab.arrays import Floats, Ints
 from coverlab.report.figures.canvas import Chart, panels, styled
 from coverlab.report.figures.view import View
 from coverlab.report.rounding import percent
+from coverlab.scoring.intervals import Outcomes
 from coverlab.study.scores import CELL_COLUMNS
-from coverlab.study.stored import StoredIntervals, StoredStudy
+from coverlab.study.stored import StoredStudy
 
 _LINES = 200
 
@@ -24,7 +25,8 @@ def zipper(view: View, stored: StoredStudy) -> Chart:
     hardest = errors.idxmax()
     cell = next(c for c in stored.manifest.cells if (c.population, c.n, c.estimand) == hardest)
     rows = [row for row in cell.rows if row.label in view.looks and row.level == view.level]
-    drawn = [_picked(each) for each in stored.intervals(cell, rows)]
+    by_estimate = np.argsort(stored.estimates(cell), kind="stable")
+    drawn = [_picked(each.outcomes, by_estimate) for each in stored.intervals(cell, rows)]
     figure, axes = panels(
         [row.label for row in rows],
         columns := 3 if len(rows) in (3, 5, 6, 9) else 4,
@@ -50,14 +52,14 @@ def zipper(view: View, stored: StoredStudy) -> Chart:
     return Chart("zip", caption + view.omitted, figure)
 
 
-def _picked(intervals: StoredIntervals) -> tuple[Floats, Ints]:
+def _picked(outcomes: Outcomes, by_estimate: Ints) -> tuple[Floats, Ints]:
     """Return the limits to draw, in order, and the side that each one misses on."""
-    outcomes = intervals.outcomes
-    sides = outcomes.miss_right.astype(np.int64) - outcomes.miss_left
-    order = np.lexsort((intervals.estimates, sides))
+    sides = outcomes.miss_right.astype(np.int8) - outcomes.miss_left
+    order = by_estimate[by_estimate < sides.size]  # a costly method has fewer replications
+    order = order[np.argsort(sides[order], kind="stable")]
     count = min(order.size, _LINES)
     picked = order[((np.arange(count) + 0.5) * order.size / count).astype(int)]
-    return np.array([outcomes.lower[picked], outcomes.upper[picked]]), sides[picked]
+    return np.array([outcomes.lower[picked], outcomes.upper[picked]]), sides[picked].astype(int)
 
 
 def _span(by_method: list[Floats], truth: float) -> tuple[float, float]:
