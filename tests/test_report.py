@@ -199,6 +199,17 @@ def test_zip_plot_puts_each_kind_of_miss_at_its_end(results):
     assert misses[low, 1, 0].max() < 1 < misses[~low, 0, 0].min()
 
 
+def test_zip_plot_of_a_method_with_fewer_replications_draws_its_own():
+    few = {"name": "student_t", "replications": 30}
+    study = {"population": "normal", "n": 5, "estimand": "mean", "methods": ["abc", few]}
+    found = run(study | {"replications": 500})
+    rows = found.replications.query("method != 'abc'").sort_values("estimate")
+    covering = rows.query("conf_low <= 0 <= conf_high")
+    drawn = np.array(found.plot_zip().axes[1].collections[0].get_segments())[:, :, 0]
+    span = found.plot_zip().axes[1].get_xlim()
+    np.testing.assert_array_equal(drawn, np.clip(covering[["conf_low", "conf_high"]], *span))
+
+
 def test_heat_map_shows_a_liberal_tail(results):
     rows = results.summary[lambda x: (x.method == LABELS[1]) & (x.level == 0.95)]
     mesh = results.plot_heat_map(method=LABELS[1]).axes[0].collections[0]

@@ -1,20 +1,18 @@
 """Running and opening studies from Python. The commands are thin layers over this."""
 
 import time
-from collections.abc import Iterator, Mapping
-from contextlib import closing, contextmanager
+from collections.abc import Mapping
 from pathlib import Path
 
-from coverlab.errors import InputError
 from coverlab.report.files import load_page_libraries, result_files
 from coverlab.results import Results
 from coverlab.study.plan import Plan, Source, plan_of
-from coverlab.study.pools import Cluster, Pool
+from coverlab.study.pools import Pool
 from coverlab.study.progress import Progress
 from coverlab.study.runner import completed
+from coverlab.study.scores import score_study
 from coverlab.study.stored import StoredStudy
-
-MOST_JOBS = 1024
+from coverlab.study.workers import workers_for
 
 
 def run(
@@ -39,8 +37,8 @@ def run(
     """
     plan = plan_of(study, {"replications": replications, "seed": seed})
     name = name or ("study" if isinstance(study, Mapping) else Path(study).stem)
-    with workers_for(jobs, scheduler) as workers:
-        return run_plan(plan, Path(out, name), workers, fresh, report, quiet)
+    with workers_for(jobs, scheduler) as pool:
+        return run_plan(plan, Path(out, name), pool, fresh, report, quiet)
 
 
 def load(folder: str | Path) -> Results:
@@ -48,37 +46,16 @@ def load(folder: str | Path) -> Results:
     return Results(StoredStudy.open(Path(folder)))
 
 
-@contextmanager
-def workers_for(jobs: int | None, scheduler: str | None) -> Iterator[Pool | int | None]:
-    if jobs is not None and jobs != -1 and not 1 <= jobs <= MOST_JOBS:
-        raise InputError(f"--jobs must be from 1 to {MOST_JOBS}, not {jobs}.")
-    if scheduler is None:
-        yield None if jobs == -1 else jobs  # -1 is joblib's word for all cores
-    else:
-        with closing(Cluster(scheduler)) as cluster:
-            yield cluster
-
-
 def run_plan(
-    plan: Plan,
-    folder: Path,
-    workers: Pool | int | None,
-    fresh: bool,
-    report: bool,
-    quiet: bool = False,
+    plan: Plan, folder: Path, pool: Pool, fresh: bool, report: bool, quiet: bool = False
 ) -> Results:
     progress = Progress(folder.name, quiet)
     meanwhile = load_page_libraries if report else lambda: None
-    with completed(plan, folder, progress, workers, fresh, meanwhile) as (
-        store,
-        manifest,
-        this_run,
-    ):
-        began = time.perf_counter()
-        results = Results(StoredStudy(store, manifest), plan)
-        scores, scored = results.scores, time.perf_counter()
-        store.publish(result_files(results.stored, scores, page=report))
+    with completed(plan, folder, progress, pool, fresh, meanwhile) as (store, manifest, this_run):
+        stored, began = StoredStudy(store, manifest), time.perf_counter()
+        scores, scored = score_study(stored, pool), time.perf_counter()
+        store.publish(result_files(stored, scores, page=report))
         if this_run:
             this_run.seconds["scoring"] = round(scored - began, 4)
             this_run.seconds["reporting"] = round(time.perf_counter() - scored, 4)
-    return results
+    return Results(stored, plan, scores)

@@ -33,9 +33,11 @@ class Results:
     of the summary. Of several levels, all but `plot_calibration` show the one nearest to 95%.
     """
 
-    def __init__(self, stored: StoredStudy, plan: Plan | None = None) -> None:
+    def __init__(
+        self, stored: StoredStudy, plan: Plan | None = None, scores: Scores | None = None
+    ) -> None:
         self.stored = stored
-        self._plan = plan
+        self._plan, self._scores = plan, scores
 
     @property
     def folder(self) -> Path:
@@ -43,7 +45,7 @@ class Results:
 
     @cached_property
     def scores(self) -> Scores:
-        return score_study(self.stored)
+        return self._scores or score_study(self.stored)
 
     @property
     def summary(self) -> pd.DataFrame:

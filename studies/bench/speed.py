@@ -15,7 +15,7 @@ from coverlab.report.table import Table
 from coverlab.streams import Streams
 from coverlab.study.measures import ESTIMATES
 from coverlab.study.plan import plan_of
-from coverlab.study.tasks import Task, perform
+from coverlab.study.tasks import Task
 
 REPEATS = 5
 TWO = ["percentile", "bca"]
@@ -93,9 +93,9 @@ STAGES = {
 def _stage_seconds(n, count=20_000):
     (planned,) = plan_of(study(n=n)).cells
     task = Task(planned.cell, (ESTIMATES, *(row.measure for row in planned.rows)), range(count))
-    perform(task, 0)
+    task.perform(0)
     profile = cProfile.Profile()
-    profile.runcall(perform, task, np.inf)
+    profile.runcall(task.perform, np.inf)
     own = [(Path(file), times[2]) for (file, *_), times in pstats.Stats(profile).stats.items()]
     stages = [
         sum(

@@ -16,8 +16,9 @@ from coverlab.advice.verdict import size_needed, verdict_on
 from coverlab.analysis.intervals import Line, line_of, sized
 from coverlab.analysis.problem import Problem, check_keywords, read_problem
 from coverlab.analysis.steps import say
-from coverlab.api import run_plan, workers_for
+from coverlab.api import run_plan
 from coverlab.streams import digest
+from coverlab.study.workers import workers_for
 from coverlab.trials.trials import SharedTrials
 
 
@@ -52,7 +53,7 @@ def advise(
     )
     name = f"{_name(data, problem)}_{_digest(problem, independent)}"
     study = Path(out, name, f"{name}.yaml")
-    with workers_for(jobs, None) as workers:
+    with workers_for(jobs) as pool:
         brief = brief_for(problem, independent)
         say(
             f"{problem}: sizing {len(brief.methods)} methods on {len(brief.panel)} populations",
@@ -60,7 +61,7 @@ def advise(
         )
         effort = effort_for(brief)
         plan = written_study(brief, effort, study)
-        results = run_plan(plan, study.parent, workers, False, report, quiet)
+        results = run_plan(plan, study.parent, pool, False, report, quiet)
     rows = results.summary.to_dict("records")
     rates = rates_of({(row["population"], row["method"]): row for row in rows}, problem.level)
     shared, again = SharedTrials(problem.batch()), SharedTrials(problem.batch(repeat=1))

@@ -13,7 +13,7 @@ import typer
 import coverlab
 from coverlab.cli import check, init, listing, own_data, report, run, stored
 from coverlab.errors import CoverlabError, InputError
-from coverlab.shutdown import skip_last_collections
+from coverlab.memory import ONE_ALLOCATOR, skip_last_collections
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -53,6 +53,7 @@ def main(arguments: list[str] | None = None) -> None:
     """Exit with 0 when done, 2 for bad input, 1 for a failure while running, 130 if interrupted."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # a label that the terminal cannot show
+    os.environ.update(ONE_ALLOCATOR)
     skip_last_collections()
     before = signal.signal(signal.SIGINT, _interrupt)
     try:

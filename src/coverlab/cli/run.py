@@ -2,12 +2,16 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from coverlab.cli.common import Replications, Seed, Studies, plans_of, width
 from coverlab.errors import InputError
+from coverlab.memory import importing_libraries
+
+if TYPE_CHECKING:
+    from coverlab.study.pools import Pool
 
 
 def run(
@@ -26,25 +30,35 @@ def run(
 ) -> None:
     """Compute what the store lacks, and print and write the tables."""
     try:
-        from coverlab.api import run_plan, workers_for
-        from coverlab.report.files import text_report
-        from coverlab.study.runner import check_destination
+        from coverlab.study.workers import workers_for
 
         folders = _folders(studies, out)
-        plans = plans_of(list(folders), {"replications": replications, "seed": seed})
-        for plan, folder in zip(plans, folders.values(), strict=True):
-            check_destination(plan, folder, fresh)
-        with workers_for(jobs, scheduler) as workers:
-            for plan, folder in zip(plans, folders.values(), strict=True):
-                results = run_plan(plan, folder, workers, fresh, report)
-                print(text_report(results.stored, results.scores, width()), flush=True)
-                print(f"{folder.name}: results are in {folder}", file=sys.stderr)
+        with workers_for(jobs, scheduler) as pool:
+            pool.start_early()
+            _run_all(folders, {"replications": replications, "seed": seed}, pool, fresh, report)
     except KeyboardInterrupt:
         again = "the same command, without --fresh," if fresh else "the same command"
         print(
             f"\nInterrupted. What is done is stored: run {again} again to resume.", file=sys.stderr
         )
         raise typer.Exit(130) from None
+
+
+def _run_all(
+    folders: dict[Path, Path], overrides: dict[str, Any], pool: "Pool", fresh: bool, report: bool
+) -> None:
+    with importing_libraries():
+        from coverlab.api import run_plan
+        from coverlab.report.files import text_report
+        from coverlab.study.runner import check_destination
+
+    studies = list(zip(plans_of(list(folders), overrides), folders.values(), strict=True))
+    for plan, folder in studies:
+        check_destination(plan, folder, fresh)
+    for plan, folder in studies:
+        results = run_plan(plan, folder, pool, fresh, report)
+        print(text_report(results.stored, results.scores, width()), flush=True)
+        print(f"{folder.name}: results are in {folder}", file=sys.stderr)
 
 
 def _folders(studies: list[Path], out: Path) -> dict[Path, Path]:

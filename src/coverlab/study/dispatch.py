@@ -74,8 +74,15 @@ class Dispatcher:
         slots = self.pool.slots
         while self._queue and len(self._running) < slots:
             task = self._next_task(slots - len(self._running) - len(self._queue) + 1)
-            seconds = _FIRST_SECONDS if task.pace is None else _SECONDS
-            self._running[self.pool.submit(task, seconds)] = task
+            self._running[self.pool.submit(task, self._seconds_for(task, slots))] = task
+
+    def _seconds_for(self, task: Task, slots: int) -> float:
+        """Return how long a task may run: less near the end, so that all workers end together."""
+        if task.pace is None:
+            return _FIRST_SECONDS
+        if slots == 1 or len(self._queue) > slots:
+            return _SECONDS
+        return min(max(task.pace * len(task.span) / 4, _WORTH_SPLITTING), _SECONDS)
 
     def _next_task(self, shares: int) -> Task:
         """Take the next task, or one of its shares if workers would otherwise stand idle."""

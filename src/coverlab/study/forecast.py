@@ -4,7 +4,7 @@ import math
 
 from coverlab.study.measures import ESTIMATES
 from coverlab.study.plan import Plan, PlannedCell, planned_replications
-from coverlab.study.tasks import Task, perform
+from coverlab.study.tasks import Task
 
 _CELLS_TRIED = 8
 _SECONDS_EACH = 0.1
@@ -48,7 +48,7 @@ def _draws(planned: PlannedCell, count: int) -> int:
 def _seconds(planned: PlannedCell, count: int) -> float:
     total = 0.0
     for task in _tasks(planned, count):
-        perform(Task(task.cell, task.measures, task.span[:1]), 0)  # loads the kernels
-        done = perform(task, _SECONDS_EACH)
+        Task(task.cell, task.measures, task.span[:1]).perform(0)  # loads the kernels
+        done = task.perform(_SECONDS_EACH)
         total += done.pace * len(task.span)
     return total

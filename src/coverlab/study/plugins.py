@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from coverlab.memory import keep_last_collections
 from coverlab.parts import Definition, check_not_covered, definition_of
 from coverlab.pickling import is_library
-from coverlab.shutdown import keep_last_collections
 from coverlab.study.catalogue import definitions_in
 from coverlab.usercode import user_traceback
 

@@ -1,28 +1,22 @@
-"""Where tasks run: in this process, in joblib's worker processes, or on a Dask cluster."""
+"""Where tasks run. No pool imports the statistics, so workers can start before this process has."""
 
-import os
-import signal
-import sys
-import threading
-import time
+from __future__ import annotations
+
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
-from concurrent.futures import BrokenExecutor, Future
-from contextlib import contextmanager, suppress
-from typing import Any
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future
+from typing import TYPE_CHECKING, TypeVar
 
 import cloudpickle
-from joblib.externals.loky import ProcessPoolExecutor
 
-from coverlab.errors import InputError, RunError
+from coverlab.errors import InputError
 from coverlab.pickling import pickled_with_user_code
-from coverlab.study.tasks import Done, Task, perform
 
-_ONE_THREAD = {
-    f"{library}_NUM_THREADS": "1"
-    for library in ("OMP", "OPENBLAS", "MKL", "BLIS", "NUMBA", "NUMEXPR")
-} | {"VECLIB_MAXIMUM_THREADS": "1"}
-_CONNECT_SECONDS = 5
+if TYPE_CHECKING:
+    from coverlab.study.tasks import Done, Task
+
+T = TypeVar("T")
+R = TypeVar("R")
 
 
 class Pool(ABC):
@@ -39,6 +33,22 @@ class Pool(ABC):
 
     @abstractmethod
     def submit(self, task: Task, seconds: float) -> Future[Done]: ...
+
+    def start_early(self) -> None:  # noqa: B027
+        """Let the workers do their imports while this process does its own."""
+
+    def for_tasks(self, tasks: Sequence[Task]) -> Pool:
+        """Return the pool that should compute these tasks."""
+        return self
+
+    @property
+    def workers_at_hand(self) -> int:
+        """How many calls `map` would make at once."""
+        return 1
+
+    def map(self, function: Callable[[T], R], items: Sequence[T]) -> list[R]:
+        """Call one of coverlab's functions on each item, where this machine's files can be read."""
+        return [function(each) for each in items]
 
     def close(self) -> None:  # noqa: B027
         """Stop at once, leaving no process behind."""
@@ -58,92 +68,11 @@ class InProcess(Pool):
 
     def submit(self, task: Task, seconds: float) -> Future[Done]:
         future: Future[Done] = Future()
-        future.set_result(perform(task, seconds))
+        future.set_result(task.perform(seconds))
         return future
 
 
-class Processes(Pool):
-    lost = (BrokenExecutor,)
-
-    def __init__(self, jobs: int) -> None:
-        self._jobs = jobs
-        self._executor: Any = None
-
-    @property
-    def workers(self) -> int:
-        return self._jobs
-
-    def submit(self, task: Task, seconds: float) -> Future[Done]:
-        parcel = _pack(task)
-        with _interrupts_held():
-            try:
-                future: Future[Done] = self._started().submit(_perform_packed, parcel, seconds)
-            except BrokenExecutor:
-                self.close()
-                future = self._started().submit(_perform_packed, parcel, seconds)
-        return future
-
-    def _started(self) -> Any:
-        self._executor = self._executor or ProcessPoolExecutor(
-            self._jobs, env=_ONE_THREAD, initializer=_follow_parent, initargs=(os.getpid(),)
-        )
-        return self._executor
-
-    def close(self) -> None:
-        if self._executor:
-            self._executor.shutdown(kill_workers=True)
-            self._executor = None
-
-
-class Cluster(Pool):
-    """A Dask cluster. Tasks carry their plugins and results come back, so no files are shared."""
-
-    def __init__(self, address: str) -> None:
-        try:
-            import distributed
-        except ImportError:
-            message = '--scheduler needs Dask. In coverlab\'s folder, run: pip install ".[cluster]"'
-            raise InputError(message) from None
-        try:
-            self._client: Any = distributed.Client(
-                address, timeout=_CONNECT_SECONDS, set_as_default=False
-            )
-        except (OSError, ValueError) as error:
-            raise InputError(
-                f"cannot reach a Dask scheduler at {address}: {error}. "
-                "Start one with `dask scheduler`, and give the address that it prints."
-            ) from None
-        self.lost = (distributed.KilledWorker,)
-        self._executor = self._client.get_executor(pure=False)
-
-    @property
-    def workers(self) -> int:
-        with _while_connected():
-            return int(sum(self._client.nthreads().values()))
-
-    def submit(self, task: Task, seconds: float) -> Future[Done]:
-        parcel = _pack(task)
-        with _while_connected():
-            future: Future[Done] = self._executor.submit(_perform_packed, parcel, seconds)
-        return future
-
-    def close(self) -> None:
-        with suppress(OSError):  # the scheduler is gone already
-            self._client.close(timeout=1)
-
-
-@contextmanager
-def _while_connected() -> Iterator[None]:
-    try:
-        yield
-    except Exception as error:  # Dask has no one type for it
-        raise RunError(
-            f"the Dask scheduler was lost ({type(error).__name__}). What was stored is safe, and "
-            "the same command carries on."
-        ) from None
-
-
-def _pack(task: Task) -> bytes:
+def packed(task: Task) -> bytes:
     try:
         return pickled_with_user_code(task) if task.runs_user_code else cloudpickle.dumps(task)
     except Exception as error:
@@ -153,30 +82,6 @@ def _pack(task: Task) -> bytes:
         ) from None
 
 
-def _perform_packed(parcel: bytes, seconds: float) -> Done:
-    return perform(cloudpickle.loads(parcel), seconds)
-
-
-@contextmanager
-def _interrupts_held() -> Iterator[None]:
-    """Start workers deaf to Ctrl-C: the parent stops them, and they print no tracebacks."""
-    if sys.platform == "win32":
-        yield
-        return
-    before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
-    try:
-        yield
-    finally:
-        signal.pthread_sigmask(signal.SIG_SETMASK, before)
-
-
-def _follow_parent(parent: int) -> None:
-    """End this worker when its parent is gone, even by `kill -9`."""
-
-    def watch() -> None:
-        while os.getppid() == parent:
-            time.sleep(0.2)
-        os._exit(1)
-
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    threading.Thread(target=watch, daemon=True).start()
+def perform_packed(parcel: bytes, seconds: float) -> Done:
+    task: Task = cloudpickle.loads(parcel)
+    return task.perform(seconds)

@@ -7,8 +7,6 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-import joblib
-
 from coverlab import limits
 from coverlab.errors import InputError
 from coverlab.scoring.rates import mcse
@@ -17,14 +15,10 @@ from coverlab.study.dispatch import Dispatcher, missing_tasks
 from coverlab.study.manifest import Manifest, RunRecord, describe, relative_source, versions
 from coverlab.study.measures import ESTIMATES, Measure
 from coverlab.study.plan import Plan, PlannedCell, planned_replications
-from coverlab.study.pools import InProcess, Pool, Processes
+from coverlab.study.pools import Pool
 from coverlab.study.progress import Progress, duration
 from coverlab.study.store import Store
-from coverlab.study.tasks import Task
 
-_FEW_DRAWS = 5e8  # less work than starting the workers
-_DRAWS_A_TASK = 5e6  # what a task costs before its first replication
-_DRAWS_A_RESULT = 500
 _MOST_WARNINGS = 10
 
 Wanted = list[tuple[Measure, range]]
@@ -49,21 +43,21 @@ def completed(
     plan: Plan,
     folder: Path,
     progress: Progress,
-    workers: Pool | int | None = None,
-    fresh: bool = False,
-    meanwhile: Callable[[], object] = lambda: None,
+    pool: Pool,
+    fresh: bool,
+    meanwhile: Callable[[], object],
 ) -> Iterator[tuple[Store, Manifest, RunRecord | None]]:
     """Compute what the store lacks; yield it, still locked, with this run's record if any.
 
-    `workers` is a pool, or a number of processes, or None for one on each core.
-    `meanwhile` is work for this process while they compute; it may be called any number of times.
+    `meanwhile` is work for this process while the pool computes, and may be called more than once.
     """
     store = Store(folder)
     check_destination(plan, folder, fresh)
     with store.locked():
         check_destination(plan, folder, fresh)  # another run may have ended in between
         earlier = None if fresh else store.manifest()
-        with closing(progress), closing(_Run(plan, store, progress, workers, meanwhile)) as run:
+        run = _Run(plan, store, progress, pool, meanwhile)
+        with closing(progress):
             manifest = run.complete(earlier.runs if earlier else [], fresh)
         yield store, manifest, manifest.runs[-1] if run.computed else None
         store.save(manifest)
@@ -75,21 +69,15 @@ class _Run:
         plan: Plan,
         store: Store,
         progress: Progress,
-        workers: Pool | int | None,
+        pool: Pool,
         meanwhile: Callable[[], object],
     ) -> None:
-        self._plan, self._store, self._progress, self._workers = plan, store, progress, workers
+        self._plan, self._store, self._progress, self._pool = plan, store, progress, pool
         self._meanwhile = meanwhile
-        self._dispatcher = Dispatcher(
-            workers if isinstance(workers, Pool) else InProcess(), store, progress
-        )
+        self._dispatcher = Dispatcher(pool, store, progress)
         self._began = time.perf_counter()
         self._started = datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds")
         self.computed = False
-
-    def close(self) -> None:
-        if self._dispatcher.pool is not self._workers:
-            self._dispatcher.pool.close()
 
     def complete(self, earlier_runs: list[RunRecord], fresh: bool) -> Manifest:
         plan, store = self._plan, self._store
@@ -157,29 +145,12 @@ class _Run:
         if not tasks:
             self._progress.say(f"{stage}reused all {total:,} results; nothing to compute")
             return
-        self._choose_pool(tasks)
-        pool = self._dispatcher.pool
+        pool = self._dispatcher.pool = self._pool.for_tasks(tasks)
         self._progress.say(
             f"{stage}reused {total - new:,} of {total:,} results; computing {new:,} on {pool}"
         )
         self.computed = True
         self._dispatcher.run(tasks, self._meanwhile)
-
-    def _choose_pool(self, tasks: list[Task]) -> None:
-        if isinstance(self._workers, Pool) or isinstance(self._dispatcher.pool, Processes):
-            return
-        jobs = self._workers or joblib.cpu_count()
-        draws = sum(
-            _DRAWS_A_TASK + len(task.span) * (task.draws + _DRAWS_A_RESULT * len(task.measures))
-            for task in tasks
-        )
-        small = (
-            self._workers is None
-            and draws < _FEW_DRAWS
-            and not any(t.runs_user_code for t in tasks)
-        )
-        if jobs > 1 and not small:
-            self._dispatcher.pool = Processes(jobs)
 
     def _record(self) -> RunRecord:
         dispatcher, elapsed = self._dispatcher, time.perf_counter() - self._began

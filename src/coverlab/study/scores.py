@@ -1,7 +1,8 @@
 """Scoring a stored study into tables of numbers."""
 
+import itertools
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -9,6 +10,7 @@ import pandas as pd
 from coverlab.scoring.intervals import oracle_width, score
 from coverlab.scoring.quantiles import Linearised
 from coverlab.study.manifest import CellRecord
+from coverlab.study.pools import InProcess, Pool
 from coverlab.study.spread_scores import (
     DISTRIBUTION_COLUMNS,
     ERROR_COLUMNS,
@@ -30,6 +32,7 @@ SUMMARY_COLUMNS = [
     *("truth_source", "truth_error"),
 ]
 NOTE_COLUMNS = [*CELL_COLUMNS, "method", "level", "failed", "note", "count", "first_rep"]
+_REPLICATIONS_AT_ONCE = 2**21  # of cells that are scored side by side
 
 
 @dataclass(frozen=True)
@@ -40,19 +43,25 @@ class Scores:
     distributions: pd.DataFrame  # a row per cell and scheme
 
 
-def score_study(stored: StoredStudy) -> Scores:
-    summary, notes, errors, distributions = [], [], [], []
-    for cell in stored.manifest.cells:
-        errors += [names_of(cell) | row for row in error_scores(stored, cell)]
-        distributions += [names_of(cell) | row for row in distribution_scores(stored, cell)]
-        oracles: dict[tuple[int, float], Linearised] = {}
-        for intervals in stored.intervals(cell):
-            key = intervals.row.replications, intervals.level
-            if key not in oracles:
-                oracles[key] = oracle_width(intervals.estimates, intervals.level)
-            names = {**names_of(cell), "method": intervals.row.label, "level": intervals.level}
-            summary.append(names | _summary_row(cell, intervals, oracles[key]))
-            notes += [names | each for each in _notes(intervals)]
+class _Rows(NamedTuple):
+    """One cell's rows of each of the `Scores`."""
+
+    summary: list[dict[str, Any]]
+    notes: list[dict[str, Any]]
+    errors: list[dict[str, Any]]
+    distributions: list[dict[str, Any]]
+
+
+def score_study(stored: StoredStudy, pool: Pool | None = None) -> Scores:
+    """Score every cell, in the pool's workers as far as memory allows."""
+    pool, cells = pool or InProcess(), stored.manifest.cells
+    room = max(_REPLICATIONS_AT_ONCE // max(cell.replications for cell in cells), 1)
+    count = min(pool.workers_at_hand, len(cells), room)
+    shares = pool.map(_score_cells, [stored.only(cells[i::count]) for i in range(count)])
+    in_order = [shares[i % count][i // count] for i in range(len(cells))]
+    summary, notes, errors, distributions = (
+        list(itertools.chain(*each)) for each in zip(*in_order, strict=True)
+    )
     exact = ["exact_coverage"] * any("exact_coverage" in row for row in summary)
     return Scores(
         pd.DataFrame(summary, columns=SUMMARY_COLUMNS + exact),
@@ -60,6 +69,25 @@ def score_study(stored: StoredStudy) -> Scores:
         pd.DataFrame(errors, columns=CELL_COLUMNS + ERROR_COLUMNS),
         pd.DataFrame(distributions, columns=CELL_COLUMNS + DISTRIBUTION_COLUMNS),
     )
+
+
+def _score_cells(stored: StoredStudy) -> list[_Rows]:
+    return [_score_cell(stored, cell) for cell in stored.manifest.cells]
+
+
+def _score_cell(stored: StoredStudy, cell: CellRecord) -> _Rows:
+    summary, notes = [], []
+    oracles: dict[tuple[int, float], Linearised] = {}
+    for intervals in stored.intervals(cell):
+        key = intervals.row.replications, intervals.level
+        if key not in oracles:
+            oracles[key] = oracle_width(intervals.estimates, intervals.level)
+        names = {**names_of(cell), "method": intervals.row.label, "level": intervals.level}
+        summary.append(names | _summary_row(cell, intervals, oracles[key]))
+        notes += [names | each for each in _notes(intervals)]
+    errors = [names_of(cell) | row for row in error_scores(stored, cell)]
+    distributions = [names_of(cell) | row for row in distribution_scores(stored, cell)]
+    return _Rows(summary, notes, errors, distributions)
 
 
 def names_of(cell: CellRecord) -> dict[str, Any]:

@@ -115,6 +115,12 @@ class Store:
             for measure, cover in covers.items()
         }
 
+    def only(self, cells: Iterable[str]) -> "Store":
+        """Return a store for reading these cells, which need not check their pieces again."""
+        part = Store(self.folder)
+        part._pieces = {cell: self._pieces_of(cell) for cell in cells}
+        return part
+
     def tidy(self) -> None:
         """Remove damaged pieces, and what a killed run left half written."""
         for path in [*self._root.rglob(f"*{_UNFINISHED}"), *self.folder.glob(f"*{_UNFINISHED}")]:

@@ -13,7 +13,7 @@ from coverlab.study.manifest import CellRecord, Manifest, RowRecord
 from coverlab.study.measures import ESTIMATES, IntervalMeasure
 from coverlab.study.store import Store
 
-_ROWS_IN_MEMORY = 2**21  # replications times measures
+_ROWS_IN_MEMORY = 2**20  # replications times measures
 
 
 @dataclass(frozen=True)
@@ -53,6 +53,11 @@ class StoredStudy:
     @property
     def title(self) -> str:
         return self.manifest.title or self.folder.resolve().name
+
+    def only(self, cells: list[CellRecord]) -> "StoredStudy":
+        """Return the part of the study that a worker needs for these cells."""
+        manifest = self.manifest.model_copy(update={"cells": cells})
+        return StoredStudy(self.store.only(cell.key for cell in cells), manifest)
 
     def estimates(self, cell: CellRecord) -> Floats:
         (table,) = self.store.read(cell.key, {ESTIMATES.key: range(cell.replications)}).values()

@@ -45,6 +45,13 @@ class Task:
     def runs_user_code(self) -> bool:
         return self.cell.runs_user_code or any(each.runs_user_code for each in self.measures)
 
+    def perform(self, seconds: float) -> "Done":
+        """Compute from the start, for about `seconds`."""
+        # Once glibc has freed a block this large, it reuses smaller ones and faults in no pages.
+        np.empty(30 * 2**20, np.uint8)
+        with _USER_CODE if self.runs_user_code else nullcontext():
+            return _Worker(self).work(seconds)
+
 
 @dataclass(frozen=True)
 class Done:
@@ -60,14 +67,6 @@ class Done:
 def compute(cell: Cell, measures: tuple[Measure, ...], span: range) -> dict[str, Columns]:
     """Return the measures of any replications at once, by key."""
     return _Worker(Task(cell, measures, span)).batch(span)
-
-
-def perform(task: Task, seconds: float) -> Done:
-    """Compute a task from its start, for about `seconds`."""
-    # Once glibc has freed a block this large, it reuses smaller ones and stops faulting in pages.
-    np.empty(30 * 2**20, np.uint8)
-    with _USER_CODE if task.runs_user_code else nullcontext():
-        return _Worker(task).work(seconds)
 
 
 class _Worker:

@@ -1,0 +1,129 @@
+"""Worker processes on this machine, from joblib. They serve all the studies of a command."""
+
+from __future__ import annotations
+
+import importlib
+import os
+import signal
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import BrokenExecutor, Future
+from contextlib import contextmanager, suppress
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import joblib
+from joblib.externals.loky import ProcessPoolExecutor
+
+from coverlab.memory import ONE_ALLOCATOR, importing_libraries
+from coverlab.study.pools import InProcess, Pool, packed, perform_packed
+
+if TYPE_CHECKING:
+    from coverlab.study.tasks import Done, Task
+
+_ONE_THREAD = {
+    f"{library}_NUM_THREADS": "1"
+    for library in ("OMP", "OPENBLAS", "MKL", "BLIS", "NUMBA", "NUMEXPR")
+} | {"VECLIB_MAXIMUM_THREADS": "1"}
+_FEW_DRAWS = 5e8  # less work than starting the workers
+_DRAWS_A_TASK = 5e6  # what a task costs before its first replication
+_DRAWS_A_RESULT = 500
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+
+class Processes(Pool):
+    """So many workers; or without `jobs`, one on each core once there is enough work for them."""
+
+    lost = (BrokenExecutor,)
+
+    def __init__(self, jobs: int | None) -> None:
+        self._asked_for, self._jobs = jobs is not None, jobs or int(joblib.cpu_count())
+        self._executor: Any = None
+
+    @property
+    def workers(self) -> int:
+        return self._jobs
+
+    def start_early(self) -> None:
+        if self._asked_for and self._jobs <= joblib.cpu_count():  # more would hold this one up
+            self._call(os.getpid)
+
+    def for_tasks(self, tasks: Sequence[Task]) -> Pool:
+        draws = sum(
+            _DRAWS_A_TASK + len(task.span) * (task.draws + _DRAWS_A_RESULT * len(task.measures))
+            for task in tasks
+        )
+        worth_it = draws >= _FEW_DRAWS or any(task.runs_user_code for task in tasks)
+        wanted = self._asked_for or self._executor or worth_it
+        return self if wanted and self._jobs > 1 else InProcess()
+
+    def submit(self, task: Task, seconds: float) -> Future[Done]:
+        return self._call(perform_packed, packed(task), seconds)
+
+    @property
+    def workers_at_hand(self) -> int:
+        return self._jobs if self._executor else 1
+
+    def map(self, function: Callable[[T], R], items: Sequence[T]) -> list[R]:
+        if len(items) > 1:
+            with suppress(BrokenExecutor):  # perhaps for lack of memory, so try one at a time
+                return [each.result() for each in [self._call(function, x) for x in items]]
+        return super().map(function, items)
+
+    def _call(self, function: Callable[..., R], *arguments: object) -> Future[R]:
+        with _interrupts_held():
+            try:
+                future: Future[R] = self._started().submit(function, *arguments)
+            except BrokenExecutor:
+                self.close()
+                future = self._started().submit(function, *arguments)
+        return future
+
+    def _started(self) -> Any:
+        self._executor = self._executor or ProcessPoolExecutor(
+            self._jobs,
+            env=_ONE_THREAD | ONE_ALLOCATOR,
+            initializer=_prepare_worker,
+            initargs=(os.getpid(),),
+        )
+        return self._executor
+
+    def close(self) -> None:
+        if self._executor:
+            self._executor.shutdown(kill_workers=True)
+            self._executor = None
+
+
+@contextmanager
+def _interrupts_held() -> Iterator[None]:
+    """Start workers deaf to Ctrl-C: the parent stops them, and they print no tracebacks."""
+    if sys.platform == "win32":
+        yield
+        return
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
+
+
+def _prepare_worker(parent: int) -> None:
+    _follow_parent(parent)
+    with importing_libraries():
+        for name in ("tasks", "scores"):
+            importlib.import_module(f"coverlab.study.{name}")
+
+
+def _follow_parent(parent: int) -> None:
+    """End this worker when its parent is gone, even by `kill -9`."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.2)
+        os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=watch, daemon=True).start()

@@ -1,0 +1,102 @@
+"""Worker processes: when they start, what they share, and what is left when a command ends."""
+
+import os
+import subprocess
+import sys
+from contextlib import closing
+from dataclasses import astuple
+from pathlib import Path
+
+import pandas as pd
+import yaml
+
+import coverlab
+from coverlab.study.processes import Processes
+from support import command, run
+
+STUDY = {"population": "exponential", "n": [5, 8], "estimand": "mean", "replications": 200}
+SIGNING = """
+import os, pathlib
+import coverlab
+from neighbour import HALF
+
+@coverlab.method(batched=True, resampling=False)
+def fixed(trials, level):
+    pathlib.Path(f"{os.getpid()}.pid").touch()
+    return trials.estimate - HALF, trials.estimate + HALF
+"""
+LOGGING = """
+import coverlab
+
+log = open("log.txt", "w")
+
+@coverlab.method(resampling=False)
+def logged(trial, level):
+    log.write("called\\n")
+    return 0, 1
+"""
+
+
+def write_study(path, plugin, method):
+    Path(path).with_name("plugin.py").write_text(plugin)
+    Path(path).write_text(yaml.safe_dump(STUDY | {"methods": [method], "plugins": ["plugin.py"]}))
+
+
+def python(*arguments):
+    return subprocess.run([sys.executable, *arguments], capture_output=True, text=True, check=False)
+
+
+def test_the_same_workers_serve_several_studies_and_keep_their_plugins_apart():
+    halves = {"a": 1, "b": 2, "c": 3}
+    for name, half in halves.items():
+        Path(name).mkdir()
+        Path(name, "neighbour.py").write_text(f"HALF = {half}")
+        write_study(f"{name}/{name}.yaml", SIGNING, "fixed")
+    ran = command("run", *(f"{x}/{x}.yaml" for x in halves), "--jobs", 2, "--no-report")
+    assert ran.status == 0
+    assert len({int(path.stem) for path in Path().glob("*.pid")} - {os.getpid()}) in (1, 2)
+    for name, half in halves.items():
+        assert set(coverlab.load(f"results/{name}").summary.width_mean.round(9)) == {2 * half}
+
+
+def test_workers_score_every_kind_of_result_as_one_process_does():
+    study = STUDY | {
+        "n": [3, 8, 5],
+        "methods": ["bca", "bootstrap_t"],
+        "standard_errors": ["jackknife"],
+        "distributions": ["iid"],
+        "resamples": 99,
+    }
+    by_workers = run(study, jobs=2)
+    alone = coverlab.load(by_workers.folder)
+    for ours, expected in zip(astuple(by_workers.scores), astuple(alone.scores), strict=True):
+        assert len(expected)
+        pd.testing.assert_frame_equal(ours, expected, check_exact=True)
+
+
+def test_what_kills_a_worker_is_mapped_here_instead():
+    here = os.getpid()
+    with closing(Processes(2)) as pool:
+        doubled = pool.map(lambda x: 2 * x if os.getpid() == here else os._exit(1), [1, 2])
+    assert doubled == [2, 4]
+
+
+def test_workers_can_start_before_the_heavy_imports():
+    imported = python(
+        "-c", "import sys, coverlab.study.workers; print(*sys.modules)"
+    ).stdout.split()
+    assert "coverlab.study.processes" in imported
+    assert not set(imported) & {"numba", "pandas", "pyarrow", "scipy"}
+
+
+def test_workers_that_started_early_add_nothing_to_a_mistakes_message():
+    Path("study.yaml").write_text(yaml.safe_dump(STUDY | {"methods": ["bac"]}))
+    ran = python("-m", "coverlab", "run", "study.yaml", "--jobs", "2")
+    assert (ran.returncode, ran.stderr) == (2, command("run", "study.yaml", "--jobs", 1).err)
+
+
+def test_a_file_that_a_plugin_leaves_open_is_written_out_at_exit():
+    write_study("study.yaml", LOGGING, "logged")
+    ran = python("-m", "coverlab", "run", "study.yaml", "--jobs", "1", "--no-report")
+    assert ran.returncode == 0
+    assert Path("log.txt").read_text().count("called") >= 2 * 200
