@@ -138,6 +138,23 @@ def test_ctrl_c_stops_everything_and_says_how_to_go_on(expected):
     assert (reused > 0, summary) == (True, expected)
 
 
+def workers_of(process):
+    children = psutil.Process(process.pid).children()
+    return [each for each in children if "LokyProcess" in str(each.cmdline())]
+
+
+@pytest.mark.usefixtures("expected")
+def test_workers_are_deaf_to_ctrl_c_from_their_first_moment():
+    with running(pause=0.03) as process:
+        wait_until(lambda: len(workers_of(process)) == 2)
+        workers = workers_of(process)
+        for worker in workers:
+            worker.send_signal(signal.SIGINT)
+        wait_for_new_results()
+        assert workers_of(process) == workers
+    assert "Traceback" not in Path("log.txt").read_text()
+
+
 @pytest.mark.usefixtures("expected")
 def test_ctrl_c_while_numba_is_at_work():
     interrupts = "import os, signal, numba\nfrom numba.extending import overload\ndef now(): pass\n"
@@ -145,17 +162,16 @@ def test_ctrl_c_while_numba_is_at_work():
         "overload(now)(lambda: signal.raise_signal(signal.SIGINT))\nnumba.njit(lambda: now())()"
     )
     Path("plugin.py").write_text(interrupts)
-    with running() as process:
-        assert process.wait(PATIENCE) == 130
-    assert Path("log.txt").read_text() == "\nInterrupted. Run the same command again to resume.\n"
+    arguments = [sys.executable, "-m", "coverlab", "run", "study.yaml", "--jobs", "2"]
+    ran = subprocess.run(arguments, capture_output=True, text=True, timeout=PATIENCE, check=False)
+    assert ran.returncode == 130
+    assert ran.stderr == "\nInterrupted. Run the same command again to resume.\n"
 
 
 def test_a_dead_worker_is_replaced(expected):
     with running(pause=0.03) as process:
         wait_for_new_results()
-        workers = [
-            x for x in psutil.Process(process.pid).children() if "LokyProcess" in str(x.cmdline())
-        ]
+        workers = workers_of(process)
         assert {worker.environ()["OPENBLAS_NUM_THREADS"] for worker in workers} == {"1"}
         workers[0].kill()
         assert process.wait(PATIENCE) == 0

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import importlib
 import os
 import signal
@@ -11,10 +12,12 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, Future
 from contextlib import contextmanager, suppress
+from multiprocessing import resource_tracker
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import joblib
 from joblib.externals.loky import ProcessPoolExecutor
+from joblib.externals.loky.backend import resource_tracker as loky_tracker
 
 from coverlab.memory import ONE_ALLOCATOR, importing_libraries
 from coverlab.study.pools import InProcess, Pool, packed, perform_packed
@@ -103,11 +106,24 @@ def _interrupts_held() -> Iterator[None]:
     if sys.platform == "win32":
         yield
         return
+    _start_trackers()  # first, since starting one lifts the hold
     before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
     try:
         yield
     finally:
         signal.pthread_sigmask(signal.SIG_SETMASK, before)
+
+
+@functools.cache
+def _start_trackers() -> None:
+    """Start the processes that tidy up after an abrupt exit, and have them do it in silence."""
+    before = os.environ.get("PYTHONWARNINGS", "")
+    os.environ["PYTHONWARNINGS"] = "ignore"
+    try:
+        for each in (resource_tracker, loky_tracker):
+            each.ensure_running()
+    finally:
+        os.environ["PYTHONWARNINGS"] = before
 
 
 def _prepare_worker(parent: int) -> None:
