@@ -24,6 +24,7 @@ PARTS = {
     "peers": speed.against_peers,
     "stages": speed.where_time_goes,
     "growth": scale.growth,
+    "memory": scale.memory,
     "start": scale.start_up,
 }
 

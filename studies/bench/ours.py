@@ -8,7 +8,6 @@ import sys
 import tempfile
 import time
 from pathlib import Path
-from typing import NamedTuple
 
 import psutil
 import yaml
@@ -50,30 +49,40 @@ def marginal_seconds(content, count):
     return (long - short) / count
 
 
-class Measured(NamedTuple):
-    seconds: float
-    megabytes: float  # of the largest process
-
-
-def command(*arguments, **environment):
-    began, largest = time.perf_counter(), 0
-    process = psutil.Popen(
+def _started(arguments, **environment):
+    return psutil.Popen(
         [sys.executable, "-m", "coverlab", *arguments],
         stdout=subprocess.DEVNULL,
         stderr=subprocess.DEVNULL,
         env=os.environ | environment,
     )
-    while process.poll() is None:
-        with contextlib.suppress(psutil.Error, subprocess.TimeoutExpired):
-            family = [process, *process.children()]
-            largest = max(largest, *(each.memory_info().rss for each in family))
-            process.wait(0.05)
-    if process.returncode:
-        raise SystemExit(f"coverlab {' '.join(arguments)} failed")
-    return Measured(time.perf_counter() - began, largest / 2**20)
 
 
-def whole_run(content, *options, **environment):
-    """Measure a run from a new interpreter to its exit."""
+def _finish(process):
+    if process.wait():
+        raise SystemExit(f"{' '.join(process.args[2:])} failed")
+
+
+def command_seconds(*arguments, **environment):
+    """Time a command from a new interpreter to its exit."""
+    began = time.perf_counter()
+    _finish(_started(arguments, **environment))
+    return time.perf_counter() - began
+
+
+def run_seconds(content, *options, **environment):
     with _arguments(content) as run:
-        return command(*run, *options, **environment)
+        return command_seconds(*run, *options, **environment)
+
+
+def run_megabytes(content, *options):
+    """Return the peak memory of a run's largest process. Watching slows it, so it is not timed."""
+    with _arguments(content) as run:
+        process, largest = _started([*run, *options]), 0
+        while process.poll() is None:
+            with contextlib.suppress(psutil.Error):
+                family = [process, *process.children()]
+                largest = max(largest, *(each.memory_info().rss for each in family))
+            time.sleep(0.02)
+        _finish(process)
+    return largest / 2**20

@@ -1,68 +1,71 @@
-"""Whole runs: growth, memory, two cores, and start-up."""
+"""Whole runs: two cores, growth, memory, and start-up."""
 
 import statistics
 import tempfile
 
-from ours import command, study, whole_run
+from ours import command_seconds, run_megabytes, run_seconds, study
 
 from coverlab.report.table import Table
 
 ONE, TWO = ("--jobs", "1"), ("--jobs", "2")
+REPEATS = 5
+MILLION = study(n=[16, 36], replications=10**6)
+
+
+def _in_turns(*runs):
+    """Return each run's times. Taking turns, they share the machine's slow spells."""
+    return list(zip(*([run_seconds(*run) for run in runs] for _ in range(REPEATS)), strict=True))
+
+
+def _ratio(these, those, words):
+    """Return the ratio of the median times, and the range of the turns' own ratios."""
+    turns = [this / that for this, that in zip(these, those, strict=True)]
+    ratio = statistics.median(these) / statistics.median(those)
+    return ratio, f"{ratio:.2f}× {words} ({min(turns):.2f} to {max(turns):.2f})"
 
 
 def growth():
-    both = study(n=[16, 36])
-    small, large = (whole_run(both | {"replications": each}, *ONE) for each in (90_000, 900_000))
-    two = whole_run(both | {"replications": 900_000}, *TWO)
-    million = whole_run(both | {"replications": 10**6}, *TWO)
-    wide = whole_run(study(n=100_000, methods=["bca"], replications=20), *TWO)
     populations = {"name": "exponential", "mean": list(range(1, 1001))}
-    grid = whole_run(both | {"population": populations, "replications": 1000}, *TWO)
+    tenth, one, two, grid = _in_turns(
+        (MILLION | {"replications": 10**5}, *ONE),
+        (MILLION, *ONE),
+        (MILLION, *TWO),
+        (MILLION | {"population": populations, "replications": 1000}, *TWO),
+    )
+    gain, gain_text = _ratio(one, two, "as fast")
     rows = [
-        ["90,000 replications, one job", small, "", ""],
-        ["900,000, one job", large, f"{large.seconds / small.seconds:.1f}× as long", "at most 11×"],
-        [
-            "900,000, two jobs",
-            two,
-            f"{large.seconds / two.seconds:.2f}× as fast",
-            "at least 1.8×" + " (missed)" * (large.seconds < 1.8 * two.seconds),
-        ],
-        ["a million, two jobs", million, "", "under 1 GB"],
-        [
-            "as many in 2,000 cells, two jobs",
-            grid,
-            f"{grid.seconds / million.seconds:.2f}× as long",
-            "about 1×",
-        ],
-        ["BCa at n = 100,000, 20 replications", wide, "", "under 1 GB"],
+        ["100,000 replications, one job", tenth, "", ""],
+        ["a million, one job", one, _ratio(one, tenth, "as long")[1], "at most 11×"],
+        ["a million, two jobs", two, gain_text, "at least 1.8×" + " (missed)" * (gain < 1.8)],
+        ["as many in 2,000 cells, two jobs", grid, _ratio(grid, two, "as long")[1], "about 1×"],
     ]
-    header = [
-        "exponential mean, n = 16 and 36",
-        "seconds",
-        "largest process, MB",
-        "ratio",
-        "target",
-    ]
-    lines = [
-        [name, f"{run.seconds:.1f}", f"{run.megabytes:.0f}", *rest] for name, run, *rest in rows
-    ]
+    header = ["exponential mean, n = 16 and 36", "seconds", "against the row above", "target"]
+    lines = [[name, f"{statistics.median(times):.1f}", *rest] for name, times, *rest in rows]
     return Table("Whole runs", header, lines)
+
+
+def memory():
+    studies = {
+        "a million replications, n = 16 and 36": MILLION,
+        "BCa at n = 100,000, 20 replications": study(n=100_000, methods=["bca"], replications=20),
+    }
+    rows = [[name, f"{run_megabytes(x, *TWO):.0f}", "under 1 GB"] for name, x in studies.items()]
+    return Table("Memory", ["two jobs", "largest process, MB", "target"], rows)
 
 
 def start_up():
     tiny = study(n=[16, 36], replications=100)
-
-    def median(measure):
-        return statistics.median(measure().seconds for _ in range(3))
-
+    plain, workers, report = map(
+        statistics.median,
+        _in_turns((tiny, *ONE, "--no-report"), (tiny, *TWO, "--no-report"), (tiny, *ONE)),
+    )
     with tempfile.TemporaryDirectory() as cache:
-        first = whole_run(tiny, *ONE, "--no-report", NUMBA_CACHE_DIR=cache).seconds
-    plain = median(lambda: whole_run(tiny, *ONE, "--no-report"))
+        first = run_seconds(tiny, *ONE, "--no-report", NUMBA_CACHE_DIR=cache)
     seconds = {
-        "coverlab --help": median(lambda: command("--help")),
+        "coverlab --help": statistics.median(command_seconds("--help") for _ in range(REPEATS)),
         "a run of 100 replications, which is nearly all imports": plain,
-        "more on the very first run, to compile": first - plain,
-        "more to start two workers": median(lambda: whole_run(tiny, *TWO, "--no-report")) - plain,
-        "more to draw the figures and the page": median(lambda: whole_run(tiny, *ONE)) - plain,
+        "more on the very first run, to compile (timed once)": first - plain,
+        "more to start two workers": workers - plain,
+        "more to draw the figures and the page": report - plain,
     }
     return Table("Start-up", ["step", "seconds"], [[k, f"{v:.1f}"] for k, v in seconds.items()])
