@@ -332,3 +332,10 @@ def test_help_imports_nothing_heavy():
     imported = {line.rpartition("|")[2].strip() for line in ran.stderr.splitlines()}
     assert "typer" in imported
     assert not imported & {"numba", "pandas", "matplotlib", "numpy", "scipy"}
+
+
+def test_loaded_results_outlast_a_change_of_folder(monkeypatch):
+    expected = run(STUDY).summary
+    loaded = coverlab.load(FOLDER)
+    monkeypatch.chdir("..")
+    pd.testing.assert_frame_equal(loaded.summary, expected)

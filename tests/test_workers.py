@@ -100,3 +100,11 @@ def test_a_file_that_a_plugin_leaves_open_is_written_out_at_exit():
     ran = python("-m", "coverlab", "run", "study.yaml", "--jobs", "1", "--no-report")
     assert ran.returncode == 0
     assert Path("log.txt").read_text().count("called") >= 2 * 200
+
+
+def test_workers_get_the_environment_that_a_plugin_sets_when_it_is_loaded(monkeypatch):
+    monkeypatch.setenv("HALF", "1")
+    plugin = SIGNING.replace("from neighbour import HALF", 'os.environ["HALF"] = "2"')
+    write_study("study.yaml", plugin.replace(" HALF", ' int(os.environ["HALF"])'), "fixed")
+    assert command("run", "study.yaml", "--jobs", 2, "--no-report").status == 0
+    assert set(coverlab.load("results/study").summary.width_mean.round(9)) == {4}

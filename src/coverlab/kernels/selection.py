@@ -27,21 +27,19 @@ def _splat(builder: Any, value: Any, vector: Any) -> Any:
 @intrinsic  # type: ignore[untyped-decorator]
 def _mean_of_least(_typing: Any, values: Any, sign: Any, looks: Any) -> Any:
     """Deal the first values out to 16 groups of `looks`, and average each group's least."""
+    assert values.is_c_contig
     floats = ir.VectorType(ir.DoubleType(), _GROUPS)
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         data = context.make_array(values)(context, builder, arguments[0]).data
-        rows, signs = (
-            builder.bitcast(data, floats.as_pointer()),
-            _splat(builder, arguments[1], floats),
-        )
+        rows = builder.bitcast(data, floats.as_pointer())
+        signs = _splat(builder, arguments[1], floats)
         least = cgutils.alloca_once_value(builder, floats(np.inf))
         with cgutils.for_range(builder, arguments[2]) as look:
             row = builder.fmul(signs, builder.load(builder.gep(rows, [look.index]), align=8))
             before = builder.load(least)
-            builder.store(
-                builder.select(builder.fcmp_ordered("<", row, before), row, before), least
-            )
+            lower = builder.fcmp_ordered("<", row, before)
+            builder.store(builder.select(lower, row, before), least)
         shares = builder.fmul(builder.load(least), floats(1 / _GROUPS))
         each = (builder.extract_element(shares, _INT(group)) for group in range(_GROUPS))
         return functools.reduce(builder.fadd, each)

@@ -1,4 +1,4 @@
-"""Where tasks run. No pool imports the statistics, so workers can start before this process has."""
+"""Where tasks run. Pools import none of the statistics, so that workers can start early."""
 
 from __future__ import annotations
 

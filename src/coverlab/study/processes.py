@@ -13,6 +13,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, Future
 from contextlib import contextmanager, suppress
 from multiprocessing import resource_tracker
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import joblib
@@ -45,6 +46,7 @@ class Processes(Pool):
     def __init__(self, jobs: int | None) -> None:
         self._asked_for, self._jobs = jobs is not None, jobs or int(joblib.cpu_count())
         self._executor: Any = None
+        self._inherited = _heritage()
 
     @property
     def workers(self) -> int:
@@ -59,8 +61,10 @@ class Processes(Pool):
             _DRAWS_A_TASK + len(task.span) * (task.draws + _DRAWS_A_RESULT * len(task.measures))
             for task in tasks
         )
-        worth_it = draws >= _FEW_DRAWS or any(task.runs_user_code for task in tasks)
-        wanted = self._asked_for or self._executor or worth_it
+        runs_user_code = any(task.runs_user_code for task in tasks)
+        if runs_user_code and self._inherited != _heritage():  # a plugin changed it as it loaded
+            self.close()
+        wanted = self._asked_for or self._executor or runs_user_code or draws >= _FEW_DRAWS
         return self if wanted and self._jobs > 1 else InProcess()
 
     def submit(self, task: Task, seconds: float) -> Future[Done]:
@@ -86,18 +90,25 @@ class Processes(Pool):
         return future
 
     def _started(self) -> Any:
-        self._executor = self._executor or ProcessPoolExecutor(
-            self._jobs,
-            env=_ONE_THREAD | ONE_ALLOCATOR,
-            initializer=_prepare_worker,
-            initargs=(os.getpid(),),
-        )
+        if not self._executor:
+            self._inherited = _heritage()
+            self._executor = ProcessPoolExecutor(
+                self._jobs,
+                env=_ONE_THREAD | ONE_ALLOCATOR,
+                initializer=_prepare_worker,
+                initargs=(os.getpid(),),
+            )
         return self._executor
 
     def close(self) -> None:
         if self._executor:
             self._executor.shutdown(kill_workers=True)
             self._executor = None
+
+
+def _heritage() -> object:
+    """Return what a worker would take over from this process if it started now."""
+    return Path.cwd(), list(sys.path), dict(os.environ)
 
 
 @contextmanager

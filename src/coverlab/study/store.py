@@ -117,7 +117,7 @@ class Store:
 
     def only(self, cells: Iterable[str]) -> "Store":
         """Return a store for reading these cells, which need not check their pieces again."""
-        part = Store(self.folder)
+        part = Store(self._root.parent)  # absolute, since a worker may be in another folder
         part._pieces = {cell: self._pieces_of(cell) for cell in cells}
         return part
 
