@@ -216,7 +216,8 @@ def order_section(rows):
     text = (
         f"For the mean of an exponential population, at {rows.replications.max():,} replications. "
         "Slopes are of log(miss left - 2.5%) on log n, by weighted least squares, with their Monte "
-        "Carlo errors; the right tail's errors are too small to fit. Theory is for n → ∞."
+        "Carlo errors. Miss right is not fitted: at these sizes its error is too small to measure "
+        "well, or rises with n before it falls. Theory is for n → ∞."
     )
     header = ["method", "theory", f"n = {rows.n.min()} to {rows.n.max()}", "from n = 36"]
     figure = "![Tail error against n on log scales](../results/atlas/order_of_accuracy.png)"

@@ -165,7 +165,7 @@ def test_ctrl_c_while_numba_is_at_work():
     arguments = [sys.executable, "-m", "coverlab", "run", "study.yaml", "--jobs", "2"]
     ran = subprocess.run(arguments, capture_output=True, text=True, timeout=PATIENCE, check=False)
     assert ran.returncode == 130
-    assert ran.stderr == "\nInterrupted. Run the same command again to resume.\n"
+    assert ran.stderr == "\nInterrupted. Nothing was computed yet: run the same command again.\n"
 
 
 def test_a_dead_worker_is_replaced(expected):

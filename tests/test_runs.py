@@ -339,3 +339,15 @@ def test_loaded_results_outlast_a_change_of_folder(monkeypatch):
     loaded = coverlab.load(FOLDER)
     monkeypatch.chdir("..")
     pd.testing.assert_frame_equal(loaded.summary, expected)
+
+
+def test_resuming_an_interrupted_fresh_run_takes_up_no_old_results(monkeypatch):
+    def interrupted(*_):
+        raise KeyboardInterrupt
+
+    run_file(path="later.yaml")
+    with monkeypatch.context() as patch:
+        patch.setattr(tasks.Task, "perform", interrupted)
+        ran = run_file("later.yaml", "--fresh")
+    assert (ran.status, "without --fresh" in ran.err) == (130, True)
+    assert "later: reused 0 of" in run_file("later.yaml").err

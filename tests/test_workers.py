@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+import time
 from contextlib import closing
 from dataclasses import astuple
 from pathlib import Path
@@ -25,16 +26,11 @@ def fixed(trials, level):
     pathlib.Path(f"{os.getpid()}.pid").touch()
     return trials.estimate - HALF, trials.estimate + HALF
 """
-LOGGING = """
-import coverlab
 
-log = open("log.txt", "w")
 
-@coverlab.method(resampling=False)
-def logged(trial, level):
-    log.write("called\\n")
-    return 0, 1
-"""
+def plugin_that(does):
+    head = "import coverlab\n\n@coverlab.method(resampling=False)\ndef own(trial, level):"
+    return f"{head}\n    {does}\n    return 0, 1\n"
 
 
 def write_study(path, plugin, method):
@@ -96,7 +92,8 @@ def test_workers_that_started_early_add_nothing_to_a_mistakes_message():
 
 
 def test_a_file_that_a_plugin_leaves_open_is_written_out_at_exit():
-    write_study("study.yaml", LOGGING, "logged")
+    plugin = plugin_that('log.write("called")') + 'log = open("log.txt", "w")'
+    write_study("study.yaml", plugin, "own")
     ran = python("-m", "coverlab", "run", "study.yaml", "--jobs", "1", "--no-report")
     assert ran.returncode == 0
     assert Path("log.txt").read_text().count("called") >= 2 * 200
@@ -108,3 +105,28 @@ def test_workers_get_the_environment_that_a_plugin_sets_when_it_is_loaded(monkey
     write_study("study.yaml", plugin.replace(" HALF", ' int(os.environ["HALF"])'), "fixed")
     assert command("run", "study.yaml", "--jobs", 2, "--no-report").status == 0
     assert set(coverlab.load("results/study").summary.width_mean.round(9)) == {4}
+
+
+def test_what_a_plugin_prints_in_a_worker_reaches_a_file(monkeypatch):
+    monkeypatch.delenv("PYTHONUNBUFFERED", raising=False)
+    write_study("study.yaml", plugin_that('print("called")'), "own")
+    ran = python("-m", "coverlab", "run", "study.yaml", "--jobs", "2", "--no-report")
+    assert ran.stdout.count("called") >= 2 * 200
+
+
+def test_a_traceback_from_a_worker_names_the_plugins_file_and_line():
+    write_study("study.yaml", plugin_that("raise RuntimeError(level)"), "own")
+    ran = command("run", "study.yaml", "--jobs", 2)
+    assert 'plugin.py", line 5, in own\n    raise RuntimeError(level)' in ran.err
+
+
+def test_a_worker_that_grows_is_replaced_in_silence(recwarn):
+    def grow(megabytes):
+        sys.ballast = b"x" * megabytes * 10**6
+        time.sleep(1.1 * bool(megabytes))  # joblib looks once a second
+        return os.getpid()
+
+    with closing(Processes(1)) as pool:
+        first, second, third = pool.map(grow, [0, 400, 0])
+    assert first == second != third != os.getpid()
+    assert not recwarn

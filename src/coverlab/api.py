@@ -9,7 +9,7 @@ from coverlab.results import Results
 from coverlab.study.plan import Plan, Source, plan_of
 from coverlab.study.pools import Pool
 from coverlab.study.progress import Progress
-from coverlab.study.runner import completed
+from coverlab.study.runner import completed, discard
 from coverlab.study.scores import score_study
 from coverlab.study.stored import StoredStudy
 from coverlab.study.workers import workers_for
@@ -38,7 +38,9 @@ def run(
     plan = plan_of(study, {"replications": replications, "seed": seed})
     name = name or ("study" if isinstance(study, Mapping) else Path(study).stem)
     with workers_for(jobs, scheduler) as pool:
-        return run_plan(plan, Path(out, name), pool, fresh, report, quiet)
+        if fresh:
+            discard(plan, Path(out, name))
+        return run_plan(plan, Path(out, name), pool, report, quiet)
 
 
 def load(folder: str | Path) -> Results:
@@ -46,12 +48,10 @@ def load(folder: str | Path) -> Results:
     return Results(StoredStudy.open(Path(folder)))
 
 
-def run_plan(
-    plan: Plan, folder: Path, pool: Pool, fresh: bool, report: bool, quiet: bool = False
-) -> Results:
+def run_plan(plan: Plan, folder: Path, pool: Pool, report: bool, quiet: bool = False) -> Results:
     progress = Progress(folder.name, quiet)
     meanwhile = load_page_libraries if report else lambda: None
-    with completed(plan, folder, progress, pool, fresh, meanwhile) as (store, manifest, this_run):
+    with completed(plan, folder, progress, pool, meanwhile) as (store, manifest, this_run):
         stored, began = StoredStudy(store, manifest), time.perf_counter()
         scores, scored = score_study(stored, pool), time.perf_counter()
         store.publish(result_files(stored, scores, page=report))

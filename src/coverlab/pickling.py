@@ -2,10 +2,12 @@
 
 import functools
 import io
+import marshal
 import random
 import site
 import sys
 import sysconfig
+import types
 from pathlib import Path
 from typing import Any
 
@@ -55,6 +57,15 @@ class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         return super().reducer_override(thing)
 
 
+class _TraceablePickler(Pickler):
+    """Keeps the names of the user's files for tracebacks, which cloudpickle would blank."""
+
+    def reducer_override(self, thing: Any) -> Any:
+        if isinstance(thing, types.CodeType):
+            return marshal.loads, (marshal.dumps(thing),)
+        return super().reducer_override(thing)
+
+
 def pickled_with_user_code(thing: Any) -> bytes:
     """Pickle the user's functions by value, since a worker may not have their files."""
     registered = cloudpickle.list_registry_pickle_by_value()
@@ -70,7 +81,7 @@ def pickled_with_user_code(thing: Any) -> bytes:
     for module in own:
         cloudpickle.register_pickle_by_value(module)
     try:
-        Pickler(file).dump(thing)
+        _TraceablePickler(file).dump(thing)
     finally:
         for module in own:
             cloudpickle.unregister_pickle_by_value(module)

@@ -61,7 +61,7 @@ def advise(
         )
         effort = effort_for(brief)
         plan = written_study(brief, effort, study)
-        results = run_plan(plan, study.parent, pool, False, report, quiet)
+        results = run_plan(plan, study.parent, pool, report, quiet)
     rows = results.summary.to_dict("records")
     rates = rates_of({(row["population"], row["method"]): row for row in rows}, problem.level)
     shared, again = SharedTrials(problem.batch()), SharedTrials(problem.batch(repeat=1))

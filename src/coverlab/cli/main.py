@@ -4,14 +4,13 @@ import io
 import os
 import signal
 import sys
-import traceback
-from types import FrameType
 from typing import Annotated
 
 import typer
 
 import coverlab
 from coverlab.cli import check, init, listing, own_data, report, run, stored
+from coverlab.cli.interrupts import interrupt
 from coverlab.errors import CoverlabError, InputError
 from coverlab.memory import ONE_ALLOCATOR, skip_last_collections
 
@@ -55,7 +54,7 @@ def main(arguments: list[str] | None = None) -> None:
         sys.stdout.reconfigure(errors="replace")  # a label that the terminal cannot show
     os.environ.update(ONE_ALLOCATOR)
     skip_last_collections()
-    before = signal.signal(signal.SIGINT, _interrupt)
+    before = signal.signal(signal.SIGINT, interrupt)
     try:
         app(arguments, prog_name="coverlab")
     except CoverlabError as error:
@@ -63,13 +62,3 @@ def main(arguments: list[str] | None = None) -> None:
         sys.exit(2 if isinstance(error, InputError) else 1)
     finally:
         signal.signal(signal.SIGINT, before)
-
-
-def _interrupt(_signal: int, frame: FrameType | None) -> None:
-    """Raise KeyboardInterrupt, except in Numba's compiler, which would swallow it or crash."""
-    modules = {each.f_globals.get("__name__", "") for each, _ in traceback.walk_stack(frame)}
-    if not any(name.startswith(("numba", "llvmlite")) for name in modules):
-        raise KeyboardInterrupt
-    cursor = "\x1b[?25h" if sys.stderr.isatty() else ""  # a progress bar hides it
-    os.write(2, f"{cursor}\nInterrupted. Run the same command again to resume.\n".encode())
-    os._exit(130)  # the store is written file by file, whole or not at all

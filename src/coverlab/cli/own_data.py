@@ -6,6 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
+from coverlab.cli.interrupts import RESUME, if_interrupted
 from coverlab.cli.report import Form, Format, show
 
 Data = Annotated[
@@ -99,7 +100,8 @@ def advise(
     arguments = _for_python(locals())
     from coverlab.advice import api
 
-    advice = api.advise(**arguments)
+    with if_interrupted(RESUME):
+        advice = api.advise(**arguments)
     show(form, advice.document(), advice.frame())
     page = advice.study.with_name("report.html")
     print(f"The study is {advice.study}\nIts report is {page}", file=sys.stderr)

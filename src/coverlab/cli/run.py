@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from coverlab.cli.common import Replications, Seed, Studies, plans_of, width
+from coverlab.cli.interrupts import RESUME, if_interrupted
 from coverlab.errors import InputError
 from coverlab.memory import importing_libraries
 
@@ -29,19 +30,13 @@ def run(
     report: Annotated[bool, typer.Option(help="Also write figures and report.html.")] = True,
 ) -> None:
     """Compute what the store lacks, and print and write the tables."""
-    try:
+    with if_interrupted("Nothing was computed yet: run the same command again."):
         from coverlab.study.workers import workers_for
 
         folders = _folders(studies, out)
         with workers_for(jobs, scheduler) as pool:
             pool.start_early()
             _run_all(folders, {"replications": replications, "seed": seed}, pool, fresh, report)
-    except KeyboardInterrupt:
-        again = "the same command, without --fresh," if fresh else "the same command"
-        print(
-            f"\nInterrupted. What is done is stored: run {again} again to resume.", file=sys.stderr
-        )
-        raise typer.Exit(130) from None
 
 
 def _run_all(
@@ -50,15 +45,21 @@ def _run_all(
     with importing_libraries():
         from coverlab.api import run_plan
         from coverlab.report.files import text_report
-        from coverlab.study.runner import check_destination
+        from coverlab.study.runner import check_destination, discard
 
     studies = list(zip(plans_of(list(folders), overrides), folders.values(), strict=True))
     for plan, folder in studies:
         check_destination(plan, folder, fresh)
-    for plan, folder in studies:
-        results = run_plan(plan, folder, pool, fresh, report)
-        print(text_report(results.stored, results.scores, width()), flush=True)
-        print(f"{folder.name}: results are in {folder}", file=sys.stderr)
+    if fresh:  # all at once, or resuming would take up the old results of the later ones
+        for plan, folder in studies:
+            discard(plan, folder)
+    with if_interrupted(
+        RESUME.replace("command", "command, without --fresh,") if fresh else RESUME
+    ):
+        for plan, folder in studies:
+            results = run_plan(plan, folder, pool, report)
+            print(text_report(results.stored, results.scores, width()), flush=True)
+            print(f"{folder.name}: results are in {folder}", file=sys.stderr)
 
 
 def _folders(studies: list[Path], out: Path) -> dict[Path, Path]:

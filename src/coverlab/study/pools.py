@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
@@ -84,4 +85,7 @@ def packed(task: Task) -> bytes:
 
 def perform_packed(parcel: bytes, seconds: float) -> Done:
     task: Task = cloudpickle.loads(parcel)
-    return task.perform(seconds)
+    try:
+        return task.perform(seconds)
+    finally:
+        sys.stdout.flush()  # what a plugin printed; workers are stopped with no warning

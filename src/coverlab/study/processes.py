@@ -9,6 +9,7 @@ import signal
 import sys
 import threading
 import time
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, Future
 from contextlib import contextmanager, suppress
@@ -91,6 +92,8 @@ class Processes(Pool):
 
     def _started(self) -> Any:
         if not self._executor:
+            # joblib replaces a worker that has grown by 300 MB, which loses nothing.
+            warnings.filterwarnings("ignore", "A worker stopped while some jobs", UserWarning)
             self._inherited = _heritage()
             self._executor = ProcessPoolExecutor(
                 self._jobs,
@@ -128,13 +131,15 @@ def _interrupts_held() -> Iterator[None]:
 @functools.cache
 def _start_trackers() -> None:
     """Start the processes that tidy up after an abrupt exit, and have them do it in silence."""
-    before = os.environ.get("PYTHONWARNINGS", "")
+    before = os.environ.get("PYTHONWARNINGS")
     os.environ["PYTHONWARNINGS"] = "ignore"
     try:
         for each in (resource_tracker, loky_tracker):
             each.ensure_running()
     finally:
-        os.environ["PYTHONWARNINGS"] = before
+        del os.environ["PYTHONWARNINGS"]
+        if before is not None:
+            os.environ["PYTHONWARNINGS"] = before
 
 
 def _prepare_worker(parent: int) -> None:

@@ -24,7 +24,7 @@ _MOST_WARNINGS = 10
 Wanted = list[tuple[Measure, range]]
 
 
-def check_destination(plan: Plan, folder: Path, fresh: bool) -> None:
+def check_destination(plan: Plan, folder: Path, fresh: bool = False) -> None:
     """Refuse a folder with a newer store, or with the tables of a different study file."""
     earlier = Store(folder).manifest()
     source = relative_source(plan.study.document.path, folder)
@@ -38,27 +38,41 @@ def check_destination(plan: Plan, folder: Path, fresh: bool) -> None:
         )
 
 
+def discard(plan: Plan, folder: Path) -> None:
+    """Remove a folder's stored results, and leave it as an unfinished run of this study."""
+    store = Store(folder)
+    check_destination(plan, folder, fresh=True)
+    with store.locked():
+        _begin(plan, store, [])
+        store.clear()
+
+
+def _begin(plan: Plan, store: Store, earlier_runs: list[RunRecord]) -> Manifest:
+    """Mark the run as unfinished, so that the folder does not look as if it held its results."""
+    counts = [planned_replications(plan.study)] * len(plan.cells)
+    manifest = describe(plan, store.folder, counts)
+    manifest.runs = earlier_runs
+    store.save(manifest)
+    store.publish({})
+    return manifest
+
+
 @contextmanager
 def completed(
-    plan: Plan,
-    folder: Path,
-    progress: Progress,
-    pool: Pool,
-    fresh: bool,
-    meanwhile: Callable[[], object],
+    plan: Plan, folder: Path, progress: Progress, pool: Pool, meanwhile: Callable[[], object]
 ) -> Iterator[tuple[Store, Manifest, RunRecord | None]]:
     """Compute what the store lacks; yield it, still locked, with this run's record if any.
 
     `meanwhile` is work for this process while the pool computes, and may be called more than once.
     """
     store = Store(folder)
-    check_destination(plan, folder, fresh)
+    check_destination(plan, folder)
     with store.locked():
-        check_destination(plan, folder, fresh)  # another run may have ended in between
-        earlier = None if fresh else store.manifest()
+        check_destination(plan, folder)  # another run may have ended in between
+        earlier = store.manifest()
         run = _Run(plan, store, progress, pool, meanwhile)
         with closing(progress):
-            manifest = run.complete(earlier.runs if earlier else [], fresh)
+            manifest = run.complete(earlier.runs if earlier else [])
         yield store, manifest, manifest.runs[-1] if run.computed else None
         store.save(manifest)
 
@@ -79,23 +93,16 @@ class _Run:
         self._started = datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds")
         self.computed = False
 
-    def complete(self, earlier_runs: list[RunRecord], fresh: bool) -> Manifest:
+    def complete(self, earlier_runs: list[RunRecord]) -> Manifest:
         plan, store = self._plan, self._store
         for note in plan.notes:
             self._progress.say(note)
-        counts = [planned_replications(plan.study)] * len(plan.cells)
-        manifest = describe(plan, store.folder, counts)
-        manifest.runs = earlier_runs
-        # Until the run is complete, the folder must not look as if it held this study's results.
-        store.save(manifest)
-        store.publish({})
-        if fresh:
-            store.clear()
+        manifest = _begin(plan, store, earlier_runs)
         if plan.study.precision:
-            counts = self._reach(plan.study.precision)
-            manifest = describe(plan, store.folder, counts)
+            manifest = describe(plan, store.folder, self._reach(plan.study.precision))
         else:
-            self._compute([_wanted(*each) for each in zip(plan.cells, counts, strict=True)])
+            count = planned_replications(plan.study)
+            self._compute([_wanted(cell, count) for cell in plan.cells])
         manifest.runs = [*earlier_runs, self._record()] if self.computed else earlier_runs
         manifest.complete = True
         store.save(manifest)
