@@ -1,4 +1,4 @@
-"""How coverlab's own processes manage memory. A program that imports it is left as it is.
+"""How coverlab's processes manage memory. A program that imports it keeps its own collector.
 
 Numba, pandas and Matplotlib make hundreds of thousands of objects that are never garbage. The
 collector's walks over them slow the imports, and take most of a second at exit.
@@ -22,6 +22,11 @@ def importing_libraries() -> Iterator[None]:
         gc.freeze()
     finally:
         gc.enable()
+
+
+def reuse_freed_blocks() -> None:
+    """Once glibc has freed a block this large, it reuses smaller ones and faults in no pages."""
+    bytes(30 * 2**20)
 
 
 def skip_last_collections() -> None:

@@ -145,9 +145,10 @@ class Results:
 
     def plot_zip(self, **choice: Unpack[Choice]) -> "Figure":
         """The intervals of one cell, stacked. Of several cells it takes the hardest."""
-        from coverlab.report.figures.zipper import zipper
+        from coverlab.report.figures.zipper import stacks_of, zipper
 
-        return zipper(self._view(choice), self.stored).figure
+        view = self._view(choice)
+        return zipper(view, stacks_of(view, self.stored)).figure
 
     def plot_standard_errors(self, **choice: Unpack[Choice]) -> "Figure":
         """The mean and spread of each estimated standard error over the true one, cell by cell."""

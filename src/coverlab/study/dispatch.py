@@ -12,6 +12,7 @@ from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, wait
 from dataclasses import dataclass, field, replace
 
 from coverlab.errors import RunError
+from coverlab.memory import reuse_freed_blocks
 from coverlab.populations.base import block_size
 from coverlab.study.cells import Cell
 from coverlab.study.measures import Measure
@@ -57,6 +58,7 @@ class Dispatcher:
 
     def run(self, tasks: Iterable[Task], meanwhile: Callable[[], object]) -> None:
         """Compute and store all the tasks. `meanwhile` is called once the workers have some."""
+        reuse_freed_blocks()  # for the results that come back
         self._queue.extend(tasks)
         self._hand_out()
         meanwhile()

@@ -15,6 +15,7 @@ import numpy as np
 
 from coverlab.errors import RunError
 from coverlab.estimands.custom import CustomEstimand
+from coverlab.memory import reuse_freed_blocks
 from coverlab.populations.base import block_size
 from coverlab.study import pieces
 from coverlab.study.cells import Cell
@@ -47,8 +48,7 @@ class Task:
 
     def perform(self, seconds: float) -> "Done":
         """Compute from the start, for about `seconds`."""
-        # Once glibc has freed a block this large, it reuses smaller ones and faults in no pages.
-        np.empty(30 * 2**20, np.uint8)
+        reuse_freed_blocks()
         with _USER_CODE if self.runs_user_code else nullcontext():
             return _Worker(self).work(seconds)
 

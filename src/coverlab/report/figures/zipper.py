@@ -4,6 +4,8 @@ The usual zip plot ranks by |estimate − truth| / se, which assumes symmetric i
 the tails. This one puts left misses at the bottom and right misses at the top.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 from matplotlib.axes import Axes
 
@@ -12,21 +14,34 @@ from coverlab.report.figures.canvas import Chart, panels, styled
 from coverlab.report.figures.view import View
 from coverlab.report.rounding import percent
 from coverlab.scoring.intervals import Outcomes
+from coverlab.study.manifest import CellRecord, RowRecord
 from coverlab.study.scores import CELL_COLUMNS
 from coverlab.study.stored import StoredStudy
 
 _LINES = 200
 
 
-@styled
-def zipper(view: View, stored: StoredStudy) -> Chart:
-    """Draw the cell whose tails are furthest from nominal."""
+class Stacks(NamedTuple):
+    cell: CellRecord
+    rows: list[RowRecord]
+    drawn: list[tuple[Floats, Ints]]  # for each row
+
+
+def stacks_of(view: View, stored: StoredStudy) -> Stacks:
+    """Read what to draw of the cell whose tails are furthest from nominal."""
     errors = view.at_level.groupby(CELL_COLUMNS, sort=False)["tail_error"].mean()
     hardest = errors.idxmax()
     cell = next(c for c in stored.manifest.cells if (c.population, c.n, c.estimand) == hardest)
     rows = [row for row in cell.rows if row.label in view.looks and row.level == view.level]
     by_estimate = np.argsort(stored.estimates(cell), kind="stable")
     drawn = [_picked(each.outcomes, by_estimate) for each in stored.intervals(cell, rows)]
+    return Stacks(cell, rows, drawn)
+
+
+@styled
+def zipper(view: View, stacks: Stacks) -> Chart:
+    cell, rows, drawn = stacks
+    several = len(view.at_level.drop_duplicates(CELL_COLUMNS)) > 1
     figure, axes = panels(
         [row.label for row in rows],
         columns := 3 if len(rows) in (3, 5, 6, 9) else 4,
@@ -43,7 +58,7 @@ def zipper(view: View, stored: StoredStudy) -> Chart:
         panel.ticklabel_format(axis="x", scilimits=(-2, 4))
     caption = (
         f"{percent(view.level)} intervals for {cell}"
-        f"{', the cell with the largest tail error' * (len(errors) > 1)}. Misses are black: those "
+        f"{', the cell with the largest tail error' * several}. Misses are black: those "
         "below the true value (the vertical line) are at the bottom, those above it at the top, "
         "and they should end at the dashed lines. Within each group, intervals are ordered by "
         f"their estimates, and a failure leaves a gap. At most {_LINES} are drawn, evenly spaced, "
