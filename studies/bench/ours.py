@@ -12,6 +12,7 @@ from pathlib import Path
 import psutil
 import yaml
 
+import coverlab
 from coverlab.cli.main import app
 
 CLASSIC = ["student_t", "percentile", "bca", "abc", "bootstrap_t", "exact"]
@@ -70,9 +71,12 @@ def command_seconds(*arguments, **environment):
     return time.perf_counter() - began
 
 
-def run_seconds(content, *options, **environment):
+def timed_run(content, *options, **environment):
+    """Time a run, and return with it the time that its workers together spent in the methods."""
     with _arguments(content) as run:
-        return command_seconds(*run, *options, **environment)
+        seconds = command_seconds(*run, *options, **environment)
+        (record,) = coverlab.load(Path(run[-1], "study")).stored.manifest.runs
+    return seconds, record.seconds["methods"]
 
 
 def run_megabytes(content, *options):

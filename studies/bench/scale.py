@@ -3,7 +3,8 @@
 import statistics
 import tempfile
 
-from ours import command_seconds, run_megabytes, run_seconds, study
+import numpy as np
+from ours import command_seconds, run_megabytes, study, timed_run
 
 from coverlab.report.table import Table
 
@@ -13,20 +14,20 @@ MILLION = study(n=[16, 36], replications=10**6)
 
 
 def _in_turns(*runs):
-    """Return each run's times. Taking turns, they share the machine's slow spells."""
-    return list(zip(*([run_seconds(*run) for run in runs] for _ in range(REPEATS)), strict=True))
+    """Return each run's times, and its workers'. Taking turns, they share any slow spells."""
+    return np.transpose([[timed_run(*run) for run in runs] for _ in range(REPEATS)])
 
 
 def _ratio(these, those, words):
     """Return the ratio of the median times, and the range of the turns' own ratios."""
     turns = [this / that for this, that in zip(these, those, strict=True)]
-    ratio = statistics.median(these) / statistics.median(those)
+    ratio = float(np.median(these) / np.median(those))
     return ratio, f"{ratio:.2f}× {words} ({min(turns):.2f} to {max(turns):.2f})"
 
 
 def growth():
     populations = {"name": "exponential", "mean": list(range(1, 1001))}
-    tenth, one, two, grid = _in_turns(
+    (tenth, one, two, grid), (_, work_alone, work_in_pairs, _) = _in_turns(
         (MILLION | {"replications": 10**5}, *ONE),
         (MILLION, *ONE),
         (MILLION, *TWO),
@@ -41,7 +42,9 @@ def growth():
     ]
     header = ["exponential mean, n = 16 and 36", "seconds", "against the row above", "target"]
     lines = [[name, f"{statistics.median(times):.1f}", *rest] for name, times, *rest in rows]
-    return Table("Whole runs", header, lines)
+    _, ceiling = _ratio(2 * work_alone, work_in_pairs, "as fast as one")
+    note = f"Within the methods, where workers share nothing, two cores were {ceiling}."
+    return Table("Whole runs", header, lines, [note])
 
 
 def memory():
@@ -55,12 +58,10 @@ def memory():
 
 def start_up():
     tiny = study(n=[16, 36], replications=100)
-    plain, workers, report = map(
-        statistics.median,
-        _in_turns((tiny, *ONE, "--no-report"), (tiny, *TWO, "--no-report"), (tiny, *ONE)),
-    )
+    times, _ = _in_turns((tiny, *ONE, "--no-report"), (tiny, *TWO, "--no-report"), (tiny, *ONE))
+    plain, workers, report = np.median(times, axis=1)
     with tempfile.TemporaryDirectory() as cache:
-        first = run_seconds(tiny, *ONE, "--no-report", NUMBA_CACHE_DIR=cache)
+        first, _ = timed_run(tiny, *ONE, "--no-report", NUMBA_CACHE_DIR=cache)
     seconds = {
         "coverlab --help": statistics.median(command_seconds("--help") for _ in range(REPEATS)),
         "a run of 100 replications, which is nearly all imports": plain,
