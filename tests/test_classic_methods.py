@@ -8,11 +8,11 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from coverlab.kernels.summaries import shares_below, studentized
+from coverlab.kernels.summaries import shares_below
 from coverlab.methods.simple import basic, percentile
 from coverlab.methods.studentized import invert_pivots
 from coverlab.samples import Indexed, Samples
-from coverlab.trials.ranks import Ranked, fewest_resamples
+from coverlab.trials.ranks import Ranked, Studentized, fewest_resamples
 from coverlab.trials.ties import tie_tolerance
 from support import build, intervals, limits, trials_of
 
@@ -85,7 +85,7 @@ def test_limits_worked_by_hand():
     trials = given_replicates(0, replicates[0])
     assert percentile(trials, 0.95)[:2] == (-9, 29)
     assert basic(trials, 0.95)[:2] == (-29, 9)
-    pivots = Ranked(studentized(replicates, np.full((1, 39), 4.0), zero, zero))
+    pivots = Studentized(replicates, np.full((1, 39), 4.0), zero, zero)
     assert invert_pivots(zero, zero + 2, pivots, 0.95)[:2] == (-14.5, 4.5)
 
 

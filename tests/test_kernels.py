@@ -14,6 +14,7 @@ from coverlab.kernels.summaries import standard_deviations
 from coverlab.samples import Samples
 from coverlab.schemes.iid import Iid
 from coverlab.streams import Streams, numpy_generator
+from coverlab.trials.ranks import Ranked, Studentized
 from support import build, trials_of
 
 ESTIMANDS = [
@@ -139,6 +140,19 @@ def test_selection_takes_any_memory_order(view):
     rows, ranks = view(np.random.default_rng(4).normal(size=(3, 400))), np.full(3, 5)
     found = select_ends(rows, count_numbers(rows), ranks, ranks)
     assert np.array_equal(found, np.sort(rows)[:, [4, -5]].T)
+
+
+@pytest.mark.parametrize("count", [39, 64, 1999])
+@pytest.mark.parametrize("share", [0.001, 0.025, 0.3])
+def test_studentized_tails_are_those_of_the_written_pivots(count, share):
+    rng = np.random.default_rng(5)
+    values, errors = rng.poisson(3.0, (2, 40, count)).astype(float)
+    values[:20][rng.random((20, count)) < np.linspace(0, 1, 20)[:, None]] = np.nan
+    centres = np.full(40, 3.0)
+    with np.errstate(all="ignore"):
+        written = np.where(values == 3, 0, (values - 3) / errors)
+    found = Studentized(values, errors, centres, centres * 1e-12).tails(share)
+    np.testing.assert_array_equal(found, Ranked(written).tails(share))
 
 
 def test_standard_deviations_pass_over_nan_and_keep_their_digits():

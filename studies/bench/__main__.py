@@ -23,6 +23,7 @@ MARKS = "<!-- make bench writes from here -->", "<!-- to here -->"
 PARTS = {
     "peers": speed.against_peers,
     "stages": speed.where_time_goes,
+    "jobs": scale.two_jobs,
     "growth": scale.growth,
     "memory": scale.memory,
     "start": scale.start_up,

@@ -13,38 +13,50 @@ REPEATS = 5
 MILLION = study(n=[16, 36], replications=10**6)
 
 
-def _in_turns(*runs):
+def _in_turns(*runs, repeats=REPEATS):
     """Return each run's times, and its workers'. Taking turns, they share any slow spells."""
-    return np.transpose([[timed_run(*run) for run in runs] for _ in range(REPEATS)])
+    return np.transpose([[timed_run(*run) for run in runs] for _ in range(repeats)])
 
 
-def _ratio(these, those, words):
+def _ratio(these, those):
     """Return the ratio of the median times, and the range of the turns' own ratios."""
     turns = [this / that for this, that in zip(these, those, strict=True)]
     ratio = float(np.median(these) / np.median(those))
-    return ratio, f"{ratio:.2f}× {words} ({min(turns):.2f} to {max(turns):.2f})"
+    return ratio, f"{ratio:.2f}× ({min(turns):.2f} to {max(turns):.2f})"
+
+
+def _median(times):
+    return f"{np.median(times):.1f}"
+
+
+def two_jobs():
+    nested = study(methods=[{"name": "bootstrap_t", "se": "nested"}], replications=120_000)
+    studies = {"six methods, a million at n = 16 and 36": MILLION, "nested bootstrap-t": nested}
+    rows = []
+    for name, content in studies.items():
+        (one, two), (alone, in_pairs) = _in_turns((content, *ONE), (content, *TWO))
+        (gain, text), (_, ceiling) = _ratio(one, two), _ratio(2 * alone, in_pairs)
+        target = "1.8×" + " (missed)" * (gain < 1.8)
+        rows.append([name, _median(one), _median(two), text, target, ceiling])
+    header = ["study", "one job, s", "two, s", "faster by", "target", "within the methods"]
+    return Table("A second job", header, rows)
 
 
 def growth():
     populations = {"name": "exponential", "mean": list(range(1, 1001))}
-    (tenth, one, two, grid), (_, work_alone, work_in_pairs, _) = _in_turns(
-        (MILLION | {"replications": 10**5}, *ONE),
-        (MILLION, *ONE),
+    (tenth, million, grid), _ = _in_turns(
+        (MILLION | {"replications": 10**5}, *TWO),
         (MILLION, *TWO),
         (MILLION | {"population": populations, "replications": 1000}, *TWO),
+        repeats=3,
     )
-    gain, gain_text = _ratio(one, two, "as fast")
     rows = [
-        ["100,000 replications, one job", tenth, "", ""],
-        ["a million, one job", one, _ratio(one, tenth, "as long")[1], "at most 11×"],
-        ["a million, two jobs", two, gain_text, "at least 1.8×" + " (missed)" * (gain < 1.8)],
-        ["as many in 2,000 cells, two jobs", grid, _ratio(grid, two, "as long")[1], "about 1×"],
+        ["100,000 replications", _median(tenth), "", ""],
+        ["a million", _median(million), _ratio(million, tenth)[1], "at most 11×"],
+        ["as many in 2,000 cells", _median(grid), _ratio(grid, million)[1], "about 1×"],
     ]
-    header = ["exponential mean, n = 16 and 36", "seconds", "against the row above", "target"]
-    lines = [[name, f"{statistics.median(times):.1f}", *rest] for name, times, *rest in rows]
-    _, ceiling = _ratio(2 * work_alone, work_in_pairs, "as fast as one")
-    note = f"Within the methods, where workers share nothing, two cores were {ceiling}."
-    return Table("Whole runs", header, lines, [note])
+    header = ["six methods, n = 16 and 36, two jobs", "seconds", "over the row above", "target"]
+    return Table("Growth", header, rows)
 
 
 def memory():

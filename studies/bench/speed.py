@@ -17,7 +17,7 @@ from coverlab.study.measures import ESTIMATES
 from coverlab.study.plan import plan_of
 from coverlab.study.tasks import Task
 
-REPEATS = 5
+REPEATS = 9
 TWO = ["percentile", "bca"]
 LOOP = "SciPy loop"
 
@@ -85,7 +85,7 @@ def against_peers():
 
 STAGES = {
     "drawing and summing resamples": {"generator.py", "sums.py", "fused.py"},
-    "selecting ranks": {"selection.py"},
+    "selecting ranks, and studentising": {"selection.py"},
     "other compiled passes over the replicates": {"moments.py", "summaries.py"},
 }
 

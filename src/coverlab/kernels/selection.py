@@ -174,23 +174,55 @@ def _select(values: Floats, size: int, rank: int, scratch: Floats, flags: Words)
 
 
 @kernel
+def _room_for(size: int) -> tuple[Floats, Words]:
+    return np.zeros((3, size + _WORD)), np.empty(size // _WORD + 1, np.uint64)
+
+
+@lean_kernel
+def _ends(
+    row: Floats, count: int, below: int, above: int, scratch: Floats, flags: Words, out: Floats
+) -> None:
+    if count < max(row.size, _WORD):
+        kept = 0
+        for value in row:
+            scratch[2, kept] = value
+            kept += not np.isnan(value)
+        row = scratch[2]
+    for side, rank in enumerate((below - 1, count - above)):
+        out[side] = _select(row, count, rank, scratch, flags) if 0 <= rank < count else np.nan
+
+
+@kernel
 def _fill_ends(
     values: Floats, counts: Ints, from_below: Ints, from_above: Ints, out: Floats
 ) -> None:
-    scratch = np.zeros((3, values.shape[1] + _WORD))
-    flags = np.empty(values.shape[1] // _WORD + 1, np.uint64)
+    scratch, flags = _room_for(values.shape[1])
     for s in range(values.shape[0]):
-        row, count = values[s], counts[s]
-        if count < max(row.size, _WORD):
-            kept = 0
-            for value in row:
-                scratch[2, kept] = value
-                kept += not np.isnan(value)
-            row = scratch[2]
-        for side, rank in enumerate((from_below[s] - 1, count - from_above[s])):
-            out[side, s] = (
-                _select(row, count, rank, scratch, flags) if 0 <= rank < count else np.nan
-            )
+        _ends(values[s], counts[s], from_below[s], from_above[s], scratch, flags, out[:, s])
+
+
+@kernel
+def studentized_ends(
+    values: Floats, errors: Floats, centres: Floats, tolerances: Floats, rank_by_count: Ints
+) -> tuple[Floats, Ints]:
+    """Return `select_ends` and `count_numbers` of (value - centre) / error.
+
+    That is 0 for a tie with the centre, else ±∞ for an error of 0. One row is held at a time.
+    """
+    scratch, flags = _room_for(values.shape[1])
+    ratios, counts = np.empty(values.shape[1]), np.empty(len(values), np.int64)
+    out = np.empty((2, len(values)))
+    for s in range(len(values)):
+        row, error, centre, tolerance, count = values[s], errors[s], centres[s], tolerances[s], 0
+        for i in range(row.size):
+            deviation = row[i] - centre
+            ratio = deviation / (0.0 if error[i] <= tolerance else error[i])
+            ratio = 0.0 if abs(deviation) <= tolerance else ratio
+            ratios[i] = ratio
+            count += ratio == ratio
+        counts[s], rank = count, rank_by_count[count]
+        _ends(ratios, count, rank, rank, scratch, flags, out[:, s])
+    return out, counts
 
 
 @kernel

@@ -61,17 +61,3 @@ def standard_deviations(values: Floats) -> Floats:
     out = np.empty(len(values))
     _fill_deviations(values, np.empty(_LANES), out)
     return out
-
-
-@kernel
-def studentized(values: Floats, errors: Floats, centres: Floats, tolerances: Floats) -> Floats:
-    """Return (value - centre) / error: 0 for a tie with the centre, else ±∞ for an error of 0."""
-    pivots = np.empty(values.shape)
-    for s in range(values.shape[0]):
-        row, error, out = values[s], errors[s], pivots[s]
-        centre, tolerance = centres[s], tolerances[s]
-        for i in range(row.size):
-            deviation = row[i] - centre
-            pivot = deviation / (0.0 if error[i] <= tolerance else error[i])
-            out[i] = 0.0 if abs(deviation) <= tolerance else pivot
-    return pivots

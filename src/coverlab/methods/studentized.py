@@ -6,7 +6,6 @@ import numpy as np
 
 from coverlab.arrays import Floats
 from coverlab.errors import NotApplicableError
-from coverlab.kernels.summaries import studentized
 from coverlab.methods.base import Facts, method
 from coverlab.methods.limits import Limits
 from coverlab.methods.stabilized import stabilized
@@ -14,7 +13,7 @@ from coverlab.methods.transforms import TRANSFORMS, TransformName
 from coverlab.options import InnerResamples
 from coverlab.schemes.base import Need, Scheme
 from coverlab.setting import Setting
-from coverlab.trials.ranks import Ranked
+from coverlab.trials.ranks import Ranked, Studentized
 from coverlab.trials.trials import INNER, ErrorKind, Trials
 
 
@@ -74,21 +73,22 @@ def bootstrap_t(
         return stabilized(trials, level, inner)
     errors = trials.replicate_errors(kind, inner)
     error = trials.standard_error(kind)
-    key = ("pivots", kind, inner, transform)
     if transform:
-        pivots = trials.once(key, lambda: _pivots_under(transform, trials, errors))
-        return _limits_under(transform, trials, error, pivots, level)
-    replicates, centre, tolerance = trials.raw_replicates, trials.raw_centre, trials.tolerance
-    pivots = trials.once(key, lambda: Ranked(studentized(replicates, errors, centre, tolerance)))
+        key = ("pivots", kind, inner, transform)
+        transformed = trials.once(key, lambda: _pivots_under(transform, trials, errors))
+        return _limits_under(transform, trials, error, transformed, level)
+    pivots = Studentized(trials.raw_replicates, errors, trials.raw_centre, trials.tolerance)
     return invert_pivots(trials.estimate, error, pivots, level)
 
 
-def invert_pivots(estimate: Floats, error: Floats, pivots: Ranked, level: float) -> Limits:
+def invert_pivots(
+    estimate: Floats, error: Floats, pivots: Ranked | Studentized, level: float
+) -> Limits:
     """Return t - se × the opposite quantile. An infinite quantile gives an infinite limit."""
-    tail = (1 - level) / 2
-    low, high = (np.where(np.isinf(q), q, q * error) for q in pivots.cut(below=tail, above=tail))
-    left_out = pivots.counts < pivots.values.shape[1]
-    return Limits(estimate - high, estimate - low, {"undefined pivots were left out": left_out})
+    tails = pivots.tails((1 - level) / 2)
+    low, high = (np.where(np.isinf(q), q, q * error) for q in (tails.low, tails.high))
+    notes = {"undefined pivots were left out": tails.left_out}
+    return Limits(estimate - high, estimate - low, notes)
 
 
 def _pivots_under(name: TransformName, trials: Trials, errors: Floats) -> Ranked:

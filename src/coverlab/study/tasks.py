@@ -23,7 +23,7 @@ from coverlab.study.measures import Columns, Measure
 from coverlab.trials.trials import SharedTrials
 from coverlab.usercode import reason_for
 
-_BATCH_NUMBERS = 2**20  # in a batch's samples or replicates
+_BATCH_NUMBERS = 2**21  # in a batch's samples or replicates
 _BATCH_SECONDS = 0.2
 _MOST_STORED = 2**21  # measures times replications in one piece
 # The user's code shares `np.random` and the warning filters, so a worker's threads take turns.

@@ -3,11 +3,12 @@
 import math
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from coverlab.arrays import Flags, Floats, Ints, whole_part
-from coverlab.kernels.selection import count_numbers, select_ends
+from coverlab.kernels.selection import count_numbers, select_ends, studentized_ends
 
 
 def fewest_resamples(level: float) -> int:
@@ -15,6 +16,33 @@ def fewest_resamples(level: float) -> int:
     tail = (1 - level) / 2
     guess = max(math.ceil(1 / tail) - 2, 1)
     return guess if whole_part((guess + 1) * tail) >= 1 else guess + 1
+
+
+class Tails(NamedTuple):
+    """The values that cut off the same share at each end."""
+
+    low: Floats
+    high: Floats
+    left_out: Flags  # whether any value was NaN
+
+
+@dataclass(frozen=True)
+class Studentized:
+    """(replicate - centre) / error, which is never written out: that takes longer than cutting."""
+
+    replicates: Floats
+    errors: Floats
+    centres: Floats
+    tolerances: Floats
+
+    def tails(self, share: float) -> Tails:
+        """As `Ranked.tails` gives them."""
+        count = self.replicates.shape[1]
+        ranks = whole_part((np.arange(count + 1) + 1.0) * share)
+        (low, high), counts = studentized_ends(
+            self.replicates, self.errors, self.centres, self.tolerances, ranks
+        )
+        return Tails(low, high, counts < count)
 
 
 @dataclass(frozen=True)
@@ -35,6 +63,9 @@ class Ranked:
             self._cuts[below, above] = select_ends(self.values, self.counts, *ranks)
         low, high = self._cuts[below, above]
         return low, high
+
+    def tails(self, share: float) -> Tails:
+        return Tails(*self.cut(share, share), self.counts < self.values.shape[1])
 
     def cut_adjusted(self, below: Floats, above: Floats) -> tuple[Floats, Floats, Flags]:
         """Cut each row at its own shares. One beyond the last value takes it, and is flagged."""
