@@ -1,11 +1,9 @@
 """A user's own estimand: `@coverlab.estimand`."""
 
-import hashlib
 import inspect
 import math
 import warnings
 from collections.abc import Callable, Mapping
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, ClassVar, TypeVar, overload
@@ -13,25 +11,22 @@ from typing import Any, ClassVar, TypeVar, overload
 import numpy as np
 
 from coverlab.core import caps
-from coverlab.core.arrays import Floats
+from coverlab.core.arrays import Floats, read_only
 from coverlab.core.options import Option, options_of
 from coverlab.core.parts import Definition, mark
-from coverlab.core.samples import Deferred, Indexed, Resamples, Samples, Shape, in_order
+from coverlab.core.samples import Indexed, Resamples, Samples, Shape
+from coverlab.core.streams import Streams
 from coverlab.errors import NotApplicableError, RunError
-from coverlab.estimands.base import COMPILED_SECONDS, AnyResamples, Column, Estimand, Replicates
-from coverlab.estimands.compiling import compiled_values, obstacle
+from coverlab.estimands.base import COMPILED_SECONDS, Column, Estimand
+from coverlab.estimands.evaluation import ResultShape, call_seeded, evaluate, on_stacks
 from coverlab.estimands.reduced import of_columns
 from coverlab.estimands.vectors import VectorEstimand
+from coverlab.kernels.custom import compiled_values
 from coverlab.populations.base import Population, Truths, stated_truths
-from coverlab.usercode.calling import (
-    UserFunction,
-    globals_kept,
-    reason_for,
-    seed_globals,
-    user_traceback,
-)
+from coverlab.usercode.calling import UserFunction, globals_kept, unless_drawing, user_traceback
 
 _CALL_SECONDS = 1e-5
+_TRIAL_RESAMPLES, _TRIAL_NUMBERS = 512, 2**19  # on which to see whether a stack is worth trying
 _COLUMN = {"column": Option("column", Column | tuple[Column, ...] | None, None)}
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -47,9 +42,9 @@ class CustomEstimand(Estimand):
     weighted_form: UserFunction | None
     truths: Truths
     bounds: tuple[float, float]
-    numba: bool | None  # None until it is probed
+    numba: bool
     column: tuple[Column, ...] | Column | None = None
-    obstacles: tuple[str | None, str | None] = ("", "")  # to compiling it, and its formula
+    why_not_stacked: str = ""  # it decides the speed, and never a value
 
     @property
     def name(self) -> str:
@@ -70,7 +65,7 @@ class CustomEstimand(Estimand):
 
     @property
     def fingerprint(self) -> str:
-        return f"{super().fingerprint} {self.has_formula} {self.numba} {self.obstacles[1] is None}"
+        return f"{super().fingerprint} {self.has_formula} {self.numba}"
 
     @property
     def valid_range(self) -> tuple[float, float]:
@@ -94,41 +89,47 @@ class CustomEstimand(Estimand):
     def seconds(self, numbers: int) -> float:
         if self.numba:
             return COMPILED_SECONDS * numbers
-        return super().seconds(numbers) + (0 if self.estimator.batched else _CALL_SECONDS)
+        return super().seconds(numbers) + (_CALL_SECONDS if self.why_not_stacked else 0)
 
     def statistic(self, samples: Samples) -> Floats:
-        return _evaluate(self.estimator, samples)
+        if self.numba and len(samples.groups) <= 2:
+            return _compiled(self.estimator, samples)
+        return evaluate(self.estimator, samples, stack=not self.why_not_stacked)
 
     def standard_error(self, samples: Samples) -> Floats:
-        return _evaluate(self.formula, samples) if self.formula else super().standard_error(samples)
+        return evaluate(self.formula, samples) if self.formula else super().standard_error(samples)
 
     def weighted(self, samples: Samples, weights: Floats) -> Floats:
         if self.weighted_form is None:
             return super().weighted(samples, weights)
         repeated = samples[np.repeat(np.arange(len(samples)), weights.shape[1])]
         flat = Samples(tuple(samples.by_group(weights.reshape(len(repeated), -1))))
-        return _evaluate(self.weighted_form, repeated, flat).reshape(weights.shape[:2])
+        return evaluate(self.weighted_form, repeated, flat).reshape(weights.shape[:2])
 
-    def probed(self, samples: Samples) -> Estimand:
-        if self.numba is not None:
+    def probed(self, samples: Samples, shape: ResultShape = ()) -> "CustomEstimand":
+        if self.estimator.batched or (self.numba and len(samples.groups) <= 2 and not shape):
             return self
-        found = [obstacle(each, samples) for each in (self.estimator, self.formula) if each]
-        return replace(self, numba=not found[0], obstacles=(found[0], found[-1]))
+        count = max(min(_TRIAL_RESAMPLES, _TRIAL_NUMBERS // samples.numbers_each), 2)
+        indices = tuple(Streams.named("probes").indices(range(count), n, n) for n in samples.sizes)
+        resamples = Indexed(samples[:1], indices).as_samples()
+        with globals_kept(), warnings.catch_warnings(action="ignore"):
+            if batched := _batched_by_axis(self.estimator, resamples[:8], shape):
+                return replace(self, estimator=batched, numba=False)
+            _, left, reason = on_stacks(self.estimator, [resamples], shape)
+        return replace(self, numba=False, why_not_stacked=reason if left.size == count else "")
 
     @property
     def remark(self) -> str:
-        reason = "" if self.estimator.batched else self.obstacles[0]
-        return f"{self.name} runs as plain Python, which is slow: {reason}." if reason else ""
-
-    def compiled(self, resamples: AnyResamples, with_errors: bool = False) -> Replicates | None:
-        if not self.numba or isinstance(resamples, Deferred) or len(resamples.source.groups) > 2:
-            return None
-        drawn = resamples if isinstance(resamples, Indexed) else _in_turn(resamples)
-        values = compiled_values(self.estimator, drawn, self.statistic).reshape(resamples.shape)
-        if not (with_errors and self.formula and self.obstacles[1] is None):
-            return Replicates(values)
-        errors = compiled_values(self.formula, drawn, self.standard_error)
-        return Replicates(values, errors.reshape(resamples.shape))
+        if self.numba:
+            return f"{self.name} is compiled by Numba, as `numba=True` asks."
+        if self.estimator.batched:
+            return f"{self.name} is batched: it takes many resamples, by `batched=True` or `axis`."
+        if self.why_not_stacked:
+            return (
+                f"{self.name} runs as plain Python, one resample at a time, because "
+                f"{self.why_not_stacked}. If it can take an argument `axis`, that is faster."
+            )
+        return f"{self.name} runs on stacks of resamples, since NumPy can do all its steps so."
 
     def as_vector(self, population: Population, samples: Samples) -> Estimand:
         with globals_kept(), warnings.catch_warnings(action="ignore"):
@@ -164,7 +165,7 @@ class CustomEstimand(Estimand):
             with globals_kept():
                 for function, arguments in calls:
                     if function:
-                        _call_seeded(function, arguments, ())
+                        call_seeded(function, arguments, ())
         except (RunError, MemoryError):
             raise
         except Exception as error:
@@ -193,11 +194,19 @@ class CustomVector(VectorEstimand):
     def components(self) -> tuple[Estimand, ...]:
         return tuple(_Component(vector=self, place=place) for place in range(self.size))
 
+    @property
+    def remark(self) -> str:
+        return self.whole.remark
+
+    def probed(self, samples: Samples) -> Estimand:
+        return replace(self, whole=self.whole.probed(samples, (self.size,)))
+
     def seconds(self, numbers: int) -> float:
         return self.whole.seconds(numbers) / self.size
 
     def values(self, samples: Samples) -> Floats:
-        return _evaluate(self.whole.estimator, samples, shape=(self.size,))
+        stack = not self.whole.why_not_stacked
+        return evaluate(self.whole.estimator, samples, shape=(self.size,), stack=stack)
 
     def jointly(self, resamples: Resamples) -> Floats:
         return self.values(resamples.as_samples()).reshape(*resamples.shape, -1).swapaxes(1, 2)
@@ -215,71 +224,42 @@ class _Component(Estimand):
         return None
 
 
-def _in_turn(resamples: Resamples) -> Indexed:
-    """Return written resamples as indices into one long sample for each of their sources."""
-    (count, each), groups = resamples.shape, resamples.as_samples().groups
-    joined = tuple(x.reshape(count, -1, *x.shape[2:]) for x in groups)
-    return Indexed(Samples(joined), tuple(in_order(x).reshape(count, each, -1) for x in joined))
-
-
-def _call(function: UserFunction, arguments: list[Samples], shape: tuple[int, ...]) -> Floats:
-    """`shape` is that of one sample's result."""
-    count = len(arguments[0])
-    if not function.batched:
-        found = (function(*(each.for_user(i) for each in arguments)) for i in range(count))
-        return np.array([_of_shape(function.name, each, shape) for each in found])
-    result = np.array(function(*(each.for_user() for each in arguments)), dtype=float)
-    if result.shape[:1] != (count,):
-        raise ValueError(
-            f"{function.name} returned shape {result.shape} for {count} samples. "
-            "With batched=True it returns one number for each sample on the leading axis."
-        )
-    _of_shape(function.name, result[0], shape)
-    return result.reshape(count, *shape)
-
-
-def _of_shape(name: str, result: Any, shape: tuple[int, ...]) -> Any:
-    if not shape and (isinstance(result, float) or np.size(result) == 1):
-        return float(result)
-    if not shape:
-        raise ValueError(
-            f"{name} returned {np.size(result)} numbers where one is needed. For a vector, list "
-            "`bands` in place of `methods`."
-        )
-    if np.shape(result) != shape:
-        raise RunError(
-            f"{name} returned {shape[0]} numbers on one sample and {np.size(result)} on another. "
-            "A vector must keep its length: give NaN for a component that has no value."
-        )
-    return np.asarray(result, float)
-
-
-def _evaluate(function: UserFunction, *arguments: Samples, shape: tuple[int, ...] = ()) -> Floats:
-    """Evaluate all samples at once or, if that raised or drew random numbers, one by one."""
-    with globals_kept() as were_drawn_from:
-        with suppress(Exception):
-            values = _call(function, list(arguments), shape)
-            if not were_drawn_from():
-                return values
-        rows = (slice(row, row + 1) for row in range(len(arguments[0])))
-        return np.array([_alone(function, [x[row] for x in arguments], shape) for row in rows])
-
-
-def _call_seeded(function: UserFunction, arguments: list[Samples], shape: tuple[int, ...]) -> Any:
-    """Evaluate one sample, with random numbers that depend on that sample alone."""
-    data = b"".join(group.tobytes() for each in arguments for group in each.groups)
-    seed_globals(hashlib.sha256(data).hexdigest())
-    return _call(function, arguments, shape)[0]
-
-
-def _alone(function: UserFunction, arguments: list[Samples], shape: tuple[int, ...]) -> Any:
+def _compiled(function: UserFunction, samples: Samples) -> Floats:
+    groups = tuple(read_only(np.ascontiguousarray(each)) for each in samples.groups)
+    arguments = function.function, function.reach.fingerprint, groups, function.options
     try:
-        return _call_seeded(function, arguments, shape)
-    except (RunError, MemoryError):
+        with globals_kept():
+            values = unless_drawing(lambda: compiled_values(*arguments))
+    except MemoryError:
         raise
-    except Exception as error:
-        warnings.warn(f"{function.name} raised {reason_for(error)}", stacklevel=1)
-        return np.full(shape, np.nan)
+    except Exception as error:  # the loop catches those of running
+        raise RunError(
+            f"Numba cannot compile estimand {function.name}. Remove `numba=True`.\n{error}"
+        ) from None
+    if values is None:
+        raise RunError(f"estimand {function.name} draws random numbers. Remove `numba=True`.")
+    if (undefined := ~np.isfinite(values)).any():  # Python says what went wrong
+        values[undefined] = evaluate(function, samples[undefined], stack=False)
+    return values
+
+
+def _batched_by_axis(
+    function: UserFunction, samples: Samples, shape: ResultShape
+) -> UserFunction | None:
+    """Return a function as SciPy would call it on many samples, if its `axis` works that way."""
+    has_axis = "axis" in inspect.signature(function.function).parameters
+    if not has_axis or shape or any(group.ndim > 2 for group in samples.groups):
+        return None
+    options = {name: value for name, value in function.options.items() if name != "axis"}
+    batched = UserFunction(function.name, partial(function.function, axis=-1), options, True)
+    together, apart = evaluate(batched, samples), evaluate(function, samples, stack=False)
+    return batched if np.allclose(together, apart, 1e-9, 0, equal_nan=True) else None
+
+
+def _with_default_axis(function: Callable[..., Any]) -> Callable[..., Any]:
+    """One sample has its observations along axis 0."""
+    axis = inspect.signature(function).parameters.get("axis")
+    return partial(function, axis=0) if axis and axis.default is axis.empty else function
 
 
 @overload
@@ -288,7 +268,7 @@ def estimand(function: Function, /) -> Function: ...
 def estimand(
     *,
     batched: bool = False,
-    numba: bool | None = None,
+    numba: bool = False,
     se: Callable[..., Any] | None = None,
     weighted: Callable[..., Any] | None = None,
     truth: Truths | None = None,
@@ -299,7 +279,7 @@ def estimand(
     /,
     *,
     batched: bool = False,
-    numba: bool | None = None,
+    numba: bool = False,
     se: Callable[..., Any] | None = None,
     weighted: Callable[..., Any] | None = None,
     truth: Truths | None = None,
@@ -307,31 +287,57 @@ def estimand(
 ) -> Any:
     """Make `function(sample, *, options)` an estimand, with every bootstrap method.
 
-    `se(sample)` is a standard-error formula, and `weighted(sample, weights)` the weighted form
-    that ABC needs; both get those options that they name. `truth` maps a population's name to the
-    true value, or to a function of its options. With `batched=True` all three functions get many
-    samples on a leading axis. The estimator is compiled into the resampling loop if Numba can, and
-    it then behaves the same on some probes; `numba=True` insists, and `numba=False` forbids it.
+    The function runs on many resamples at once where NumPy then gives exactly the same values.
+    If it has a parameter `axis`, it gets many samples and `axis=-1`, as in SciPy.
+
+    Parameters
+    ----------
+    function : callable
+        The estimator. Its keyword-only arguments become the estimand's options.
+    batched : bool
+        Whether `function`, `se` and `weighted` take many samples on a leading axis.
+    numba : bool
+        Whether to compile `function` with Numba, whose results may differ from NumPy's.
+    se : callable, optional
+        A standard-error formula, `se(sample)`. It gets the options that it names.
+    weighted : callable, optional
+        The form `weighted(sample, weights)` that ABC needs. It gets the options that it names.
+    truth : mapping, optional
+        The true value, or a function of options that returns it, by the population's name.
+    valid_range : tuple of float
+        The least and the greatest value that the estimand can take.
+
+    Returns
+    -------
+    callable
+        The same function, which a study can now name.
+
+    Examples
+    --------
+    >>> import coverlab
+    >>> @coverlab.estimand(truth={"exponential": 1})
+    ... def variation(x):
+    ...     return x.std() / x.mean()
     """
     if batched and numba:
         raise ValueError("an estimand is batched or compiled by Numba, not both")
     if function is None:
         traits = {"se": se, "weighted": weighted, "truth": truth, "valid_range": valid_range}
         return partial(estimand, batched=batched, numba=numba, **traits)
-    options = options_of(function)
-    if numba and "random" in inspect.unwrap(function).__code__.co_names:
-        raise ValueError("a compiled estimand cannot draw random numbers. Remove `numba=True`.")
+    of_one_sample, options = _with_default_axis(function), options_of(function)
+    if of_one_sample is not function:
+        options.pop("axis", None)
 
     def build(**given: Any) -> CustomEstimand:
         column = None if "column" in options else given.pop("column", None)
         values = {name: option.default for name, option in options.items()} | given
-        estimator = UserFunction(function.__name__, function, values, batched)
+        estimator = UserFunction(function.__name__, of_one_sample, values, batched)
 
         def companion(other: Callable[..., Any] | None) -> UserFunction | None:
             if other is None:
                 return None
             asked = {k: v for k, v in values.items() if k in inspect.signature(other).parameters}
-            return replace(estimator, function=other, options=asked)
+            return replace(estimator, function=_with_default_axis(other), options=asked)
 
         return CustomEstimand(
             estimator=estimator,

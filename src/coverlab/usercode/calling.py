@@ -1,5 +1,6 @@
 """Calling a user's function reproducibly, and saying what went wrong in it."""
 
+import functools
 import inspect
 import pickle
 import random
@@ -108,17 +109,12 @@ def seed_globals(*key: object) -> None:
 
 
 @contextmanager
-def globals_kept() -> Iterator[Callable[[], bool]]:
-    """Put `np.random` and `random` back afterwards. Yield a test of whether they were used."""
-
-    def were_drawn_from() -> bool:
-        now = np.random.get_state()  # noqa: NPY002
-        return pickle.dumps(now) != pickle.dumps(numpy_state) or random.getstate() != python_state
-
+def globals_kept() -> Iterator[None]:
+    """Put `np.random` and `random` back afterwards."""
     with USER_CODE:
         numpy_state, python_state = np.random.get_state(), random.getstate()  # noqa: NPY002
         try:
-            yield were_drawn_from
+            yield
         finally:
             np.random.set_state(numpy_state)  # noqa: NPY002
             random.setstate(python_state)
@@ -126,11 +122,16 @@ def globals_kept() -> Iterator[Callable[[], bool]]:
 
 def unless_drawing(function: Callable[[], T]) -> T | None:
     """Return a function's result, or None if it drew from a generator that `seed_globals` seeds."""
-    seed_globals()
-    expected = _next_draws()
+    expected = _first_draws()
     seed_globals()
     result = function()
     return result if _next_draws() == expected else None
+
+
+@functools.cache
+def _first_draws() -> tuple[float, ...]:
+    seed_globals()
+    return _next_draws()
 
 
 def _next_draws() -> tuple[float, ...]:

@@ -1,0 +1,152 @@
+"""Evaluating a user's function on many samples, with the results that it gives on each alone."""
+
+import hashlib
+import warnings
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from coverlab.core.arrays import Floats, Ints, read_only
+from coverlab.core.samples import Samples
+from coverlab.errors import RunError
+from coverlab.usercode.calling import (
+    UserFunction,
+    globals_kept,
+    reason_for,
+    seed_globals,
+    unless_drawing,
+)
+from coverlab.usercode.stack import MOST_EACH, Interruption, Stack, call_on_stacks
+
+Arguments = Sequence[Samples]
+ResultShape = tuple[int, ...]  # of the function on one sample
+
+_SMALLEST_STACK = 8  # fewer samples are quicker one at a time
+
+
+class Stacked(NamedTuple):
+    values: Floats
+    left: Ints  # the samples that have no value yet
+    reason: str  # why some were left
+
+
+def evaluate(
+    function: UserFunction, *arguments: Samples, shape: ResultShape = (), stack: bool = True
+) -> Floats:
+    """Return the function's result on each sample, or NaN with a warning where it raises."""
+    with globals_kept():
+        if not stack or function.batched or len(arguments[0]) < _SMALLEST_STACK:
+            return _unstacked(function, arguments, shape)
+        values, left, _ = on_stacks(function, arguments, shape)
+        if left.size:
+            values[left] = _unstacked(function, [each[left] for each in arguments], shape)
+    return values
+
+
+def on_stacks(function: UserFunction, arguments: Arguments, shape: ResultShape) -> Stacked:
+    """Evaluate the samples that can be evaluated together, in one stack for each path they take."""
+    every = np.arange(len(arguments[0]))
+    values = np.empty((every.size, *shape))
+    if arguments[0].numbers_each > MOST_EACH:
+        return Stacked(values, every, "its samples are too large to gain from a stack")
+
+    def split_until_done() -> Stacked:
+        waiting, left, reason = [every], [every[:0]], ""
+        while waiting:
+            rows = waiting.pop()
+            if rows.size < _SMALLEST_STACK:
+                left.append(rows)
+                continue
+            part = arguments if rows is every else [each[rows] for each in arguments]
+            try:
+                values[rows] = _on_one_stack(function, part, shape)
+            except Interruption as stop:
+                reason = stop.reason
+                outcomes, parts = np.unique(stop.parts, return_inverse=True)
+                if outcomes.size > 1:
+                    ends = np.cumsum(np.bincount(parts))[:-1]
+                    waiting += np.split(rows[np.argsort(parts, kind="stable")], ends)
+                else:
+                    left.append(rows)
+        return Stacked(values, np.sort(np.concatenate(left)), reason)
+
+    return unless_drawing(split_until_done) or Stacked(values, every, "it draws random numbers")
+
+
+def _on_one_stack(function: UserFunction, arguments: Arguments, shape: ResultShape) -> Floats:
+    count, stacks = len(arguments[0]), []
+    for each in arguments:
+        groups = tuple(Stack(read_only(np.ascontiguousarray(group))) for group in each.groups)
+        stacks.append(groups if len(groups) > 1 else groups[0])
+    with function.checked(), warnings.catch_warnings(record=True, action="always") as warned:
+        try:
+            result = call_on_stacks(function.function, *stacks, **function.options)
+            values = np.broadcast_to(result.astype(float).reshape(-1, *shape), (count, *shape))
+            ends = _call(function, [each[:: count - 1] for each in arguments], shape)
+        except (Exception, SystemExit) as error:
+            raise Interruption(f"it raises {reason_for(error)}") from None
+    if warned:  # narrow down the samples that warn, which do so again alone
+        raise Interruption("it gives warnings", np.arange(count) < count // 2)
+    if ends.tobytes() != values[:: count - 1].tobytes():
+        raise Interruption("it gives other values on a stack")
+    return values
+
+
+def _unstacked(function: UserFunction, arguments: Arguments, shape: ResultShape) -> Floats:
+    """Evaluate all samples in a row or, if that raised or drew random numbers, each on its own."""
+    with suppress(Exception):
+        if (values := unless_drawing(lambda: _call(function, arguments, shape))) is not None:
+            return values
+    rows = (slice(row, row + 1) for row in range(len(arguments[0])))
+    return np.array([_alone(function, [x[row] for x in arguments], shape) for row in rows])
+
+
+def _alone(function: UserFunction, arguments: Arguments, shape: ResultShape) -> Any:
+    try:
+        return call_seeded(function, arguments, shape)
+    except (RunError, MemoryError):
+        raise
+    except Exception as error:
+        warnings.warn(f"{function.name} raised {reason_for(error)}", stacklevel=1)
+        return np.full(shape, np.nan)
+
+
+def call_seeded(function: UserFunction, arguments: Arguments, shape: ResultShape) -> Any:
+    """Evaluate one sample, with random numbers that depend on that sample alone."""
+    data = b"".join(group.tobytes() for each in arguments for group in each.groups)
+    seed_globals(hashlib.sha256(data).hexdigest())
+    return _call(function, arguments, shape)[0]
+
+
+def _call(function: UserFunction, arguments: Arguments, shape: ResultShape) -> Floats:
+    count = len(arguments[0])
+    if not function.batched:
+        with function.checked():
+            found = (function.unchecked(*(x.for_user(i) for x in arguments)) for i in range(count))
+            return np.array([_of_shape(function.name, each, shape) for each in found])
+    result = np.array(function(*(each.for_user() for each in arguments)), dtype=float)
+    if result.shape[:1] != (count,):
+        raise ValueError(
+            f"{function.name} returned shape {result.shape} for {count} samples. "
+            "With batched=True it returns one number for each sample on the leading axis."
+        )
+    _of_shape(function.name, result[0], shape)
+    return result.reshape(count, *shape)
+
+
+def _of_shape(name: str, result: Any, shape: ResultShape) -> Any:
+    if not shape and (isinstance(result, float) or np.size(result) == 1):
+        return float(result)
+    if not shape:
+        raise ValueError(
+            f"{name} returned {np.size(result)} numbers where one is needed. For a vector, list "
+            "`bands` in place of `methods`."
+        )
+    if np.shape(result) != shape:
+        raise RunError(
+            f"{name} returned {shape[0]} numbers on one sample and {np.size(result)} on another. "
+            "A vector must keep its length: give NaN for a component that has no value."
+        )
+    return np.asarray(result, float)

@@ -1,0 +1,317 @@
+"""Many samples that look like one, so that a function of one sample runs on all of them at once.
+
+A `Stack` hides the leading axis of an array. It supports only operations that give each sample
+exactly the result, to the last bit, that it would give alone. Any other raises an `Interruption`.
+The hidden axis always stays outermost in memory, since NumPy's order of summation follows memory.
+"""
+
+import dis
+import functools
+import inspect
+import math
+import operator
+import sys
+from collections.abc import Callable, Iterator
+from types import FrameType
+from typing import Any, NoReturn
+
+import numpy as np
+from numpy.lib.array_utils import normalize_axis_index
+from numpy.lib.mixins import NDArrayOperatorsMixin
+from numpy.typing import ArrayLike, NDArray
+
+MOST_EACH = 8192  # numbers of one sample. NumPy sums longer arrays in pieces, and they gain little
+_MOST_IN_ALL = 2**22
+
+_ALONG_AN_AXIS = {
+    *(np.sum, np.prod, np.mean, np.average, np.std, np.var, np.any, np.all, np.count_nonzero),
+    *(np.min, np.max, np.amin, np.amax, np.ptp, np.argmin, np.argmax),
+    *(np.median, np.quantile, np.percentile, np.sort, np.argsort, np.partition),
+    *(np.cumsum, np.cumprod, np.diff, np.flip, np.nansum, np.nanmean, np.nanstd, np.nanvar),
+}
+_ARRAY_MAKERS = {np.where, np.ones_like, np.zeros_like}
+_ELEMENTWISE = {np.clip, np.round, np.isclose, *_ARRAY_MAKERS}
+_METHODS: dict[str, Any] = {each.__name__: each for each in _ALONG_AN_AXIS | _ELEMENTWISE}
+del _METHODS["sort"], _METHODS["partition"]  # as methods, they work in place
+_EXACTLY_ROUNDED = {np.add, np.subtract, np.multiply, np.divide, np.sqrt, np.absolute, np.negative}
+_USES_FLOATS = "it uses float or the module math in place of NumPy's functions"
+_signature = functools.cache(inspect.signature)
+
+# Of the call under way. Threads take turns to run a user's code.
+_INTERRUPTIONS: list["Interruption"] = []
+_FLOATS: list[tuple[float, "Stack"]] = []  # what `float` returned, and what that stands for
+
+
+class Interruption(BaseException):
+    """The function cannot go on with this stack. `parts` labels the samples that may together."""
+
+    def __init__(self, reason: str, parts: ArrayLike = 0) -> None:
+        self.reason, self.parts = reason, parts
+        _INTERRUPTIONS.append(self)
+
+
+def call_on_stacks(function: Any, /, *arguments: Any, **options: Any) -> NDArray[Any]:
+    """Return a function's result with the samples on the leading axis, or as one for them all."""
+    _INTERRUPTIONS.clear()
+    _FLOATS.clear()
+    try:
+        result = function(*arguments, **options)
+    finally:
+        if _INTERRUPTIONS:  # the first, even if the function caught it
+            raise _INTERRUPTIONS[0]
+    for placeholder, stack in _FLOATS:
+        if result is not placeholder:
+            raise Interruption(_USES_FLOATS)
+        result = stack
+    return result._values if isinstance(result, Stack) else np.asarray(result, float)[None]
+
+
+def _is_about_to_return(frame: FrameType | None) -> bool:
+    """Whether the call under way is the last step of the user's function."""
+    while frame and frame.f_code is not call_on_stacks.__code__:
+        steps = list(dis.get_instructions(frame.f_code))
+        done = sum(step.offset <= frame.f_lasti for step in steps)
+        done += steps[done - 1].opname == "PRECALL"  # Python 3.11 calls in two steps
+        if steps[done].opname != "RETURN_VALUE":
+            return False
+        frame = frame.f_back
+    return True
+
+
+def _unsupported(what: str) -> Callable[..., NoReturn]:
+    def refuse(*_: Any, **__: Any) -> NoReturn:
+        raise Interruption(f"it uses {what}")
+
+    return refuse
+
+
+def _operation(method: Callable[..., Any]) -> Callable[..., Any]:
+    """Keep an error that only some samples cause from reaching the user's `except`."""
+
+    @functools.wraps(method)
+    def guarded(*arguments: Any, **options: Any) -> Any:
+        try:
+            return method(*arguments, **options)
+        except Exception as error:
+            raise Interruption(f"it raises {type(error).__name__} on a stack") from None
+
+    return guarded
+
+
+class Stack(NDArrayOperatorsMixin):
+    def __init__(self, values: NDArray[Any]) -> None:
+        if type(values) is not np.ndarray or values.dtype.kind not in "biuf":
+            raise Interruption("it uses values other than arrays of real numbers")
+        self._values, self.dtype = values, values.dtype
+        self.shape, self.ndim = values.shape[1:], values.ndim - 1
+        self.size = math.prod(self.shape)
+
+    __array__ = _unsupported("SciPy, pandas, np.array or np.asarray on the sample")
+    __round__ = _unsupported("round in place of np.round")
+    __setitem__ = _unsupported("an assignment to part of an array")
+    __repr__ = __format__ = __hash__ = __reduce_ex__ = _unsupported("a value as text, or as a key")
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_") or not hasattr(np.ndarray if self.ndim else self.dtype.type, name):
+            raise AttributeError(name)
+        if name not in _METHODS:
+            raise Interruption(f"it uses the array's `{name}`")
+        return functools.partial(_METHODS[name], self)
+
+    @_operation
+    def _shared(self, convert: Callable[[Any], Any]) -> Any:
+        """Convert a value that all samples must share, such as the outcome of a condition."""
+        if (self._values != self._values[0]).any():
+            parts = self._values.reshape(len(self._values))
+            raise Interruption("its branches or selections differ from sample to sample", parts)
+        return convert(self._values[0])
+
+    def __bool__(self) -> Any:
+        return self.astype(bool)._shared(bool)
+
+    def __int__(self) -> Any:
+        return Stack(self._values if self.dtype.kind != "f" else np.trunc(self._values))._shared(
+            int
+        )
+
+    def __float__(self) -> float:
+        """Python demands one real float, so only a last `return float(...)` can be supported."""
+        if _FLOATS or self.ndim or not _is_about_to_return(sys._getframe(1)):
+            raise Interruption(_USES_FLOATS)
+        _FLOATS.append((float("nan"), self))
+        return _FLOATS[0][0]
+
+    def __index__(self) -> Any:
+        return self._shared(operator.index)
+
+    def __len__(self) -> int:
+        return len(self._values[0])
+
+    def __iter__(self) -> Iterator[Any]:
+        return (self[i] for i in range(len(self)))
+
+    @property
+    def T(self) -> "Stack":
+        return Stack(self._values.transpose(0, *range(self.ndim, 0, -1)))
+
+    @_operation
+    def astype(self, dtype: Any) -> "Stack":
+        return Stack(self._values.astype(dtype))
+
+    def copy(self) -> "Stack":
+        return Stack(self._values.copy())
+
+    def ravel(self) -> "Stack":
+        return Stack(self._values.ravel().reshape(len(self._values), self.size))
+
+    @_operation
+    def __getitem__(self, key: Any) -> "Stack":
+        first, *rest = key if isinstance(key, tuple) else [key]
+        count = len(self._values)
+        samples: Any = slice(None)
+        if not all(isinstance(each, int | np.integer | slice | None) for each in rest):
+            raise Interruption("it picks columns by a list or an array")
+        if isinstance(first, Stack) and first.dtype == bool:
+            if first.shape != self.shape[:1]:
+                raise Interruption("it uses a mask of several dimensions")
+            length = Stack(np.count_nonzero(first._values, axis=1))._shared(int)
+            first = Stack(first._values.nonzero()[1].reshape(count, length))
+        if isinstance(first, Stack):
+            samples, first = np.arange(count).reshape(-1, *[1] * first.ndim), first._values
+        elif isinstance(first, list | np.ndarray):
+            _check_size(count, np.size(first) * math.prod(self.shape[1:]))
+        found = self._values[samples, first, *rest]
+        if first is Ellipsis and found.ndim == 1:
+            raise Interruption("it uses an array with no dimensions")
+        return Stack(np.ascontiguousarray(found) if isinstance(first, list | np.ndarray) else found)
+
+    @_operation
+    def __pow__(self, exponent: Any) -> Any:
+        if self.ndim or np.ndim(exponent):  # the operator has short cuts that `np.power` lacks
+            return _elementwise(operator.pow, self, exponent)
+        return _power_of_scalars(self, exponent)
+
+    @_operation
+    def __rpow__(self, base: Any) -> Any:
+        return np.power(base, self) if self.ndim or np.ndim(base) else _power_of_scalars(base, self)
+
+    @_operation
+    def __ipow__(self, exponent: Any) -> Any:
+        return _elementwise(operator.ipow, self, exponent) if self.ndim else self**exponent
+
+    @_operation
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
+        if ufunc is np.matmul and not options:
+            return _product(*inputs)
+        (target,) = options.pop("out", [None])  # as in `total += x`, which replaces a scalar
+        is_in_place = target is None or (target is inputs[0] and isinstance(target, Stack))
+        if method != "__call__" or options or ufunc.signature or not is_in_place:
+            raise Interruption(f"it uses this form of np.{ufunc.__name__}")
+        if target is not None and target.ndim:
+            return _elementwise(ufunc, *inputs, out=target._values)
+        return _elementwise(ufunc, *inputs)
+
+    @_operation
+    def __array_function__(self, function: Any, _: Any, arguments: Any, options: Any) -> Any:
+        if function in (np.ndim, np.shape, np.size):
+            return function(self._values[0], *arguments[1:], **options)
+        if function in _ALONG_AN_AXIS:
+            return _along_an_axis(
+                function, **_signature(function).bind(*arguments, **options).arguments
+            )
+        if function is np.dot and not options and all(_is_forward_vector(x) for x in arguments):
+            return _product(*arguments)
+        if function is np.concatenate and all(np.ndim(each) == 1 for each in arguments[0]):
+            count = len(self._values)
+            pieces = [np.broadcast_to(_plain(x), (count, len(x))) for x in arguments[0]]
+            return Stack(np.ascontiguousarray(np.concatenate(pieces, axis=1, **options)))
+        # Of scalars these make an array with no dimensions, which behaves unlike a scalar.
+        is_dimensionless = function in _ARRAY_MAKERS and not any(map(np.ndim, arguments))
+        if function in _ELEMENTWISE and "out" not in options and not is_dimensionless:
+            return _elementwise(function, *arguments, **options)
+        raise Interruption(f"it uses np.{function.__name__} in a way that a stack does not support")
+
+
+def _plain(operand: Any, ndim: int = 0) -> Any:
+    """Return an operand as NumPy takes it, for broadcasting with samples of `ndim` dimensions."""
+    if isinstance(operand, Stack):
+        return operand._values[:, *[None] * (ndim - operand.ndim)]
+    return operand
+
+
+def _check_size(count: int, each: int) -> None:
+    if each > MOST_EACH:
+        raise Interruption(f"it makes arrays of over {MOST_EACH:,} numbers")
+    if count * each > _MOST_IN_ALL:
+        raise Interruption("it makes large arrays", np.arange(count) * each // _MOST_IN_ALL)
+
+
+def _runs_backward(operand: Any) -> bool:
+    return min(getattr(_plain(operand), "strides", ()), default=0) < 0
+
+
+def _is_forward_vector(operand: Any) -> bool:
+    return np.ndim(operand) == 1 and not _runs_backward(operand)
+
+
+def _elementwise(function: Any, *operands: Any, **options: Any) -> Stack:
+    shape = np.broadcast_shapes(*map(np.shape, operands))
+    stacks = [each for each in operands if isinstance(each, Stack)]
+    _check_size(len(stacks[0]._values), math.prod(shape))
+    # NumPy computes these by another algorithm, and not in the same cases for a stack.
+    if function not in _EXACTLY_ROUNDED and any(map(_runs_backward, operands)):
+        raise Interruption(f"it applies {function.__name__} to a reversed array")
+    if "pow" in function.__name__ and function is not np.float_power and _is_scalar(operands[1]):
+        raise Interruption("it raises to a power that depends on the sample")
+    plain = [_plain(each, len(shape)) for each in operands]
+    found = Stack(function(*plain, **options))
+    if not shape and found.dtype.kind in "iu" and function in _EXACTLY_ROUNDED | {operator.pow}:
+        exact = function(*(np.asarray(each, float) for each in plain))
+        if (exact != found._values).any():  # alone, a scalar would warn or have more digits
+            raise Interruption("an integer overflows")
+    return found
+
+
+def _is_scalar(operand: Any) -> bool:
+    return isinstance(operand, Stack) and not operand.ndim
+
+
+def _power_of_scalars(base: Any, exponent: Any) -> Stack:
+    """Scalars use the C library's `pow`, as `np.float_power` does and `np.power` does not."""
+    if any(_is_scalar(each) and each.dtype == np.float64 for each in (base, exponent)):
+        return _elementwise(np.float_power, base, exponent)
+    if np.result_type(_plain(base), _plain(exponent)).kind != "i":
+        raise Interruption("it raises a whole number to a fractional power")
+    return _elementwise(operator.pow, base, exponent)
+
+
+def _along_an_axis(function: Any, **arguments: Any) -> Stack:
+    stack = arguments.pop(next(iter(arguments)))
+    axis = arguments.pop("axis", _signature(function).parameters["axis"].default)
+    if arguments.keys() & {"out", "overwrite_input", "where"} or not stack.ndim:
+        raise Interruption(f"it uses this form of np.{function.__name__}")
+    if axis is None and stack.ndim > 1:
+        if (
+            not stack._values[0].flags.c_contiguous
+            or function is np.flip
+            or "keepdims" in arguments
+        ):
+            raise Interruption(f"it uses np.{function.__name__} over several axes")
+        stack = stack.ravel()
+    axis = normalize_axis_index(axis or 0, stack.ndim) + 1
+    found = function(stack._values, axis=axis, **arguments)
+    if np.ndim(arguments.get("q", 0)):  # the quantiles come first
+        found = np.ascontiguousarray(np.moveaxis(found, np.ndim(arguments["q"]), 0))
+    return Stack(found)
+
+
+def _product(left: Any, right: Any) -> Stack:
+    """Return `left @ right`. NumPy multiplies each matrix of a stack as it would alone."""
+    if not {np.ndim(left), np.ndim(right)} <= {1, 2}:
+        raise Interruption("it multiplies arrays that are neither vectors nor matrices")
+    a, b = (np.asarray(_plain(each)) for each in (left, right))
+    a = a[..., None, :] if np.ndim(left) == 1 else a
+    b = b[..., None] if np.ndim(right) == 1 else b
+    count, shape = len(a if a.ndim == 3 else b), np.shape(left)[:-1] + np.shape(right)[1:]
+    _check_size(count, math.prod(shape))
+    return Stack((a @ b).reshape(count, *shape))
