@@ -54,7 +54,9 @@ def test_the_same_workers_serve_several_studies_and_keep_their_plugins_apart():
         assert set(coverlab.load(f"results/{name}").summary.width_mean.round(9)) == {2 * half}
 
 
-@pytest.mark.parametrize(("backend", "is_here"), [("loky", False), ("threading", True)])
+@pytest.mark.parametrize(
+    ("backend", "is_here"), [("loky", False), ("multiprocessing", False), ("threading", True)]
+)
 def test_a_run_follows_joblib_s_configuration(backend, is_here, capsys):
     Path("neighbour.py").write_text("HALF = 1")
     write_study("study.yaml", SIGNING, "fixed")
@@ -63,6 +65,21 @@ def test_a_run_follows_joblib_s_configuration(backend, is_here, capsys):
     assert "on 3 workers" in capsys.readouterr().err
     assert ({path.stem for path in Path().glob("*.pid")} == {str(os.getpid())}) == is_here
     assert found.summary.equals(run("study.yaml", out="alone").summary)
+
+
+def test_a_worker_that_dies_is_noticed_under_joblib_s_multiprocessing():
+    @coverlab.method(resampling=False)
+    def crashes(trial, level):
+        os._exit(1)
+
+    with joblib.parallel_config("multiprocessing"), pytest.raises(coverlab.RunError, match="died"):
+        run(STUDY | {"methods": crashes}, jobs=2)
+
+
+def test_windows_gets_no_more_workers_than_it_allows(monkeypatch):
+    with Pool(jobs=100) as pool, monkeypatch.context() as patch:
+        patch.setattr("sys.platform", "win32")
+        assert pool.workers <= 60
 
 
 def test_workers_score_every_kind_of_result_as_one_process_does():

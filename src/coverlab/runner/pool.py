@@ -32,6 +32,7 @@ if TYPE_CHECKING:
     from coverlab.usercode.calling import UserFunction
 
 MOST_JOBS = 1024
+_MOST_ON_WINDOWS = 60  # processes that one can wait for
 _LOCAL_WORKERS = threading.RLock()  # joblib has one set of them for all threads
 
 T = TypeVar("T")
@@ -66,6 +67,8 @@ class Pool(ExitStack):
         if jobs is not None and jobs != -1 and not 1 <= jobs <= MOST_JOBS:  # -1 is joblib's "all"
             raise InputError(f"--jobs must be from 1 to {MOST_JOBS}, not {jobs}.")
         self._backend, configured = get_active_backend()
+        if isinstance(self._backend, BACKENDS["multiprocessing"]):  # it hangs if a worker dies
+            self._backend = BACKENDS["loky"](nesting_level=0)
         if scheduler is not None:
             self._backend, jobs = Cluster(scheduler), -1
             self.callback(self._backend.close)
@@ -82,7 +85,8 @@ class Pool(ExitStack):
             return 1
         if isinstance(self._backend, Cluster):
             return self._backend.workers
-        return int(self._backend.effective_n_jobs(self._jobs))
+        count = int(self._backend.effective_n_jobs(self._jobs))
+        return min(count, _MOST_ON_WINDOWS) if sys.platform == "win32" and self._is_local else count
 
     @property
     def slots(self) -> int:
@@ -169,13 +173,18 @@ class Pool(ExitStack):
 
     def _parallel(self, calls: Iterable[Callable[[], Any]]) -> Iterable[Any]:
         backend, local, threads = self._backend, {}, None
+        if not backend.supports_return_generator:
+            raise InputError(
+                f"joblib's {type(backend).__name__} returns no result until all are done, so "
+                "none could be stored on the way. Use its default backend, or `scheduler=`."
+            )
         if self._is_local:
             local = {"initializer": _prepare, "initargs": (self.watchdog.folder,)}
             backend, threads = copy.copy(backend), backend.inner_max_num_threads or 1
         with joblib.parallel_config(backend, inner_max_num_threads=threads), _interrupts_held():
             parallel = joblib.Parallel(
                 max(self.workers, 2),  # with one, joblib would do a cluster's work here
-                return_as="generator_unordered" if backend.supports_return_generator else "list",
+                return_as="generator_unordered",
                 batch_size=1,
                 **local,
             )
