@@ -11,6 +11,7 @@ from coverlab.runner.pool import Pool
 from coverlab.runner.progress import Progress
 from coverlab.runner.run import completed, discard
 from coverlab.spec.plan import Plan, Source, plan_of
+from coverlab.store.folder import Store
 from coverlab.store.stored import StoredStudy
 
 
@@ -50,10 +51,14 @@ def load(folder: str | Path) -> Results:
 def run_plan(plan: Plan, folder: Path, pool: Pool, report: bool, quiet: bool = False) -> Results:
     progress = Progress(folder.name, quiet)
     meanwhile = load_page_libraries if report else lambda: None
+    earlier, published = Store(folder).manifest(), {} if report else Store(folder).published_files()
     with completed(plan, folder, progress, pool, meanwhile) as (store, manifest, this_run):
         stored, began = StoredStudy(store, manifest), time.perf_counter()
         scores, scored = score_study(stored, pool), time.perf_counter()
-        store.publish(result_files(scores, page=report))
+        files = result_files(scores, page=report)
+        # The page and figures are still true if the study, its runs and its tables are the same.
+        is_same = manifest.describes_same(earlier) and files.items() <= published.items()
+        store.publish(published if is_same else files)
         if this_run:
             this_run.seconds["scoring"] = round(scored - began, 4)
             this_run.seconds["reporting"] = round(time.perf_counter() - scored, 4)

@@ -1,9 +1,11 @@
 """What a store says about itself. With it, results open without the study file or its plugins."""
 
 import importlib.metadata
+import json
 import os
 import platform
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -109,6 +111,10 @@ class Manifest(_Model):
     runs: list[RunRecord] = []
     checked: dict[str, str] = {}  # by cell: the versions under which its pieces are known to hold
     stale: dict[str, list[str]] = {}  # by cell: procedures that are being taken out of its pieces
+
+    def describes_same(self, other: "Manifest | None") -> bool:
+        as_json = partial(Manifest.model_dump_json, exclude={"checked"})
+        return other is not None and json.loads(as_json(self)) == json.loads(as_json(other))
 
 
 def describe(plan: Plan, folder: Path) -> Manifest:
