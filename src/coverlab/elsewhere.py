@@ -107,7 +107,7 @@ def _stored(
         for record, results in cells:
             for key, columns in results.items():
                 span = range(len(next(iter(columns.values()))))
-                store.add(record.key, span, pieces.encode({key: columns}, ""))
+                store.add(record.key, span, pieces.encode({key: columns}, "", {}))
         store.save(manifest.model_copy(update={"complete": True}))
         found = load(folder)
         store.publish(result_files(found.scores, page))

@@ -93,7 +93,7 @@ def test_what_cannot_be_seen_into_is_never_taken_as_unchanged():
     command(*RUN, 1)
     before = mean_half()
     write(source.replace("0.1", "0.65"))
-    assert "mine uses a _local, which cannot be seen into" in command(*RUN, 1).err
+    assert "mine uses a _local, which cannot be pickled" in command(*RUN, 1).err
     assert mean_half() == pytest.approx(6.5 * before)
 
 
@@ -116,10 +116,117 @@ def test_a_change_outside_the_code_recomputes_the_row_and_says_why(source, jobs,
     command(*RUN, jobs)
     set_outside(monkeypatch, 0.65)
     ran = command(*RUN, jobs, "--replications", 500)
-    assert "recomputing method mine for normal, n = 10, mean: replication" in ran.err
+    assert re.search("recomputing method mine for .*(h.txt|HALF) has changed", ran.err)
     assert "reused 500 of 1,000" in ran.err
     assert "reused 1,500 of 2,000" in command(*RUN, 1).err
     assert mean_half() == pytest.approx(0.65)
+
+
+READERS = {
+    "file": "def h(): return float(np.loadtxt('h.txt'))",
+    "cached file": "@functools.cache\ndef h(): return float(np.loadtxt('h.txt'))\nh()",
+    "file in a dict": "kept = {}\ndef h():\n if not kept: kept[0] = float(np.loadtxt('h.txt'))\n"
+    " return kept[0]",
+    "file that was absent": "def h():\n try: return np.fromfile('late.txt', sep=' ')[0]\n"
+    " except OSError: return 0.1",
+    "folder": "def h(): return 0.65 if os.listdir('folder') else 0.1",
+    "script": "import subprocess, sys\n@functools.cache\n"
+    "def h(): return float(subprocess.check_output([sys.executable, 'h.py']))",
+    "variable": "def h(): return float(os.environ['HALF'])",
+    "variable that was not set": "from os import getenv\nh = lambda: float(getenv('LATE', 0.1))",
+    "variable by its prefix": "from os import environ\nh = lambda k=1: float(environ[f'HALF_{k}'])",
+}
+# One sample in the thousand, where no spot check looks.
+ONCE = "\ndef half(trial): return 1000 * h() if trial.sample[0] == {!r} else 0\n"
+
+
+def write_for_one_sample(source):
+    write("def half(trial): return 0")
+    rare = float(run("study.yaml", out="first").replay(700).sample[0])
+    write(source + ONCE.format(rare))
+
+
+def set_all_outside(monkeypatch, value):
+    set_outside(monkeypatch, value)
+    monkeypatch.setenv("HALF_1", str(value))
+    write_files({"h.py": f"print({value})"})
+    Path("folder").mkdir(exist_ok=True)
+    if value != 0.1:
+        monkeypatch.setenv("LATE", str(value))
+        write_files({"late.txt": str(value), "folder/new": ""})
+
+
+@pytest.mark.parametrize(
+    ("reader", "jobs"), [*((name, 1) for name in READERS), ("cached file", 2), ("variable", 2)]
+)
+def test_what_one_replication_reads_is_recorded(reader, jobs, monkeypatch):
+    set_all_outside(monkeypatch, 0.1)
+    write_for_one_sample(READERS[reader])
+    assert command(*RUN, jobs).status == 0
+    assert "reused all" in command(*RUN, 1).err
+    set_all_outside(monkeypatch, 0.65)
+    assert "reused 1,000 of 2,000" in command(*RUN, 1).err
+    assert mean_half() == pytest.approx(0.65)
+    assert "reused all" in command(*RUN, 1).err
+
+
+@pytest.mark.parametrize("jobs", [1, 2])
+def test_a_file_that_planning_left_in_a_global_is_recorded(jobs):
+    kept = {}
+
+    def table():
+        if not kept:
+            kept["values"] = np.loadtxt("values.txt")
+        return kept["values"]
+
+    @coverlab.estimand(truth={"normal": 0})
+    def shifted(x):
+        return x.mean() + (table()[1] if x[0] > 2.8 else table()[0])
+
+    study = {"population": "normal", "n": 5, "estimand": shifted, "standard_errors": "jackknife"}
+    for value in (1, 2):
+        Path("values.txt").write_text(f"0 {value}")
+        kept.clear()
+        again = run(study, replications=500, jobs=jobs)
+    assert again.replications.equals(run(study, replications=500, name="fresh").replications)
+
+
+@pytest.mark.parametrize("read", [np.load, lambda _: np.held_for_a_test])
+def test_a_population_is_always_checked_against_its_samples(read, monkeypatch):
+    """A library's own state is something that no key holds, and no record of files."""
+    values = np.random.default_rng(0).normal(size=10_008)
+    monkeypatch.setattr(np, "held_for_a_test", values, raising=False)
+
+    @coverlab.population(truth={"mean": 0})
+    def from_a_file(rng, n):
+        return rng.choice(read("values.npy"), n)
+
+    study = {"population": from_a_file, "n": 10, "estimand": "mean", "methods": "student_t"}
+    for typo in (75_000, 0.75):
+        values[5000] = typo
+        np.save("values.npy", values)
+        again = run(study, replications=2000)
+        assert (again.summary["bias"].item() > 1) == (typo > 1)
+    assert again.summary.equals(run(study, replications=2000, name="fresh").summary)
+
+
+def test_docstrings_other_variables_and_own_output_recompute_nothing(monkeypatch):
+    source = """
+from os import environ
+import tempfile
+def half(trial):
+    {}
+    with tempfile.TemporaryDirectory(dir='scratch') as folder:
+        np.save(folder + '/x.npy', trial.sample)
+        return np.load(folder + '/x.npy').std() * float(environ.get('HALF', 1))
+"""
+    Path("scratch").mkdir()
+    write(source.format(""))
+    command(*RUN, 1, "--replications", 50)
+    for docstring in ("'One.'", "'Another.'"):
+        write(source.format(docstring))
+        monkeypatch.setenv("UNRELATED", docstring)
+        assert "reused all" in command(*RUN, 1, "--replications", 50).err
 
 
 def test_an_interrupted_removal_leaves_no_stale_part(monkeypatch):

@@ -351,3 +351,42 @@ def test_resuming_an_interrupted_fresh_run_takes_up_no_old_results(monkeypatch):
         ran = run_file("later.yaml", "--fresh")
     assert (ran.status, "without --fresh" in ran.err) == (130, True)
     assert "later: reused 0 of" in run_file("later.yaml").err
+
+
+SMALL = {"population": "normal", "n": 5, "estimand": "mean", "methods": "student_t"}
+
+
+def test_a_file_that_another_program_holds_gets_a_message(monkeypatch):
+    def held(path, **options):
+        if path.name == "summary.csv":
+            raise PermissionError(13, "Permission denied")
+        unlink(path, **options)
+
+    Path("study.yaml").write_text(json.dumps(SMALL))
+    unlink, before = Path.unlink, run("study.yaml").summary
+    with monkeypatch.context() as patch:
+        patch.setattr(Path, "unlink", held)
+        ran = command("run", "study.yaml", "--no-report")
+    assert ran.status == 1
+    assert "summary.csv: Permission denied. Close any program" in ran.err
+    assert run("study.yaml").summary.equals(before)
+
+
+def test_the_page_is_kept_without_a_report_only_while_it_is_true():
+    page, figure = Path("results/study/report.html"), Path("results/study/figures/misses.png")
+    run(SMALL, replications=40, report=True)
+    before = page.read_bytes()
+    run(SMALL, replications=40)
+    assert page.read_bytes() == before
+    assert figure.exists()
+    run(SMALL, replications=30)
+    assert not page.exists()
+    assert not figure.exists()
+
+
+def test_results_that_a_later_run_replaced_say_so():
+    first = run(SMALL, replications=40)
+    run(SMALL | {"n": 6}, replications=40, fresh=True)
+    assert first.summary["n"].item() == 5
+    with pytest.raises(coverlab.InputError, match="a later run replaced them"):
+        first.replications  # noqa: B018

@@ -1,7 +1,7 @@
 """Before stored results are reused, showing that they are what a fresh run would give.
 
-A key holds all that is known to matter. These checks find what else has changed: a file that a
-plugin reads, say, or a rare branch of one of NumPy's samplers.
+A key holds the options and the code. Each piece records its samples and the files and variables
+that the user's code read. A spot check looks for whatever else has changed.
 """
 
 import itertools
@@ -19,13 +19,14 @@ from coverlab.core.arrays import Flags
 from coverlab.core.streams import digest
 from coverlab.errors import RunError
 from coverlab.runner.pool import Pool, WorkerLostError
-from coverlab.runner.tasks import Task, check_first_block, compute, in_batches
+from coverlab.runner.tasks import Task, check_first_block, compute, in_batches, inputs_of
 from coverlab.spec.cells import Cell
 from coverlab.spec.procedures import ESTIMATES, Columns, Procedure
 from coverlab.store import pieces
 from coverlab.store.folder import Store
 from coverlab.store.manifest import Manifest
 from coverlab.usercode.calling import USER_CODE, UserFunction
+from coverlab.usercode.inputs import first_change
 from coverlab.usercode.libraries import core_versions
 
 _ALWAYS = 1 / 100  # of a row's stored replications are recomputed
@@ -34,11 +35,11 @@ _QUICK_SECONDS = 0.5  # for a whole study
 _MOST_IF_QUICK = 2048
 _PLACES = 16
 _OPAQUE = (
-    "{} uses a {}, which cannot be seen into. Make it inside the function, so that results can be "
-    "reused and resumed"
+    "{} uses a {}, which cannot be pickled, so changes to it cannot be detected. Make it inside "
+    "the function, so that results can be reused and resumed"
 )
 _DIFFERS = (
-    "replication {} no longer gives what is stored, so a file, an environment variable, a "
+    "replication {} no longer gives what is stored, so a file, a "
     "library or the processor has changed, or its random numbers have no seed"
 )
 
@@ -132,11 +133,13 @@ def remove_stale(
         some = {each.key: each for each in procedures if whole or each.user_functions}
         doubted.append((cell, list(some.values())))
         pool.is_wanted |= bool(cell.user_functions or any(x.user_functions for x in procedures))
+    stale = [each for cell, some in doubted for each in _with_new_inputs(store, cell, some)]
     try:
-        changed = _changed_pieces(store, pool, upgraded.values())
+        redrawn = (x for x, _ in wanted if x.key in upgraded or x.population.user_functions)
+        changed = _changed_pieces(store, pool, redrawn)
         for cell, piece in changed:
             store.remove(cell.key, piece)
-        stale = _stale_rows(store, pool, doubted, upgraded, meanwhile)
+        stale += _stale_rows(store, pool, doubted, upgraded, meanwhile)
     except WorkerLostError as lost:
         where = "".join(f"\nA worker was computing {each}." for each in lost.activities)
         raise RunError(f"a worker died while stored results were checked.{where}") from None
@@ -146,7 +149,9 @@ def remove_stale(
         manifest.stale[cell.key] = sorted({*manifest.stale.get(cell.key, []), *keys})
     manifest.checked |= dict.fromkeys(upgraded, now)
     if upgraded or stale:
-        store.save(manifest)  # first, lest an interruption leave a part that passes the next check
+        store.save(
+            manifest
+        )  # first, so that an interruption leaves no part that passes the next check
         _forget(store, manifest)
     return _messages(changed, stale)
 
@@ -162,11 +167,13 @@ def _forget(store: Store, manifest: Manifest) -> None:
 def _messages(changed: list[tuple[Cell, pieces.Piece]], stale: list[Stale]) -> list[str]:
     found: dict[str, dict[str, str]] = defaultdict(dict)  # what: cell: why
     for cell, _ in changed:
-        found["stored results"][cell.label] = "this NumPy, SciPy or coverlab draws other samples"
+        drawer = "the population now" if cell.population.user_functions else "this version"
+        found["stored results"][cell.label] = f"{drawer} draws other samples"
     wholly = {each.cell.key for each in stale if each.procedure is ESTIMATES}
     for cell, procedure, reason in stale:
         if procedure is ESTIMATES or cell.key not in wholly:
-            found["every row" if procedure is ESTIMATES else procedure.name][cell.label] = reason
+            what = "every row" if procedure is ESTIMATES else procedure.name
+            found[what].setdefault(cell.label, reason)
     messages = []
     for what, reasons in found.items():
         (label, reason), *others = reasons.items()
@@ -182,6 +189,15 @@ def _changed_pieces(
         _SampleCheck(x, piece) for x in cells for piece in store.pieces(x.key) if piece.samples
     ]
     return [(check.cell, check.piece) for check, same in pool.results(checks) if not same]
+
+
+def _with_new_inputs(store: Store, cell: Cell, procedures: Sequence[Procedure]) -> Iterator[Stale]:
+    for procedure in procedures:
+        now = inputs_of(cell, procedure)
+        holding = (piece for piece in store.pieces(cell.key) if procedure.key in piece.columns)
+        changes = (first_change(piece.inputs.get(procedure.key, {}), now) for piece in holding)
+        if change := next(filter(None, changes), None):
+            yield Stale(cell, procedure, f"{change} has changed")
 
 
 def _stale_rows(

@@ -22,6 +22,7 @@ from coverlab.spec.procedures import ESTIMATES, Columns, Procedure
 from coverlab.store import pieces
 from coverlab.trials.trials import SharedTrials
 from coverlab.usercode.calling import USER_CODE, UserFunction, reason_for
+from coverlab.usercode.inputs import Inputs
 
 _BATCH_NUMBERS = 2**21  # in a batch's samples or replicates
 _BATCH_SECONDS = 0.2
@@ -84,6 +85,11 @@ class OneByOne(Task):
             compute(self.cell, self.procedures, range(number, number + 1), whole_blocks=False)
 
 
+def inputs_of(cell: Cell, procedure: Procedure) -> Inputs:
+    functions = (*cell.user_functions, *procedure.user_functions)
+    return {name: digest for each in functions for name, digest in each.inputs.items()}
+
+
 def in_batches(span: range, numbers_each: int) -> Iterator[range]:
     """Cut replications that each hold so many numbers into batches that fit the cache."""
     step = max(_BATCH_NUMBERS // numbers_each, 1)
@@ -141,7 +147,8 @@ class _Worker:
         assert pace is not None
         span = range(task.span.start, reached)
         with self._stage("encoding", "the results", span):
-            content = pieces.encode(_joined(batches), str(self._samples))
+            inputs = {x.key: found for x in task.procedures if (found := inputs_of(task.cell, x))}
+            content = pieces.encode(_joined(batches), str(self._samples), inputs)
         return Done(span, content, pace, dict(self._seconds), self._warnings)
 
     def batch(self, span: range) -> dict[str, Columns]:

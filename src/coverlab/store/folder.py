@@ -5,7 +5,7 @@ import json
 import sys
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 
@@ -27,15 +27,34 @@ def write_whole(path: Path, content: bytes) -> None:
     """Write a file so that it appears whole or not at all."""
     unfinished = path.with_name(path.name + _UNFINISHED)
     try:
-        unfinished.write_bytes(content)
-        unfinished.replace(path)
-    except OSError as error:
-        raise RunError(
-            f"cannot write {path}: {error.strerror}. What was stored is safe: "
-            "mend that, and the same command carries on."
-        ) from None
+        with _changing("write", path):
+            path.parent.mkdir(exist_ok=True)
+            unfinished.write_bytes(content)
+            unfinished.replace(path)
     finally:
-        unfinished.unlink(missing_ok=True)
+        with suppress(OSError):
+            unfinished.unlink()
+
+
+def _remove(path: Path) -> None:
+    with _changing("remove", path):
+        path.unlink(missing_ok=True)
+
+
+@contextmanager
+def _changing(verb: str, path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        fix = (
+            "Close any program that has it open"
+            if isinstance(error, PermissionError)
+            else "Fix that"
+        )
+        raise RunError(
+            f"cannot {verb} {path}: {error.strerror}. {fix}, and run the same command again. "
+            "What was stored is safe."
+        ) from None
 
 
 def _content_of(path: Path) -> bytes:
@@ -131,11 +150,11 @@ class Store:
             ]
             if kept:
                 table = self._read_piece(piece.name, kept)
-                self.add(cell, piece.span, pieces.as_parquet(table, piece.samples))
+                self.add(cell, piece.span, pieces.as_parquet(table, piece.samples, piece.inputs))
             self.remove(cell, piece)
 
     def remove(self, cell: str, piece: Piece) -> None:
-        (self._pieces_folder / piece.name).unlink(missing_ok=True)
+        _remove(self._pieces_folder / piece.name)
         self._pieces[cell].remove(piece)
 
     def read(
@@ -185,15 +204,15 @@ class Store:
     def tidy(self) -> None:
         """Remove damaged pieces, and what a killed run left half written."""
         for path in [*self._root.rglob(f"*{_UNFINISHED}"), *self._folder.glob(f"*{_UNFINISHED}")]:
-            path.unlink()
+            _remove(path)
         for name in self.damaged:
-            (self._pieces_folder / name).unlink(missing_ok=True)
+            _remove(self._pieces_folder / name)
 
     def clear(self) -> None:
         """Remove every piece, and no file of anyone else's."""
         for names in self._names.values():
             for name in names:
-                (self._pieces_folder / name).unlink()
+                _remove(self._pieces_folder / name)
         self._names.clear()
         self._pieces.clear()
 
@@ -203,11 +222,13 @@ class Store:
         self._record([*earlier, *files])  # first, so that an interruption leaves no strays
         for name in earlier:
             if name not in files:
-                (self._folder / name).unlink(missing_ok=True)
+                _remove(self._folder / name)
         for name, content in files.items():
-            (self._folder / name).parent.mkdir(exist_ok=True)
             write_whole(self._folder / name, content)
         self._record(files)
+
+    def published_files(self) -> dict[str, bytes]:
+        return {name: _content_of(self._folder / name) for name in self._published()}
 
     def owns(self, path: Path) -> bool:
         """Whether a path is in the store, or is one of the tables and figures."""
@@ -259,5 +280,11 @@ class Store:
         return cover
 
     def _read_piece(self, name: str, columns: list[str]) -> pa.Table:
-        with pq.ParquetFile(self._pieces_folder / name) as file:
-            return file.read(columns, use_threads=False)
+        try:
+            with pq.ParquetFile(self._pieces_folder / name) as file:
+                return file.read(columns, use_threads=False)
+        except FileNotFoundError:
+            raise InputError(
+                f"these results are no longer in {self.folder}: a later run replaced them, or they "
+                "were deleted. Give each study its own `name`, and run this one again."
+            ) from None

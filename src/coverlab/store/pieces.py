@@ -1,6 +1,7 @@
 """A piece of the store: some procedures of consecutive replications of a cell, as Parquet."""
 
 import hashlib
+import json
 import re
 from collections import defaultdict
 from collections.abc import Mapping
@@ -12,6 +13,7 @@ import pyarrow.parquet as pq
 
 from coverlab.core.samples import Samples
 from coverlab.spec.procedures import Columns
+from coverlab.usercode.inputs import Inputs
 
 NAME = re.compile(r"(?P<cell>[0-9a-f]{20})-(?P<start>\d+)-(?P<stop>\d+)-[0-9a-f]{16}\.parquet")
 
@@ -22,6 +24,7 @@ class Piece:
     span: range
     columns: Mapping[str, list[str]]  # by procedure
     samples: str  # their digest; empty in format 1
+    inputs: Mapping[str, Inputs]  # by procedure: what the user's code read
 
 
 class SampleDigest:
@@ -44,20 +47,20 @@ def as_table(columns: Columns) -> pa.Table:
     )
 
 
-def encode(results: Mapping[str, Columns], samples: str) -> bytes:
+def encode(results: Mapping[str, Columns], samples: str, inputs: Mapping[str, Inputs]) -> bytes:
     """Write each procedure's columns, named `<procedure>.<column>`."""
     named = {f"{key}.{k}": x for key, columns in results.items() for k, x in columns.items()}
-    return as_parquet(as_table(named), samples)
+    return as_parquet(as_table(named), samples, inputs)
 
 
-def as_parquet(table: pa.Table, samples: str) -> bytes:
+def as_parquet(table: pa.Table, samples: str, inputs: Mapping[str, Inputs]) -> bytes:
     texts = [each.name for each in table.schema if each.type == pa.string()]
     sink = pa.BufferOutputStream()
     # Random doubles do not compress, and trying costs more than a cheap method does.
     plain = {"compression": "none", "write_statistics": False, "store_schema": False}
     with pq.ParquetWriter(sink, table.schema, use_dictionary=texts, **plain) as writer:
         writer.write_table(table)
-        writer.add_key_value_metadata({"samples": samples})
+        writer.add_key_value_metadata({"samples": samples, "inputs": json.dumps(inputs)})
     return bytes(sink.getvalue())
 
 
@@ -74,4 +77,5 @@ def piece_from(name: str, span: range, content: bytes) -> Piece:
     footer = pq.read_metadata(pa.BufferReader(content))
     for column in footer.schema.names:
         columns.setdefault(column.partition(".")[0], []).append(column)
-    return Piece(name, span, columns, (footer.metadata or {}).get(b"samples", b"").decode())
+    notes = {b"samples": b"", b"inputs": b"{}"} | (footer.metadata or {})
+    return Piece(name, span, columns, notes[b"samples"].decode(), json.loads(notes[b"inputs"]))

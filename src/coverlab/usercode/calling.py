@@ -10,7 +10,7 @@ import traceback
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import BrokenExecutor
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -20,6 +20,7 @@ from coverlab.core.streams import digest
 from coverlab.errors import CoverlabError, RunError
 from coverlab.kernels.custom import draw_in_numba, seed_numba
 from coverlab.usercode.fingerprint import Reach, reach_of
+from coverlab.usercode.inputs import Inputs, files_read, watch
 from coverlab.usercode.libraries import PACKAGE
 
 # The user's code shares `np.random`, the import path and the warning filters: threads take turns.
@@ -43,8 +44,18 @@ class UserFunction:
     def __post_init__(self) -> None:
         object.__setattr__(self, "reach", reach_of(self.function, self.options, self.batched))
 
+    @property
+    def inputs(self) -> Inputs:
+        """The variables that it names, and the files that it has read so far."""
+        return self.reach.inputs | files_read(self.reach.codes)
+
+    def __getstate__(self) -> dict[str, Any]:
+        # What it read here may go to a worker in a global, so that the worker opens nothing.
+        return vars(self) | {"reach": replace(self.reach, inputs=self.inputs)}
+
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
+        watch(self.reach.codes)
         for function, namespace in self.reach.namespaces:  # a pickle has only the names in its code
             function.__globals__.update(namespace)
 

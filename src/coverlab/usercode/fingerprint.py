@@ -1,14 +1,15 @@
 """A digest of all the user's code and data that a function can reach.
 
 It is part of the key under which results are stored. So editing a function, a helper that it
-calls or a constant that it reads recomputes its results, while editing a comment or another
-function in the same file does not. Libraries count by their versions. Any other object counts by
-what pickling would keep of it, and one that cannot be pickled is opaque.
+calls or a constant that it reads recomputes its results, while editing a comment, a docstring or
+another function in the same file does not. Libraries count by their versions. Any other object
+counts by what pickling would keep of it, and one that cannot be pickled is opaque.
 """
 
 import dis
 import functools
 import hashlib
+import inspect
 import random
 import sys
 import threading
@@ -21,8 +22,9 @@ from typing import Any
 
 import numpy as np
 
+from coverlab.usercode.inputs import Inputs, variables_named, watch
 from coverlab.usercode.libraries import Versions, is_library, versions_of
-from coverlab.usercode.pickling import Pickler, global_generator_reduced
+from coverlab.usercode.pickling import Pickler, global_object_reduced, is_users_cache
 
 _ATOMS = {type(None), bool, int, float, complex, str}
 _LOCKS = {type(threading.Lock()), type(threading.RLock())}  # they hold no data
@@ -40,13 +42,19 @@ class Reach:
     opaque: set[str] = field(default_factory=set)  # the types of what cannot be seen into
     generators: list[Any] = field(default_factory=list)  # of random numbers, made by the user
     modules: dict[str, Versions] = field(default_factory=dict)  # that a worker must import
+    codes: set[types.CodeType] = field(default_factory=set)  # of the user's functions
+    inputs: Inputs = field(default_factory=dict)  # the environment variables that it names
     # Functions that look names up by text, each with all that it might find.
     namespaces: list[tuple[types.FunctionType, dict[str, Any]]] = field(default_factory=list)
 
 
-def reach_of(*things: Any) -> Reach:
-    reach = Reach()
-    reach.fingerprint = _Walk(reach, {}).digest(things)
+def reach_of(function: Any, *things: Any) -> Reach:
+    reach, texts = Reach(), set[str]()
+    reach.fingerprint = _Walk(reach, {}, texts).digest((function, *things))
+    reach.inputs = variables_named(texts)
+    if inspect.isfunction(function):  # even if it is a library's
+        reach.codes.add(function.__code__)
+    watch(reach.codes)
     return reach
 
 
@@ -54,6 +62,7 @@ def reach_of(*things: Any) -> Reach:
 class _Walk:
     reach: Reach
     seen: MutableMapping[int, tuple[int, Any]]  # objects are held, so that no id is used again
+    texts: set[str]
     count: int = 0
 
     def digest(self, thing: Any) -> str:
@@ -67,6 +76,8 @@ class _Walk:
     def _opened(self, thing: Any) -> tuple[bytes, tuple[Any, ...]]:
         """Return a label for a thing, and the simpler things that decide its behaviour."""
         kind = type(thing)
+        if kind is str:
+            self.texts.add(thing)
         if kind in _ATOMS:
             return (hex(thing) if kind is int else ascii(thing)).encode(), ()
         if kind is bytes:
@@ -96,9 +107,11 @@ class _Walk:
         if isinstance(thing, types.ModuleType):
             return self._of_module(thing)
         if isinstance(thing, types.CodeType):
-            code = thing.co_code, thing.co_exceptiontable, thing.co_consts, thing.co_flags
-            names = thing.co_names, thing.co_varnames, thing.co_freevars
-            return *code, *names, thing.co_argcount, thing.co_kwonlyargcount
+            self.reach.codes.add(thing)
+            names = ascii((thing.co_names, thing.co_varnames, thing.co_freevars))
+            gathers = thing.co_flags & (inspect.CO_VARARGS | inspect.CO_VARKEYWORDS)
+            arguments = thing.co_argcount, thing.co_kwonlyargcount, gathers
+            return *_steps(thing), thing.co_exceptiontable, names, arguments
         if kind is types.FunctionType:
             return self._of_function(thing)
         if isinstance(thing, type):
@@ -109,7 +122,7 @@ class _Walk:
         return self._of_instance(thing)
 
     def _digest_apart(self, thing: Any) -> str:
-        return _Walk(Reach(), ChainMap({}, self.seen), self.count).digest(thing)
+        return _Walk(Reach(), ChainMap({}, self.seen), set(), self.count).digest(thing)
 
     def _of_module(self, module: types.ModuleType) -> tuple[Any, ...]:
         if is_library(module) or not str(vars(module).get("__file__") or ".py").endswith(".py"):
@@ -146,7 +159,7 @@ class _Walk:
 
     def _of_instance(self, thing: Any) -> tuple[Any, ...]:
         kind = type(thing)
-        if reduced := global_generator_reduced(thing):
+        if reduced := global_object_reduced(thing):
             return tuple(reduced)
         if isinstance(thing, _GENERATORS):
             self.reach.generators.append(thing)
@@ -156,6 +169,8 @@ class _Walk:
         reduced = reducer(thing) if reducer else thing.__reduce_ex__(4)
         if isinstance(reduced, str):  # a global's name: compiled code, or a wrapper such as a cache
             wrapped = getattr(thing, "__wrapped__", None)
+            if is_users_cache(thing):  # it may hold what a file held before
+                thing.cache_clear()
             return reduced, wrapped or sys.modules[getattr(thing, "__module__", kind.__module__)]
         items = (tuple(each) if isinstance(each, Iterator) else each for each in reduced)
         # A class of the user's may keep attributes that its base does not pickle.
@@ -165,6 +180,15 @@ class _Walk:
 
 def _own(namespace: Mapping[str, Any]) -> tuple[Any, ...]:
     return tuple(item for item in namespace.items() if item[0] not in _BOOKKEEPING)
+
+
+@functools.cache
+def _steps(code: types.CodeType) -> tuple[bytes, tuple[Any, ...]]:
+    """Return the instructions, and the constants that they use. A docstring is not among those."""
+    steps = list(dis.get_instructions(code))
+    plain = [(x.opcode, None if x.opcode in dis.hasconst else x.arg) for x in steps]
+    constants = tuple(code.co_consts[x.arg or 0] for x in steps if x.opcode in dis.hasconst)
+    return ascii(plain).encode(), constants
 
 
 def _instructions(code: types.CodeType) -> Iterator[dis.Instruction]:

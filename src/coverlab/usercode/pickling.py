@@ -1,7 +1,9 @@
 """Pickling the user's code for workers."""
 
+import functools
 import io
 import marshal
+import os
 import random
 import sys
 import types
@@ -12,26 +14,46 @@ import numpy as np
 
 from coverlab.usercode.libraries import is_library
 
-
-def _global_generator(place: int) -> Any:
-    """Return the object behind `np.random`'s functions, or `random`'s."""
-    return getattr((np.random.random, random.random)[place], "__self__")  # noqa: B009
+_CACHE = type(functools.cache(abs))
 
 
-def global_generator_reduced(thing: Any) -> Any:
-    """Refer to a global generator by name. Frozen SciPy distributions, for one, hold NumPy's.
+def _global_objects() -> tuple[Any, ...]:
+    """Return the objects behind the functions of `np.random` and `random`, and the environment."""
+    return *(getattr(x, "__self__") for x in (np.random.random, random.random)), os.environ  # noqa: B009
 
-    A copy of one would differ in every process, and would not be the one that is seeded.
+
+def _global_object(place: int) -> Any:
+    return _global_objects()[place]
+
+
+def global_object_reduced(thing: Any) -> Any:
+    """Refer to one of those by name. Frozen SciPy distributions, for one, hold NumPy's generator.
+
+    A copy of a generator would differ in every process, and would not be the one that is seeded.
     """
-    places = (place for place in (0, 1) if thing is _global_generator(place))
-    return next(((_global_generator, (place,)) for place in places), None)
+    places = (place for place, each in enumerate(_global_objects()) if thing is each)
+    return next(((_global_object, (place,)) for place in places), None)
+
+
+def is_users_cache(thing: Any) -> bool:
+    """Whether it is a function that the user put under `functools.cache` or `lru_cache`."""
+    if type(thing) is not _CACHE:
+        return False
+    home = sys.modules.get(thing.__module__)
+    return not is_library(home) or getattr(home, thing.__qualname__, None) is not thing
+
+
+def _cached(function: Any, parameters: dict[str, Any]) -> Any:
+    return functools.lru_cache(**parameters)(function)
 
 
 class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
     def reducer_override(self, thing: Any) -> Any:
         if isinstance(thing, types.CodeType):  # cloudpickle would blank its file, for tracebacks
             return marshal.loads, (marshal.dumps(thing),)
-        return global_generator_reduced(thing) or super().reducer_override(thing)
+        if is_users_cache(thing):  # pickle would look for it by name
+            return _cached, (thing.__wrapped__, thing.cache_parameters())
+        return global_object_reduced(thing) or super().reducer_override(thing)
 
 
 def pickled_with_user_code(thing: Any) -> bytes:
