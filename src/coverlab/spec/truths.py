@@ -2,6 +2,7 @@
 
 import inspect
 import math
+import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property, partial
@@ -20,9 +21,10 @@ from coverlab.populations.base import Population, Truths
 from coverlab.spec.entries import Entry
 from coverlab.spec.study import Study
 from coverlab.theory.large_samples import LargeSamples, UnsettledError
-from coverlab.usercode.calling import call, options_asked_by, user_traceback
+from coverlab.usercode.calling import call, globals_kept, options_asked_by, user_traceback
 
 TruthSource = Literal["exact", "given", "estimated"]
+_REPEATS, _REPEAT_SECONDS = 64, 0.05  # of a truth function, since discrete draws often agree
 _ON_PURPOSE = (
     "To study an estimator that is meant to miss its target, use the estimand `parameter`."
 )
@@ -219,4 +221,13 @@ def _call_with(
     options = options_asked_by(function, {**first, **second})
     if clashes := [name for name in options if name in first and name in second]:
         raise ValueError(f"the population and the estimand both have `{clashes[0]}`. Rename one.")
-    return call("the truth function", function, **options)
+    values, deadline = list[Any](), time.perf_counter() + _REPEAT_SECONDS
+    with globals_kept():
+        while len(values) < 2 or (len(values) < _REPEATS and time.perf_counter() < deadline):
+            values.append(call("the truth function", function, **options))
+    if len({repr(np.asarray(each).tolist()) for each in values}) > 1:
+        raise ValueError(
+            "it draws random numbers, so each call gives another value. A true value is fixed: "
+            "if it is simulated, make a generator with a fixed seed inside the function."
+        )
+    return values[0]
