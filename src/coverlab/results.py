@@ -52,6 +52,9 @@ class Results:
     def scores(self) -> Scores:
         return self._scores or score_study(self.stored)
 
+    def scores_among(self, among: str | None) -> Scores:
+        return score_study(self.stored.among(among)) if among else self.scores
+
     def __getattr__(self, name: str) -> Any:
         for kind in kinds():
             if name == kind.name:
@@ -89,16 +92,38 @@ class Results:
         return next(each for each in found if each is not None)
 
     def table(
-        self, measure: Names, rows: Names = None, columns: Names = None, where: Where = None
+        self,
+        measure: Names,
+        rows: Names = None,
+        columns: Names = None,
+        where: Where = None,
+        among: str | None = None,
     ) -> pd.DataFrame:
         """Return a measure, or several, with some factors down the rows and others across.
 
-        A factor is `population`, `n`, `estimand`, `method`, `level`, `side`, `measure`, or an
-        option such as `population.p`. `where` keeps only some values, as in `{"level": 0.95}`.
-        For the Monte Carlo errors, ask for `coverage_mcse` and the like.
+        Parameters
+        ----------
+        measure : str or list of str
+            Columns of the CSV files. For Monte Carlo errors, ask for `coverage_mcse` and the like.
+        rows, columns : str or list of str, optional
+            Factors: `population`, `n`, `estimand`, `method`, `level`, `side`, `measure`, or an
+            option such as `population.p`.
+        where : mapping, optional
+            The values to keep of some factors, as in `{"level": 0.95}`.
+        among : {"all", "successful", "common"}, optional
+            The replications to score: every one, each method's own successes, or those in which
+            all of a cell's methods succeeded. The default is the study's choice.
+
+        Returns
+        -------
+        pandas.DataFrame
+
+        Examples
+        --------
+        >>> results.table("coverage", rows="method", columns="n", among="common")  # doctest: +SKIP
         """
         given = {"measure": measure, "rows": rows, "columns": columns, "where": where}
-        return pivoted(asked_for(self.scores, Layout.of(TABLE, given)))
+        return pivoted(asked_for(self.scores_among(among), Layout.of(TABLE, given)))
 
     def plot(
         self,
@@ -107,15 +132,30 @@ class Results:
         by: Names = None,
         facet: Names = None,
         where: Where = None,
+        among: str | None = None,
     ) -> "Figure":
-        """Draw a measure against `x`, with a curve for each of `by` and a panel for each `facet`.
+        """Draw a measure against a factor, with its 95% Monte Carlo limits.
 
-        Several factors as `x` give a nested-loop plot. The rest is as in `table`.
+        Parameters
+        ----------
+        measure, where, among
+            As in `table`.
+        x, by, facet : str or list of str, optional
+            The factors along the axis, with a curve each, and with a panel each. Several as `x`
+            give a nested-loop plot.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+
+        Examples
+        --------
+        >>> results.plot("coverage", x="n", by="method")  # doctest: +SKIP
         """
         from coverlab.report.curves import measure_chart
 
         given = {"measure": measure, "x": x, "by": by, "facet": facet, "where": where}
-        return measure_chart(asked_for(self.scores, Layout.of(FIGURE, given))).figure
+        return measure_chart(asked_for(self.scores_among(among), Layout.of(FIGURE, given))).figure
 
     def compare(self, a: str, b: str, table: str | None = None) -> pd.DataFrame:
         """Return `a` minus `b`, paired, with a row per cell, level and measure.

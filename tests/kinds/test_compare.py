@@ -66,7 +66,7 @@ def differences(a, b, level):
     count, kind = min(a.lower.size, b.lower.size), IntervalKind()
     record = SimpleNamespace(level=level, truth=0.0, side="two", replications=count, kind="summary")
     record.reference = record.references = {"is_users": True, "summary": {}}
-    cell = SimpleNamespace(record=record, once=lambda *_: 0.0)
+    cell = SimpleNamespace(record=record, once=lambda *_: 0.0, among="all")
     rows = [StoredRow(cell, record, pa.table({"lower": x.lower, "upper": x.upper})) for x in (a, b)]
     return {
         loss.name: difference(loss.statistic, *(loss.of(row)[:count] for row in rows))
@@ -142,25 +142,27 @@ def test_a_row_does_not_depend_on_the_other_methods():
     few = {"name": "bca", "replications": 150}
     alone = run(STUDY | {"methods": [few], "replications": 150}).summary
     among = run(STUDY | {"methods": ["basic", few], "replications": 400}).summary
-    assert alone.iloc[0].equals(among.iloc[1])
+    of_cell = ["width_oracle", "width_ratio", "width_ratio_mcse"]
+    assert alone.iloc[0].drop(of_cell).equals(among.iloc[1].drop(of_cell))
+    assert among["width_oracle"].nunique() == 1
 
 
 def test_ranking_is_by_tail_error_then_width():
     rng = np.random.default_rng(0)
 
     def misses(left):
-        return np.packbits([rng.permutation(10_000) < 10_000 * x for x in (left, 0.025)], axis=1)
+        return np.packbits([rng.permutation(10_000) < 10_000 * x for x in (left, 0.025, 1)], axis=1)
 
     def row(method, error, width, n):
         rates = {"miss_left": 0.025 + error, "miss_right": 0.025, "failed": 0, "tail_error": error}
         names = {"population": "p", "n": n, "estimand": "e", "method": method, "level": 0.95}
         rest = {"tail_error_mcse": 0.001, "replications": 10_000, "verdict": "accurate"}
-        rest |= {"side": "two", "coverage": 0.95 - error}
+        rest |= {"side": "two", "coverage": 0.95 - error, "width_median": width, "width_oracle": 1}
         return names | rates | rest | {"width_ratio": width, "_misses": misses(0.025 + error)}
 
     everywhere = [("wide", 0.002, 1.5), ("tight", 0.0028, 1.0), ("liberal", 0.02, 0.5)]
     rows = [row(*each, n) for each in everywhere for n in (10, 20)] + [row("easy", 0, 0.9, 20)]
-    found = ranking(rows)
+    found = ranking(rows, read=None)
     assert list(found["method"]) == ["tight", "wide", "liberal", "easy"]
     assert list(found["tier"].fillna(0)) == [1, 1, 2, 0]
     assert found["tail_error_mcse"][0] == pytest.approx(0.001 / 2**0.5)

@@ -149,7 +149,7 @@ def test_findings_name_no_winner_among_ties_and_no_bias_in_noise():
     tied = said(t_fit, {"name": t_fit, "label": "again"})
     assert "least mean squared" not in tied
     assert "No bias is beyond" in tied
-    assert "error is that of t_fit in 1 cell" in said(t_fit, shifted)
+    assert "MSE is that of t_fit in 1 cell" in said(t_fit, shifted)
 
 
 def test_power_leaves_the_coverage_alone():

@@ -252,11 +252,11 @@ def test_exact_coverage_is_stored_beside_the_simulated_rates():
     assert "| 0.91931 |" in (folder / "tables.md").read_text()
 
 
-def test_figures_that_hang_on_a_few_samples_are_flagged():
+def test_figures_dominated_by_a_few_samples_are_flagged():
     """A resample's median can be the sample's extreme, which has no mean in a Cauchy sample."""
     keys = {"standard_errors": ["bootstrap", "robust"], "resamples": 199}
     text = (study("cauchy", 7, "median", **keys).folder / "tables.md").read_text(encoding="utf-8")
-    assert "bootstrap: these figures hang on a few" in text
+    assert "bootstrap: these figures are dominated by a few" in text
 
 
 def test_each_replications_standard_error_is_exported():

@@ -39,6 +39,10 @@ def test_a_stored_study_opens_whole_and_is_left_as_it_was(folder):
     for path in folder.glob("*.csv"):
         written = pd.read_csv(path).drop(columns="verdict", errors="ignore")
         found = pd.read_csv(io.StringIO(getattr(results, path.stem).to_csv()))[written.columns]
+        if "width_oracle" in written:  # a row with fewer replications now has its cell's oracle
+            is_fewer = written.replications < written.replications.max()
+            for frame in (written, found):
+                frame.loc[is_fewer, frame.columns.str.match("width_(oracle|ratio)")] = 0
         pd.testing.assert_frame_equal(found, written, check_dtype=False)
         exported += 0 if path.stem == "distributions" else written.replications.sum()
     assert len(results.replications) == exported

@@ -51,23 +51,32 @@ def report(
     where: Annotated[
         list[str] | None, typer.Option(metavar="FACTOR=VALUE", help="Keep only these; repeatable.")
     ] = None,
+    among: Annotated[
+        str | None,
+        typer.Option(metavar="all|successful|common", help="The replications to score."),
+    ] = None,
 ) -> None:
     """Write the tables, figures and page again from stored results, and print the tables.
 
-    With --measure it writes nothing there, and gives just one table or figure.
+    With --measure it gives just one table or figure. With that or --among, the folder is unchanged.
     """
     lists = {"measure": measure, "rows": rows, "columns": columns, "x": x, "by": by, "facet": facet}
     given: dict[str, Any] = {k: re.split(r"\s*,\s*", ",".join(v)) for k, v in lists.items() if v}
     for name, _, value in (each.partition("=") for each in where or []):
         given.setdefault("where", {}).setdefault(name, []).append(value)
     if given or figure:
-        _laid_out(folder, given, form, figure, table)
+        _laid_out(folder, given, form, figure, table, among)
     else:
-        _whole_report(folder, form, table)
+        _whole_report(folder, form, table, among)
 
 
 def _laid_out(
-    folder: Path, given: dict[str, Any], form: OutputFormat, figure: Path | None, table: str | None
+    folder: Path,
+    given: dict[str, Any],
+    form: OutputFormat,
+    figure: Path | None,
+    table: str | None,
+    among: str | None,
 ) -> None:
     from coverlab.api import load
     from coverlab.report import pivot
@@ -79,7 +88,7 @@ def _laid_out(
         raise InputError("give a --measure to show, such as --measure coverage.")
     if wrong := given.keys() & set(TABLE if figure else FIGURE):
         raise InputError(f"--{min(wrong)} goes with {'a table' if figure else '--figure FILE'}.")
-    scores = load(folder).scores
+    scores = load(folder).scores_among(among)
     kind = kind_named(table, scores.stored.kinds) if table else None
     found = pivot.asked_for(scores, Layout.of(FIGURE if figure else TABLE, given), kind)
     if figure:
@@ -91,20 +100,21 @@ def _laid_out(
         print(caption)
     else:
         document = Document(scores.stored.title, [], [pivot.paper_table(scores, found)])
-        show(form, document, pivot.table_frame(found))
+        show(form, document, pivot.table_frame(scores, found))
 
 
-def _whole_report(folder: Path, form: OutputFormat, table: str | None) -> None:
+def _whole_report(folder: Path, form: OutputFormat, table: str | None, among: str | None) -> None:
     from coverlab.api import load
     from coverlab.report.files import result_files, study_document
     from coverlab.spec.kind import kind_named
 
     with load(folder).stored.store.locked():
-        scores = load(folder).scores  # again, since a run may have ended in between
+        scores = load(folder).scores_among(among)  # again, since a run may have ended meanwhile
         kinds = [kind_named(table, scores.stored.kinds)] if table else scores.stored.kinds
-        scores.stored.store.publish(result_files(scores))
+        if not among:
+            scores.stored.store.publish(result_files(scores))
+            print(f"The page is {folder / 'report.html'}", file=sys.stderr)
     show(form, study_document(scores, kinds), scores.frame(kinds[0]))
-    print(f"The page is {folder / 'report.html'}", file=sys.stderr)
 
 
 def compare(

@@ -165,6 +165,9 @@ class Method(Part):
                 "the estimator has no value on the sample": np.isnan(trials.estimate)
             } | remarks
         if self.rule.resampling and self.rule.scheme and not self.user_code:
+            limits = limits._replace(
+                lower=np.where(np.isnan(trials.estimate), np.nan, limits.lower)
+            )
             remarks["resamples with no estimate were left out"] = trials.degenerate
             unfitted = np.isnan(trials.raw_centre) & ~np.isnan(trials.estimate)
             remarks["the model has no fit, or its fit has no value of the estimand"] = unfitted

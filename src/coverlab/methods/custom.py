@@ -18,8 +18,8 @@ def guard_of(code: UserFunction, trials: Trials, level: float) -> Guard:
 
 def guarded_limits(code: UserFunction, trials: Trials, level: float) -> Limits:
     values, given, raised = guard_of(code, trials, level).results()
-    columns, faults = checked_fits(values, given, level)
-    return Limits(columns.pop("lower"), columns.pop("upper"), {**faults, **raised}, columns)
+    columns, notes = checked_fits(values, given, level)
+    return Limits(columns.pop("lower"), columns.pop("upper"), {**notes, **raised}, columns)
 
 
 def _fields(result: Any, count: int | None) -> tuple[Any, ...]:
@@ -28,7 +28,7 @@ def _fields(result: Any, count: int | None) -> tuple[Any, ...]:
         if count is None and type(result) is tuple and len(result) == 2:
             lower, upper = result
             if isinstance(lower, float) and isinstance(upper, float):  # the usual, at once
-                return None, None, None, lower, upper, None
+                return None, None, None, lower, upper, None, None
         limits = np.array(None if isinstance(result, Mapping) else result, dtype=float)
         if limits.shape != ((2,) if count is None else (2, count)):
             wanted = "two arrays with a value for each replication" if count else "two numbers"
@@ -38,9 +38,7 @@ def _fields(result: Any, count: int | None) -> tuple[Any, ...]:
                 f"a method returns (lower, upper), {wanted}, or a coverlab.Fit; this one "
                 f"returned {got}"
             )
-        return None, None, None, *limits, None
-    if result.estimate is None:
-        raise TypeError("a coverlab.Fit needs an estimate")
+        return None, None, None, *limits, None, None
     if count is None:
         return tuple([None if x is None else float(x) for x in result])
     arrays = (x if x is None else np.broadcast_to(np.asarray(x, float), count) for x in result)

@@ -12,8 +12,28 @@ from coverlab.core.arrays import Flags, Floats
 class Fit(NamedTuple):
     """What a method returns if it has an estimate of its own. A batched one gives arrays.
 
-    Without limits the interval is estimate ± t × se, with z for t if there is no `df`. With one
-    limit it is unbounded on the other side. With neither limits nor `se` there is no interval.
+    Parameters
+    ----------
+    estimate : float
+        The method's estimate. It may be NaN if there are limits, which are then still scored.
+    se : float, optional
+        Its standard error. Without limits, the interval is estimate ± t × se.
+    df : float, optional
+        The degrees of freedom of t. Without them, the normal quantile is used.
+    lower, upper : float, optional
+        The limits. With only one, the interval is unbounded on the other side.
+    p_value : float, optional
+        The two-sided p-value for the study's `null_value`.
+    empty : bool
+        Whether the confidence set is empty. It then covers nothing and rejects every value.
+
+    Examples
+    --------
+    >>> import coverlab
+    >>> @coverlab.method(resampling=False)
+    ... def with_t(trial, level):
+    ...     x = trial.sample
+    ...     return coverlab.Fit(x.mean(), se=x.std(ddof=1) / len(x) ** 0.5, df=len(x) - 1)
     """
 
     estimate: Any
@@ -22,13 +42,14 @@ class Fit(NamedTuple):
     lower: Any = None
     upper: Any = None
     p_value: Any = None
+    empty: Any = False
 
 
 class CheckedFits(NamedTuple):
     """Checked fits, one per replication. All of a failed one is NaN."""
 
-    columns: dict[str, Floats]  # lower, upper, estimate, se and p_value
-    faults: Mapping[str, Flags]  # why each failed
+    columns: dict[str, Any]  # lower, upper, estimate, se, p_value and empty
+    notes: Mapping[str, Flags]  # why each failed, or lacks something
 
 
 def checked_fits(values: Floats, given: Flags, level: float | Floats) -> CheckedFits:
@@ -47,17 +68,31 @@ def checked_fits(values: Floats, given: Flags, level: float | Floats) -> Checked
         upper = np.where(
             has_limit, np.where(has.upper, fit.upper, np.inf), fit.estimate - critical * fit.se
         )
-    faults = {
-        "the estimate is not a finite number": has.estimate & ~np.isfinite(fit.estimate),
+    empty = fit.empty > 0
+    has_set = has_limit | empty
+    no_estimate = ~np.isfinite(fit.estimate) & (has.estimate | ~has_set)
+    bad_p_value = has.p_value & ~((fit.p_value >= 0) & (fit.p_value <= 1))
+    # These fail a fit only if its interval depends on them.
+    flaws = {
+        "the estimate is not a finite number": no_estimate,
         "the standard error is negative": fit.se < 0,
-        "the standard error is NaN": has.se & ~has_limit & np.isnan(fit.se),
+        "the standard error is NaN": has.se & ~has_set & np.isnan(fit.se),
         "the degrees of freedom are not positive": has.df & ~(fit.df > 0),
-        "the p-value is not between 0 and 1": has.p_value
-        & ~((fit.p_value >= 0) & (fit.p_value <= 1)),
-        "a limit is NaN": has_limit & (np.isnan(lower) | np.isnan(upper)),
-        "the limits are reversed": has_limit & (lower > upper),
+        "the p-value is not between 0 and 1": bad_p_value,
     }
-    failed = np.logical_or.reduce(list(faults.values()))
-    kept = {"lower": lower, "upper": upper, "estimate": fit.estimate, "se": fit.se}
-    columns = {k: np.where(failed, np.nan, x) for k, x in (kept | {"p_value": fit.p_value}).items()}
-    return CheckedFits(columns, faults)
+    faults = {
+        "a limit is NaN": has_limit & ~empty & (np.isnan(lower) | np.isnan(upper)),
+        "the limits are reversed": has_limit & ~empty & (lower > upper),
+    }
+    failed = np.any(list(faults.values()), axis=0) | (
+        np.any(list(flaws.values()), axis=0) & ~has_set
+    )
+    columns = {
+        "lower": np.where(failed | empty, np.nan, lower),
+        "upper": np.where(failed | empty, np.nan, upper),
+        "estimate": np.where(failed, np.nan, fit.estimate),
+        "se": np.where(failed | (fit.se < 0), np.nan, fit.se),
+        "p_value": np.where(failed | bad_p_value, np.nan, fit.p_value),
+        "empty": empty,
+    }
+    return CheckedFits(columns, flaws | faults | {"the confidence set is empty": empty})

@@ -22,7 +22,7 @@ class Limits(NamedTuple):
     lower: Floats
     upper: Floats
     notes: Notes = MappingProxyType({})
-    own: Mapping[str, Floats] = MappingProxyType({})  # its `estimate`, `se` and `p_value`, if any
+    own: Mapping[str, Floats] = MappingProxyType({})  # the other columns of a Fit, if any
 
 
 class Intervals(NamedTuple):

@@ -44,7 +44,7 @@ def comparison_document(kind: Kind, differences: pd.DataFrame, scores: Scores) -
         tables.append(pair.overall(lines, len(cells)))
     return Document(
         f"{pair.a} (A) against {pair.b} (B)",
-        [f"{views.comparison_legend} {_LEGEND}".strip()],
+        [f"{views.comparison_legend} {_LEGEND}".strip(), *scores.selection_notes],
         [*tables, *views.ranking_tables(scores, lines)],
     )
 

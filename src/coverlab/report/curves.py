@@ -23,10 +23,11 @@ from coverlab.report.canvas import (
 from coverlab.report.pivot import constants_text, nested_order, setting_text, title_of, value_text
 from coverlab.report.rounding import listed
 from coverlab.report.views import views_of
-from coverlab.scoring.rates import Z_95
+from coverlab.scoring.rates import limits_of
 from coverlab.spec.layouts import MEASURE, Arranged
 
 MOST_PANELS = 24
+_VALUES = ["value", "_low", "_high"]
 _MOST_MARKERS = 20  # on a curve; one with more points has a band in place of bars
 
 
@@ -36,6 +37,7 @@ def measure_chart(found: Arranged) -> Chart:
     if long["value"].map(lambda value: isinstance(value, str)).any():
         raise InputError(f"{listed(found.layout.measures)} must be numbers to be plotted.")
     long = long.assign(curve=_texts(long, by), panel=_texts(long, facet))
+    long["_low"], long["_high"] = limits_of(long["value"], long["mcse"], long["_trials"])
     looks = looks_of(long["curve"])
     drawn = {name: looks[name] for name in looks if name in {*long.dropna(subset="value")["curve"]}}
     ordered = (
@@ -92,15 +94,15 @@ def _curves(
     places = dict(zip(values, values if is_numeric else itertools.count(), strict=False))
     rows = rows.assign(x=rows[name].map(places).astype(float))
     for i, (look, own) in enumerate(_by_curve(rows, looks)):
-        y, margin = own["value"].to_numpy(float), Z_95 * own["mcse"].to_numpy(float)
+        y, low, high = own[_VALUES].to_numpy(float).T
         if len(values) > _MOST_MARKERS and is_numeric:
-            panel.fill_between(own["x"], y - margin, y + margin, color=look.colour, alpha=0.2, lw=0)
+            panel.fill_between(own["x"], low, high, color=look.colour, alpha=0.2, lw=0)
             some = _marked(len(values), i, len(looks))
             panel.plot(own["x"], y, color=look.colour, lw=0.8, marker=look.marker, markevery=some)
         else:
             at = dodged(own["x"].to_numpy(), list(places.values()), i, len(looks), is_log)
             panel.plot(at, y, color=look.colour, marker=look.marker, ls="-" if is_numeric else "")
-            panel.vlines(at, y - margin, y + margin, color=look.colour, linewidth=0.8)
+            panel.vlines(at, low, high, color=look.colour, linewidth=0.8)
     if is_log:
         log_x(panel, {n: f"{n:,}" for n in values})
     elif not is_numeric or len(values) <= 6:
@@ -126,12 +128,11 @@ def _nested_loop(
     rows = rows.assign(x=nested_order(long, x))
     edges = np.arange(len(cells) + 1) - 0.5
     for i, (look, own) in enumerate(_by_curve(rows, looks)):
-        y, margin = np.full((2, len(cells)), np.nan)
-        y[own["x"]], margin[own["x"]] = own["value"], Z_95 * own["mcse"]
+        y, low, high = own.set_index("x").reindex(range(len(cells)))[_VALUES].to_numpy(float).T
         panel.stairs(y, edges, baseline=None, color=look.colour, linewidth=0.9)
         some = _marked(len(cells), i, len(looks))
         panel.plot(y, color=look.colour, linestyle="", marker=look.marker, markevery=some)
-        low, high = (np.append(each, each[-1]) for each in (y - margin, y + margin))
+        low, high = (np.append(each, each[-1]) for each in (low, high))
         panel.fill_between(edges, low, high, step="post", color=look.colour, alpha=0.15, lw=0)
     bottom, top = panel.get_ylim()
     ticks, step = [y for y in panel.get_yticks() if bottom <= y <= top], (top - bottom) / 7

@@ -1,14 +1,19 @@
 """Two rows of a stored study, compared cell by cell on the same replications."""
 
+from collections import Counter
 from collections.abc import Iterator
+from functools import reduce
 
+import numpy as np
 import pandas as pd
 
 from coverlab.core.options import as_listed
 from coverlab.errors import InputError, did_you_mean
+from coverlab.report.rounding import counted, listed
+from coverlab.report.scores import Line, Scores
 from coverlab.scoring.paired import FALSE_ALARM, PairedDifference, difference, holm
-from coverlab.spec.kind import Kind, kind_named
-from coverlab.store.stored import StoredRow, StoredStudy
+from coverlab.spec.kind import Kind, Loss, kind_named
+from coverlab.store.stored import StoredRow, StoredStudy, paired
 
 
 def compare(
@@ -37,13 +42,41 @@ def compare(
 
 
 def _differences(kind: Kind, pair: list[StoredRow]) -> Iterator[tuple[str, PairedDifference]]:
-    count = min(row.record.replications for row in pair)
     for loss in kind.losses:
-        a, b = map(loss.of, pair)
-        if a is not None and b is not None and not all(map(loss.is_shared, pair)):
-            found = difference(loss.statistic, a[:count], b[:count])
-            if loss.name != "failed" or found.a or found.b:
-                yield loss.name, found
+        found = None if all(map(loss.is_shared, pair)) else paired_difference(loss, *pair)
+        if found and (loss.name != "failed" or found.a or found.b):
+            yield loss.name, found
+
+
+def paired_difference(loss: Loss, *pair: StoredRow) -> PairedDifference | None:
+    """Return the first row minus the second, on the replications that are scored for both."""
+    first, second = (paired(x if loss.name == "failed" else x.scored()).places for x in pair)
+    both = np.intersect1d(first, second, assume_unique=True)
+    a, b = map(loss.of, pair)
+    return None if a is None or b is None else difference(loss.statistic, a[both], b[both])
+
+
+def least(scores: Scores, kind: Kind, measure: str, cells: list[list[Line]]) -> Iterator[str]:
+    """Say which method has the least of a mean in each cell, where `compare` would agree."""
+    loss, lines = kind.loss(measure), scores.lines(kind.name)
+    assert loss is not None
+    tests = max(Counter(x[kind.label_column] for x in lines).values()) * len(kind.losses)
+
+    def is_less(a: StoredRow, b: StoredRow) -> bool:
+        found = a.record.is_paired and b.record.is_paired and paired_difference(loss, a, b)
+        return bool(found and found.difference < 0 and found.p_value < FALSE_ALARM / tests)
+
+    winners = Counter[str]()
+    for own in (each for each in cells if len(each) > 1):
+        best = reduce(lambda a, b: b if is_less(b, a) else a, scores.rows_behind(kind, own))
+        others = (x for x in scores.rows_behind(kind, own) if x.record.label != best.record.label)
+        winners[best.record.label if all(is_less(best, x) for x in others) else ""] += 1
+    if counts := [f"{x} in {counted(count, 'cell')}" for x, count in winners.most_common() if x]:
+        rest = " Elsewhere no method is shown to be best." if "" in winners else ""
+        yield (
+            f"On the replications that methods have in common, the least {loss.title} is that of "
+            f"{listed(counts)}.{rest}"
+        )
 
 
 def _find(stored: StoredStudy, kinds: list[Kind], a: str, b: str) -> tuple[Kind, str, str]:

@@ -20,7 +20,7 @@ def study_document(scores: Scores, only: list[Kind] | None = None) -> Document:
     asked = [] if only else [paper_table(scores, each) for _, each in laid_out(scores, TABLE)]
     return Document(
         scores.stored.manifest.title or "Coverage study",
-        [each.legend_of(scores) for each in views],
+        [each.legend_of(scores) for each in views] + scores.selection_notes,
         asked + [table for each in views for table in each.tables(scores)],
     )
 
@@ -43,7 +43,7 @@ def result_files(scores: Scores, page: bool = True) -> dict[str, bytes]:
         table = paper_table(scores, found)
         texts[f"tables/{name}.md"] = as_markdown(table) + "\n"
         texts[f"tables/{name}.tex"] = as_latex(table) + "\n"
-        texts[f"tables/{name}.csv"] = as_csv(table_frame(found))
+        texts[f"tables/{name}.csv"] = as_csv(table_frame(scores, found))
     files = {name: text.encode() for name, text in texts.items()}
     if page:
         from coverlab.report.page import page_files  # tables need neither Jinja2 nor Matplotlib

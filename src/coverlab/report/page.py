@@ -95,7 +95,7 @@ def _contents(scores: Scores, most_tables: int) -> dict[str, Any]:
         sections.append(Section(each, shown, next(tables, None) is not None))
     return {
         "title": scores.stored.title,
-        "findings": [text for each in views for text in each.findings(scores)],
+        "findings": scores.selection_notes + [x for each in views for x in each.findings(scores)],
         "overview": [
             *(paper_table(scores, each) for _, each in laid_out(scores, TABLE)),
             *(table for each in views for table in each.ranking_tables(scores)),

@@ -2,14 +2,15 @@
 
 import itertools
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import pandas as pd
 
 from coverlab.core.options import spell
 from coverlab.errors import InputError
-from coverlab.report.rounding import column_with_errors, counted, listed, percent
-from coverlab.report.scores import Scores
+from coverlab.report.rounding import AT_THE_EDGE, column_with_errors, listed, percent, significant
+from coverlab.report.scores import DOMINATED, Scores, lacks_error, lines_of
 from coverlab.report.table import Table
 from coverlab.spec.kind import Kind
 from coverlab.spec.layouts import MEASURE, Arranged, Layout, part_and_option
@@ -103,9 +104,13 @@ def paper_table(scores: Scores, found: Arranged) -> Table:
     long, (rows, columns) = found.long.copy(), found.layout.axes.values()
     for _, own in long.groupby(MEASURE):
         long.loc[own.index, "text"] = column_with_errors(
-            own["value"].tolist(), own["mcse"].tolist()
+            *(own[name].tolist() for name in ("value", "mcse", "_trials"))
         )
-    texts = pivoted(Arranged(found.kind, found.layout, long, {}), "text").fillna("-")
+    failed = _failure_rates(scores, found)
+    rates = failed.mask(long["source"].duplicated(), 0)  # once for each row of results
+    marks = [f" [{significant(100 * rate)}% failed]" if rate else "" for rate in rates]
+    long["text"] = long["text"].str.cat(marks)
+    texts = pivoted(replace(found, long=long), "text").fillna("-")
     stubs = [_texts(rows, each, value_text) for each in texts.index]
     for above, stub in reversed(list(itertools.pairwise(stubs))):
         same = next(i for i, pair in enumerate(zip(above, stub, strict=True)) if len(set(pair)) > 1)
@@ -123,6 +128,12 @@ def paper_table(scores: Scores, found: Arranged) -> Table:
     )
 
 
+def _failure_rates(scores: Scores, found: Arranged) -> "pd.Series[float]":
+    """Return the failure rate behind each value, unless the table shows those anyway."""
+    rates = scores.frame(found.kind).reindex(columns=["failed"])["failed"].fillna(0)
+    return found.long["source"].map(rates) * ("failed" not in found.layout.measures)
+
+
 def _texts(factors: list[str], values: Any, write: Any) -> list[str]:
     values = values if isinstance(values, tuple) else [values]
     return [write(name, value) for name, value in zip(factors, values, strict=False)]
@@ -135,18 +146,19 @@ def _notes(scores: Scores, found: Arranged) -> list[str]:
     if found.long["mcse"].notna().any():
         basis = " to ".join(dict.fromkeys(f"{x:,}" for x in counts[:1] + counts[-1:]))
         notes.append(f"± is one Monte Carlo standard error{basis and f'; {basis} replications'}.")
-    if "failed" in rows and (failing := rows[rows["failed"] > 0]).size:
-        labels = listed(list(failing[found.kind.label_column].unique()))
-        notes.append(
-            f"{labels} failed in up to {percent(round(failing['failed'].max(), 6))} of the "
-            f"replications, in {counted(len(failing), 'row')} of {found.kind.name}.csv."
-        )
-    return notes
+    measures, lines = found.layout.measures, lines_of(rows)
+    if any(lacks_error(line, name) for line in lines for name in measures):
+        notes.append(f"A value with no ± {DOMINATED}.")
+    if ((found.long["_trials"] > 0) & found.long["value"].isin([0, 1])).any():
+        notes.append(AT_THE_EDGE)
+    return notes + scores.selection_notes
 
 
-def table_frame(found: Arranged) -> pd.DataFrame:
+def table_frame(scores: Scores, found: Arranged) -> pd.DataFrame:
     """Return the table for a CSV file: each value unrounded, with its Monte Carlo error."""
     values, errors = pivoted(found), pivoted(found, "mcse")
+    failed = _failure_rates(scores, found)
+    failures = pivoted(replace(found, long=found.long.assign(value=failed)))
     factors, columns = found.layout.axes["columns"], {}
     for place, each in enumerate(values.columns):
         name = ", ".join(
@@ -155,4 +167,6 @@ def table_frame(found: Arranged) -> pd.DataFrame:
         columns[name] = values.iloc[:, place]
         if errors.iloc[:, place].notna().any():
             columns[f"{name} mcse"] = errors.iloc[:, place]
+        if failed.any():
+            columns[f"{name} failed"] = failures.iloc[:, place]
     return pd.DataFrame(columns).reset_index(drop=not found.layout.axes["rows"])

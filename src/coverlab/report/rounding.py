@@ -5,18 +5,26 @@ from collections.abc import Sequence
 from typing import Any
 
 from coverlab.core.options import spell
-from coverlab.scoring.rates import mcse
+from coverlab.scoring.rates import mcse, wilson
 
+AT_THE_EDGE = "A rate of 0 or 1 is shown with its 95% limit."
 _ROUNDING = 1e-12  # a relative error below this is that of a constant
 
 
 def rate_decimals(level: float, replications: int) -> int:
     """Return the decimal place of the first digit of a nominal tail rate's error."""
-    return max(math.ceil(-math.log10(mcse((1 - level) / 2, replications))), 2)
+    return max(math.ceil(-math.log10(mcse((1 - level) / 2, replications or 1))), 2)
 
 
-def rate_with_error(rate: float, error: float, decimals: int) -> str:
-    """Write `0.0817±.0009`. An error that is not 0 is never shown as 0."""
+def rate_with_error(rate: float, error: float, decimals: int, replications: int = 0) -> str:
+    """Write `0.0817±.0009`. An error that is not 0 is never shown as 0.
+
+    A rate of 0 or 1 over some `replications` gets its 95% limit instead: `1.000 (>.987)`.
+    """
+    if replications and rate in (0, 1):
+        reach = math.ceil(wilson(0, replications)[1] * 10**decimals) / 10**decimals
+        limit = f"{abs(rate - reach):.{decimals}f}".removeprefix("0")
+        return f"{rate:.{decimals}f} ({'>' if rate else '<'}{limit})"
     shown = max(error, 10.0**-decimals) if error else 0.0
     return f"{rate:z.{decimals}f}±{f'{shown:.{decimals}f}'.removeprefix('0')}"
 
@@ -51,8 +59,13 @@ def with_error(value: float, error: float, sign: str = "") -> str:
     return f"({with_error(value / 10.0**power, error / 10.0**power, sign)})e{power:+03d}"
 
 
-def column_with_errors(values: Sequence[Any], errors: Sequence[float]) -> list[str]:
-    """Write a measure's values to the same decimals: those of their median Monte Carlo error."""
+def column_with_errors(
+    values: Sequence[Any], errors: Sequence[float], replications: Sequence[int] = ()
+) -> list[str]:
+    """Write a measure's values to the same decimals: those of their median Monte Carlo error.
+
+    For a rate, give each value's `replications`.
+    """
     pairs = zip(values, errors, strict=True)
     errors = [
         0.0 if isinstance(x, float) and error < _ROUNDING * abs(x) else error for x, error in pairs
@@ -62,16 +75,16 @@ def column_with_errors(values: Sequence[Any], errors: Sequence[float]) -> list[s
     scale = known[(len(known) - 1) // 2] if known else max(sizes, default=1) / 1000
     decimals = -_place(float(f"{scale:.0e}"))
 
-    def text(value: Any, error: float) -> str:
+    def text(value: Any, error: float, count: int) -> str:
         if not isinstance(value, float):
             return "-" if value is None else spell(value)
         if not (math.isfinite(value) and 0 <= decimals <= 6):
             return with_error(value, error)
         if math.isnan(error):
             return f"{value:z.{decimals}f}"
-        return rate_with_error(value, error, decimals)
+        return rate_with_error(value, error, decimals, count)
 
-    return list(map(text, values, errors))
+    return list(map(text, values, errors, replications or [0] * len(values)))
 
 
 def _place(value: float) -> int:

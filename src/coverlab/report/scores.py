@@ -1,7 +1,8 @@
 """Scoring a stored study into a table of numbers for each kind of result."""
 
+import math
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,6 +10,8 @@ import numpy as np
 import pandas as pd
 
 from coverlab.runner.pool import Pool
+from coverlab.scoring.means import FEWEST_TO_JUDGE, columns_of
+from coverlab.scoring.rates import share_of
 from coverlab.spec.cells import CELL_COLUMNS, cell_name
 from coverlab.spec.kind import Kind
 from coverlab.store.manifest import CellRecord, RowRecord
@@ -16,6 +19,11 @@ from coverlab.store.stored import StoredRow, StoredStudy
 
 Line = dict[str, Any]  # of a table
 
+DOMINATED = "may be dominated by a few extreme replications, so no Monte Carlo error is given"
+_AMONG = {
+    "successful": "Each method is scored only on the replications in which it succeeded.",
+    "common": "Only the replications in which all of a cell's methods succeeded are scored.",
+}
 _NOTE_COLUMNS = [*CELL_COLUMNS, "method", "level", "failed", "note", "count", "first_rep", "side"]
 _NOTES = ""  # their key among a cell's lines, which no kind has
 _REPLICATIONS_AT_ONCE = 2**21  # of cells that are scored side by side
@@ -29,10 +37,18 @@ class Scores:
     def lines(self, name: str) -> list[Line]:
         return [line for cell in self.by_cell for line in cell.get(name, [])]
 
+    @property
+    def selection_notes(self) -> list[str]:
+        """Say which replications are scored, unless all are."""
+        note = _AMONG.get(self.stored.manifest.among)
+        return [f"{note} Failure rates are of all replications."] if note else []
+
     def frame(self, kind: Kind) -> pd.DataFrame:
         """Return a kind's table, with the study's factors at the end."""
         lines = self.lines(kind.name)
-        optional = [x for x in kind.optional_columns if any(x in line for line in lines)]
+        optional = [
+            x for x in (*kind.optional_columns, "among") if any(x in line for line in lines)
+        ]
         names = [*CELL_COLUMNS, kind.label_column, *kind.columns, *optional, *self.factors(kind)]
         return pd.DataFrame(lines, columns=names)
 
@@ -59,10 +75,20 @@ class Scores:
         """How often each row failed, by reason, or had a note."""
         return pd.DataFrame(self.lines(_NOTES), columns=_NOTE_COLUMNS)
 
+    def rows_behind(self, kind: Kind, lines: Sequence[Line]) -> Iterator[StoredRow]:
+        """Read the replications of some lines of one cell, in their order."""
+        cell = self.stored.cells_by_name[cell_text(lines[0])]
+        records = {(x.label, *x.variant(kind).values()): x for x in cell.rows_of(kind)}
+        names = kind.label_column, *kind.variants
+        return self.stored.cell(cell).rows([records[tuple(x[k] for k in names)] for x in lines])
+
     def cells(self, name: str) -> list[tuple[CellRecord, list[Line], list[Line]]]:
-        """Return each cell with its lines of a kind, and its notes."""
+        """Return each cell with its lines and notes of a kind."""
         cells = zip(self.stored.manifest.cells, self.by_cell, strict=True)
-        return [(cell, lines.get(name, []), lines.get(_NOTES, [])) for cell, lines in cells]
+        return [
+            (cell, lines.get(name, []), [x for x in lines.get(_NOTES, []) if x["kind"] == name])
+            for cell, lines in cells
+        ]
 
 
 def score_study(stored: StoredStudy, pool: Pool | None = None) -> Scores:
@@ -87,27 +113,47 @@ def _score_cell(stored: StoredStudy, record: CellRecord) -> dict[str, list[Line]
         for row in cell.rows(record.rows_of(kind)):
             own = row.record
             names = record.names | record.factors | own.variant(kind) | own.factors
-            lines[kind.name].append(names | {kind.label_column: own.label} | kind.score(row))
-            names["method"] = own.label
-            lines[_NOTES] += [names | each for each in _notes(kind, row)]
+            lines[kind.name].append(names | {kind.label_column: own.label} | _score(kind, row))
+            names |= {"method": own.label, "kind": kind.name}
+            lines[_NOTES] += [names | each for each in _notes(row)]
     return lines
 
 
-def _notes(kind: Kind, row: StoredRow) -> list[Line]:
+def _score(kind: Kind, row: StoredRow) -> Line:
+    """Score the replications that `among` selects. The failure rate is always that of all."""
+    if row.cell.among == "all":
+        return kind.score(row)
+    scored = row.scored()
+    line = kind.score(scored if scored.record.replications else row)
+    if not scored.record.replications:
+        line |= {x: math.nan for x in line if x in kind.measures and isinstance(line[x], float)}
+        line |= {x: math.nan for x in line if x.endswith("_mcse") or x == "verdict"}
+        line["_details"] = []
+    own = {"among": row.cell.among, "replications": scored.record.replications, "truth": row.truth}
+    return line | own | columns_of(failed=share_of(row.failed))
+
+
+def _notes(row: StoredRow) -> list[Line]:
     if "note" not in row.table.column_names:
         return []
-    failed = next((loss.of(row) for loss in kind.losses if loss.name == "failed"), None)
-    if row.table["note"].null_count == len(row.table) and not np.any(failed):
+    if row.table["note"].null_count == len(row.table) and not row.failed.any():
         return []
     encoded = row.table["note"].combine_chunks().dictionary_encode()
-    codes = encoded.indices.fill_null(-1).to_numpy() * 2 + (0 if failed is None else failed)
-    texts = [*encoded.dictionary.to_pylist(), "it gave less than on other samples"]
+    codes = encoded.indices.fill_null(-1).to_numpy() * 2 + row.failed
+    texts = [*encoded.dictionary.to_pylist(), "it omitted a result that it gave elsewhere"]
     found = zip(*np.unique(codes, return_index=True, return_counts=True), strict=True)
     return [
         {"failed": bool(code % 2), "note": texts[code // 2], "count": count, "first_rep": first + 1}
+        | {"of": row.record.replications}
         for code, first, count in sorted(found, key=lambda each: (-(each[0] % 2), -each[2]))
         if code != -2  # neither a note nor a failure
     ]
+
+
+def lacks_error(line: Line, name: str) -> bool:
+    """Whether a measure has a value, and too unstable a one to have a Monte Carlo error."""
+    is_judged = line.get("replications", 0) >= FEWEST_TO_JUDGE and f"{name}_mcse" in line
+    return is_judged and math.isfinite(line[name]) and math.isnan(line[f"{name}_mcse"])
 
 
 def lines_of(frame: pd.DataFrame) -> list[Line]:

@@ -13,12 +13,12 @@ from coverlab.errors import InputError
 from coverlab.report.canvas import Chart, Look, dodged, log_x, looks_of, spread, styled
 from coverlab.report.pivot import setting_text
 from coverlab.report.rounding import listed
-from coverlab.report.scores import Scores, main_level
-from coverlab.scoring.rates import Z_95
+from coverlab.report.scores import Scores, lines_of, main_level
+from coverlab.scoring.rates import limits_of
 from coverlab.spec.cells import CELL_COLUMNS
 from coverlab.spec.kind import Kind
 from coverlab.spec.layouts import chosen_rows
-from coverlab.store.stored import StoredRow, StoredStudy
+from coverlab.store.stored import StoredRow
 
 MOST_METHODS = 12  # as many as there are colours
 SERIES = ["population", "estimand"]
@@ -27,7 +27,7 @@ PAIRS = "pairs of population and estimand"
 
 @dataclass(frozen=True)
 class Selection:
-    stored: StoredStudy
+    scores: Scores
     kind: Kind
     rows: pd.DataFrame  # with their labels in the column `method`
     looks: dict[str, Look]  # of the methods in `rows`, in the study's order
@@ -62,12 +62,8 @@ class Selection:
 
     def stored_rows(self, rows: pd.DataFrame) -> Iterator[StoredRow]:
         """Read the replications behind some of one cell's rows."""
-        names = rows[CELL_COLUMNS].iloc[0].to_dict()
-        cell = next(each for each in self.stored.manifest.cells if each.names == names)
-        wanted = set(zip(rows["method"], rows["level"], strict=True))
-        return self.stored.cell(cell).rows(
-            [x for x in cell.rows_of(self.kind) if (x.label, x.level) in wanted]
-        )
+        lines = lines_of(rows.rename(columns={"method": self.kind.label_column}))
+        return (row.scored() for row in self.scores.rows_behind(self.kind, lines))
 
     def by_method(self, rows: pd.DataFrame) -> Iterator[tuple[Look, pd.DataFrame]]:
         for label, look in self.looks.items():
@@ -104,6 +100,7 @@ def _select(
 ) -> Selection | None:
     for name, value in plot.where.items():
         frame = frame[frame[name] == value]
+    frame = frame[frame["replications"] > 0] if "replications" in frame else frame
     rows = frame = frame.dropna(subset=list(plot.needs)).rename(
         columns={kind.label_column: "method"}
     )
@@ -118,7 +115,7 @@ def _select(
     shown = dict(looks[:MOST_METHODS])
     omitted = f" The first {MOST_METHODS} of {len(looks):,} methods are shown."
     rows = rows[rows["method"].isin(shown)]
-    return Selection(scores.stored, kind, rows, shown, omitted if looks[MOST_METHODS:] else "")
+    return Selection(scores, kind, rows, shown, omitted if looks[MOST_METHODS:] else "")
 
 
 def groups(
@@ -134,7 +131,7 @@ def groups(
 def against_n(panel: Axes, rows: pd.DataFrame, name: str, selection: Selection) -> None:
     """Draw a column against the sample size, with its 95% Monte Carlo limits."""
     for look, own, x in selection.dodged(rows, "n"):
-        margin = Z_95 * own[f"{name}_mcse"].fillna(0)
+        trials = own["replications"] * (name in selection.kind.rates)
         panel.plot(x, own[name], color=look.colour, marker=look.marker)
-        panel.vlines(x, own[name] - margin, own[name] + margin, color=look.colour)
+        panel.vlines(x, *limits_of(own[name], own[f"{name}_mcse"], trials), color=look.colour)
     log_x(panel, {n: f"{n:,}" for n in rows["n"]})

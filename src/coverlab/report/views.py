@@ -8,8 +8,15 @@ from pathlib import Path
 
 import pandas as pd
 
-from coverlab.report.rounding import column_with_errors, counted, percent, significant, with_error
-from coverlab.report.scores import Line, Scores
+from coverlab.report.rounding import (
+    column_with_errors,
+    counted,
+    listed,
+    percent,
+    significant,
+    with_error,
+)
+from coverlab.report.scores import DOMINATED, Line, Scores, lacks_error
 from coverlab.report.table import Table
 from coverlab.spec.cells import CELL_COLUMNS
 from coverlab.spec.kind import Kind
@@ -38,7 +45,8 @@ class Views:
         names = [*self.kind.variants, *(self.chosen_measures(scores) or self.kind.measures)]
         for cell, lines, _ in scores.cells(self.kind.name):
             rows = [[line[label], *(shown(line, name) for name in names)] for line in lines]
-            yield Table(f"{cell}: {self.title.lower()}", [label, *names], rows, self.left_out(cell))
+            notes = list(self.shortfalls(cell, lines))
+            yield Table(f"{cell}: {self.title.lower()}", [label, *names], rows, notes)
 
     def legend_of(self, scores: Scores) -> str:
         """Return the legend for the tables that are not `wide`."""
@@ -79,9 +87,8 @@ class Views:
     ) -> Iterator[tuple[CellRecord, float, list[Line], list[Line]]]:
         """Yield each cell's lines and notes at each level."""
         for cell, lines, notes in scores.cells(self.kind.name):
-            labels = {line[self.kind.label_column] for line in lines}
             for level in dict.fromkeys(line["level"] for line in lines):
-                own = [x for x in notes if x.get("level") == level and x["method"] in labels]
+                own = [x for x in notes if x["level"] == level]
                 yield cell, level, [line for line in lines if line["level"] == level], own
 
     def table(self, title: str, lines: list[Line], names: list[str], notes: list[str]) -> Table:
@@ -92,7 +99,9 @@ class Views:
         names = [self.kind.label_column, *names]
         columns = [
             column_with_errors(
-                [x[name] for x in lines], [x.get(f"{name}_mcse", math.nan) for x in lines]
+                [x[name] for x in lines],
+                [x.get(f"{name}_mcse", math.nan) for x in lines],
+                [x["replications"] for x in lines if name in self.kind.rates],
             )
             for name in names
         ]
@@ -114,20 +123,20 @@ class Views:
             if x != cell.replications
         ]
         for note in notes[:_MOST_NOTES]:
-            share = (
-                f"{'failed ' * note['failed']}in {note['count']:,} of {counts[note['method']]:,}"
-            )
+            share = f"{'failed ' * note['failed']}in {note['count']:,} of {note['of']:,}"
             found.append(f"{note['method']}: {share}, {note['note']}.")
         return found + self.left_out(cell)
 
     def shortfalls(self, cell: CellRecord, lines: list[Line]) -> Iterator[str]:
         """Say which rows have fewer replications or failed in some, and which were left out."""
         for line in lines:
-            label, count = line[self.kind.label_column], line["replications"]
+            label, count = line[self.kind.label_column], line.get("replications", cell.replications)
             if count != cell.replications:
                 yield f"{label}: {counted(count, 'replication')}."
-            if failed := round(line["failed"] * count):
-                yield f"{label}: no finite value in {failed:,} of {count:,}, left out."
+            if failed := line.get("failed"):
+                yield f"{label}: no finite value in {significant(100 * failed)}%, left out."
+            if unsure := [x.replace("_", " ") for x in self.kind.measures if lacks_error(line, x)]:
+                yield f"{label}: {listed(unsure)} {DOMINATED}."
         yield from self.left_out(cell)
 
 

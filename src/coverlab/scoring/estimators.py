@@ -8,41 +8,49 @@ import math
 import numpy as np
 
 from coverlab.core.arrays import Floats
-from coverlab.scoring.means import UNKNOWN, Measured, mean_with_error, spread_of
+from coverlab.scoring.means import (
+    UNKNOWN,
+    Measured,
+    error_of_mean,
+    is_dominated,
+    mean_with_error,
+    spread_of,
+)
 
 
 def of_estimates(estimates: Floats, truth: float, truth_error: float = 0.0) -> dict[str, Measured]:
-    """Return the measures of those estimates that are finite."""
+    """Return the measures of some finite estimates."""
     with np.errstate(over="ignore"):
-        errors = estimates[np.isfinite(estimates)] - truth
-        bias, error = mean_with_error(errors)
-        error = math.hypot(error, truth_error)
+        bias, error = mean_with_error(estimates - truth)
+        error, spread = math.hypot(error, truth_error), spread_of(estimates)
         return {
             "bias": Measured(bias, error),
             "relative_bias": Measured(bias / truth, error / abs(truth)) if truth else UNKNOWN,
-            "empirical_se": spread_of(estimates),
-            "mse": mean_with_error(errors**2),
+            "empirical_se": Measured(spread.value) if _is_erratic(estimates) else spread,
+            "mse": mean_with_error((estimates - truth) ** 2),
         }
 
 
 def of_standard_errors(estimates: Floats, errors: Floats) -> dict[str, Measured]:
     """Return the root mean square of the standard errors, and how far that is from the real one."""
-    both = np.isfinite(estimates) & ~np.isnan(errors)
-    if not both.all():
-        estimates, errors = estimates[both], errors[both]
     if errors.size < 2:
         return {"model_se": UNKNOWN, "model_se_error": UNKNOWN}
     with np.errstate(all="ignore"):
         variances, squares = errors**2, standardised_squares(estimates)
         mean, error = mean_with_error(variances)
-        model, empirical = math.sqrt(mean), float(np.std(estimates - estimates[0], ddof=1))
+        model, empirical = math.sqrt(mean), spread_of(estimates).value
         ratio = model / empirical if empirical else math.nan
         # A skewed estimate and its standard error move together, which steadies their ratio.
-        relative = mean_with_error(variances / (mean or 1) - squares).error / 2
+        relative = error_of_mean(variances / (mean or 1) - squares) / 2
+        is_trusted = not (math.isnan(error) or is_dominated(squares))
     return {
         "model_se": Measured(model, error / (2 * model) if model else 0.0),
-        "model_se_error": Measured(ratio - 1, ratio * relative),
+        "model_se_error": Measured(ratio - 1, ratio * relative if is_trusted else math.nan),
     }
+
+
+def _is_erratic(estimates: Floats) -> bool:
+    return estimates.size > 1 and is_dominated(standardised_squares(estimates))
 
 
 def standardised_squares(values: Floats) -> Floats:

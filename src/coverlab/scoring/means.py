@@ -14,6 +14,8 @@ class Measured(NamedTuple):
 
 
 UNKNOWN = Measured(math.nan)
+FEWEST_TO_JUDGE = 100  # replications, of which a few can be said to dominate
+_FEW = 10
 
 
 def columns_of(**measures: Measured) -> dict[str, float]:
@@ -22,11 +24,28 @@ def columns_of(**measures: Measured) -> dict[str, float]:
     return values | {f"{name}_mcse": float(each.error) for name, each in measures.items()}
 
 
+def error_of_mean(values: Floats) -> float:
+    with np.errstate(invalid="ignore", over="ignore"):
+        return float(values.std(ddof=1)) / math.sqrt(values.size) if values.size > 1 else math.nan
+
+
 def mean_with_error(values: Floats) -> Measured:
+    """Return the mean, with no error if that could not be trusted."""
     with np.errstate(invalid="ignore", over="ignore"):
         mean = float(values.mean()) if values.size else math.nan
-        error = values.std(ddof=1) / math.sqrt(values.size) if values.size > 1 else math.nan
-    return Measured(mean, float(error))
+    return Measured(mean, math.nan if is_dominated(values) else error_of_mean(values))
+
+
+def is_dominated(values: Floats) -> bool:
+    """Whether a few values make most of the variance, and 1% of them a third of the total."""
+    if not (few := values.size // FEWEST_TO_JUDGE):
+        return False
+    with np.errstate(all="ignore"):
+        squares = (values - values.mean()) ** 2
+        if not np.sum((squares / squares.sum()) ** 2) > 1 / _FEW:
+            return False
+        sizes = np.sort(np.abs(values))
+        return bool(sizes[-few:].sum() > sizes.sum() / 3)
 
 
 def spread_of(values: Floats) -> Measured:
@@ -37,4 +56,4 @@ def spread_of(values: Floats) -> Measured:
     shifted = values - values[0]  # so that equal values give exactly 0
     sd = float(shifted.std(ddof=1))
     squares = ((shifted - shifted.mean()) / (sd or 1)) ** 2
-    return Measured(sd, sd * mean_with_error(squares).error / 2)
+    return Measured(sd, sd * error_of_mean(squares) / 2)

@@ -26,11 +26,12 @@ class PairedDifference(NamedTuple):
 
 
 def difference(statistic: str, a: NDArray[Any], b: NDArray[Any]) -> PairedDifference:
-    """Return `a` minus `b` in a rate; or in another statistic, of the pairs that have no NaN."""
-    if statistic == "rate":
+    """Return `a` minus `b` in a statistic of the pairs that have no NaN."""
+    if statistic == "rate" and a.dtype == b.dtype == bool and a.size:
         return _of_rates(a, b)
+    a, b = np.asarray(a, float), np.asarray(b, float)
     both = ~(np.isnan(a) | np.isnan(b))
-    of = {"mean": _of_means, "median": _of_medians, "precision": _of_precisions}[statistic]
+    of = {"median": _of_medians, "precision": _of_precisions}.get(statistic, _of_means)
     return of(*_levelled(a[both], b[both]))
 
 

@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from coverlab.core.arrays import Floats
+from coverlab.core.arrays import Floats, Ints
+from coverlab.scoring.means import error_of_mean
 from coverlab.scoring.rates import Z_95, mcse
 
 
@@ -17,10 +18,13 @@ class Linearised(NamedTuple):
 
     @property
     def error(self) -> float:
-        if self.influence.size < 2 or not math.isfinite(self.value):
-            return math.nan
-        with np.errstate(invalid="ignore", over="ignore"):
-            return float(self.influence.std(ddof=1)) / math.sqrt(self.influence.size)
+        return error_of_mean(self.influence) if math.isfinite(self.value) else math.nan
+
+    def spread_over(self, places: Ints, count: int) -> "Linearised":
+        """Return it as a statistic of `count` replications, of which it used those at `places`."""
+        influence = np.zeros(count)
+        influence[places] = self.influence * (count / places.size)
+        return Linearised(self.value, influence)
 
     def minus(self, other: "Linearised") -> "Linearised":
         with np.errstate(invalid="ignore"):

@@ -1,11 +1,12 @@
 """Rates, their errors, and the verdict on an interval's two tails."""
 
 import math
+from collections.abc import Iterable
 from typing import Literal
 
 import numpy as np
 
-from coverlab.core.arrays import Flags
+from coverlab.core.arrays import Flags, Floats
 from coverlab.scoring.means import Measured
 
 Verdict = Literal["liberal", "accurate", "conservative", "undecided"]
@@ -18,9 +19,12 @@ def mcse(rate: float, replications: int) -> float:
     return math.sqrt(rate * (1 - rate) / replications)
 
 
-def share_of(flags: Flags) -> Measured:
-    rate = np.count_nonzero(flags) / flags.size
-    return Measured(rate, mcse(rate, flags.size))
+def share_of(events: Flags | Floats) -> Measured:
+    """Return the rate of some events, each of which may count in part."""
+    if events.dtype != bool:
+        return Measured(float(events.mean()), float(events.std()) / math.sqrt(events.size))
+    rate = np.count_nonzero(events) / events.size
+    return Measured(rate, mcse(rate, events.size))
 
 
 def wilson(rate: float, replications: int, z: float = Z_95) -> tuple[float, float]:
@@ -29,6 +33,15 @@ def wilson(rate: float, replications: int, z: float = Z_95) -> tuple[float, floa
     centre = (rate + pull / 2) / (1 + pull)
     margin = z * math.sqrt((rate * (1 - rate) + pull / 4) / replications) / (1 + pull)
     return 0.0 if rate == 0 else centre - margin, 1.0 if rate == 1 else centre + margin
+
+
+def limits_of(values: Iterable[float], errors: Iterable[float], trials: Iterable[int]) -> Floats:
+    """Return 95% Monte Carlo limits. They are Wilson's for a rate, which has `trials` above 0."""
+    limits = [
+        wilson(value, count) if count else (value - Z_95 * error, value + Z_95 * error)
+        for value, error, count in zip(values, errors, trials, strict=True)
+    ]
+    return np.array(limits, float).reshape(-1, 2).T
 
 
 def tail_limits(

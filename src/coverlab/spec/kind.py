@@ -74,6 +74,14 @@ class Kind(ABC):
         names = (*self.columns, *self.optional_columns)
         return [name for name in names if name not in self.variants and not name.endswith("_mcse")]
 
+    @property
+    def rates(self) -> list[str]:
+        """The measures that are shares of the replications."""
+        return [loss.name for loss in self.losses if loss.statistic == "rate"]
+
+    def loss(self, name: str) -> Loss | None:
+        return next((loss for loss in self.losses if loss.name == name), None)
+
     def check(self, study: Study, entry: Entry[Any]) -> None:  # noqa: B027
         """Complain in the study's draft of an entry that can work in no cell."""
 

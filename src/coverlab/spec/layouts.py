@@ -92,7 +92,7 @@ class Layout:
                 raise InputError(f'unknown factor "{name}".{hint} There are: {", ".join(known)}.')
             if self.factors.count(name) > 1:
                 raise InputError(f"{name} is given twice. Keep one.")
-        long = pd.concat([_with_values(frame, known, each) for each in self.measures])
+        long = pd.concat([_with_values(frame, known, each, kind) for each in self.measures])
         long = long.sort_index(kind="stable").reset_index(names="source")
         long = _without_options(chosen_rows(long, self.where), self.factors)
         layout = self._completed(kind, long, [*factors, *labels])
@@ -129,7 +129,9 @@ class Layout:
 class Arranged:
     kind: Kind
     layout: Layout  # with every axis filled in
-    long: pd.DataFrame  # the factors, `value`, `mcse`, and the `source` row of the kind's table
+    long: (
+        pd.DataFrame
+    )  # the factors, `value`, `mcse`, `_trials`, and the `source` row in the kind's table
     constants: dict[str, Any]  # the labels that all rows share
 
 
@@ -153,10 +155,11 @@ def chosen_rows(rows: pd.DataFrame, choice: Mapping[str, Any]) -> pd.DataFrame:
     return rows
 
 
-def _with_values(frame: pd.DataFrame, names: list[str], measure: str) -> pd.DataFrame:
-    numbers = frame.reindex(columns=[measure, f"{measure}_mcse"]).set_axis(
-        ["value", "mcse"], axis=1
-    )
+def _with_values(frame: pd.DataFrame, names: list[str], measure: str, kind: Kind) -> pd.DataFrame:
+    """`_trials` is the number of replications behind a rate, and 0 for any other measure."""
+    numbers = frame.reindex(columns=[measure, f"{measure}_mcse", "replications"])
+    numbers = numbers.set_axis(["value", "mcse", "_trials"], axis=1)
+    numbers["_trials"] = numbers["_trials"].fillna(0).astype(int) * (measure in kind.rates)
     return pd.concat([frame.reindex(columns=names).assign(measure=measure), numbers], axis=1)
 
 

@@ -31,6 +31,7 @@ SETTINGS = {
     "resamples": Option("resamples", Resamples, 1999),
     "seed": Option("seed", Annotated[int, Field(ge=0)], 0),
     "null_value": Option("null_value", float, None),
+    "among": Option("among", Literal["all", "successful", "common"], "all"),
 }
 _PRECISION_OF = Option("precision", Positive)
 _LAYOUTS = {"tables": TABLE, "figures": FIGURE}
@@ -74,6 +75,7 @@ class Study:
     resamples: int
     seed: int
     null_value: float | None
+    among: str  # which replications are scored
     measures: list[str]  # that its tables show; empty for the usual ones
     layouts: list[tuple[Layout, Where]]  # of further tables and figures
     places: Mapping[str, Where]  # where each key stands

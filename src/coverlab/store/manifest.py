@@ -38,6 +38,7 @@ class RowRecord(_Model):
     factors: dict[str, Any] = {}  # the options that the study gives, as columns
     definition: str = ""  # the part with all its options resolved, as JSON
     reference: dict[str, Any] = {}
+    is_paired: bool = True  # results from elsewhere may not say which replications they lack
 
     def variant(self, kind: Kind) -> dict[str, Any]:
         return {name: getattr(self, name) for name in kind.variants}
@@ -104,6 +105,7 @@ class Manifest(_Model):
     seed: int
     resamples: int
     precision: float | None
+    among: str = "all"
     measures: list[str] = []
     layouts: list[Layout] = []
     made_elsewhere: bool = False  # if `source` is a file of replications, and not a study
@@ -128,6 +130,7 @@ def describe(plan: Plan, folder: Path) -> Manifest:
         seed=study.seed,
         resamples=study.resamples,
         precision=study.precision,
+        among=study.among,
         measures=study.measures,
         layouts=[layout for layout, _ in study.layouts],
         cells=[cell_record(cell, planned_replications(study)) for cell in plan.cells],

@@ -1,19 +1,21 @@
 """A study in its store, read back cell by cell and row by row."""
 
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property, partial
+from functools import cached_property, partial, reduce
 from pathlib import Path
 from typing import Any, TypeVar
 
+import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from coverlab.core.arrays import Floats
+from coverlab.core.arrays import Flags, Floats, Ints
 from coverlab.errors import InputError
 from coverlab.spec.cells import auxiliary_span
-from coverlab.spec.kind import Kind, kinds
+from coverlab.spec.kind import Kind, kind_named, kinds
 from coverlab.spec.procedures import ESTIMATES, Reference
+from coverlab.spec.study import SETTINGS, read_argument
 from coverlab.store.folder import Store
 from coverlab.store.manifest import CellRecord, Manifest, RowRecord
 
@@ -27,11 +29,14 @@ class StoredCell:
     record: CellRecord
     read: Callable[[Mapping[str, range]], dict[str, pa.Table]]  # by key
     first: int = 0  # replication; a pilot and a replay start elsewhere
+    among: str = "all"
     _kept: dict[Hashable, Any] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, store: Store, record: CellRecord, first: int = 0) -> "StoredCell":
-        return cls(record, partial(store.read, record.key), first)
+    def of(
+        cls, store: Store, record: CellRecord, first: int = 0, among: str = "all"
+    ) -> "StoredCell":
+        return cls(record, partial(store.read, record.key), first, among)
 
     def once(self, key: Hashable, compute: Callable[[], T]) -> T:
         """Keep a result for the cell's other rows."""
@@ -74,6 +79,7 @@ class StoredRow:
     cell: StoredCell
     record: RowRecord
     table: pa.Table
+    picked: Ints | None = None  # the replications that it has, if those are not the first ones
 
     def __getitem__(self, column: str) -> NDArray[Any]:
         values: NDArray[Any] = self.table[column].to_numpy()
@@ -85,12 +91,55 @@ class StoredRow:
 
     @property
     def estimates(self) -> Floats:
-        return self.cell.estimates[: self.record.replications]
+        return self.cell.estimates[slice(len(self.table)) if self.picked is None else self.picked]
+
+    @property
+    def places(self) -> Ints:
+        return np.arange(self.record.replications) if self.picked is None else self.picked
+
+    @cached_property
+    def failed(self) -> Flags:
+        loss = kind_named(self.record.kind, kinds()).loss("failed")
+        return np.zeros(len(self.table), bool) if loss is None else np.asarray(loss.of(self), bool)
+
+    @property
+    def peers(self) -> Iterator["StoredRow"]:
+        """The cell's rows of this kind, level and side, itself included."""
+        own = self.record.kind, self.record.level, self.record.side
+        return self.cell.rows(
+            [x for x in self.cell.record.rows if (x.kind, x.level, x.side) == own]
+        )
+
+    def scored(self) -> "StoredRow":
+        """Return it with only the replications that `among` selects."""
+        if self.cell.among == "all":
+            return self
+        places, own = np.flatnonzero(~self.failed), self.record
+        if self.cell.among == "common":
+            key = "common", own.kind, own.level, own.side
+            places = self.cell.once(key, lambda: common_successes(self.peers))
+        record = own.model_copy(update={"replications": places.size})
+        return StoredRow(self.cell, record, self.table.take(places), places)
 
     @property
     def reference(self) -> Reference:
         """The kind's for the cell, and the procedure's own."""
         return {**self.cell.record.references[self.record.kind], **self.record.reference}
+
+
+def common_successes(rows: Iterable[StoredRow]) -> Ints:
+    """Return the replications in which all of some rows succeeded."""
+    successes = (row.places[~row.failed] for row in map(paired, rows))
+    return reduce(partial(np.intersect1d, assume_unique=True), successes)
+
+
+def paired(row: StoredRow) -> StoredRow:
+    if not row.record.is_paired:
+        raise InputError(
+            f"{row.record.label} has fewer rows than another method for {row.cell.record}, so "
+            "their order does not show which belong together. Score them again with --rep COLUMN."
+        )
+    return row
 
 
 @dataclass(frozen=True)
@@ -131,7 +180,16 @@ class StoredStudy:
         return [kind for kind in kinds() if kind.name in held]
 
     def cell(self, record: CellRecord, first: int = 0) -> StoredCell:
-        return StoredCell.of(self.store, record, first)
+        return StoredCell.of(self.store, record, first, self.manifest.among)
+
+    def among(self, choice: str | None) -> "StoredStudy":
+        """Return it with another choice of the replications to score."""
+        choice = read_argument(SETTINGS["among"], choice or self.manifest.among)
+        return StoredStudy(self.store, self.manifest.model_copy(update={"among": choice}))
+
+    @cached_property
+    def cells_by_name(self) -> dict[str, CellRecord]:
+        return {str(cell): cell for cell in self.manifest.cells}
 
     def only(self, cells: list[CellRecord]) -> "StoredStudy":
         """Return the part of the study that a worker needs for these cells."""

@@ -71,6 +71,7 @@ class Band(Method):
                 (lower, upper), notes = np.split(values.T, 2, axis=1), notes | raised
             else:
                 lower, upper = self.rule.function(curves, level, **self.options)
+                lower = np.where(_any_nan(curves.estimate)[:, None], np.nan, lower)
                 if self.rule.resampling and self.options.get("se") != "classical":
                     notes[_LEFT_OUT] = curves.left_out & ~_any_nan(lower)
                     notes[_TOO_FEW] = curves.left_out & _any_nan(lower)

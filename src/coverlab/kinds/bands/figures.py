@@ -10,7 +10,7 @@ from coverlab.kinds.bands.scores import BandResults
 from coverlab.report.canvas import Chart, panels
 from coverlab.report.rounding import percent
 from coverlab.report.selection import Plot, Selection, groups
-from coverlab.scoring.rates import Z_95
+from coverlab.scoring.rates import limits_of
 from coverlab.spec.cells import CELL_COLUMNS
 
 _SHOWN = 3  # replications
@@ -35,8 +35,7 @@ def band_misses(chosen: Selection) -> Chart:
         points = pd.DataFrame((results := BandResults(row)).points()).sort_values("at")
         _bands(left, results, points)
         for name, (colour, marker) in rates.items():
-            margin = Z_95 * points[f"{name}_mcse"]
-            low, high = points[name] - margin, points[name] + margin
+            low, high = limits_of(points[name], points[f"{name}_mcse"], points["replications"])
             right.fill_between(points["at"], low, high, color=colour, alpha=0.2, linewidth=0)
             right.plot(points["at"], points[name], color=colour, marker=marker, markersize=2.5)
         right.set_ylim(bottom=0)

@@ -54,9 +54,9 @@ def over_the_truth(chosen: Selection) -> Chart:
     schemes = list(chosen.looks)[:_MOST_ROWS]
     if len(chosen.looks) > len(schemes):
         omitted += f" The first {_MOST_ROWS} schemes are shown."
-    records = {str(cell): cell for cell in chosen.stored.manifest.cells}
+    stored = chosen.scores.stored
     shown = [
-        (records[cell_text(dict(own.iloc[0]))], each, chosen.title(own))
+        (stored.cells_by_name[cell_text(dict(own.iloc[0]))], each, chosen.title(own))
         for own in cells
         for each in schemes
     ]
@@ -72,7 +72,7 @@ def over_the_truth(chosen: Selection) -> Chart:
     for panel, (cell, scheme, _) in zip(axes, shown, strict=True):
         first = cell.within(range(SKETCHED))
         if scored := [row for row in first.rows_of(chosen.kind) if row.label == scheme]:
-            (row,) = chosen.stored.cell(first).rows(scored)
+            (row,) = stored.cell(first).rows(scored)
             _curves(panel, row, chosen.looks[scheme].colour)
         else:
             panel.text(0.5, 0.5, "does not apply", ha="center")

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from coverlab.core.arrays import Floats
-from coverlab.scoring.means import Measured, columns_of, mean_with_error
+from coverlab.scoring.means import Measured, columns_of, error_of_mean, mean_with_error
 
 
 def score_distances(
@@ -19,7 +19,7 @@ def score_distances(
     distance, error = mean_with_error(distances[found])
     if simulated and found.any():
         error = math.hypot(error, _shared_noise(heights[found]) / math.sqrt(simulated))
-    atom = mean_with_error(atoms[found])
+    atom = Measured(mean_with_error(atoms[found]).value, error_of_mean(atoms[found]))
     return {
         **columns_of(ks_distance=Measured(distance, error), atom=atom),
         "failed": 1 - np.count_nonzero(found) / found.size,

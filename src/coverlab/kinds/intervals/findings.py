@@ -1,14 +1,12 @@
 """The ranking as tables, and a study's findings as sentences."""
 
-import math
-from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import groupby
 
 import pandas as pd
 from scipy.special import ndtri
 
-from coverlab.kinds.intervals.ranking import ranking
+from coverlab.report.differences import least
 from coverlab.report.rounding import (
     counted,
     listed,
@@ -18,24 +16,29 @@ from coverlab.report.rounding import (
     significant,
     with_error,
 )
-from coverlab.report.scores import Line, cell_text, lines_of, main_level
+from coverlab.report.scores import Line, Scores, cell_text, lines_of, main_level
 from coverlab.report.table import Table
 from coverlab.report.views import shown
 from coverlab.scoring.paired import FALSE_ALARM
-from coverlab.scoring.rates import Z_95, nominal_tail
+from coverlab.scoring.rates import nominal_tail
+from coverlab.spec.kind import Kind
 
 _HEADER = ["method", "rank", "tail error", "worst tail", "÷ oracle", "accurate", "liberal"]
 _MISSING_MORE = {"miss_left": 1, "miss_right": 1, "failed": 1, "coverage": -1}  # its sign
 _LEGEND = (
     "Tail error is the distance of a miss rate from nominal, averaged over both tails and all "
     "cells. Methods that cannot be told apart are ordered by width, here the "
-    "median over cells of the width divided by the oracle interval's. Accurate and liberal count "
-    "cells."
+    "median over cells of the width divided by the oracle interval's, on the replications that "
+    "they have in common. Accurate and liberal count cells."
 )
 
 
-def ranking_tables(summary: list[Line], differences: Iterable[Line]) -> Iterator[Table]:
-    for (level, side), lines in _by_level(summary).items():
+def ranking_tables(
+    summary: list[Line], ranked: pd.DataFrame, differences: Iterable[Line]
+) -> Iterator[Table]:
+    for _, rows in ranked.groupby(["level", "side"], sort=False):
+        lines = lines_of(rows)
+        level, side = lines[0]["level"], lines[0]["side"]
         decimals = rate_decimals(level, max(row["replications"] for row in summary))
         unranked = [
             f"{line['method']} has no rank: it applies to a different set of "
@@ -76,26 +79,30 @@ def _why_ranked_so(differences: Iterable[Line], lines: list[Line]) -> Iterator[s
             return
 
 
-def findings(summary: list[Line]) -> list[str]:
+def findings(scores: Scores, kind: Kind, ranked: pd.DataFrame) -> list[str]:
     """Say which method did best, which can be trusted everywhere, and what went worst."""
+    summary = scores.lines(kind.name)
     level = main_level(row["level"] for row in summary)
     side = max((row["side"] for row in summary), key=lambda each: each == "two")
     rows = [row for row in summary if (row["level"], row["side"]) == (level, side)]
-    found = list(_estimators([row for row in rows if row["_has_fits"]]))
-    for lines in _by_level(rows).values():
+    rivals = [_estimators(list(own)) for _, own in groupby(rows, cell_text)]
+    found = [*least(scores, kind, "mse", rivals), *_biases([x for x in rows if x["_has_fits"]])]
+    if lines := lines_of(ranked[(ranked["level"] == level) & (ranked["side"] == side)]):
         found += [*_leader(lines, level), *_verdicts(lines), *_worst(rows, level)]
     return [*found, *_failures(rows)]
 
 
-def _estimators(rows: list[Line]) -> Iterator[str]:
-    rows = [row for row in rows if row["bias_mcse"] > 0]
-    best = Counter(_least_mse(list(own)) for _, own in groupby(rows, cell_text))
-    if counts := [f"{x} in {counted(count, 'cell')}" for x, count in best.most_common() if x]:
-        rest = " Elsewhere it is close: `coverlab compare` can tell." if None in best else ""
-        yield f"The least mean squared error is that of {listed(counts)}.{rest}"
+def _estimators(rows: list[Line]) -> list[Line]:
+    """Return the rows with estimates of their own, and one for all that have the estimand's."""
+    built_in = [row for row in rows if "mse" in row and not row["_has_fits"]]
+    return [row for row in rows if row["_has_fits"]] + built_in[:1]
+
+
+def _biases(rows: list[Line]) -> Iterator[str]:
+    rows = [row for row in rows if row["bias_mcse"] >= 0]
     sure = -ndtri(FALSE_ALARM / 2 / max(len(rows), 1))  # by Bonferroni
     if biased := [row for row in rows if abs(row["bias"]) > sure * row["bias_mcse"]]:
-        row = max(biased, key=lambda row: abs(row["bias"]) / row["empirical_se"])
+        row = min(biased, key=lambda row: row["empirical_se"] / abs(row["bias"]))
         yield (
             f"The largest bias, for the estimates' spread, is {shown(row, 'bias')}: "
             f"{row['method']} for {cell_text(row)}."
@@ -104,23 +111,8 @@ def _estimators(rows: list[Line]) -> Iterator[str]:
         yield "No bias is beyond Monte Carlo error."
 
 
-def _least_mse(rows: list[Line]) -> str | None:
-    first, *others = sorted(rows, key=lambda row: row["mse"])
-    margins = (
-        (x["mse"] - first["mse"], math.hypot(x["mse_mcse"], first["mse_mcse"])) for x in others
-    )
-    return first["method"] if others and all(gap > Z_95 * error for gap, error in margins) else None
-
-
 def intervals_text(level: float, side: str) -> str:
     return f"{percent(level)} {'intervals' if side == 'two' else f'{side} bounds'}"
-
-
-def _by_level(summary: list[Line]) -> dict[tuple[float, str], list[Line]]:
-    levels: dict[tuple[float, str], list[Line]] = {}
-    for line in lines_of(ranking(summary)):
-        levels.setdefault((line["level"], line["side"]), []).append(line)
-    return levels
 
 
 def _line(line: Line, decimals: int) -> list[str]:
@@ -185,4 +177,5 @@ def _worst(rows: list[Line], level: float) -> Iterator[str]:
 
 def _failures(rows: list[Line]) -> Iterator[str]:
     if failing := list(dict.fromkeys(row["method"] for row in rows if row["failed"])):
-        yield f"On some samples {listed(failing)} failed. That counts against coverage."
+        effect = "Those are not scored" if "among" in rows[0] else "That counts against coverage"
+        yield f"On some samples {listed(failing)} failed. {effect}."

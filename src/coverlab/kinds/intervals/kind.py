@@ -8,12 +8,12 @@ from functools import partial
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
+from coverlab.core.arrays import Floats
 from coverlab.kinds.intervals.losses import LOSSES
 from coverlab.kinds.intervals.results import MethodResults
-from coverlab.kinds.intervals.scores import (
-    COLUMNS,
-    Outcomes,
-)
+from coverlab.kinds.intervals.scores import COLUMNS, Outcomes
 from coverlab.methods.base import Method
 from coverlab.methods.custom import guard_of
 from coverlab.spec.entries import Entry
@@ -23,6 +23,7 @@ from coverlab.spec.procedures import Columns, Procedure, Reference, key_of
 from coverlab.spec.study import Study
 from coverlab.store.stored import StoredRow
 from coverlab.theory.enumeration import exact_coverage
+from coverlab.theory.infinite_errors import why_infinite
 from coverlab.trials.trials import SharedTrials
 
 if TYPE_CHECKING:
@@ -33,10 +34,14 @@ if TYPE_CHECKING:
 class IntervalKind(Kind):
     name, key, category, example, position = "summary", "methods", "method", "bca", 0
     columns, variants = COLUMNS, ("level", "side")
-    optional_columns = ("rejection", "rejection_mcse", "exact_coverage")
+    optional_columns = ("rejection", "rejection_mcse", "exact_coverage", "empty", "empty_mcse")
     needs = MappingProxyType({"rejection": "null_value"})
     exported = ("se", "conf_low", "conf_high")
     losses = LOSSES
+
+    @property
+    def rates(self) -> list[str]:
+        return [*super().rates, "coverage_bias_eliminated", "empty"]
 
     def check(self, study: Study, entry: Entry[Method]) -> None:
         if set(study.sides) - {"two"} and min(study.levels, default=1) <= 0.5:
@@ -46,7 +51,14 @@ class IntervalKind(Kind):
         study.check_resamples(entry, max(levels, default=0.5))
 
     def reference(self, cell: CellPlan) -> Reference:
-        return {"valid_range": cell.cell.estimand.valid_range, "null_value": cell.study.null_value}
+        estimand = cell.cell.estimand
+        with np.errstate(all="ignore"):
+            is_infinite = bool(why_infinite(estimand, cell.cell.population, cell.cell.n))
+        return {
+            "valid_range": estimand.valid_range,
+            "null_value": cell.study.null_value,
+            "infinite_variance": is_infinite,
+        }
 
     def procedures(self, cell: CellPlan, entry: Entry[Method]) -> list[Procedure]:
         method, found = entry.part.prepare(cell.setting, cell.study.resamples), []
@@ -82,15 +94,21 @@ class IntervalKind(Kind):
         columns: dict[str, Any] = {
             "estimate": results.estimates,
             "se": results.errors,
-            "conf_low": limits and limits.lower,
-            "conf_high": limits and limits.upper,
+            "conf_low": limits and _opened(limits.lower, limits.side == "upper", -math.inf),
+            "conf_high": limits and _opened(limits.upper, limits.side == "lower", math.inf),
             "side": row.record.side,
             "truth_source": cell.truth_source,
         }
         if reference["is_users"]:
             has_own = results.fitted is not None or bool(results.failed.all())
             columns |= {"p_value": results.p_values, "own_estimate": int(has_own)}
+        has_other = reference["is_users"] and results.fitted is not None
         unusual = {
+            "estimand_estimate": row.estimates
+            if has_other and np.isfinite(row.estimates).any()
+            else None,
+            "empty": limits.empty.astype(int) if limits and limits.empty.any() else None,
+            "infinite_variance": 1 if reference.get("infinite_variance") else None,
             "truth_error": cell.truth_error or None,
             "valid_low": low if low > -math.inf else None,
             "valid_high": high if high < math.inf else None,
@@ -108,8 +126,8 @@ class IntervalKind(Kind):
             line |= {name: values[0] for name, values in own.items() if values is not None}
         if limits := results.outcomes:
             line |= {
-                "lower": limits.lower[0],
-                "upper": limits.upper[0],
+                "lower": self.export(row)["conf_low"][0],
+                "upper": self.export(row)["conf_high"][0],
                 "outcome": _outcome(limits),
             }
         return line | {"note": row["note"][0]}
@@ -130,9 +148,13 @@ def two_sided(level: float, side: str) -> float:
     return level if side == "two" else round(2 * level - 1, 12)
 
 
+def _opened(limits: Floats, is_open: bool, end: float) -> Floats:
+    return np.where(np.isnan(limits), np.nan, end) if is_open else limits
+
+
 def _outcome(outcomes: Outcomes) -> str:
-    names = ("failed", "miss_left", "miss_right")
-    return next((x.replace("_", " ") for x in names if getattr(outcomes, x)[0]), "covers")
+    names = ("failed", "empty", "miss_left", "miss_right")
+    return next((x.replace("_", " ") for x in names if getattr(outcomes, x).any()), "covers")
 
 
 def interval_procedure(method: Method, level: float) -> Procedure:

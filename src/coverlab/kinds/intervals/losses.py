@@ -3,8 +3,6 @@
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
-
 from coverlab.core.arrays import Floats
 from coverlab.kinds.intervals.results import MethodResults
 from coverlab.kinds.intervals.scores import Outcomes
@@ -28,7 +26,7 @@ def _size(name: str, title: str, of: Callable[[Outcomes, float], Floats], *phras
 def _of_estimates(name: str, title: str, statistic: Any, power: int, *phrases: str) -> Loss:
     def values(row: StoredRow) -> Floats | None:
         own = MethodResults(row).own_estimates
-        return None if own is None else np.where(np.isfinite(own), own - row.truth, np.nan) ** power
+        return None if own is None else (own - row.truth) ** power
 
     less, more = phrases
     return Loss(name, values, statistic, title, (less, more), is_shared=_is_built_in)

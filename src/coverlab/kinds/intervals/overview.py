@@ -7,6 +7,7 @@ from matplotlib.colors import BoundaryNorm, ListedColormap
 from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 
 from coverlab.core.arrays import Floats
+from coverlab.kinds.intervals.ranking import scored_failures
 from coverlab.report.canvas import (
     WIDTH,
     Chart,
@@ -20,7 +21,7 @@ from coverlab.report.canvas import (
 )
 from coverlab.report.rounding import percent
 from coverlab.report.selection import Selection
-from coverlab.scoring.rates import BAND, Z_95, tail_limits
+from coverlab.scoring.rates import BAND, tail_limits
 
 _FEW_CELLS = 12
 _MOST_LABELS = 50  # of the heat map's rows
@@ -46,8 +47,9 @@ def coverage_by_width(chosen: Selection) -> Chart:
         size, alpha = (5, 1.0) if few else (2.5, 0.5)
         panel.plot(x, y, look.marker, color=look.colour, markersize=size, alpha=alpha, mew=0)
         if few:
-            margin = Z_95 * own["coverage_mcse"].to_numpy()
-            panel.vlines(x, y - margin, np.minimum(y + margin, 1), color=look.colour, linewidth=0.8)
+            panel.vlines(
+                x, own["coverage_low"], own["coverage_high"], color=look.colour, linewidth=0.8
+            )
     _ratio_axis(panel, shown["width_ratio"])
     panel.yaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
     panel.yaxis.set_major_formatter(percent_ticks())
@@ -121,6 +123,7 @@ def heat_map(chosen: Selection) -> Chart:
 
 def _grids(rows: pd.DataFrame, chosen: Selection) -> tuple[list[str], list[int], dict[str, Floats]]:
     """Return the names of the rows, the sample sizes, and each method's grid of them."""
+    rows = rows.assign(failed=scored_failures(rows))
     rates = rows[["miss_left", "miss_right", "failed", "replications"]].to_numpy()
     limits = np.array([tail_limits(*each) for each in rates]) / chosen.tail
     sure = np.clip(1, limits[..., 0], limits[..., 1])  # the limit that is nearest to nominal

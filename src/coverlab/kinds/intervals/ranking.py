@@ -2,35 +2,41 @@
 
 import math
 from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from coverlab.report.scores import Line
-from coverlab.scoring.means import mean_with_error
+from coverlab.kinds.intervals.results import MethodResults
+from coverlab.report.scores import Line, lines_of
+from coverlab.scoring.means import error_of_mean
+from coverlab.scoring.quantiles import quantiles
 from coverlab.scoring.rates import Z_95, nominal_tail
 from coverlab.scoring.tiers import tiers
+from coverlab.store.stored import StoredRow
 
 COLUMNS = [
     *("level", "rank", "method", "cells", "tail_error", "tail_error_mcse", "tier", "worst_tail"),
     *("width_ratio", "accurate", "conservative", "liberal", "undecided", "side"),
 ]
 
+Reader = Callable[[list[Line]], Iterable[StoredRow]]  # of the replications behind a cell's lines
 
-def ranking(summary: list[Line]) -> pd.DataFrame:
+
+def ranking(summary: list[Line], read: Reader) -> pd.DataFrame:
     """Return a row per level, side and method, the best first.
 
     Averages over different cells say nothing about each other, so only the methods that share
     the largest set of cells get a rank. The others follow them.
     """
-    lines, summary = [], [row for row in summary if "coverage" in row]
+    lines, summary = [], [row for row in summary if pd.notna(row.get("coverage"))]
     for _, rows in pd.DataFrame(summary).groupby(["level", "side"], sort=False) if summary else ():
         own = [_line(each) for _, each in rows.groupby("method", sort=False)]
         own.sort(key=lambda line: line["tail_error"])
         scopes = Counter(line["scope"] for line in own)
         scope = max(scopes, key=lambda each: (len(each), scopes[each]))
-        lines += _ranked([line for line in own if line["scope"] == scope])
+        lines += _ranked([line for line in own if line["scope"] == scope], read)
         lines += [line for line in own if line["scope"] != scope]
     return pd.DataFrame(lines, columns=COLUMNS).astype({"rank": "Int64", "tier": "Int64"})
 
@@ -39,7 +45,7 @@ def _line(rows: pd.DataFrame) -> Line:
     level, verdicts = rows["level"].iloc[0], Counter(rows["verdict"])
     side = rows["side"].iloc[0]
     tail, ratios = nominal_tail(level, side), rows["width_ratio"].dropna()
-    cells = list(zip(rows["population"], rows["n"], rows["estimand"], strict=True))
+    cells = list(zip(rows["population"], rows["n"].fillna(0), rows["estimand"], strict=True))
     # Estimands share their samples, so their errors are added as if they moved together.
     errors = rows.groupby(["population", "n"], dropna=False)["tail_error_mcse"].sum()
     return {
@@ -51,28 +57,55 @@ def _line(rows: pd.DataFrame) -> Line:
         "tail_error_mcse": math.hypot(*errors) / len(rows),
         "worst_tail": (
             np.maximum(rows["miss_left"], rows["miss_right"])
-            + rows["failed"] / (2 if side == "two" else 1)
+            + scored_failures(rows) / (2 if side == "two" else 1)
         ).max(),
         "width_ratio": ratios.median() if len(ratios) else math.nan,
         **{name: verdicts[name] for name in COLUMNS[-5:-1]},
         "scope": frozenset(cells),
-        "misses": dict(
-            zip(cells, zip(rows["_misses"], rows["replications"], strict=True), strict=True)
-        ),
+        "lines": dict(zip(cells, lines_of(rows), strict=True)),
         # The tail error that noise alone gives an exact method.
         "noise": np.sqrt(2 / math.pi * tail * (1 - tail) / rows["replications"]).mean(),
     }
 
 
-def _ranked(lines: list[Line]) -> list[Line]:
+def scored_failures(rows: pd.DataFrame) -> "pd.Series[float]":
+    """Return the failure rates, which are 0 where `among` has left the failures out."""
+    return rows["failed"] * ("among" not in rows)
+
+
+def _ranked(lines: list[Line], read: Reader) -> list[Line]:
     found = tiers(
         lines,
         lambda line: line["tail_error"],
-        lambda line: np.nan_to_num(line["width_ratio"], nan=math.inf),
+        lambda line: 0,
         lambda line, tier: _is_near(tier[0], line) and not any(_is_worse(line, x) for x in tier),
     )
-    ranked = [line | {"tier": tier} for tier, some in enumerate(found, 1) for line in some]
+    by_width = (_by_width(tier, read) for tier in found)
+    ranked = [line | {"tier": tier} for tier, some in enumerate(by_width, 1) for line in some]
     return [line | {"rank": rank} for rank, line in enumerate(ranked, 1)]
+
+
+def _by_width(tier: list[Line], read: Reader) -> list[Line]:
+    """Order some methods by their widths on the replications that they have in common."""
+    by_cell = [[each["lines"][cell] for each in tier] for cell in tier[0]["lines"]]
+    widths = pd.DataFrame([_common_widths(lines, read) for lines in by_cell])
+    oracles = pd.Series([lines[0]["width_oracle"] for lines in by_cell])
+    ratios = widths.div(oracles.where((oracles > 0) & (oracles < math.inf)), axis=0).median()
+    order = pd.DataFrame({"ratio": ratios, "width": widths.median()}).sort_values(
+        ["ratio", "width"]
+    )
+    return [tier[place] | {"width_ratio": ratios[place]} for place in order.index]
+
+
+def _common_widths(lines: list[Line], read: Reader) -> list[float]:
+    has_gaps = any(line["failed"] or line.get("empty", 0) > 0 for line in lines)
+    if len(lines) == 1 or not (has_gaps or len({line["replications"] for line in lines}) > 1):
+        return [line["width_median"] for line in lines]
+    scored = (MethodResults(row.scored()) for row in read(lines))
+    widths = pd.DataFrame(
+        {i: pd.Series(x.outcomes and x.outcomes.width, x.row.places) for i, x in enumerate(scored)}
+    )
+    return [quantiles(each, 0.5)[0].value for each in widths.dropna().to_numpy().T]
 
 
 def _is_near(best: Line, other: Line) -> bool:
@@ -85,21 +118,23 @@ def _is_worse(a: Line, b: Line) -> bool:
     """Whether `a` has the larger tail error on the same samples, beyond Monte Carlo error."""
     total = 0.0
     errors: dict[tuple[str, int], float] = defaultdict(float)
-    for cell, (misses, count) in a["misses"].items():
-        others, other_count = b["misses"][cell]
-        found = _tail_error_difference(misses, others, min(count, other_count), a["level"])
+    for cell, line in a["lines"].items():
+        found = _tail_error_difference(line["_misses"], b["lines"][cell]["_misses"], a["level"])
         total += found[0]
         errors[cell[:2]] += found[1]
     return total > Z_95 * math.hypot(*errors.values())
 
 
 def _tail_error_difference(
-    a: NDArray[np.uint8], b: NDArray[np.uint8], count: int, level: float
+    a: NDArray[np.uint8], b: NDArray[np.uint8], level: float
 ) -> tuple[float, float]:
-    """Return `a`'s tail error minus `b`'s, and its error, from the first `Outcomes.packed`."""
-    influences = []
+    """Return `a`'s tail error minus `b`'s, and its error, on the replications scored for both."""
+    influences, both = [], np.unpackbits(a[2] & b[2]).astype(bool)
+    if not both.any():
+        return 0.0, 0.0
     for packed in (a, b):
-        tails = np.unpackbits(packed, axis=1, count=count).astype(float)
+        tails = np.unpackbits(packed[:2], axis=1)[:, both].astype(float)
         excess = tails - tails.prod(axis=0) / 2 - (1 - level) / 2  # a failure is half in each
         influences.append((excess * np.sign(excess.mean(axis=1, keepdims=True))).mean(axis=0))
-    return mean_with_error(influences[0] - influences[1])
+    differences = influences[0] - influences[1]
+    return float(differences.mean()), error_of_mean(differences)

@@ -5,12 +5,11 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from numpy.typing import NDArray
 
-from coverlab.core.arrays import ON_THE_TRUTH, Flags, Floats
+from coverlab.core.arrays import ON_THE_TRUTH, Flags, Floats, Ints
 from coverlab.scoring.means import Measured, columns_of, mean_with_error
 from coverlab.scoring.quantiles import Linearised, quantiles
-from coverlab.scoring.rates import mcse, nominal_tail, verdict, wilson
+from coverlab.scoring.rates import mcse, nominal_tail, share_of, verdict, wilson
 
 TAILS = ("miss_left", "miss_right")
 OF_ESTIMATES = (
@@ -27,6 +26,7 @@ COLUMNS = (
     *("width_ratio", "width_ratio_mcse", "interval_score", "interval_score_mcse"),
     *("truth_source", "truth_error", "side"),
     *(name + end for name in OF_ESTIMATES for end in ("", "_mcse")),
+    *("estimates", "coverage_low", "coverage_high"),
 )
 
 
@@ -41,22 +41,14 @@ def rounding_slack(truth: float, estimates: Floats) -> float:
 
 @dataclass(frozen=True)
 class Outcomes:
-    """One method's intervals in one cell. NaN limits are failures."""
+    """One method's intervals in one cell. NaN limits are failures, or else empty sets."""
 
     lower: Floats
     upper: Floats
     truth: float
     slack: float = 0.0
-    side: str = "two"
-
-    @classmethod
-    def of(cls, lower: Floats, upper: Floats, truth: float, slack: float, side: str) -> "Outcomes":
-        """For a one-sided bound, open the interval on its other side."""
-        if side == "lower":
-            upper = np.where(np.isnan(lower), np.nan, np.inf)
-        elif side == "upper":
-            lower = np.where(np.isnan(upper), np.nan, -np.inf)
-        return cls(lower, upper, truth, slack, side)
+    side: str = "two"  # a one-sided bound ignores its other limit
+    empty: Flags | np.bool_ = np.False_
 
     @property
     def _limits(self) -> list[Floats]:
@@ -66,21 +58,31 @@ class Outcomes:
 
     @cached_property
     def failed(self) -> Flags:
-        return np.isnan(self.lower) | np.isnan(self.upper)
+        return np.asarray((np.isnan(self.lower) | np.isnan(self.upper)) & ~self.empty)
 
     @cached_property
-    def miss_left(self) -> Flags:
+    def below(self) -> Flags:
         """The whole interval lies below the true value."""
-        return (self.upper < self.truth - self.slack) & ~self.failed
+        return (self.upper < self.truth - self.slack) & (self.side != "lower")
 
     @cached_property
-    def miss_right(self) -> Flags:
-        """The whole interval lies above the true value."""
-        return (self.lower > self.truth + self.slack) & ~self.failed
+    def above(self) -> Flags:
+        return (self.lower > self.truth + self.slack) & (self.side != "upper")
+
+    @property
+    def miss_left(self) -> Flags | Floats:
+        """An empty set counts half in each tail, or wholly in a bound's one tail."""
+        share = {"two": 0.5, "upper": 1.0}.get(self.side, 0.0)
+        return self.below + share * self.empty if self.empty.any() else self.below
+
+    @property
+    def miss_right(self) -> Flags | Floats:
+        share = {"two": 0.5, "lower": 1.0}.get(self.side, 0.0)
+        return self.above + share * self.empty if self.empty.any() else self.above
 
     @cached_property
     def coverage(self) -> Flags:
-        return ~(self.miss_left | self.miss_right | self.failed)
+        return ~(self.below | self.above | self.failed | self.empty)
 
     @cached_property
     def unbounded(self) -> Flags:
@@ -88,25 +90,27 @@ class Outcomes:
 
     @cached_property
     def width(self) -> Floats:
-        """NaN where the method failed. For a one-sided bound, its distance from the truth."""
+        """NaN where there are no limits. For a one-sided bound, its distance from the truth."""
         if self.side != "two":
             return np.abs(self._limits[0] - self.truth)
         with np.errstate(invalid="ignore", over="ignore"):
             return np.where(self.unbounded, np.inf, self.upper - self.lower)
 
     def interval_score(self, level: float) -> Floats:
-        """The width, plus a miss's distance over the nominal tail rate. NaN where it failed."""
+        """The width, plus a miss's distance over the nominal tail rate. NaN with no limits."""
         with np.errstate(invalid="ignore", over="ignore"):
-            distance = np.maximum(np.maximum(self.lower - self.truth, self.truth - self.upper), 0)
+            above = self.lower - self.truth if self.side != "upper" else 0
+            below = self.truth - self.upper if self.side != "lower" else 0
+            distance = np.maximum(np.maximum(above, below), 0)
             # A bound's distance counts against it only on the side where it covers.
             width = self.width if self.side == "two" else self.width - 2 * distance
             return width + distance / nominal_tail(level, self.side)
 
     @property
-    def packed(self) -> NDArray[np.uint8]:
-        """Two bits for each replication: miss left, miss right, or for a failure both."""
-        tails = [self.miss_left, self.miss_right] if self.side == "two" else [~self.coverage] * 2
-        return np.packbits([each | self.failed for each in tails], axis=1)
+    def tails(self) -> Flags:
+        """Whether each replication counts on the left, and on the right. With no limits, both."""
+        misses = [self.below, self.above] if self.side == "two" else [~self.coverage] * 2
+        return np.asarray(np.array(misses) | self.failed | self.empty)
 
     def out_of_range(self, low: float, high: float) -> Flags:
         below = (self.lower < low - self.slack) & (self.side != "upper")
@@ -153,39 +157,36 @@ def score(
     level: float,
     valid_range: tuple[float, float] = (-math.inf, math.inf),
     oracle: Linearised | None = None,
+    places: Ints | None = None,
 ) -> dict[str, float | str]:
     """Return a row of the summary. Every share is of all replications, failed ones included.
 
-    `oracle` is the `oracle_width` of the same replications.
+    `oracle` is the cell's `oracle_width`, and `places` says which of its replications these are.
     """
     count = outcomes.lower.size
-
-    def share(flags: Flags) -> float:
-        return np.count_nonzero(flags) / count
-
-    names = ("miss_left", "miss_right", "failed", "coverage")
-    rates = {name: share(getattr(outcomes, name)) for name in names}
-    left, right, failed, _ = rates.values()
-    widths = outcomes.width[~outcomes.failed]
-    computed = np.count_nonzero(outcomes.coverage) / widths.size if widths.size else math.nan
+    rates = {x: share_of(getattr(outcomes, x)) for x in (*TAILS, "failed", "coverage")}
+    left, right = (np.count_nonzero(each) / count for each in (outcomes.below, outcomes.above))
+    has_limits = ~(outcomes.failed | outcomes.empty)
+    in_both = np.count_nonzero(~has_limits) / count
+    computed = outcomes.coverage[~outcomes.failed]
     (median,) = quantiles(outcomes.width, 0.5)
     oracle = oracle or Linearised(math.nan, np.zeros(count))
-    ratio, scores = median.over(oracle), outcomes.interval_score(level)[~outcomes.failed]
-    return {
-        **rates,
-        **{f"{name}_mcse": mcse(rate, count) for name, rate in rates.items()},
-        "unbounded": share(outcomes.unbounded),
-        "out_of_range": share(outcomes.out_of_range(*valid_range)),
-        "verdict": verdict(left, right, failed, level, count, outcomes.side),
-        "coverage_computed": computed,
-        **dict(zip(("miss_left_low", "miss_left_high"), wilson(left, count), strict=True)),
-        **dict(zip(("miss_right_low", "miss_right_high"), wilson(right, count), strict=True)),
+    places = np.arange(count) if places is None else places
+    ratio = median.spread_over(places, oracle.influence.size).over(oracle)
+    line: dict[str, float | str] = {
+        "unbounded": share_of(outcomes.unbounded).value,
+        "out_of_range": share_of(outcomes.out_of_range(*valid_range)).value,
+        "verdict": verdict(left, right, in_both, level, count, outcomes.side),
+        "coverage_computed": share_of(computed).value if computed.size else math.nan,
         "width_oracle": oracle.value,
-        **columns_of(
-            tail_error=Measured(*tail_error(left, right, failed, level, count, outcomes.side)),
-            width_median=Measured(median.value, median.error),
-            width_mean=mean_with_error(widths),
-            width_ratio=Measured(ratio.value, ratio.error),
-            interval_score=mean_with_error(scores),
-        ),
     }
+    for name in (*TAILS, "coverage"):
+        line[f"{name}_low"], line[f"{name}_high"] = wilson(rates[name].value, count)
+    return line | columns_of(
+        **rates,
+        tail_error=Measured(*tail_error(left, right, in_both, level, count, outcomes.side)),
+        width_median=Measured(median.value, median.error),
+        width_mean=mean_with_error(outcomes.width[has_limits]),
+        width_ratio=Measured(ratio.value, ratio.error),
+        interval_score=mean_with_error(outcomes.interval_score(level)[has_limits]),
+    )

@@ -3,6 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
@@ -10,17 +11,18 @@ import pandas as pd
 from coverlab.core import caps
 from coverlab.kinds.intervals import findings
 from coverlab.kinds.intervals.ranking import ranking
-from coverlab.kinds.intervals.scores import TAILS
+from coverlab.kinds.intervals.scores import OF_ESTIMATES, TAILS
 from coverlab.report.pivot import title_of
 from coverlab.report.rounding import (
     column_with_errors,
     counted,
+    listed,
     percent,
     rate_decimals,
     rate_with_error,
     supported,
 )
-from coverlab.report.scores import Line, Scores
+from coverlab.report.scores import DOMINATED, Line, Scores, lacks_error
 from coverlab.report.table import Table
 from coverlab.report.views import Views, replay_command, truth_text
 from coverlab.scoring.rates import mcse, nominal_tail
@@ -76,13 +78,15 @@ class IntervalViews(Views):
         return self.legend if {*TAILS, "verdict", "width_median"} & {*names} else Views.legend
 
     def findings(self, scores: Scores) -> list[str]:
-        return findings.findings(scores.lines(self.kind.name))
+        return findings.findings(scores, self.kind, self.ranking(scores))
 
     def ranking(self, scores: Scores) -> pd.DataFrame:
-        return ranking(scores.lines(self.kind.name))
+        return ranking(scores.lines(self.kind.name), partial(scores.rows_behind, self.kind))
 
     def ranking_tables(self, scores: Scores, differences: Iterable[Line] = ()) -> Iterator[Table]:
-        return findings.ranking_tables(scores.lines(self.kind.name), differences)
+        return findings.ranking_tables(
+            scores.lines(self.kind.name), self.ranking(scores), differences
+        )
 
     def nominal_values(self, rows: pd.DataFrame) -> set[float]:
         found = set()
@@ -151,7 +155,7 @@ def _table(
     for row in rows:
         own = [note for note in notes if note["method"] == row["method"]]
         failures += [note for note in own[:_MOST_NOTES] if note["failed"]]
-        for text in _remarks(cell, row, own):
+        for text in _remarks(cell, row, own, names):
             methods_by_remark[text].append(row["method"])
     for text, methods in methods_by_remark.items():
         everyone = len(methods) == len(rows) > 2
@@ -170,29 +174,33 @@ def _column(rows: list[Line], name: str) -> list[str]:
     values, errors = ([row.get(name + end, math.nan) for row in rows] for end in ("", "_mcse"))
     if name not in (*_RATES, *_HEADINGS, "failed"):
         return column_with_errors(values, errors)
-    decimals = (rate_decimals(row["level"], row["replications"]) for row in rows)
-    return [_text(name, *each) for each in zip(values, errors, decimals, strict=True)]
+    return [_text(name, *each) for each in zip(values, errors, rows, strict=True)]
 
 
-def _text(name: str, value: float, error: float, decimals: int) -> str:
+def _text(name: str, value: float, error: float, row: Line) -> str:
     if math.isnan(value):
         return "-"
+    decimals = rate_decimals(row["level"], row["replications"])
     if name in _RATES:
-        return rate_with_error(value, error, decimals)
+        return rate_with_error(value, error, decimals, row["replications"])
     if name in ("failed", "exact_coverage"):
         return f"{value:.{decimals if name == 'failed' else 5}f}"
     return supported(value, error)
 
 
-def _remarks(cell: CellRecord, row: Line, notes: list[Line]) -> Iterator[str]:
+def _remarks(cell: CellRecord, row: Line, notes: list[Line], names: list[str]) -> Iterator[str]:
     count = row["replications"]
     if count != cell.replications:
         yield f"{count:,} replications"
+    if row.get("estimates", count) < count and {*names} & {*OF_ESTIMATES}:
+        yield f"bias, MSE and standard errors are of {counted(row['estimates'], 'replication')}"
+    if unsure := [title_of(name) for name in names if lacks_error(row, name)]:
+        yield f"{listed(unsure)} {DOMINATED}"
     for note in notes[:_MOST_NOTES]:
         verb = "failed in" if note["failed"] else "in"
-        yield f"{verb} {note['count']:,} of {count:,}, {note['note']}"
+        yield f"{verb} {note['count']:,} of {note['of']:,}, {note['note']}"
     if rest := notes[_MOST_NOTES:]:
         yield f"{len(rest)} other notes on {sum(note['count'] for note in rest):,} replications"
     for name, text in (("unbounded", "are unbounded"), ("out_of_range", "leave the valid range")):
-        if row.get(name):
+        if row.get(name, 0) > 0:
             yield f"{round(row[name] * count):,} of {count:,} intervals {text}"

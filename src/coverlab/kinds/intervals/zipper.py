@@ -22,20 +22,21 @@ def zipper(chosen: Selection) -> Chart:
     """Draw the cell whose tails are furthest from nominal."""
     at_level = chosen.at_level.assign(cell=list(map(cell_text, lines_of(chosen.at_level))))
     hardest = at_level.groupby("cell", sort=False)["tail_error"].mean().idxmax()
-    cell = next(each for each in chosen.stored.manifest.cells if str(each) == hardest)
-    wanted = {(x, chosen.level, "two") for x in at_level.loc[at_level["cell"] == hardest, "method"]}
-    rows = [x for x in cell.rows_of(chosen.kind) if (x.label, x.level, x.side) in wanted]
-    drawn = [_picked(MethodResults(each)) for each in chosen.stored.cell(cell).rows(rows)]
+    rows = at_level[at_level["cell"] == hardest]
+    cell = chosen.scores.stored.cells_by_name[str(hardest)]
+    drawn = [_picked(MethodResults(each)) for each in chosen.stored_rows(rows)]
     several = len(chosen.at_level.drop_duplicates(CELL_COLUMNS)) > 1
     figure, axes = panels(
-        [row.label for row in rows],
+        list(rows["method"]),
         columns := 3 if len(rows) in (3, 5, 6, 9) else 4,
         1.9,
         ("interval", "centile of the replications"),
     )
     span = _span([limits for limits, _ in drawn], cell.truth)
-    for i, (panel, row, (limits, sides)) in enumerate(zip(axes, rows, drawn, strict=True)):
-        _stack(panel, np.clip(limits, *span), sides, chosen.looks[row.label].colour)
+    for i, (panel, label, (limits, sides)) in enumerate(
+        zip(axes, rows["method"], drawn, strict=True)
+    ):
+        _stack(panel, np.clip(limits, *span), sides, chosen.looks[label].colour)
         panel.axvline(cell.truth, color="black", linewidth=0.6)
         for height in (100 * chosen.tail, 100 - 100 * chosen.tail):
             panel.axhline(height, color="0.2", linestyle="--", linewidth=0.6)
@@ -56,9 +57,8 @@ def _picked(results: MethodResults) -> tuple[Floats, Ints]:
     """Return the limits to draw, in order, and the side that each one misses on."""
     outcomes = results.outcomes
     assert outcomes is not None
-    sides = outcomes.miss_right.astype(np.int8) - outcomes.miss_left
-    order = results.shared("order", lambda: np.argsort(results.estimates, kind="stable"))
-    order = order[np.argsort(sides[order], kind="stable")]
+    sides = outcomes.above.astype(np.int8) - outcomes.below
+    order = np.lexsort(np.array([results.estimates, sides]))
     count = min(order.size, _LINES)
     picked = order[((np.arange(count) + 0.5) * order.size / count).astype(int)]
     return np.array([outcomes.lower[picked], outcomes.upper[picked]]), sides[picked].astype(int)

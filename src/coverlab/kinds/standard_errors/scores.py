@@ -8,7 +8,14 @@ import math
 import numpy as np
 
 from coverlab.core.arrays import Floats
-from coverlab.scoring.means import UNKNOWN, Measured, columns_of, mean_with_error, spread_of
+from coverlab.scoring.means import (
+    UNKNOWN,
+    Measured,
+    columns_of,
+    error_of_mean,
+    mean_with_error,
+    spread_of,
+)
 
 _MEASURES = ("true_se", "mean_se", "relative_bias", "cv", "relative_rmse", "bias")
 COLUMNS = (
@@ -20,7 +27,7 @@ COLUMNS = (
 def score_errors(errors: Floats, true_se: Measured, bias: Measured) -> dict[str, float]:
     """Return a row of `standard_errors.csv`. A replication with no finite value has failed."""
     found = errors[np.isfinite(errors)]
-    mean, finite = Measured(*mean_with_error(found)), math.isfinite(true_se.value)
+    mean, finite = mean_with_error(found), math.isfinite(true_se.value)
     comparable = finite and true_se.value > 0 and found.size > 0
     return {
         **columns_of(
@@ -36,10 +43,6 @@ def score_errors(errors: Floats, true_se: Measured, bias: Measured) -> dict[str,
     }
 
 
-def _error(influence: Floats) -> float:
-    return mean_with_error(influence)[1]
-
-
 def _relative_bias(mean: Measured, true_se: Measured) -> Measured:
     ratio = mean.value / true_se.value
     return Measured(ratio - 1, math.hypot(mean.error, ratio * true_se.error) / true_se.value)
@@ -50,11 +53,13 @@ def _cv(ratios: Floats) -> Measured:
     cv = spread_of(ratios).value
     if not cv > 0:
         return Measured(cv, cv)
-    return Measured(cv, _error((ratios - 1) ** 2 / (2 * cv) - cv * ratios))
+    return Measured(cv, error_of_mean((ratios - 1) ** 2 / (2 * cv) - cv * ratios))
 
 
 def _relative_rmse(found: Floats, true_se: Measured) -> Measured:
     ratios = found / true_se.value
     rmse = math.sqrt(np.mean((ratios - 1) ** 2))
     from_truth = np.mean(ratios * (ratios - 1)) * true_se.error / true_se.value
-    return Measured(rmse, math.hypot(_error((ratios - 1) ** 2) / 2, from_truth) / (rmse or 1))
+    return Measured(
+        rmse, math.hypot(error_of_mean((ratios - 1) ** 2) / 2, from_truth) / (rmse or 1)
+    )

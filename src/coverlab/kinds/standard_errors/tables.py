@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 import pandas as pd
 
+from coverlab.report.differences import least
 from coverlab.report.rounding import counted, significant
 from coverlab.report.scores import Line, Scores, cell_text, lines_of
 from coverlab.report.table import Table
@@ -19,7 +20,7 @@ _COLUMNS = {
     "cv": "cv",
     "relative_rmse": "relative RMSE",
 }
-# A spread with this many times the error that normal values would give hangs on a few of them.
+# A spread with this many times the error that normal values would give is dominated by a few.
 _UNSETTLED = 10
 
 
@@ -54,7 +55,11 @@ class ErrorViews(Views):
             yield Table(f"{cell}: standard errors", ["method", *_COLUMNS.values()], lines, notes)
 
     def findings(self, scores: Scores) -> list[str]:
-        return _findings(scores.frame(self.kind))
+        cells = [lines for _, lines, _ in scores.cells(self.kind.name)]
+        return [
+            *least(scores, self.kind, "relative_mse", cells),
+            *_findings(scores.frame(self.kind)),
+        ]
 
     def expectations(self, plan: Plan) -> Iterator[str]:
         for cell in plan.cells:
@@ -86,29 +91,22 @@ def _about(cell: CellRecord, row: Line) -> Iterator[str]:
 
 
 def _unsettled(cell: CellRecord, rows: list[Line]) -> Iterator[str]:
-    def hangs_on_a_few(row: Line, name: str, count: int) -> bool:
+    def is_dominated(row: Line, name: str, count: int) -> bool:
         return bool(row[f"{name}_mcse"] > _UNSETTLED * row[name] / math.sqrt(2 * count))
 
-    if hangs_on_a_few(rows[0], "true_se", len(auxiliary_span(cell.replications))):
-        yield "The true standard error hangs on a few extreme samples, and may be far larger."
+    if is_dominated(rows[0], "true_se", len(auxiliary_span(cell.replications))):
+        yield "The true standard error is dominated by a few samples, and may be far larger."
     for row in rows:
-        if hangs_on_a_few(row, "cv", row["replications"]):
+        if is_dominated(row, "cv", row["replications"]):
             yield (
-                f"{row['method']}: these figures hang on a few extreme samples, so they and their "
-                f"errors may be far larger. Its median is {significant(row['median_se'])}."
+                f"{row['method']}: these figures are dominated by a few samples, so they and "
+                f"their errors may be far larger. Its median is {significant(row['median_se'])}."
             )
 
 
 def _findings(frame: pd.DataFrame) -> list[str]:
-    """Say which estimator is nearest, which bias is worst, and where the truth is infinite."""
+    """Say which bias is worst, and where the truth is infinite."""
     scored, found = frame.dropna(subset="relative_rmse"), []
-    by_method = scored.pivot_table("relative_rmse", CELL_COLUMNS, "method", sort=False).dropna()
-    if len(by_method.columns) > 1 and len(by_method):
-        means = by_method.mean()
-        found.append(
-            f"Of the standard errors, {means.idxmin()} has the least relative RMSE: "
-            f"{means.min():.3g} on average over {counted(len(by_method), 'cell')} where all apply."
-        )
     if len(scored):
         worst = max(lines_of(scored), key=lambda row: abs(row["relative_bias"]))
         found.append(

@@ -110,10 +110,13 @@ class TestKind(Kind):
         alike = defaultdict(list)
         records = ((cell, row) for cell in stored.manifest.cells for row in cell.rows_of(self))
         for line, (cell, row) in zip(lines, records, strict=True):
-            alike[cell.n, cell.estimand, row.label, row.level].append((line, cell, row))
+            if line["replications"]:
+                alike[cell.n, cell.estimand, row.label, row.level].append((line, cell, row))
         for some in alike.values():
             if {True, False} <= {line["null_true"] for line, _, _ in some}:
-                rows = [(line, next(stored.cell(cell).rows([row]))) for line, cell, row in some]
+                rows = [
+                    (line, next(stored.cell(cell).rows([row])).scored()) for line, cell, row in some
+                ]
                 nulls = [each["p_value"] for line, each in rows if line["null_true"]]
                 for line, own in (each for each in rows if each[0]["null_true"] is False):
                     powers = (adjusted_power(own["p_value"], x, _size(own)) for x in nulls)
