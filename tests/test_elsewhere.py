@@ -155,3 +155,72 @@ def test_a_study_s_results_are_not_overwritten(made):
     with pytest.raises(coverlab.InputError, match="holds the results of a study"):
         score(made, **NAMED, name="s")
     pd.testing.assert_frame_equal(coverlab.load("results/s").summary, before)
+
+
+def frame_of(reps, method="a", **columns):
+    return pd.DataFrame({"rep": list(reps), "how": method, "b": 0.1, "s": 1.0} | columns)
+
+
+SIMPLE = {"estimate": "b", "se": "s", "truth": 0, "method": "how"}
+
+
+@pytest.mark.parametrize(
+    "reps",
+    [
+        [x for x in range(1, 101) if x % 5 or x == 100],
+        range(20, 101),
+        [f"run_{x}" for x in range(100) if x % 5 or x == 0],
+    ],
+)
+def test_absent_replications_are_refused_until_they_are_counted(reps):
+    with pytest.raises(coverlab.InputError, match=r"only 81 replications .* --replications"):
+        score(frame_of(reps), **SIMPLE, rep="rep")
+    row = score(frame_of(reps), **SIMPLE, rep="rep", replications=100).summary.iloc[0]
+    assert (row["replications"], row["failed"], row["coverage"]) == (100, 0.19, 0.81)
+    with pytest.raises(coverlab.InputError, match="81 replications, not 80"):
+        score(frame_of(reps), **SIMPLE, rep="rep", replications=80)
+
+
+@pytest.mark.parametrize("label", ["sim{}".format, lambda x: 1000 + 10 * x])
+def test_a_method_may_have_the_first_replications(label, capsys):
+    both = [frame_of(map(label, range(1, 101))), frame_of(map(label, range(1, 21)), "b")]
+    shuffled = pd.concat(both).sample(frac=1, random_state=0).reset_index(drop=True)
+    summary = score(shuffled, **SIMPLE, rep="rep", quiet=False).summary.sort_values("method")
+    assert summary[["replications", "failed"]].to_numpy().tolist() == [[100, 0], [20, 0]]
+    assert "from 20 to 100 replications" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("values", [("1.1", "1.10"), ("1e20", "1e30")])
+def test_values_of_a_factor_stay_apart(values):
+    pd.concat(frame_of(range(9), v=each) for each in values).to_csv("sim.csv", index=False)
+    assert list(score("sim.csv", **SIMPLE, by="v").summary["replications"]) == [9, 9]
+
+
+def test_rows_are_not_paired_by_order_if_some_are_absent(made):
+    uneven = made.drop([5, 7])
+    results = score(uneven, **NAMED, report=True)
+    assert command("compare", results.folder).status == 0
+    with pytest.raises(coverlab.InputError, match="--rep COLUMN"):
+        results.compare("plain", "shrunk")
+    with pytest.raises(coverlab.InputError, match="--rep COLUMN"):
+        results.table("mse", among="common")
+    assert score(uneven, **NAMED, rep="run").compare("plain", "shrunk")["replications"].min() == 198
+
+
+def test_columns_that_are_pooled_are_named(made, capsys):
+    levels = pd.concat([made.assign(conf=0.8), made.assign(conf=0.9)], ignore_index=True)
+    score(levels, **NAMED | {"method": None}, quiet=False)
+    said = capsys.readouterr().err
+    assert all(name in said for name in ("how", "conf", "pooled"))
+    summary = score(levels, **NAMED, level="conf", quiet=False).summary
+    assert not capsys.readouterr().err
+    assert sorted(summary["level"]) == [0.8] * 4 + [0.9] * 4
+
+
+def test_limits_need_no_estimate(made):
+    made = made.assign(low=made["b"] - 1, high=made["b"] + 1)
+    limits = NAMED | {"se": None, "lower": "low", "upper": "high"}
+    expected = score(made, **limits).summary["coverage"]
+    assert score(made, **limits | {"estimate": None}).summary["coverage"].equals(expected)
+    made.loc[::3, "b"] = np.nan
+    assert score(made, **limits).summary["coverage"].equals(expected)

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from coverlab.api import load
-from coverlab.core.options import spell
+from coverlab.core.options import as_number, spell
 from coverlab.core.streams import digest
 from coverlab.datafiles.files import errors_in
 from coverlab.datafiles.replications import read_replications
@@ -29,7 +29,8 @@ from coverlab.store.folder import Store
 from coverlab.store.manifest import CellRecord, Manifest, RowRecord, relative_source
 
 _KIND = IntervalKind()
-_TAKEN = ("method", "measure", "value", "mcse", "source")  # by tables and figures
+_ROW = ["method", "level", "side"]
+_TAKEN = ("method", "among", "measure", "value", "mcse", "source")  # by tables and figures
 
 
 def score(
@@ -45,7 +46,8 @@ def score(
     p_value: str | None = None,
     rep: str | None = None,
     by: str | Sequence[str] | None = None,
-    level: float | None = None,
+    replications: int | None = None,
+    level: float | str | None = None,
     null_value: float | None = None,
     out: str | Path = "results",
     name: str | None = None,
@@ -53,21 +55,49 @@ def score(
     quiet: bool = False,
     **dialect: Any,
 ) -> Results:
-    """Score a DataFrame or file with a row for each replication and method, into `out/name`.
+    """Score a table with a row for each replication and method, into `out/name`.
 
-    The arguments name its columns; `truth` and `df` may be numbers. Each of `by` is a factor of
-    the design, and `rep` pairs the methods' rows. What `coverlab export` wrote needs none of them.
-    A row with no estimate is a failure.
+    What `coverlab export` wrote needs no other argument. A row with neither an estimate nor limits
+    is a failure.
+
+    Parameters
+    ----------
+    data : DataFrame or path
+    estimate, se, lower, upper, p_value : str, optional
+        The columns that hold those parts of a `Fit`.
+    truth, df, level : str or float, optional
+        A column, or one number for all rows. The level is 0.95 by default.
+    method, rep : str, optional
+        The columns that label the methods and the replications. Without `rep`, the order of the
+        rows pairs the methods.
+    by : str or list of str, optional
+        The columns that are factors of the design.
+    replications : int, optional
+        How many were attempted for each method and cell. Those with no row have failed.
+    null_value : float, optional
+        The value whose rate of rejection is scored.
+    out, name, report, quiet
+        As in `run`.
+    **dialect
+        How to read a file: `separator`, `decimal`, `header`, `sheet` and `missing`.
+
+    Returns
+    -------
+    Results
+
+    Examples
+    --------
+    >>> coverlab.score("sim.csv", estimate="b", se="se", truth=0.5).summary  # doctest: +SKIP
     """
     path = Path(data) if isinstance(data, str | os.PathLike) else None
     folder = Path(out, name or (path.stem if path and str(path) != "-" else "scored"))
     named = {"estimate": estimate, "se": se, "df": df, "lower": lower, "upper": upper}
     named |= {"p_value": p_value, "truth": truth, "method": method, "rep": rep}
-    fixed = {
-        option.name: read_argument(option, value)
-        for option, value in ((GRIDS["level"], level), (SETTINGS["null_value"], null_value))
-        if value is not None
-    }
+    if isinstance(level, str) and isinstance(as_number(level), str) and "%" not in level:
+        named["level"], level = level, None
+    numbers = (GRIDS["level"], level), (SETTINGS["null_value"], null_value)
+    fixed = {option.name: read_argument(option, x) for option, x in numbers if x is not None}
+    count = None if replications is None else read_argument(SETTINGS["replications"], replications)
     with errors_in(path or "the data"):
         rows, factors, notes = read_replications(path or data, named, fixed, as_names(by), dialect)
         if taken := set(factors.columns) & {*_KIND.columns, *_KIND.optional_columns, *_TAKEN} - {
@@ -76,7 +106,13 @@ def score(
             raise InputError(
                 f"--by {min(taken)}: the scores have a column of that name. Rename it."
             )
-        cells = list(_cells(rows, factors, folder.name))
+        cells = list(_cells(rows, factors, folder.name, count))
+    counts = {row.replications for record, _ in cells for row in record.rows}
+    if len(counts) > 1:
+        notes.append(
+            f"Methods or cells have from {min(counts):,} to {max(counts):,} replications. If the "
+            f"absent ones failed, give --replications {max(counts)}."
+        )
     for note in notes:
         say(f"{folder.name}: {note}", quiet)
     return _stored(folder, path, cells, report)
@@ -115,7 +151,7 @@ def _stored(
 
 
 def _cells(
-    rows: pd.DataFrame, factors: pd.DataFrame, stem: str
+    rows: pd.DataFrame, factors: pd.DataFrame, stem: str, count: int | None
 ) -> Iterator[tuple[CellRecord, dict[str, Columns]]]:
     options = factors.filter(regex=r"^method\.")
     design = factors.drop(columns=options.columns)
@@ -135,8 +171,7 @@ def _cells(
             if "." not in k or "population" not in names
         ]
         label = ", ".join([*as_names(names.get("population")), *details]) or stem
-        reps = np.unique(own["rep"])
-        results, records = _rows(own, reps, options)
+        results, records = _rows(own, options, count)
         record = CellRecord(
             key=digest("elsewhere", list(map(str, names.items()))).hex()[:20],
             population=label,
@@ -147,7 +182,7 @@ def _cells(
             truth=first["truth"],
             truth_source=first.get("truth_source", "given"),
             truth_error=first.get("truth_error", 0),
-            replications=len(reps),
+            replications=len(results[ESTIMATES.key]["value"]),
             rows=records,
             references={
                 _KIND.name: {
@@ -156,6 +191,7 @@ def _cells(
                         first.get("valid_high", np.inf),
                     ),
                     "null_value": first.get("null_value"),
+                    "infinite_variance": "infinite_variance" in first,
                 }
             },
             left_out={},
@@ -163,25 +199,54 @@ def _cells(
         yield record, results
 
 
+def _places(cell: pd.DataFrame, count: int | None) -> "pd.Series[int]":
+    """Number a cell's replications from 0, or refuse if some may be absent because they failed."""
+    by_row = cell.groupby(_ROW, sort=False)
+    if "rep" not in cell:
+        return by_row.cumcount()
+    if (twice := cell[cell.duplicated([*_ROW, "rep"])]).size:
+        raise InputError(
+            f"row {twice.index[0]} repeats replication {spell(twice['rep'].iloc[0])} of "
+            f"{twice['method'].iloc[0]}. Name the columns that tell such rows apart with --method, "
+            "--level and --by."
+        )
+    reps, places = np.unique(cell["rep"], return_inverse=True)
+    if reps.dtype != np.int64:
+        doubt = "some methods lack replications" if by_row.size().min() < reps.size else ""
+    else:
+        first = 1 if 1 < reps[0] <= reps.size else reps[0]
+        steps = np.unique(np.diff(reps, prepend=[first - 1] if first < reps[0] else reps[:0]))
+        doubt = f"only {reps.size:,} replications from {first} to {reps[-1]} have a row" * (
+            steps.size > 1
+        )
+    if doubt and count is None:
+        raise InputError(
+            f"in the cell of row {cell.index[0]}, {doubt}. Give the number that were attempted, "
+            "as --replications N. Those with no row then count as failed."
+        )
+    return pd.Series(places, cell.index)
+
+
 def _rows(
-    cell: pd.DataFrame, reps: np.ndarray, options: pd.DataFrame
+    cell: pd.DataFrame, options: pd.DataFrame, count: int | None
 ) -> tuple[dict[str, Columns], list[RowRecord]]:
-    shared = np.full(len(reps), np.nan)  # the estimand's estimates, for methods that have none
+    places = _places(cell, count)
+    if count is not None and places.max() >= count:
+        raise InputError(f"a cell has {places.max() + 1:,} replications, not {count:,}.")
+    shared = np.full(count or places.max() + 1, np.nan)  # the estimand's own estimates
     results, records = {ESTIMATES.key: {"value": shared}}, []
-    for _, own in cell.groupby(["method", "level", "side"], sort=False):
-        first = _first(own)
-        factors = _first(options.loc[own.index[:1]])
+    for _, own in cell.groupby(_ROW, sort=False):
+        first, factors = _first(own), _first(options.loc[own.index[:1]])
         label, level, side = first["method"], first["level"], first["side"]
-        if (twice := own[own["rep"].duplicated()]).size:
-            raise InputError(
-                f"row {twice.index[0]} repeats replication {spell(twice['rep'].iloc[0])} of "
-                f"{label}. Name the columns that tell such rows apart with --method and --by."
-            )
+        is_paired = "rep" in own or len(own) == len(shared)
         # A method may have only the first replications. A gap before its last one is a failure.
-        own = own.set_index("rep").reindex(reps[: np.searchsorted(reps, own["rep"].max()) + 1])
-        is_bare = first.get("own_estimate") == 0
-        if is_bare:
-            shared[: len(own)] = np.fmin(shared[: len(own)], own["estimate"])
+        own = own.set_axis(places[own.index])
+        own = own.reindex(range(count or own.index.max() + 1))
+        is_bare = first.get("own_estimate") == 0 or "estimate" not in own
+        # In an export, only a user's Fit has an estimate that is not the estimand's.
+        column = "estimand_estimate" if first.get("own_estimate") == 1 else "estimate"
+        if "truth_source" in own and column in own:
+            shared[: len(own)] = np.fmin(shared[: len(own)], own[column])
         key = digest(label, level, side).hex()[:16]
         results[key] = _columns(own, level if side == "two" else 2 * level - 1, is_bare)
         reference = {
@@ -199,6 +264,7 @@ def _rows(
                 side=side,
                 factors=factors,
                 reference=reference,
+                is_paired=is_paired,
             )
         )
     return results, records
@@ -209,14 +275,15 @@ def _first(rows: pd.DataFrame) -> dict[str, Any]:
 
 
 def _columns(rows: pd.DataFrame, level: float, is_bare: bool) -> Columns:
-    values = rows.reindex(columns=Fit._fields).to_numpy(float).T
-    has_estimate = ~np.isnan(values[0])
+    values = rows.reindex(columns=Fit._fields).to_numpy(float, copy=True).T
     given = np.broadcast_to(~np.isnan(values).all(axis=1, keepdims=True), values.shape).copy()
-    given[0], given[-1] = not is_bare, ~np.isnan(values[-1])  # an interval needs no p-value
-    values[0] = np.nan if is_bare else values[0]
-    columns, faults = checked_fits(values, given, level)
-    if not is_bare and "truth_source" in rows:  # an export keeps the estimate of a failed interval
-        columns |= {"estimate": values[0], "se": values[1]}
-    absent = ~has_estimate & (not is_bare)
-    notes = {text: flags & ~absent for text, flags in faults.items()} | {"no estimate": absent}
+    fit, has = Fit(*values), Fit(*given)
+    if is_bare:
+        fit.estimate[:] = np.nan
+    has.estimate[:], has.p_value[:] = ~np.isnan(fit.estimate), ~np.isnan(fit.p_value)
+    columns, notes = checked_fits(values, given, level)
+    if "truth_source" in rows:  # an export keeps the estimate of a failed interval
+        columns |= {"estimate": fit.estimate, "se": fit.se}
+    absent = np.isnan([fit.estimate, fit.lower, fit.upper]).all(axis=0) & ~columns["empty"]
+    notes = {text: flags & ~absent for text, flags in notes.items()} | {"no result": absent}
     return checked(Limits(columns.pop("lower"), columns.pop("upper"), notes, columns), {}).columns

@@ -19,7 +19,7 @@ def score(
     data: Annotated[
         Path, typer.Argument(metavar="FILE", help="A row for each replication and method.")
     ],
-    estimate: Annotated[str | None, _column("The estimates. An empty one is a failure.")] = None,
+    estimate: Annotated[str | None, _column("The estimates.")] = None,
     se: Annotated[str | None, _column("Their standard errors.")] = None,
     truth: Annotated[str | None, _column("The true value.", "NUMBER|COLUMN")] = None,
     method: Annotated[str | None, _column("The methods' labels.")] = None,
@@ -29,7 +29,10 @@ def score(
     p_value: Annotated[str | None, _column("P-values for the null value.")] = None,
     rep: Annotated[str | None, _column("What pairs the methods. [default: row order]")] = None,
     by: Annotated[list[str] | None, _column("A factor of the design; repeatable.")] = None,
-    level: Annotated[str | None, _column("The confidence level. [default: 0.95]", "SHARE")] = None,
+    replications: Annotated[
+        int | None, _column("How many were attempted. Those with no row have failed.", "N")
+    ] = None,
+    level: Annotated[str | None, _column("The level. [default: 0.95]", "SHARE|COLUMN")] = None,
     null_value: Annotated[str | None, _column("For the rate of rejection.", "NUMBER")] = None,
     out: Annotated[Path, typer.Option(help="It writes OUT/<file stem>/.")] = Path("results"),
     report: Annotated[bool, typer.Option(help="Also write figures and report.html.")] = True,

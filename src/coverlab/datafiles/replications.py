@@ -1,6 +1,7 @@
 """A table with a row for each replication and method, under the standard names of its columns."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ from coverlab.core.options import as_number
 from coverlab.datafiles.files import read_table
 from coverlab.datafiles.objects import table_of
 from coverlab.datafiles.source import Dialect
+from coverlab.datafiles.spellings import listed
 from coverlab.datafiles.table import DataTable
 from coverlab.errors import InputError
 
@@ -21,6 +23,7 @@ _EXPORTED = {
 }
 _FURTHER = ["side", "p_value", "null_value", "own_estimate", "exact_coverage"]
 _FURTHER += ["truth_source", "truth_error", "valid_low", "valid_high"]
+_FURTHER += ["empty", "estimand_estimate", "infinite_variance"]
 _CELL = ["population", "n", "estimand"]
 _TEXTS = ("method", "side", "truth_source", "population", "estimand")
 
@@ -46,10 +49,11 @@ def read_replications(
         table.notes.clear()  # a label such as "mean" is no cause for doubt here
         own = {**_EXPORTED, **{name: name for name in _FURTHER if name in table.names}}
         named, by = own | named, [*_CELL, *(name for name in table.names if "." in name), *by]
-    if missing := [f"--{role}" for role in ("estimate", "truth") if role not in named]:
-        raise InputError(
-            f"give {' and '.join(missing)}. The columns are: {', '.join(table.names)}."
-        )
+    columns = f"The columns are: {', '.join(table.names)}."
+    if not named.keys() & {"estimate", "lower", "upper"}:
+        raise InputError(f"give --estimate, or --lower and --upper. {columns}")
+    if "truth" not in named:
+        raise InputError(f"give --truth. {columns}")
 
     def labels(name: str, is_text: bool) -> Any:
         return (_as_exported if is_export and is_text else _labels)(
@@ -68,11 +72,38 @@ def read_replications(
             rows[role] = table.numbers(table.find(name), is_measured=False)
     for name in (table.names[table.find(each)] for each in by):
         factors[name] = labels(name, name in _TEXTS)
-    return _completed(rows, fixed, factors, table.notes), factors, table.notes
+    rows = _completed(rows, fixed, factors, table.notes)
+    keys = [*(factors[name] for name in factors), rows["method"], rows["level"], rows["side"]]
+    if "rep" in rows and rows["rep"].dtype != np.int64:
+        rows["rep"] = _numbered(rows["rep"].astype(str))
+    groups = rows.groupby(keys, sort=False, dropna=False).ngroup()
+    used = {table.find(x) for x in (*named.values(), *by) if isinstance(as_number(x), str)}
+    unused = [i for i in range(len(table.names)) if i not in used and not is_export]
+    if pooled := [table.names[i] for i in unused if _splits(table.cells(i), groups)]:
+        table.notes.append(
+            f"Rows that differ in {listed(pooled)} were pooled. If that tells methods, levels or "
+            "cells apart, name it with --method, --level or --by."
+        )
+    return rows, factors, table.notes
+
+
+def _numbered(labels: "pd.Series[str]") -> "pd.Series[Any]":
+    """Return the numbers in labels such as sim1 to sim100, or else the labels as they are."""
+    parts = labels.str.extract(r"^(\D*)(\d{1,18})(\D*)$")
+    is_numbered = parts[1].notna().all() and len(parts[[0, 2]].drop_duplicates()) == 1
+    return parts[1].astype(np.int64) if is_numbered else labels
+
+
+def _splits(cells: "pd.Series[str]", groups: "pd.Series[int]") -> bool:
+    """Whether a column has a few values that recur among rows that are scored together."""
+    counts = cells.loc[groups.index].groupby(groups).agg(["nunique", "size"])
+    return bool(counts["nunique"].between(2, counts["size"] / 2).any())
 
 
 def _table(data: Any, wanted: list[str], options: Mapping[str, Any]) -> DataTable:
     dialect = Dialect.of(options)
+    if not wanted and dialect.header is None:  # only an export needs no column named
+        dialect = replace(dialect, header=1)
     if isinstance(data, Path) and data.suffix.lower() != ".parquet":
         return read_table(data, dialect, wanted, [], whole=True)
     try:
@@ -88,7 +119,7 @@ def _as_exported(table: DataTable, column: int, _: bool) -> Any:
 
 
 def _labels(table: DataTable, column: int, is_text: bool) -> Any:
-    """Return a factor's values: numbers if all of them are, and else text."""
+    """Return a factor's values: numbers if all of them are and stay distinct, and else text."""
     labels = pd.Series(table.labels(column), table.frame.index).replace("", None)
     if is_text or not table.is_numeric(column):
         return labels
@@ -96,7 +127,9 @@ def _labels(table: DataTable, column: int, is_text: bool) -> Any:
         numbers = pd.Series(table.numbers(column, is_measured=False), labels.index)
     except InputError:
         return labels
-    return numbers.astype(int) if (numbers % 1 == 0).all() else numbers
+    if numbers.nunique() < labels.nunique():  # as with versions 1.1 and 1.10
+        return labels
+    return numbers.astype(int) if ((numbers % 1 == 0) & (numbers.abs() < 2**53)).all() else numbers
 
 
 def _completed(
@@ -114,7 +147,4 @@ def _completed(
         raise InputError("its column `side` must say two, lower or upper.")
     if "n" in factors and factors["n"].dtype != np.int64:
         raise InputError("--by n must hold whole sample sizes. Rename the column, if it does not.")
-    if "rep" not in rows:
-        keys = [*(factors[name] for name in factors), rows["method"], rows["level"], rows["side"]]
-        rows["rep"] = rows.groupby(keys, sort=False, dropna=False).cumcount()
     return rows
