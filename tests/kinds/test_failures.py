@@ -297,3 +297,9 @@ def test_a_label_is_text_in_a_header_too():
         | {"tables": {"measure": "coverage", "rows": "n", "columns": "method"}}
     )
     assert Path("results/study/tables/1_coverage.csv").read_text().startswith("n,'=1+1,'=1+1 mcse")
+
+
+def test_noise_in_the_tails_seldom_puts_a_wider_exact_method_first():
+    study = NORMAL | {"methods": methods(first=lambda x: Fit(x[0], 1), t=student)}
+    leaders = [run(study, seed=seed, name=str(seed)).ranking["method"][0] for seed in range(40)]
+    assert leaders.count("first") <= 2  # a chance of 2.5% gives more in 8% of such runs

@@ -109,7 +109,7 @@ def _common_widths(lines: list[Line], read: Reader) -> list[float]:
 
 
 def _is_near(best: Line, other: Line) -> bool:
-    margin = math.hypot(best["tail_error_mcse"], other["tail_error_mcse"])
+    margin = Z_95 * math.hypot(best["tail_error_mcse"], other["tail_error_mcse"])
     handicap = max(other["noise"] - best["noise"], 0)  # of having fewer replications
     return bool(other["tail_error"] - best["tail_error"] <= margin + handicap)
 
