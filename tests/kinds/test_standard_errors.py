@@ -3,6 +3,7 @@
 import io
 import json
 import math
+import re
 from pathlib import Path
 
 import numpy as np
@@ -255,8 +256,10 @@ def test_exact_coverage_is_stored_beside_the_simulated_rates():
 def test_figures_dominated_by_a_few_samples_are_flagged():
     """A resample's median can be the sample's extreme, which has no mean in a Cauchy sample."""
     keys = {"standard_errors": ["bootstrap", "robust"], "resamples": 199}
-    text = (study("cauchy", 7, "median", **keys).folder / "tables.md").read_text(encoding="utf-8")
-    assert "bootstrap: these figures are dominated by a few" in text
+    results = study("cauchy", 7, "median", **keys)
+    text = (results.folder / "tables.md").read_text(encoding="utf-8")
+    assert re.search("bootstrap: .*relative RMSE may be dominated by a few", text)
+    assert math.isnan(results.standard_errors["relative_rmse_mcse"][0])
 
 
 def test_each_replications_standard_error_is_exported():

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from coverlab.report.pivot import title_of
 from coverlab.report.rounding import (
     column_with_errors,
     counted,
@@ -135,7 +136,7 @@ class Views:
                 yield f"{label}: {counted(count, 'replication')}."
             if failed := line.get("failed"):
                 yield f"{label}: no finite value in {significant(100 * failed)}%, left out."
-            if unsure := [x.replace("_", " ") for x in self.kind.measures if lacks_error(line, x)]:
+            if unsure := [title_of(x) for x in self.kind.measures if lacks_error(line, x)]:
                 yield f"{label}: {listed(unsure)} {DOMINATED}."
         yield from self.left_out(cell)
 

@@ -15,6 +15,8 @@ from coverlab.scoring.means import (
     is_dominated,
     mean_with_error,
     spread_of,
+    spread_with_error,
+    standardised_squares,
 )
 
 
@@ -22,11 +24,11 @@ def of_estimates(estimates: Floats, truth: float, truth_error: float = 0.0) -> d
     """Return the measures of some finite estimates."""
     with np.errstate(over="ignore"):
         bias, error = mean_with_error(estimates - truth)
-        error, spread = math.hypot(error, truth_error), spread_of(estimates)
+        error = math.hypot(error, truth_error)
         return {
             "bias": Measured(bias, error),
             "relative_bias": Measured(bias / truth, error / abs(truth)) if truth else UNKNOWN,
-            "empirical_se": Measured(spread.value) if _is_erratic(estimates) else spread,
+            "empirical_se": spread_with_error(estimates),
             "mse": mean_with_error((estimates - truth) ** 2),
         }
 
@@ -47,13 +49,3 @@ def of_standard_errors(estimates: Floats, errors: Floats) -> dict[str, Measured]
         "model_se": Measured(model, error / (2 * model) if model else 0.0),
         "model_se_error": Measured(ratio - 1, ratio * relative if is_trusted else math.nan),
     }
-
-
-def _is_erratic(estimates: Floats) -> bool:
-    return estimates.size > 1 and is_dominated(standardised_squares(estimates))
-
-
-def standardised_squares(values: Floats) -> Floats:
-    """Return each value's influence on the log of their variance, less a constant."""
-    squares = (values - values.mean()) ** 2
-    return np.asarray(squares / (squares.mean() or 1))

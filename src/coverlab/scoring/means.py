@@ -57,3 +57,16 @@ def spread_of(values: Floats) -> Measured:
     sd = float(shifted.std(ddof=1))
     squares = ((shifted - shifted.mean()) / (sd or 1)) ** 2
     return Measured(sd, sd * error_of_mean(squares) / 2)
+
+
+def spread_with_error(values: Floats) -> Measured:
+    """Like `spread_of`, with no error if that could not be trusted."""
+    spread, values = spread_of(values), values[np.isfinite(values)]
+    is_erratic = values.size > 1 and is_dominated(standardised_squares(values))
+    return Measured(spread.value) if is_erratic else spread
+
+
+def standardised_squares(values: Floats) -> Floats:
+    """Return each value's influence on the log of their variance, less a constant."""
+    squares = (values - values.mean()) ** 2
+    return np.asarray(squares / (squares.mean() or 1))

@@ -8,8 +8,7 @@ from numpy.typing import NDArray
 from scipy.special import bdtr, stdtr
 
 from coverlab.core.arrays import Flags, Floats
-from coverlab.scoring.estimators import standardised_squares
-from coverlab.scoring.means import mean_with_error, spread_of
+from coverlab.scoring.means import mean_with_error, spread_of, standardised_squares
 from coverlab.scoring.quantiles import quantiles
 
 FALSE_ALARM = 0.05  # the chance of calling any difference real where none is

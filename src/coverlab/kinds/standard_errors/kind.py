@@ -1,7 +1,7 @@
 """A study's `standard_errors`."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -11,7 +11,7 @@ from coverlab.core.parts import definitions_in
 from coverlab.kinds.standard_errors import estimators
 from coverlab.kinds.standard_errors.estimators import ResampledError, StandardError
 from coverlab.kinds.standard_errors.scores import COLUMNS, score_errors
-from coverlab.scoring.means import Measured, mean_with_error, spread_of
+from coverlab.scoring.means import Measured, mean_with_error, spread_of, spread_with_error
 from coverlab.spec.cells import AUXILIARY_EACH, Cell
 from coverlab.spec.entries import Entry
 from coverlab.spec.kind import Kind, Loss
@@ -38,10 +38,10 @@ def true_error(cell: Cell) -> Reference:
     return {"source": "simulated", "auxiliary": True}
 
 
-def _true_se(row: StoredRow) -> Measured:
+def _true_se(row: StoredRow, spread: Callable[[Floats], Measured] = spread_with_error) -> Measured:
     source = row.reference["source"]
     if source == "simulated":
-        return row.cell.once("true_se", lambda: spread_of(row.cell.auxiliary_estimates))
+        return row.cell.once(spread, lambda: spread(row.cell.auxiliary_estimates))
     return Measured(float(row.reference["value"]), 0.0 if source == "exact" else math.nan)
 
 
@@ -52,7 +52,7 @@ def _relative_errors(row: StoredRow) -> Floats:
 
 
 def _sd_from_true_se(row: StoredRow) -> float:
-    value, error = _true_se(row)
+    value, error = _true_se(row, spread_of)  # even a rough error sets a better count than none
     return error * math.sqrt(row.record.replications / AUXILIARY_EACH) / (value or math.nan)
 
 

@@ -14,7 +14,7 @@ from coverlab.scoring.means import (
     columns_of,
     error_of_mean,
     mean_with_error,
-    spread_of,
+    spread_with_error,
 )
 
 _MEASURES = ("true_se", "mean_se", "relative_bias", "cv", "relative_rmse", "bias")
@@ -50,16 +50,15 @@ def _relative_bias(mean: Measured, true_se: Measured) -> Measured:
 
 def _cv(ratios: Floats) -> Measured:
     """`ratios` are the estimates over their mean."""
-    cv = spread_of(ratios).value
-    if not cv > 0:
-        return Measured(cv, cv)
+    cv, error = spread_with_error(ratios)
+    if not error > 0:
+        return Measured(cv, error)
     return Measured(cv, error_of_mean((ratios - 1) ** 2 / (2 * cv) - cv * ratios))
 
 
 def _relative_rmse(found: Floats, true_se: Measured) -> Measured:
     ratios = found / true_se.value
-    rmse = math.sqrt(np.mean((ratios - 1) ** 2))
+    mse, error = mean_with_error((ratios - 1) ** 2)
+    rmse = math.sqrt(mse)
     from_truth = np.mean(ratios * (ratios - 1)) * true_se.error / true_se.value
-    return Measured(
-        rmse, math.hypot(error_of_mean((ratios - 1) ** 2) / 2, from_truth) / (rmse or 1)
-    )
+    return Measured(rmse, math.hypot(error / 2, from_truth) / (rmse or 1))

@@ -1,6 +1,5 @@
 """The tables of standard errors: for each cell, a row per estimator."""
 
-import math
 from collections.abc import Iterator
 
 import pandas as pd
@@ -20,8 +19,6 @@ _COLUMNS = {
     "cv": "cv",
     "relative_rmse": "relative RMSE",
 }
-# A spread with this many times the error that normal values would give is dominated by a few.
-_UNSETTLED = 10
 
 
 class ErrorViews(Views):
@@ -50,7 +47,7 @@ class ErrorViews(Views):
                 ]
             elif rows:
                 lines = [[row["method"], *(shown(row, x) for x in _COLUMNS)] for row in rows]
-                about = [*_about(cell, rows[0]), *_unsettled(cell, rows)]
+                about = list(_about(cell, rows[0]))
             notes = [*about, *self.shortfalls(cell, rows)]
             yield Table(f"{cell}: standard errors", ["method", *_COLUMNS.values()], lines, notes)
 
@@ -88,20 +85,6 @@ def _about(cell: CellRecord, row: Line) -> Iterator[str]:
         f"True standard error {truth}. The estimator's own bias is {shown(row, 'bias')}; "
         f"{counted(cell.replications, 'replication')}."
     )
-
-
-def _unsettled(cell: CellRecord, rows: list[Line]) -> Iterator[str]:
-    def is_dominated(row: Line, name: str, count: int) -> bool:
-        return bool(row[f"{name}_mcse"] > _UNSETTLED * row[name] / math.sqrt(2 * count))
-
-    if is_dominated(rows[0], "true_se", len(auxiliary_span(cell.replications))):
-        yield "The true standard error is dominated by a few samples, and may be far larger."
-    for row in rows:
-        if is_dominated(row, "cv", row["replications"]):
-            yield (
-                f"{row['method']}: these figures are dominated by a few samples, so they and "
-                f"their errors may be far larger. Its median is {significant(row['median_se'])}."
-            )
 
 
 def _findings(frame: pd.DataFrame) -> list[str]:
