@@ -69,9 +69,9 @@ class Results:
         return [*super().__dir__(), *(kind.name for kind in kinds()), *self._plots()]
 
     def _plots(self) -> dict[str, Callable[..., "Figure"]]:
-        from coverlab.report.selection import figure_of
+        from coverlab.report.selection import figure_of, plots_of
 
-        found = ((kind, plot) for kind in kinds() for plot in kind.plots())
+        found = ((kind, plot) for kind in kinds() for plot in plots_of(kind))
         return {f"plot_{x.name}": partial(figure_of, self.scores, kind, x) for kind, x in found}
 
     @property

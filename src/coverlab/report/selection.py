@@ -1,5 +1,6 @@
 """The rows of a table that a figure shows, and what figures of any kind share."""
 
+import pkgutil
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -78,10 +79,14 @@ class Plot(NamedTuple):
     where: Mapping[str, Any] = {}  # and so are those that do not have these values
 
 
+def plots_of(kind: Kind) -> list[Plot]:
+    return list(pkgutil.resolve_name(kind.plots)) if kind.plots else []
+
+
 def charts_of(scores: Scores, kind: Kind) -> Iterator[tuple[str, Chart]]:
     """Yield the figures that a kind adds to the report, by name."""
     frame = scores.frame(kind)
-    for plot in kind.plots():
+    for plot in plots_of(kind):
         if (selection := _select(scores, kind, plot, frame, {})) and plot.in_report(selection):
             caption, figure = styled(plot.draw)(selection)
             shared = selection.constants

@@ -1,6 +1,7 @@
 """How a kind of result is shown in words and tables. The defaults serve any kind."""
 
 import math
+import pkgutil
 import shlex
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -142,7 +143,8 @@ class Views:
 
 
 def views_of(kind: Kind) -> Views:
-    return kind.views() or Views(kind)
+    views: Views = pkgutil.resolve_name(kind.views)(kind)
+    return views
 
 
 def shown(line: Line, name: str, digits: int = 3) -> str:

@@ -19,8 +19,6 @@ from coverlab.spec.procedures import Procedure, Reference
 
 if TYPE_CHECKING:
     from coverlab.core.arrays import Flags, Floats
-    from coverlab.report.selection import Plot
-    from coverlab.report.views import Views
     from coverlab.spec.entries import Entry
     from coverlab.spec.plan import CellPlan
     from coverlab.spec.study import Study
@@ -68,6 +66,9 @@ class Kind(ABC):
     needs: ClassVar[Mapping[str, str]] = {}  # the study's key without which a measure is empty
     losses: ClassVar[Sequence[Loss]]
     exported: ClassVar[Sequence[str]]  # the columns that it adds to an export
+    # Its `Views` and its list of `Plot`, as "module:name", since Matplotlib is slow to import.
+    views: ClassVar[str] = "coverlab.report.views:Views"
+    plots: ClassVar[str] = ""
 
     @property
     def measures(self) -> list[str]:
@@ -110,14 +111,6 @@ class Kind(ABC):
     def replayed(self, row: StoredRow) -> dict[str, Any]:
         """Return what to show of a row of one replication."""
         return {name: values[0] for name, values in self.export(row).items()}
-
-    def views(self) -> Views | None:
-        """Return how its tables are shown, if the default will not do. Import them here."""
-        return None
-
-    def plots(self) -> Sequence[Plot]:
-        """Return its figures. Import them here, since Matplotlib is slow to load."""
-        return ()
 
 
 @functools.cache

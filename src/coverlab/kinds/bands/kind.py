@@ -1,8 +1,7 @@
 """A study's `bands`."""
 
-from collections.abc import Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -22,10 +21,6 @@ from coverlab.store.stored import StoredRow
 from coverlab.theory.scale import check_scale
 from coverlab.trials.trials import SharedTrials
 
-if TYPE_CHECKING:
-    from coverlab.report.selection import Plot
-    from coverlab.report.views import Views
-
 
 def _rate(name: str, verb: str, **traits: Any) -> Loss:
     return Loss.rate(name, verb, lambda row: getattr(BandResults(row), name), **traits)
@@ -36,6 +31,8 @@ class BandKind(Kind):
     columns, variants, details, takes_vectors = COLUMNS, ("level",), "band_points", True
     parts = tuple(definitions_in(rules))
     exported = ("miss_left", "miss_right", "width")
+    views = "coverlab.kinds.bands.tables:BandViews"
+    plots = "coverlab.kinds.bands.figures:PLOTS"
     losses = (
         _rate("coverage", "covers", sets_precision=True),
         _rate("miss_left", "misses left"),
@@ -93,16 +90,6 @@ class BandKind(Kind):
         outcome = ", ".join(x.replace("_", " ") for x in names if getattr(results, x)[0])
         line = {"level": row.record.level, "width": results.width[0]}
         return line | {"outcome": outcome or "covers", "note": row["note"][0]}
-
-    def views(self) -> "Views":
-        from coverlab.kinds.bands.tables import BandViews
-
-        return BandViews(self)
-
-    def plots(self) -> Sequence["Plot"]:
-        from coverlab.kinds.bands.figures import PLOTS
-
-        return PLOTS
 
 
 def _columns(band: Band, level: float, population: Population, shared: SharedTrials) -> Columns:

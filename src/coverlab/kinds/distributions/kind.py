@@ -2,9 +2,8 @@
 
 import json
 from bisect import bisect_left
-from collections.abc import Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -21,10 +20,6 @@ from coverlab.spec.procedures import Columns, Procedure, Reference, key_of
 from coverlab.store.stored import StoredRow
 from coverlab.trials.trials import SharedTrials
 
-if TYPE_CHECKING:
-    from coverlab.report.selection import Plot
-    from coverlab.report.views import Views
-
 SKETCHED = 8  # the first replications keep their bootstrap distributions, for the figures
 SKETCH_SHARES = (np.arange(200) + 0.5) / 200
 
@@ -37,6 +32,8 @@ class DistributionKind(Kind):
         *("failed", "replications", "resamples", "true_distribution"),
     )
     exported = ("distance", "atom")
+    views = "coverlab.kinds.distributions.tables:DistributionViews"
+    plots = "coverlab.kinds.distributions.figures:PLOTS"
     losses = (
         Loss("failed", lambda row: np.isnan(row["distance"]), "rate", "failure rate"),
         Loss("ks_distance", lambda row: row["distance"], "mean", "distance", sets_precision=True),
@@ -71,16 +68,6 @@ class DistributionKind(Kind):
             "resamples": row.reference["resamples"],
             "true_distribution": "simulated" if draws else "exact",
         }
-
-    def views(self) -> "Views":
-        from coverlab.kinds.distributions.tables import DistributionViews
-
-        return DistributionViews(self)
-
-    def plots(self) -> Sequence["Plot"]:
-        from coverlab.kinds.distributions.figures import PLOTS
-
-        return PLOTS
 
 
 def _distances(scheme: Scheme, count: int, law: Law, shared: SharedTrials) -> Columns:

@@ -2,11 +2,10 @@
 
 import itertools
 import math
-from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from types import MappingProxyType
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -26,10 +25,6 @@ from coverlab.theory.enumeration import exact_coverage
 from coverlab.theory.infinite_errors import why_infinite
 from coverlab.trials.trials import SharedTrials
 
-if TYPE_CHECKING:
-    from coverlab.report.selection import Plot
-    from coverlab.report.views import Views
-
 
 class IntervalKind(Kind):
     name, key, category, example, position = "summary", "methods", "method", "bca", 0
@@ -37,6 +32,8 @@ class IntervalKind(Kind):
     optional_columns = ("rejection", "rejection_mcse", "exact_coverage", "empty", "empty_mcse")
     needs = MappingProxyType({"rejection": "null_value"})
     exported = ("se", "conf_low", "conf_high")
+    views = "coverlab.kinds.intervals.tables:IntervalViews"
+    plots = "coverlab.kinds.intervals.figures:PLOTS"
     losses = LOSSES
 
     @property
@@ -131,16 +128,6 @@ class IntervalKind(Kind):
                 "outcome": _outcome(limits),
             }
         return line | {"note": row["note"][0]}
-
-    def views(self) -> "Views":
-        from coverlab.kinds.intervals.tables import IntervalViews
-
-        return IntervalViews(self)
-
-    def plots(self) -> Sequence["Plot"]:
-        from coverlab.kinds.intervals.figures import PLOTS
-
-        return PLOTS
 
 
 def two_sided(level: float, side: str) -> float:

@@ -1,8 +1,8 @@
 """A study's `standard_errors`."""
 
 import math
-from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -21,10 +21,6 @@ from coverlab.spec.study import Study
 from coverlab.store.stored import StoredRow
 from coverlab.theory.exact_errors import exact_error
 from coverlab.theory.infinite_errors import why_infinite
-
-if TYPE_CHECKING:
-    from coverlab.report.selection import Plot
-    from coverlab.report.views import Views
 
 
 def true_error(cell: Cell) -> Reference:
@@ -65,6 +61,8 @@ class StandardErrorKind(Kind):
     )
     position, columns, parts = 1, COLUMNS, tuple(definitions_in(estimators))
     exported = ("se",)
+    views = "coverlab.kinds.standard_errors.tables:ErrorViews"
+    plots = "coverlab.kinds.standard_errors.figures:PLOTS"
     losses = (
         Loss("failed", lambda row: ~np.isfinite(row["se"]), "rate", "failure rate"),
         Loss(
@@ -113,13 +111,3 @@ class StandardErrorKind(Kind):
             "replications": row.record.replications,
             "true_se_source": row.reference["source"],
         }
-
-    def views(self) -> "Views":
-        from coverlab.kinds.standard_errors.tables import ErrorViews
-
-        return ErrorViews(self)
-
-    def plots(self) -> Sequence["Plot"]:
-        from coverlab.kinds.standard_errors.figures import PLOTS
-
-        return PLOTS

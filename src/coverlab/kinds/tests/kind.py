@@ -2,9 +2,8 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -23,10 +22,6 @@ from coverlab.spec.plan import CellPlan
 from coverlab.spec.procedures import Procedure, key_of
 from coverlab.spec.study import Study
 from coverlab.store.stored import StoredRow, StoredStudy
-
-if TYPE_CHECKING:
-    from coverlab.report.selection import Plot
-    from coverlab.report.views import Views
 
 _COUNTING = 30  # passes over a resample that a built-in test is worth
 
@@ -54,6 +49,8 @@ class TestKind(Kind):
         *("rejection_mcse", "failed_mcse", "adjusted_power", "adjusted_power_mcse"),
     )
     exported = ("statistic", "p_value")
+    views = "coverlab.kinds.tests.tables:TestViews"
+    plots = "coverlab.kinds.tests.figures:PLOTS"
     losses = (
         Loss.rate("rejection", "rejects", _rejected, sets_precision=True),
         Loss("failed", _failed, "rate", "failure rate"),
@@ -124,13 +121,3 @@ class TestKind(Kind):
 
     def replayed(self, row: StoredRow) -> dict[str, Any]:
         return {"level": row.record.level, **super().replayed(row), "note": row["note"][0]}
-
-    def views(self) -> "Views":
-        from coverlab.kinds.tests.tables import TestViews
-
-        return TestViews(self)
-
-    def plots(self) -> Sequence["Plot"]:
-        from coverlab.kinds.tests.figures import PLOTS
-
-        return PLOTS
