@@ -179,11 +179,14 @@ def test_a_file_that_planning_left_in_a_global_is_recorded(jobs):
             kept["values"] = np.loadtxt("values.txt")
         return kept["values"]
 
+    study = {"population": "normal", "n": 5, "estimand": "mean", "standard_errors": "jackknife"}
+    rare = run(study, replications=500, name="first").replay(400).sample[0]
+
     @coverlab.estimand(truth={"normal": 0})
     def shifted(x):
-        return x.mean() + (table()[1] if x[0] > 2.8 else table()[0])
+        return x.mean() + (table()[1] if x[0] == rare else table()[0])
 
-    study = {"population": "normal", "n": 5, "estimand": shifted, "standard_errors": "jackknife"}
+    study["estimand"] = shifted
     for value in (1, 2):
         Path("values.txt").write_text(f"0 {value}")
         kept.clear()

@@ -270,9 +270,9 @@ compiled_noise = numba.njit(lambda: np.random.normal())  # noqa: NPY002
 def test_random_numbers_in_a_rare_branch_are_seeded(noise):
     @coverlab.estimand(truth={"exponential": 1})
     def jittered(x):
-        return x.mean() + (noise() if x.mean() > 1.6 else 0)
+        return x.mean() + (noise() if x[0] == x[1] == x[2] and x[3] > 1 else 0)
 
-    study = STUDY | {"estimand": jittered}
+    study = STUDY | {"estimand": jittered, "methods": "standard"}
     run(study, name="extended", replications=7)
     first, second = run(study, name="extended"), run(study, name="whole")
     assert first.replications.equals(second.replications)
