@@ -1,12 +1,16 @@
 """What several commands share."""
 
+import codecs
+import io
 import shutil
 import sys
+import unicodedata
 from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
+from typer.core import TyperCommand
 
 from coverlab.errors import InputError
 
@@ -22,6 +26,36 @@ TableName = Annotated[
 # Text, so that 1e4 is read as in a study file.
 Replications = Annotated[str | None, typer.Option(metavar="N", help="In place of the study's.")]
 Seed = Annotated[str | None, typer.Option(metavar="N", help="In place of the study's.")]
+_SYMBOLS = {"−": "-", "√": "sqrt", "∞": "inf", "≥": ">=", "≤": "<=", "Σ": "sum "}
+
+
+class Command(TyperCommand):
+    """Refuses a second value for an option that takes one, where Typer would keep the last."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        *_, given = self.make_parser(ctx).parse_args(list(args))
+        for option in given:
+            if given.count(option) > 1 and not (option.multiple or getattr(option, "is_flag", 0)):
+                raise InputError(f"{option.opts[0]} takes one value. Give it only once.")
+        return super().parse_args(ctx, args)
+
+
+def spell_out_symbols() -> None:
+    """Keep the output readable in an encoding such as cp1252, which lacks some characters."""
+    codecs.register_error("coverlab", _spelled_out)
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="coverlab")
+
+
+def _spelled_out(error: Any) -> tuple[str, int]:
+    """Return a symbol in ASCII, a Greek letter's name, or else an escape such as \\u6771."""
+    character = error.object[error.start]
+    name = unicodedata.name(character, "")
+    if name.startswith("GREEK"):
+        return name.partition("LETTER ")[2].lower() or name, error.start + 1
+    text = "".join(_SYMBOLS.get(x, x) for x in unicodedata.normalize("NFKC", character))
+    return text.encode("ascii", "backslashreplace").decode(), error.start + 1
 
 
 def width() -> int:

@@ -1,16 +1,17 @@
 """The `coverlab` command, and its exit statuses."""
 
-import io
 import os
 import signal
 import sys
 import warnings
+from functools import partial
 from typing import Annotated
 
 import typer
 
 import coverlab
 from coverlab.cli import check, init, listing, own_data, report, run, score, stored
+from coverlab.cli.common import Command, spell_out_symbols
 from coverlab.cli.interrupts import interrupt
 from coverlab.core.memory import ONE_ALLOCATOR, skip_last_collections
 from coverlab.errors import CoverlabError, InputError
@@ -22,18 +23,19 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-app.command()(run.run)
-app.command()(check.check)
-app.command("list")(listing.list_parts)
-app.command()(init.init)
-app.command()(report.report)
-app.command()(report.compare)
-app.command()(score.score)
-app.command()(stored.replay)
-app.command()(stored.export)
-app.command()(own_data.interval)
-app.command()(own_data.pvalue)
-app.command()(own_data.advise)
+_command = partial(app.command, cls=Command)
+_command()(run.run)
+_command()(check.check)
+_command("list")(listing.list_parts)
+_command()(init.init)
+_command()(report.report)
+_command()(report.compare)
+_command()(score.score)
+_command()(stored.replay)
+_command()(stored.export)
+_command()(own_data.interval)
+_command()(own_data.pvalue)
+_command()(own_data.advise)
 
 
 def _show_version(wanted: bool) -> None:
@@ -53,8 +55,7 @@ def options(
 
 def main(arguments: list[str] | None = None) -> None:
     """Exit with 0 when done, 2 for bad input, 1 for a failure while running, 130 if interrupted."""
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="replace")  # a label that the terminal cannot show
+    spell_out_symbols()
     os.environ.update(ONE_ALLOCATOR)
     skip_last_collections()
     # joblib warns when it replaces a worker, or tidies up after a kill. Nothing is lost by either.
