@@ -257,3 +257,23 @@ def test_hidden_rows_are_read_and_counted():
     data = read(workbook(["x"], [1], [2], [4], [8], hidden=[3, 4, 9]))
     assert data.groups[0].tolist() == [1, 2, 4, 8]
     assert data.notes[0].startswith("Hidden rows were read too: 2.")
+
+
+JAPANESE = "region,x\n" + "".join(f"{x},{i}\n" for i, x in enumerate(["東京", "東北", "九州"] * 3))
+
+
+@pytest.mark.parametrize("guess", [None, "shift_jis", "latin-1"])
+@pytest.mark.parametrize(
+    "content",
+    [
+        JAPANESE.encode("shift_jis"),
+        "g,x\nŤ,1\nŤ,2\nť,3\nť,4".encode("cp1250"),
+        CLEAN.encode("utf-8-sig") + "5,é".encode("cp1252"),
+        CLEAN.encode("utf-16")[:-1],
+    ],
+    ids=["shift-jis", "cp1250", "not the marked encoding", "cut short"],
+)
+def test_bytes_that_do_not_decode_are_refused_whatever_a_detector_says(content, guess, monkeypatch):
+    monkeypatch.setattr("bs4.dammit._chardet_dammit", lambda _: guess)
+    with pytest.raises(InputError, match=r"encoding is not .* Save it as UTF-8"):
+        read(content)

@@ -35,7 +35,9 @@ class Command(TyperCommand):
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         *_, given = self.make_parser(ctx).parse_args(list(args))
         for option in given:
-            if given.count(option) > 1 and not (option.multiple or getattr(option, "is_flag", 0)):
+            if given.count(option) > 1 and not (
+                option.multiple or getattr(option, "is_flag", False)
+            ):
                 raise InputError(f"{option.opts[0]} takes one value. Give it only once.")
         return super().parse_args(ctx, args)
 

@@ -3,6 +3,7 @@
 import csv
 import io
 import itertools
+import logging
 import re
 from collections.abc import Iterable, Sequence
 
@@ -12,16 +13,25 @@ from coverlab.datafiles.source import HEAD, Dialect, Rows, Source, records_of
 from coverlab.datafiles.spellings import folded, is_number, marks_of
 from coverlab.errors import InputError
 
+_ENCODINGS = ["utf-8", "windows-1252"]  # of a file with no byte-order mark
 _ONE_COLUMN = "\t"
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
 
+logging.getLogger("bs4").addHandler(logging.NullHandler())  # it warns of files that are refused
+
 
 def open_text(content: bytes, dialect: Dialect, wanted: Sequence[str]) -> Source:
-    decoded = UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"])
-    if "\0" in (decoded.unicode_markup or ""):
-        raise InputError("this is neither text nor an xlsx workbook. Save it as UTF-8 CSV or xlsx.")
+    decoded = UnicodeDammit(content, user_encodings=_ENCODINGS)
+    # Any other encoding would be the guess of an optional package.
+    allowed = [marked] if (marked := decoded.detector.sniffed_encoding) else _ENCODINGS
+    is_exact = decoded.original_encoding in allowed and not decoded.contains_replacement_characters
+    if not is_exact or "\0" in (decoded.unicode_markup or ""):
+        raise InputError(
+            "this is neither text nor an xlsx workbook, or its encoding is not UTF-8, Windows-1252 "
+            "or UTF-16 with a byte-order mark. Save it as UTF-8 CSV or xlsx."
+        )
     # Lines come from the bytes, since the text can take four times their memory.
-    text = io.TextIOWrapper(io.BytesIO(decoded.markup), decoded.original_encoding, "replace")
+    text = io.TextIOWrapper(io.BytesIO(decoded.markup), decoded.original_encoding)
     lines = ("NA\n" if line == '""\n' else line for line in text)  # pandas' missing value
     head = list(itertools.islice(lines, HEAD))
     separator = _SEPARATOR_NAMES.get(dialect.separator or "", dialect.separator)
@@ -44,7 +54,7 @@ def _rows(lines: Iterable[str], separator: str) -> Rows:
             yield number, cells
             number = reader.line_num + 1
     except csv.Error:
-        raise InputError(f"row {number} opens a quote that does not close. Mend it.") from None
+        raise InputError(f"row {number} opens a quote that does not close. Fix it.") from None
 
 
 def _separator(lines: list[str], dialect: Dialect, wanted: Sequence[str]) -> str:
