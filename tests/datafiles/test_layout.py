@@ -125,3 +125,13 @@ def test_an_unquoted_comma_within_a_number_is_refused(content):
 )
 def test_short_rows_are_otherwise_read(content, options, values):
     assert read(content, "x", **options).groups[0].tolist() == values
+
+
+@pytest.mark.parametrize("word", ["ND", "<LOD", "BDL", "n.d.", "(ND)", "trace", "not detected"])
+@pytest.mark.parametrize(
+    "form", ["x\n{0}\n2\n3", "x\n{0}\n{0}\n2\n3", "site,x,y\na,{0},{0}\nb,2,4\nc,3,5"]
+)
+def test_a_word_in_the_first_rows_is_refused_as_in_a_later_one(form, word):
+    with pytest.raises(InputError, match=r"row 2, x: .*--missing"):
+        read(form.format(word), "x")
+    assert read(form.format(word), "x", missing=word).groups[0].tolist() == [2, 3]

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from coverlab.datafiles.source import Dialect, Record, Source
 from coverlab.datafiles.spellings import (
     BOOLEANS,
+    UNIT,
     folded,
     is_number,
     listed,
@@ -16,7 +17,12 @@ from coverlab.datafiles.spellings import (
 from coverlab.errors import InputError
 
 _MOST_SUBHEADERS = 3
-_MISTYPED_NUMBER = re.compile(r"(?!1/)(?:\S+ )?\W{0,3}\d[\d.,;| ]*\w{0,5}\W?|(?i:-?inf|=.+|#.+!)")
+_SYMBOL = (
+    r"(?:[kcdmµμu]?(?:[gmslLVAWJN]|mol|M|Hz|Pa|cal)|°[CF]?|K|h|min|mmHg|bpm|ppm|lbs?|ft|in"
+    rf"|years|months|weeks|days|hours|{UNIT})[²³]?"
+)
+# Any other text may stand for a value, as ND does. Qualtrics ends its labels with an ImportId.
+_SUBHEADER = re.compile(rf'[(\[]?(1/)?{_SYMBOL}([-/·*^ \d]+{_SYMBOL})*[-^\d]*[)\]]?|{{"ImportId".*')
 _COMMENT = re.compile(r"#(?!\d|N/A|NULL!)|sep=")
 
 
@@ -126,13 +132,11 @@ def _may_be_names(head: _Head) -> bool:
 
 
 def _subheaders(body: _Head) -> list[Record]:
-    """Return the rows of units or labels above the data, unless the last is data with a fault."""
+    """Return the rows of units or labels above the data, if the last shows what they are."""
     cells = list(map(body.cells, body.rows))
     count = next((i for i, x in enumerate(cells) if not x or any(map(body.is_value, x))), 0)
-    if not 0 < count <= _MOST_SUBHEADERS or any(map(_MISTYPED_NUMBER.fullmatch, cells[count - 1])):
-        return []
-    below = {each for row in body.rows[count:] for each in enumerate(row.cells) if each[1]}
-    return [] if below & set(enumerate(body.rows[count - 1].cells)) else body.rows[:count]
+    is_known = 0 < count <= _MOST_SUBHEADERS and any(map(_SUBHEADER.fullmatch, cells[count - 1]))
+    return body.rows[:count] if is_known else []
 
 
 def _names(
