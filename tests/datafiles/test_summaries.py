@@ -3,6 +3,8 @@
 import pytest
 from saved import read, said, short, workbook
 
+from coverlab import InputError
+
 ABC = "name,x\na,1\nb,2\nc,6\n"
 
 
@@ -88,3 +90,50 @@ def test_a_last_value_that_equals_the_sum_is_kept_and_pointed_out(content):
     data = read(content)
     assert data.groups[0].tolist() == [1, 2, 6, 9]
     assert "the last value equals the sum of the others" in said(data)
+
+
+SALES = "shop,sales\na,9\nb,14\nc,10\nd,13\ne,11\nf,12\n"
+
+
+@pytest.mark.parametrize("columns", [(), ("sales",)])
+@pytest.mark.parametrize(
+    ("content", "row"),
+    [
+        (SALES + "\nSource: ONS,2021", 9),
+        (SALES + "Source: ONS,2021", 8),
+        (SALES + "Total,69\n\nUpdated,2021\nAll rights reserved", 10),
+        (SALES + "* revised,2021", 8),
+        (SALES + "#3,900", 8),
+        (SALES.replace("c,", "# g,900\nc,"), 4),
+        (workbook(["shop", "sales"], ["a", 9], ["b", 14], ["c", 10], [], ["ONS", 2021]), 6),
+    ],
+    ids=short,
+)
+def test_a_footnote_or_a_comment_with_a_number_is_refused(content, row, columns):
+    with pytest.raises(InputError, match=f"row {row} .* may be a comment or a footnote"):
+        read(content, *columns)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        SALES + "\nSource: ONS\n# end",
+        SALES.replace("f,", "\na,"),
+        SALES.replace("a,", "Alien: Covenant,"),
+        "rank,sales\n#1,9\n#2,14\n#3,10\n#4,13\n#5,11\n#6,12",
+        "day,sales\n1 May,9\n2 May,14\n3 May,10\n4 May,13\n5 May,11\n\n8 May,12",
+    ],
+)
+def test_rows_like_the_others_are_no_footnotes(content):
+    assert read(content, "sales").groups[0].tolist() == [9, 14, 10, 13, 11, 12]
+
+
+@pytest.mark.parametrize("rows", ["ND,1 OH,3 SC,5 SD,2", "ND,1 SD,2 OH,3 TN,5", "DE,1 FR,3 SE,1"])
+def test_a_state_or_a_country_is_no_summary(rows):
+    content = "state,x\n" + rows.replace(" ", "\n")
+    data = read(content, "x")
+    assert (data.sizes, data.notes) == ((len(rows.split()),), ())
+
+
+def test_summaries_below_states_are_left_out():
+    assert read("state,x\nND,1\nSD,3\nTN,5\nMean,3\nSD,2").groups[0].tolist() == [1, 3, 5]

@@ -15,7 +15,7 @@ import pyarrow as pa
 from coverlab.datafiles.layout import layout_of
 from coverlab.datafiles.source import HEAD, Dialect, Record, Source
 from coverlab.datafiles.spellings import is_number, marks_of
-from coverlab.datafiles.summaries import CAPTION, drop_summaries
+from coverlab.datafiles.summaries import CAPTION, drop_summaries, refuse_remarks
 from coverlab.datafiles.table import DataTable
 from coverlab.datafiles.text import open_text
 from coverlab.errors import InputError
@@ -58,7 +58,10 @@ def read_table(
     blanks = blanks if len(blanks) < len(table.frame) - 1 else {}  # else double-spaced
     if blanks:
         table.notes.append(f"Blank rows among the data were skipped: {sum(blanks.values()):,}.")
+    last_block = table.frame.index[max(blanks, default=-1) + 1]
     drop_summaries(table, kept, stub if stub in others and stub not in read else None, blanks)
+    if stub is not None:
+        refuse_remarks(table, read, stub, last_block)
     return table
 
 

@@ -1,4 +1,4 @@
-"""Rows of totals and means, told from data by their captions, their places and their values."""
+"""Totals, means and footnotes, told from data by their captions, places and values."""
 
 import functools
 import math
@@ -10,8 +10,10 @@ import numpy as np
 
 from coverlab.core.arrays import Floats
 from coverlab.datafiles.numbers import values_of
-from coverlab.datafiles.spellings import is_number, listed
+from coverlab.datafiles.source import HEAD
+from coverlab.datafiles.spellings import is_number, listed, mostly
 from coverlab.datafiles.table import DataTable
+from coverlab.errors import InputError
 
 _TOTAL = "(?:sub[- ]?)?totals?|sum"
 _MAIN = {
@@ -26,7 +28,9 @@ _MAIN = {
 _LESSER = {"min|minimum": [np.min], "max|maximum": [np.max], "count|n": [len], "range": [np.ptp]}
 _WORD, _LESSER_WORD = "|".join(_MAIN), "|".join(_LESSER)
 CAPTION = re.compile(rf"(?i)^(({_WORD})\b.{{0,40}}|.{{1,40}} ({_WORD}):?|({_LESSER_WORD}):?)$")
-_LONGEST_FOOTER = 20  # rows
+_CODE = re.compile("[A-Z]{2}")
+_LONGEST_FOOTER, _LONGEST_FOOTNOTE = 20, 5  # rows
+_COMMENT, _FOOTNOTE = "(?:#|//)", r"(?:[*†©]|[^\d:]+:)"  # how each begins
 
 
 def drop_summaries(
@@ -38,6 +42,9 @@ def drop_summaries(
     captions: dict[int, str] = dict.fromkeys(unnamed, "")  # by place. A total may have no name.
     for cells in map(table.cells, sorted(read, reverse=True)):
         matches = cells.str.match(CAPTION.pattern).to_numpy(bool)
+        if mostly(_CODE.fullmatch, cells[:HEAD]):  # SD is then a state, unless a summary is above
+            is_code = cells.str.fullmatch(_CODE.pattern).to_numpy(bool)
+            matches = matches & (~is_code | np.roll(matches & ~is_code, 1))
         texts = cells[matches].astype("category")  # a caption that recurs is held once
         captions |= zip(np.flatnonzero(matches).tolist(), texts, strict=True)
     found = _summaries(table, list(filter(table.is_numeric, read)), captions, breaks)
@@ -47,6 +54,25 @@ def drop_summaries(
             table.notes.append(f"{verb} a summary: {listed(named)}.".replace(' ("")', ""))
     rest = np.delete(np.arange(len(table.frame)), list(found))  # a slice copies nothing
     table.frame = table.frame.iloc[rest if (rest >= len(rest)).any() else slice(len(rest))]
+
+
+def refuse_remarks(table: DataTable, read: list[int], stub: int, last_block: int) -> None:
+    """Refuse a row that holds a number to be read, if it looks like a comment or a footnote.
+
+    The column `stub` has the rows' names, and a blank row is just above the row `last_block`.
+    """
+    names = table.cells(stub)
+    comments, footnotes = (names[names.str.match(x)] for x in (_COMMENT, _FOOTNOTE))
+    block, end = names.loc[last_block:], names.index[-_LONGEST_FOOTNOTE:]
+    suspects = [comments, *(x for x in (footnotes, block) if x.index.isin(end).all())]
+    for row, name in (each for x in suspects if len(x) < len(names) // 2 for each in x.items()):
+        if name[:1].isdigit() or (names == name).sum() > 1:  # a date, or a group's label
+            continue
+        if table.dialect.present([name]) and any(map(is_number, table.frame.loc[row].iloc[read])):
+            raise InputError(
+                f'row {row} ("{name[:60]}") may be a comment or a footnote. If so, delete it. If '
+                "it is data, write its first cell like the others, with no blank row above."
+            )
 
 
 def _summaries(
