@@ -105,3 +105,37 @@ def test_columns_that_end_apart_are_not_paired_in_silence():
     assert "give an --estimand such as mean_difference" in said(
         read("a,b\n1,2\n3,5\n4,4\n,6", "a", "b")
     )
+
+
+def test_a_missing_value_does_not_change_the_order_of_groups():
+    data = read("arm,y\ncontrol,\ntreated,21\ncontrol,11\ntreated,23\ncontrol,12", by="arm")
+    assert data.labels == ("control", "treated")
+
+
+@pytest.mark.parametrize("labels", ["1 0", "1.0 0.0", "yes no", "TRUE FALSE", "Y N"])
+def test_one_comes_before_zero_in_any_order_of_the_rows(labels):
+    yes, no = labels.split()
+    for order in (f"{yes} {no}", f"{no} {yes}"):
+        assert read(labelled(order), "x", by="g").labels == (yes, no)
+        assert read(labelled(order), "x", by="g", group=[no, yes]).labels == (no, yes)
+
+
+@pytest.mark.parametrize("flags", [[False, True] * 2, pd.Categorical([0, 1] * 2)])
+def test_one_comes_before_zero_in_python(flags):
+    assert read_data([3, 5, 4, 9], by=flags).groups[0].tolist() == [5, 9]
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"by": "g"},
+        {"by": "g", "group": ["treated", "control"]},
+        {"cluster": "g"},
+        {"estimand": "coefficient", "columns": ["g"]},
+    ],
+)
+def test_labels_that_differ_only_in_case_are_refused(options):
+    options = dict(options)
+    columns = *options.pop("columns", ()), "x"
+    with pytest.raises(InputError, match='"control" and "Control" differ only in letter case'):
+        read(labelled("control treated Control"), *columns, **options)

@@ -130,3 +130,43 @@ def test_a_usual_code_is_kept_and_pointed_out(content, code):
 @pytest.mark.parametrize("values", [(97, 99, 104, 99), (-120, -99, 30), (1, 2, 3, 9), (99, 99)])
 def test_an_ordinary_value_is_not_taken_for_a_code(values):
     assert read("\n".join(map(str, ["x", *values]))).notes == ()
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "x\n $4.00 \n $ -   \n $6.00 ",
+        "x\n 4.00 \n -   \n 6.00 ",
+        "id,x\na,$4\nb, - \nc,$6",
+        "x\n$4\n-\n$6",
+        "g;x\na;4,00 €\nb;- €\nc;6,00 €",
+        "x\n4%\n0\n6%",
+        "x\n$4\n0.00\n$6",
+    ],
+)
+def test_a_zero_may_be_a_dash_or_lack_the_unit(content):
+    assert read(content, "x").groups[0].tolist() == [4, 0, 6]
+
+
+@pytest.mark.parametrize("content", ["x\n0\n4%\n6%", "x\n$ -\n$4\n$6", "x\n - \n4\n6"])
+def test_such_a_zero_may_come_first(content):
+    assert read(content).groups[0].tolist() == [0, 4, 6]
+
+
+@pytest.mark.parametrize("dash", [" - ", "$-"])
+def test_a_dash_that_is_declared_missing_leaves_the_zeros(dash):
+    content = f"x\n$4\n{dash}\n$0\n$6"
+    assert f"--missing='{dash.strip()}'" in said(read(content))
+    assert read(content, missing=dash).groups[0].tolist() == [4, 0, 6]
+
+
+def test_a_bare_dash_among_plain_numbers_has_two_readings():
+    with pytest.raises(InputError, match=r"row 3.*If it is zero, write 0.*--missing='-'"):
+        read("x\n4\n-\n6")
+
+
+@pytest.mark.parametrize("labels", [("dead", "alive"), ("F", "M"), ("T1", "T2")])
+def test_a_column_of_labels_is_never_called_missing(labels):
+    rows = (f"{arm},{label}\n" for arm in "ab" for label in labels)
+    with pytest.raises(InputError, match=r"write 1 for the event and 0 for the others\.$"):
+        read("arm,outcome\n" + "".join(rows), "outcome", by="arm", estimand="odds_ratio")

@@ -233,8 +233,8 @@ def test_a_design_that_cannot_be_is_refused(changes, options, message):
         interval(FIRMS.assign(**changes), **options)
 
 
-def test_the_order_of_groups_is_said_and_no_dropped_row_sets_it():
-    frame = pd.DataFrame({"x": [np.nan, *COSTS[:20]], "g": ["b", *"ab" * 10]})
+def test_the_order_of_groups_is_said_and_a_categorical_sets_it():
+    frame = pd.DataFrame({"x": [np.nan, *COSTS[:20]], "g": ["a", *"ab" * 10]})
     assert "x, a minus b" in interval(frame, by="g").attrs["title"]
     ordered = frame.assign(g=pd.Categorical(frame.g, ["b", "a"]))
     for found in (interval(ordered, by="g"), interval(ordered.x, by=ordered.g)):

@@ -10,7 +10,7 @@ import pandas as pd
 from coverlab.core.arrays import Flags, Floats, Ints
 from coverlab.core.options import as_number
 from coverlab.core.samples import Names, Samples
-from coverlab.datafiles.spellings import listed
+from coverlab.datafiles.spellings import BOOLEANS, listed
 from coverlab.datafiles.table import DataTable
 from coverlab.errors import InputError, did_you_mean
 
@@ -98,7 +98,7 @@ def dataset_of(
     is_text = {i: i == unit or (factors and len(chosen) > 1 and table.is_text(i)) for i in chosen}
     read: dict[int, Any] = {i: table.labels(i) if is_text[i] else table.numbers(i) for i in chosen}
     complete = np.all([x != "" if is_text[i] else ~np.isnan(x) for i, x in read.items()], axis=0)
-    members, notes = _members(table, by, groups, complete), table.notes
+    members, notes = _members(table, by, groups), table.notes
     meant = sum(map(np.sum, members.values())) if groups else len(complete)
     members = {label: rows & complete for label, rows in members.items()}
     if dropped := meant - sum(map(np.sum, members.values())):
@@ -127,14 +127,14 @@ def dataset_of(
     )
 
 
-def _members(
-    table: DataTable, by: int | None, wanted: Sequence[str], complete: Flags
-) -> dict[str, Flags]:
-    """Return each group's rows. Those that will be dropped have no say in the groups' order."""
+def _members(table: DataTable, by: int | None, wanted: Sequence[str]) -> dict[str, Flags]:
+    """Return each group's rows, in the file's order, but with 1 before 0 and yes before no."""
     if by is None:
         return {"": np.ones(len(table.frame), bool)}
     labels = table.labels(by)
-    found = table.in_order(by, np.concatenate([labels[complete], labels]), sort=False)
+    found = table.in_order(by, labels, sort=False)
+    if tuple(as_number(x.lower()) for x in reversed(found)) in ((1, 0), *BOOLEANS):
+        found.reverse()
     by_number = {as_number(label): label for label in found}  # so that 1935 finds 1935.0
     wanted = [x if x in found else by_number.get(as_number(x), x) for x in wanted]
     for label in wanted:

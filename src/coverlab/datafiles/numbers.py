@@ -8,15 +8,19 @@ from typing import Any
 import numpy as np
 
 from coverlab.core.arrays import Floats
-from coverlab.datafiles.source import Dialect
+from coverlab.datafiles.source import HEAD, Dialect
 from coverlab.datafiles.spellings import (
     BOOLEANS,
+    DASH,
     MARKS,
+    PADDED_DASH,
     SPACERS,
     UNIT,
     Mark,
+    is_number,
     marks_of,
     number_pattern,
+    resembles_number,
 )
 from coverlab.errors import InputError
 
@@ -30,6 +34,7 @@ def values_of(cells: Cells, mark: Mark | None = None) -> Floats:
     plain = cells.where(cells.str.fullmatch(number_pattern(mark)))
     plain = plain.str.replace(f"{UNIT}|[^-\u2212(0-9eE{mark}]", "", regex=True)
     plain = plain.str.replace("[\u2212(]", "-", regex=True).str.replace(",", ".")
+    plain = plain.str.replace("^-?$", "0", regex=True)  # an accounting zero
     return np.array(plain.astype("float64[pyarrow]").to_numpy(np.float64, na_value=np.nan))
 
 
@@ -42,11 +47,22 @@ def _evident_mark(cells: Cells) -> Mark | None:
 def read_numbers(cells: Cells, dialect: Dialect, doubt_point: bool) -> tuple[Floats, list[str]]:
     """Return cells that must all be numbers of one form, with notes on how they were read."""
     first, notes = cells.iloc[0], []
-    for yes, no in (pair for pair in BOOLEANS if first.lower() in pair):
+    words = set() if is_number(first) else set(cells.str.lower().drop_duplicates()[:HEAD])
+    for yes, no in (x for x in BOOLEANS if words and (words <= {*x} or words >= {*x})):
         _refuse(cells[~cells.str.lower().isin([yes, no])], f'is neither "{yes}" nor "{no}"')
         note = f'In {cells.name}, "{yes}" was read as 1 and "{no}" as 0.'
         return (cells.str.lower() == yes).to_numpy(np.float64), [note]
+    if words and not any(resembles_number(x.upper()) for x in words):
+        raise InputError(
+            f'row {cells.index[0]}, {cells.name}: "{first[:60]}" is a label, like the other cells. '
+            "For a proportion or an odds ratio, write 1 for the event and 0 for the others."
+        )
+    # A zero needs no unit.
+    nonzero = cells.str.contains("[1-9]")
+    first = cells.iloc[int(nonzero.argmax())]
     unit = "".join(re.findall(UNIT, first)) if marks_of(first) else ""
+    if unit not in ("", "%"):
+        cells = cells.mask(cells.str.fullmatch(DASH), PADDED_DASH)
     mark = dialect.decimal or _evident_mark(cells)
     if mark == "," and not dialect.decimal:
         notes.append("Commas were read as decimal marks.")
@@ -54,7 +70,9 @@ def read_numbers(cells: Cells, dialect: Dialect, doubt_point: bool) -> tuple[Flo
         notes.append("Points were read as decimal marks. If they mark thousands, give --decimal ,")
     values = values_of(cells, mark := mark or ".")
     unlike = ~cells.str.contains(unit, regex=False) if unit else cells.str.contains(UNIT)
-    _refuse(cells[~np.isfinite(values) | unlike], "is not a finite number", mark)
+    _refuse(cells[~np.isfinite(values) | (unlike & nonzero)], "is not a finite number", mark)
+    for dash in cells[~cells.str.contains(r"\d")][:1].str.rstrip():
+        notes.append(f"In {cells.name}, a dash is 0. If it is missing, give --missing='{dash}'.")
     decorated = cells.str.contains(rf"{UNIT}|\d[{',' if mark == '.' else '.'}{SPACERS}]\d")
     for i in np.flatnonzero(decorated)[:1]:
         notes.append(f'In {cells.name}, "{cells.iloc[i]}" is {values[i]:.15g}, and so on.')
@@ -82,6 +100,8 @@ def _refuse(bad: Cells, cause: str, mark: Mark | None = None) -> None:
         fix = f"Correct it, or give --missing '{cell[:60]}' if it stands for a missing value"
         if cell.startswith("="):
             cause, fix = "is a formula with no saved value", "Save the file from a spreadsheet"
+        elif re.fullmatch(DASH, cell):
+            fix = f"If it is zero, write 0. If it is missing, give --missing='{cell}'"
         elif mark and marks_of(cell) and "e" not in cell:
             cause = f'does not have the decimal mark ("{mark}") and the unit of the cells above'
         raise InputError(f'row {row}, {bad.name}: "{cell[:60]}" {cause}. {fix}.')

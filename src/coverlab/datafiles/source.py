@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from pandas.api.types import is_list_like
 
-from coverlab.datafiles.spellings import MARKS, Mark
+from coverlab.datafiles.spellings import MARKS, PADDED_DASH, Mark
 from coverlab.errors import InputError, did_you_mean
 
 Rows = Iterator[tuple[int, list[str]]]  # each with its number
@@ -42,7 +42,8 @@ class Dialect:
 
     def present(self, cells: Iterable[str]) -> list[str]:
         """Return the cells that do not stand for a missing number."""
-        return [x for x in cells if x.lower() not in NO_NUMBER and x.lower() not in self.missing]
+        codes = {*NO_NUMBER, *self.missing}
+        return [x for x in cells if x.lower().rstrip() not in codes]
 
 
 class Record(NamedTuple):
@@ -68,6 +69,11 @@ def records_of(rows: Rows) -> Iterator[Record]:
     blanks = 0
     for number, cells in rows:
         stripped = list(map(str.strip, cells))
+        if "-" in stripped:
+            is_padded = (x.endswith(" ") and x.strip() == "-" for x in cells)
+            stripped = [
+                PADDED_DASH if pad else x for x, pad in zip(stripped, is_padded, strict=True)
+            ]
         while stripped and not stripped[-1]:
             stripped.pop()
         if stripped and not stripped[0].startswith("```"):

@@ -10,6 +10,8 @@ Mark = Literal[".", ","]
 MARKS: tuple[Mark, ...] = (".", ",")
 SPACERS = " '\u2019\u00a0\u2009\u202f"  # between thousands
 UNIT = r"[A-Z]{0,2}\$|[€£¥₹₩₽%]|USD|EUR|GBP|CHF"
+DASH = "[-\u2013\u2014]"
+PADDED_DASH = "- "  # as a spreadsheet's accounting format writes 0, with no currency
 BOOLEANS = (("true", "false"), ("yes", "no"), ("t", "f"), ("y", "n"))
 _DECORATED = r"(?:[A-Z]{3} )?[^\w#]{0,3}(\d(?:[\d.,' ]*\d)?)\D{0,5}|(?i:[-+]?inf(?:inity)?)|=.+"
 
@@ -23,7 +25,8 @@ def number_pattern(mark: Mark, unit: str = UNIT) -> str:
     sign, before, after = "[-+\u2212]?", f"(?:{unit})[{SPACERS}]*", f"[{SPACERS}]*(?:{unit})"
     forms = f"{sign}{digits}(?:{after})?", f"(?:{sign}{before}|{before}{sign}){digits}"
     debts = rf"\({before}{digits}\)", rf"{before}\({digits}\)", rf"\({digits}{after}\)"
-    return f"(?:{'|'.join([*forms, *debts])})"
+    zeros = f"{before}{DASH}", f"{DASH}{after}", PADDED_DASH
+    return f"(?:{'|'.join([*forms, *debts, *zeros])})"
 
 
 def marks_of(cell: str) -> list[Mark]:

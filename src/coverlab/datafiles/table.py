@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Container
+from collections.abc import Container, Iterable
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -95,7 +95,8 @@ class DataTable:
             found[:] = pd.to_numeric(values, errors="coerce").to_numpy(np.float64, na_value=np.nan)
         if (~np.isfinite(found) & values.notna()).any():
             cells = self.cells(column)
-            present = ~cells.str.lower().isin([*NO_NUMBER, *self.dialect.missing]).to_numpy(bool)
+            codes = [*NO_NUMBER, *self.dialect.missing]
+            present = ~cells.str.lower().str.rstrip().isin(codes).to_numpy(bool)
             if not is_measured:
                 endless = cells.str.fullmatch(r"(?i)[-+]?inf(inity)?").to_numpy(bool)
                 found[endless], present = [float(x) for x in cells[endless]], present & ~endless
@@ -109,7 +110,8 @@ class DataTable:
 
     def _is_code(self, values: Floats) -> NDArray[np.bool_]:
         """Compare as numbers, so that the code -99 also finds -99.0."""
-        return np.isin(values, values_of(pd.Series(self.dialect.missing, dtype=_TEXT)))
+        codes = [x for x in self.dialect.missing if any(map(str.isdigit, x))]  # a dash is not 0
+        return np.isin(values, values_of(pd.Series(codes, dtype=_TEXT)))
 
     def labels(self, column: int) -> NDArray[np.object_]:
         """Return a column's labels, which are empty where they are missing."""
@@ -125,6 +127,7 @@ class DataTable:
                 f'{name}: "NA" may be a missing label, or a code like the others. If it is '
                 "missing, give --missing NA. If it is a group, rename it, say to N.A."
             )
+        check_letter_case(name, (x for x in labels if x not in absent))
         self.notes += [f'In {name}, "{x}" was read as missing.' for x in sorted(absent) if x]
         return np.take(np.array([*("" if x in absent else x for x in labels), ""], object), places)
 
@@ -135,6 +138,17 @@ class DataTable:
             places = {as_label(each): i for i, each in enumerate(kind.categories)}
             return sorted(found, key=places.__getitem__)
         return sorted(found) if sort else found
+
+
+def check_letter_case(column: str, labels: Iterable[str]) -> None:
+    """Refuse labels that differ only in case: `Control` may be a slip, but `Aa` is not `AA`."""
+    spellings: dict[str, str] = {}
+    for label in labels:
+        if (first := spellings.setdefault(label.casefold(), label)) != label:
+            raise InputError(
+                f'{column}: "{first}" and "{label}" differ only in letter case. If they are one '
+                "label, spell them alike. If they are two, rename one."
+            )
 
 
 def as_label(value: object) -> str:
