@@ -17,7 +17,14 @@ def _is_true(setting: Setting, value: float) -> bool | None:
     return None if truth is None else truth == value
 
 
-@raw_test(scheme=None, cuts=True, takes_units=True, prepare=needs_linear, null_true=_is_true)
+@raw_test(
+    scheme=None,
+    cuts=True,
+    takes_units=True,
+    prepare=needs_linear,
+    null_true=_is_true,
+    null_hypothesis="the $subject is $value",
+)
 def wild_restricted(
     trials: Trials, *, value: float = 0.0, weights: WeightName | None = None
 ) -> Tested:

@@ -38,12 +38,18 @@ def _has_few_modes(setting: Setting, modes: int = 1, within: Limits = _EVERYWHER
     return bool(np.count_nonzero((places >= within[0]) & (places <= within[1])) <= modes)
 
 
-_TRAITS = {"cuts": True, "scheme": None, "prepare": _prepare, "null_true": _has_few_modes}
+_TRAITS = {
+    "cuts": True,
+    "scheme": None,
+    "prepare": _prepare,
+    "null_true": _has_few_modes,
+    "revision": "rounded data",
+}
 
 
-@raw_test(**_TRAITS)
+@raw_test(**_TRAITS, null_hypothesis="the density of $subject has at most $modes mode(s)")
 def silverman(trials: Trials, *, modes: Annotated[int, Field(ge=1)] = 1) -> Tested:
-    """Whether the density has at most so many `modes` (Silverman 1981).
+    """Whether the density has at most this number of `modes` (Silverman 1981).
 
     The statistic is the least bandwidth at which the estimate has no more. Resamples are drawn from
     that estimate, shrunk to the sample's variance. It rejects too seldom.
@@ -51,7 +57,11 @@ def silverman(trials: Trials, *, modes: Annotated[int, Field(ge=1)] = 1) -> Test
     return _by_critical_bandwidth(trials, modes, _EVERYWHERE, 1.0)
 
 
-@raw_test(**_TRAITS, takes_level=True)
+@raw_test(
+    **_TRAITS,
+    takes_level=True,
+    null_hypothesis="the density of $subject has at most one mode within $within",
+)
 def hall_york(trials: Trials, level: float, *, within: Limits) -> Tested:
     """Silverman's test of one mode `within` two limits, calibrated (Hall and York 2001).
 
@@ -69,11 +79,24 @@ def _by_critical_bandwidth(trials: Trials, modes: int, within: Limits, factor: f
         drawn = _smoothed(trials, values[rows], critical[rows], rows, span)
         counts = count_modes(drawn, np.repeat(factor * critical[rows], len(span)), low, high)
         more[rows] += np.count_nonzero(counts.reshape(-1, len(span)) > modes, axis=1)
-    p_value = np.where(critical > 0, (1 + more) / (trials.count + 1), 1.0)
+    is_coarse = (critical > 0) & (critical < list(map(_rounding_step, values)))
+    p_value = np.where((critical > 0) & ~is_coarse, (1 + more) / (trials.count + 1), 1.0)
     empty = np.asarray(~((values >= low) & (values <= high)).any(axis=1))
     notes = {"no value lies `within` the limits": empty}
     notes["no bandwidth gives more modes"] = (critical == 0) & ~empty
+    notes["the data are rounded too coarsely to show more modes"] = is_coarse & ~empty
     return Tested(critical, np.where(empty, np.nan, p_value), notes)
+
+
+def _rounding_step(values: Floats) -> float:
+    """Return the gap between repeated values, if most are repeated. Each is a mode below that."""
+    points, counts = np.unique(values, return_counts=True)
+    points, counts = points[counts > 1], counts[counts > 1]
+    if len(points) < 2 or 2 * counts.sum() < len(values):
+        return 0.0
+    gaps = np.diff(points, prepend=-np.inf, append=np.inf)
+    nearest = np.repeat(np.minimum(gaps[:-1], gaps[1:]), counts)
+    return float(np.quantile(nearest, 0.9, method="lower"))  # steps are uneven on a log scale
 
 
 def _smoothed(trials: Trials, values: Floats, widths: Floats, rows: slice, span: range) -> Floats:

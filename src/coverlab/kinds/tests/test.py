@@ -32,6 +32,7 @@ class Tested(NamedTuple):
 @dataclass(frozen=True)
 class TestRule(Rule):
     null_true: NullTrue = None
+    null_hypothesis: str = ""  # in words, with $subject and $option for those
     takes_level: bool = False  # if it is calibrated for one
 
 
@@ -96,6 +97,7 @@ def hypothesis_test(
     *,
     batched: bool = False,
     null_true: NullTrue = None,
+    null_hypothesis: str = "",
     resampling: bool = True,
     resamples: int | None = None,
     prepare: Prepare | None = None,
@@ -104,7 +106,8 @@ def hypothesis_test(function: Any = None, /, *, resamples: int | None = None, **
     """Make `function(trial, *, options)`, which returns a p-value or SciPy's result, a test.
 
     `null_true` says where its null hypothesis holds: a function that names any options of the
-    population and the test, or the `setting`. The other arguments are as for `coverlab.method`.
+    population and the test, or the `setting`. `null_hypothesis` states it in words, for `coverlab
+    pvalue`. The other arguments are as for `coverlab.method`.
     """
     if function is None:
         return partial(hypothesis_test, resamples=resamples, **traits)
