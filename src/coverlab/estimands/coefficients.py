@@ -13,10 +13,11 @@ from coverlab.core.arrays import Floats
 from coverlab.core.options import as_listed
 from coverlab.core.parts import part
 from coverlab.core.samples import Samples, Shape
+from coverlab.core.units import units_of
 from coverlab.errors import NotApplicableError
 from coverlab.estimands.base import Column
 from coverlab.estimands.columns import column_names, position_of
-from coverlab.estimands.least_squares import Design, LeastSquares
+from coverlab.estimands.least_squares import Design, LeastSquares, LinearFit
 from coverlab.populations.base import Population
 from coverlab.populations.regression import LinearModel, WithNoise
 from coverlab.populations.rows import Multivariate
@@ -63,7 +64,8 @@ class Coefficient(LeastSquares):
 
     The `response` is by default the last variable. With one predictor the fit is a polynomial of
     some `degree`, and term k goes with xᵏ. A column of text is a factor: each level but the first
-    is a term, as in `arm[placebo]`.
+    is a term, as in `arm[placebo]`. If the column of clusters is among the data's variables, each
+    cluster has a fixed effect, which is no term.
     """
 
     term: Annotated[int, Field(ge=0)] | str = 1
@@ -81,12 +83,16 @@ class Coefficient(LeastSquares):
             name = names[positions[-1] - 1]
             raise NotApplicableError(f"the response {name} holds text (name another as `response`)")
         counts = tuple(len(levels.get(names[i - 1], ())) for i in positions)
-        if any(counts) and self.degree > 1:
+        has_effects = example.names.unit in levels
+        if (any(counts) or has_effects) and self.degree > 1:
             raise NotApplicableError("`degree` goes with one predictor of numbers")
         is_all = not self.columns and positions == tuple(range(1, len(names) + 1))
         found = replace(self, columns=None if is_all else positions, response=None)
         found = replace(found, term=found._number_of(example))
-        return _WithFactors(**{**found.part_options, "levels": counts}) if any(counts) else found
+        if has_effects and not found.term:
+            raise NotApplicableError("the clusters' fixed effects take the place of the intercept")
+        sort = WithinClusters if has_effects else _WithFactors if any(counts) else None
+        return sort(**{**found.part_options, "levels": counts}) if sort else found
 
     def _used(self, example: Samples) -> tuple[int, ...]:
         """Return the predictors' positions, and then the response's."""
@@ -155,3 +161,30 @@ class _WithFactors(Coefficient):
         values = super().rows(samples)[:, :, :, None].transpose(2, 0, 1, 3)
         pairs = zip(values, self.levels, strict=True)
         return np.concatenate([x == np.arange(1, k) if k else x for x, k in pairs], axis=2)
+
+
+class WithinClusters(_WithFactors):
+    """Subtracting each cluster's means gives the fit that an indicator for each cluster would."""
+
+    name = "coefficient"
+    fails_where = "the predictors are collinear, or one does not vary within clusters"
+
+    @property
+    def part_options(self) -> Mapping[str, Any]:
+        return {**super().part_options, "fixed_effects": True}
+
+    def rows(self, samples: Samples) -> Floats:
+        out = super().rows(samples).astype(float)
+        labels = samples.values[:, :, samples.names.unit_place].round()  # a check may perturb them
+        for rows, units in zip(out, labels, strict=True):
+            _, first, places = np.unique(units, return_index=True, return_inverse=True)
+            rows -= rows[first[places]]  # so that a constant becomes exactly 0
+            for column in rows.T:
+                column -= (np.bincount(places, column) / np.bincount(places))[places]
+        return out
+
+    def fitted(self, samples: Samples) -> LinearFit:
+        return replace(super().fitted(samples), absorbed=units_of(samples)[1] - 1)
+
+    def described(self, example: Samples) -> str:
+        return f"{super().described(example)}, with fixed effects of {example.names.unit}"

@@ -1,7 +1,7 @@
 """A weighted sum of least-squares coefficients."""
 
 from abc import abstractmethod
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Annotated, ClassVar
 
@@ -31,13 +31,15 @@ class LinearFit:
     residuals: Floats
     contrast: Floats  # (samples, coefficients): the estimand's weights on the basis's
     estimate: Floats
+    absorbed: int = 0  # fixed effects that were taken out of the rows before the fit
 
     def __getitem__(self, rows: slice) -> "LinearFit":
-        return LinearFit(*(getattr(self, each.name)[rows] for each in fields(self)))
+        basis, residuals, contrast = self.basis[rows], self.residuals[rows], self.contrast[rows]
+        return LinearFit(basis, residuals, contrast, self.estimate[rows], self.absorbed)
 
     @property
     def df(self) -> int:
-        return int(self.basis.shape[2] - self.basis.shape[1])
+        return int(self.basis.shape[2] - self.basis.shape[1] - self.absorbed)
 
     @cached_property
     def leverage(self) -> Floats:

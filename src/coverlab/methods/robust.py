@@ -9,6 +9,7 @@ from coverlab.core.arrays import Floats, whole_part
 from coverlab.core.tiles import tiles
 from coverlab.core.units import units_of
 from coverlab.errors import NotApplicableError
+from coverlab.estimands.coefficients import WithinClusters
 from coverlab.estimands.expansion import sigma_of
 from coverlab.estimands.least_squares import LinearFit
 from coverlab.estimands.linear import LINEAR, is_linear
@@ -38,6 +39,8 @@ def needs_linear(setting: Setting, **_: Any) -> None:
 
 def _choose_errors(setting: Setting, errors: Errors | None, df: Df) -> dict[str, Any]:
     needs_linear(setting)
+    if isinstance(setting.estimand, WithinClusters) and errors in ("hc2", "hc3", "hc4"):
+        raise NotApplicableError(f"{errors} is not available with the clusters' fixed effects")
     return {"errors": errors or ("cr2" if setting.population.example().names.unit else "hc2")}
 
 
