@@ -16,7 +16,6 @@ from coverlab.own_data.advice.choice import Rates
 from coverlab.own_data.advice.design import design_for
 from coverlab.own_data.advice.verdict import verdict_on
 from coverlab.own_data.asking import read_problem
-from coverlab.own_data.cautions import open_question
 from coverlab.own_data.recommend import choice_for
 from coverlab.own_data.side_by_side import Sized, interval_of
 from coverlab.runner.tasks import compute
@@ -68,7 +67,7 @@ def advise_on(cell, number):
 
     verdict = verdict_on(design, rates_on_panel(design), apply)
     usual = apply(design.usual) if design.usual else None
-    stands = usual and choice_for(problem).best and not (usual.flaw or open_question(problem))
+    stands = usual and choice_for(problem).best and not (usual.flaw or problem.question)
     return {
         "method": verdict.line.method,
         "reliable": verdict.reliable,

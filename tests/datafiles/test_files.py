@@ -202,7 +202,7 @@ def test_the_right_numbers_are_read(content, columns, options, values):
         ("1.5,?\n2.5,3\n3.5,4", ["1"], "row 1.*--header 0"),
         ("1.5,?,\n2.5,3,1\n3.5,4,1", ["1"], "row 1.*--header 0"),
         ("1,2\n2,3\n4,5\n7,8", ["3"], 'no column "3"'),
-        ("id,price\n1,low\n2,high", [], "--column"),
+        ("id,price\nx,low\ny,high", [], "--column"),
         ("year,rate\n2020,3.5%\n2021,4%", [], "year, rate. Choose with --column"),
         ('x\n"1,23,456"\n"2,34,567"', [], 'row 2, x: "1,23,456"'),
         (workbook(["x"], [1], ["=A2*2"], [3]), [], "row 3.*formula"),

@@ -53,7 +53,7 @@ def test_no_column_of_numbers_is_passed_over():
     prices = [Decimal("3.5"), Decimal(4)]
     assert read_data(pd.DataFrame({"id": [1, 2], "x": prices})).groups[0].tolist() == [3.5, 4]
     with pytest.raises(InputError, match="year, x"):
-        read_data(pd.DataFrame({"year": [1, 2], "x": prices}))
+        read_data(pd.DataFrame({"year": [2020, 2021], "x": prices}))
     masked = np.ma.array([3, 5, 99], mask=[0, 0, 1])
     assert read_data((masked, [1, 2, 3]), estimand="ratio", paired=True).groups[0].tolist() == [
         [3, 1],

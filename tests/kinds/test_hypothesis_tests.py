@@ -53,7 +53,7 @@ def test_the_stamps_have_their_published_bandwidths_and_p_values():
     test = "{name: silverman, modes: [1, 2, 3, 4, 7]}"
     asked = "pvalue", DATA / "stamps.csv", "--test", test, "--resamples", 1999
     found = pd.read_csv(io.StringIO(command(*asked, "--format", "csv").out))
-    assert list(found) == ["test", "statistic", "p_value", "note"]
+    assert list(found) == ["test", "statistic", "p_value", "note", "null_hypothesis"]
     bandwidths = [0.00672587, 0.00323245, 0.00300818, 0.00283008, 0.00148365]
     assert list(found["statistic"]) == pytest.approx(bandwidths, rel=1e-4)
     assert found["p_value"][0] < 0.004
@@ -173,3 +173,84 @@ def test_what_is_no_p_value_is_named(result, message):
 def test_mistakes_are_named(keys, message):
     with pytest.raises(coverlab.InputError, match=message):
         run({"population": "normal", "n": 9, "tests": "silverman"} | keys, name="s")
+
+
+@coverlab.population
+def rounded(rng, n, *, step, logs=False):
+    values = np.round(rng.normal(5 + rng.random(), size=n) / step) * step
+    return np.log(values) if logs else values
+
+
+@pytest.mark.parametrize(
+    "population",
+    [
+        {"name": rounded, "step": [0.3, 0.5, 1]},
+        {"name": rounded, "step": 0.5, "logs": True},
+        {"name": "binom", "n": 4, "p": 0.5},
+    ],
+    ids=["rounded", "logarithms", "scores"],
+)
+def test_tests_of_modes_keep_their_size_on_rounded_data(population):
+    tests = ["silverman", {"name": "hall_york", "within": [1, 7]}]
+    study = {"population": population, "n": 200, "tests": tests, "resamples": 39}
+    rates = run(study | {"replications": 200}, name="s").tests["rejection"]
+    assert max(z_score(rate, 200, 0.05) for rate in rates) < 3
+
+
+def test_rounding_is_no_mode_but_hides_no_wide_valley():
+    scores = coverlab.pvalue(np.repeat(range(5), [10, 40, 100, 40, 10]), resamples=199, quiet=True)
+    assert scores["p_value"].item() == 1
+    assert "rounded too coarsely" in scores["note"].item()
+    split = np.repeat(range(7), [30, 50, 15, 5, 15, 50, 30])
+    assert coverlab.pvalue(split, resamples=199, quiet=True)["p_value"].item() < 0.02
+
+
+# Cushny and Peebles (1905), as in Student (1908): hours of sleep gained with two drugs.
+SLEEP = pd.DataFrame({"patient": [*"abcdefghij"] * 2, "drug": ["one"] * 10 + ["two"] * 10})
+SLEEP["extra"] = [
+    *(0.7, -1.6, -0.2, -1.2, -0.1, 3.4, 3.7, 0.8, 0.0, 2.0),
+    *(1.9, 0.8, 1.1, 0.1, -0.1, 4.4, 5.5, 1.6, 4.6, 3.4),
+]
+
+
+@pytest.mark.parametrize("form", ["text", "markdown", "latex", "csv"])
+@pytest.mark.parametrize(
+    ("options", "null"),
+    [
+        ([], "the density of extra has at most 1 mode"),
+        (["--test={name: silverman, modes: 2}"], "the density of extra has at most 2 mode"),
+        (["--by=drug", "--paired=patient"], "the mean of extra (one) minus extra (two) is 0"),
+        (["--by=drug"], "of extra, one minus two is 0"),
+        (["--cluster=patient"], "the mean of extra is 0"),
+        (["--test={name: wild_restricted, value: 2}"], "the mean of extra is 2"),
+    ],
+)
+def test_a_p_value_comes_with_its_null_hypothesis(options, null, form):
+    SLEEP.to_csv("d.csv", index=False)
+    printed = command("pvalue", "d.csv", *options, "--resamples=99", f"--format={form}").out
+    assert null in " ".join(printed.replace("\\", "").split())
+
+
+def test_pairs_get_a_test_of_their_difference():
+    found = coverlab.pvalue(SLEEP, by="drug", paired="patient", quiet=True)
+    assert found["p_value"].item() == 4 / 2**10  # nine differences of one sign, and a zero
+    unpaired = coverlab.pvalue(SLEEP, by="drug", resamples=99, quiet=True)
+    assert "--paired patient" in unpaired["note"].item()
+
+
+@pytest.mark.parametrize(
+    "design", [{"by": "drug", "paired": "patient"}, {"cluster": "patient"}, {"estimand": "median"}]
+)
+def test_a_test_of_modes_ignores_no_design(design):
+    with pytest.raises(coverlab.InputError, match="shape of one column"):
+        coverlab.pvalue(SLEEP, "silverman", **design)
+
+
+def test_a_user_s_test_may_state_its_null_hypothesis():
+    @coverlab.hypothesis_test(null_hypothesis="the median of $subject is $centre")
+    def signs(trial, *, centre=1):
+        return stats.binomtest(int(np.sum(trial.sample > centre)), len(trial.sample))
+
+    found = coverlab.pvalue(SLEEP, [signs, t_test], resamples=99, quiet=True)
+    stated = ["the median of extra is 1", "that of your function t_test, on extra"]
+    assert found["null_hypothesis"].tolist() == stated

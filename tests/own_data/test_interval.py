@@ -278,3 +278,10 @@ def test_a_column_per_group_gives_welchs_interval():
     welch = stats.ttest_ind(SKEWED, [0, 1, 5], equal_var=False).confidence_interval()
     assert found.loc["welch_t", ["lower", "upper"]].tolist() == pytest.approx(list(welch))
     assert "a minus b, n = 5 and 3" in messages
+
+
+def test_the_figures_of_bca_stand_beside_it_alone():
+    Path("x.csv").write_text("x\n" + "1\n" * 4 + "0\n" * 36)
+    for options, is_shown in (([], False), (["--method={name: bca, label: mine}"], True)):
+        printed = command("interval", "x.csv", "--resamples=399", *options).out
+        assert [word in printed for word in ("z0", "acceleration", "bias")] == [is_shown] * 3

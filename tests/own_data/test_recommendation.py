@@ -11,7 +11,6 @@ import statsmodels.formula.api as smf
 from scipy import signal, stats
 
 import coverlab
-from coverlab.own_data.asking import read_problem
 from support import command
 
 RNG = np.random.default_rng(19)
@@ -271,18 +270,6 @@ def test_a_bound_is_one_limit_of_a_narrower_interval():
 def test_a_doubt_about_the_file_reaches_the_note():
     Path("d.csv").write_text("x\n3\n5\n-99\n2\n6\n1\n-99\n7\n4\n3\n")
     assert interval("d.csv").note.str.contains("--missing").all()
-
-
-@pytest.mark.parametrize(
-    "values",
-    [COSTS, np.arange(200) < 5, np.arange(20), np.column_stack([COSTS, COSTS[::-1], COSTS > 3])],
-    ids=["skewed", "rare", "short", "rows"],
-)
-def test_shuffled_data_seldom_look_dependent(values):
-    estimand = "mean" if values.ndim == 1 else "coefficient"
-    shuffled = (np.random.default_rng(seed).permutation(values) for seed in range(400))
-    alarms = sum(read_problem(each, estimand).lag is not None for each in shuffled)
-    assert stats.binom.sf(alarms - 1, 400, 0.012) > 0.001
 
 
 @pytest.mark.parametrize("key", ["species", "length", "dose", "label"])

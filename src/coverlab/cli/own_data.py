@@ -28,13 +28,12 @@ Groups = Annotated[
 Paired = Annotated[
     str | None, typer.Option(metavar="NAME", help="With --by: the column that matches their rows.")
 ]
-Cluster = Annotated[
-    str | None, typer.Option(metavar="NAME", help="A column whose units' rows belong together.")
+Cluster = Annotated[str | None, typer.Option(metavar="NAME", help="A column of cluster labels.")]
+Count = Annotated[
+    str | None, typer.Option(metavar="NAME", help="A column of frequencies, one for each row.")
 ]
 Series = Annotated[bool, typer.Option("--series", help="The rows are in order of time or place.")]
-Independent = Annotated[
-    bool, typer.Option("--independent", help="The rows are, whatever their order and labels say.")
-]
+Independent = Annotated[bool, typer.Option("--independent", help="Treat the rows as independent.")]
 Side = Annotated[str, typer.Option(metavar="two|lower|upper", help="An interval, or a bound.")]
 All = Annotated[bool, typer.Option("--all", help="Every method, also those known to fail here.")]
 Estimand = Annotated[
@@ -80,6 +79,7 @@ def interval(
     group: Groups = None,
     paired: Paired = None,
     cluster: Cluster = None,
+    count: Count = None,
     series: Series = False,
     independent: Independent = False,
     estimand: Estimand = None,
@@ -127,18 +127,25 @@ def pvalue(
     data: Data,
     test: Annotated[
         list[str] | None,
-        typer.Option(metavar="PART", help="As in a study; repeatable. [default: silverman]"),
+        typer.Option(
+            metavar="PART",
+            help="As in a study; repeatable. [default: silverman, or with an estimand or a design "
+            "wild_restricted]",
+        ),
     ] = None,
     column: Columns = None,
     by: By = None,
     group: Groups = None,
     paired: Paired = None,
     cluster: Cluster = None,
+    count: Count = None,
     independent: Independent = False,
     estimand: Annotated[
         str | None, typer.Option(metavar="PART", help="If a test uses one.")
     ] = None,
-    level: Annotated[str, typer.Option(metavar="SHARE", help="One less the size.")] = "0.95",
+    level: Annotated[
+        str, typer.Option(metavar="SHARE", help="1 minus the significance level.")
+    ] = "0.95",
     resamples: Annotated[
         str | None, typer.Option(metavar="N", help="[default: 9,999 where cheap]")
     ] = None,
@@ -172,6 +179,7 @@ def advise(
     group: Groups = None,
     paired: Paired = None,
     cluster: Cluster = None,
+    count: Count = None,
     series: Series = False,
     independent: Independent = False,
     estimand: Estimand = None,

@@ -19,4 +19,5 @@ REPLICATIONS = 20_000_000
 VALUE_SIZE = 1e36
 ESTIMATE_SIZE = 1e100
 SIZE_IN_ERRORS = 1e11  # where rounding moves a 95% interval's coverage by 0.0001
+LABELS = 100  # groups, or levels of a factor
 COMPONENTS = 1000  # of a vector

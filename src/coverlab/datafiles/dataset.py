@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from coverlab.core import caps
 from coverlab.core.arrays import Flags, Floats, Ints
 from coverlab.core.options import as_number
 from coverlab.core.samples import Names, Samples
-from coverlab.datafiles.spellings import BOOLEANS, listed
+from coverlab.datafiles.spellings import BOOLEANS, folded, listed
 from coverlab.datafiles.table import DataTable
 from coverlab.errors import InputError, did_you_mean
 
-MOST_GROUPS = 50
 COLUMNS_USED = "Columns used"
 
 
@@ -63,13 +63,28 @@ def chosen_columns(
     names: Sequence[str],
     taken: Container[int | None],
     several: bool,
+    fewest: int = 1,
     factors: Sequence[int] = (),
+    for_fit: Container[str] | None = None,
 ) -> list[int]:
-    """Return these columns, or else the only one with numbers, or with `several` all that have."""
+    """Return these columns, or else the only one with numbers, or with `several` all that have.
+
+    A numbering such as 1, 2, 3, ... is skipped, if the `fewest` columns remain. In a regression it
+    may be a time or a dose, so there it is refused unless its name is among those `for_fit`.
+    """
     free = [i for i in range(len(table.names)) if i not in taken]
     if names or len(free) == 1:
         return list(map(table.find, names)) or free
     found = [i for i in sorted({*table.measured_columns(), *factors}) if i not in taken]
+    numberings = [i for i in found if table.is_numbering(i)]
+    numberings = [i for i in numberings if folded(table.names[i]) not in (for_fit or ())]
+    if numberings and len(found) - len(numberings) >= fewest:
+        if for_fit is not None and len(found) - len(numberings) > 1:
+            raise InputError(
+                f"{table.names[numberings[0]]} counts up from 0 or 1, so it may be an identifier "
+                "or a variable. Name each variable with --column."
+            )
+        found = [i for i in found if i not in numberings]
     used = listed([table.names[i] for i in found])
     skipped = listed([table.names[i] for i in free if i not in found])
     if not found:
@@ -88,43 +103,62 @@ def dataset_of(
     groups: Sequence[str] = (),
     unit: int | None = None,
     factors: bool = False,
+    count: int | None = None,
 ) -> Dataset:
     """Drop the rows that lack a value or a label, and group the rest.
 
-    `groups` picks some labels of `by`. The `unit` column comes first. With `factors`, text among
-    several columns is read as labels.
+    `groups` picks some labels of `by`. The `unit` column comes first, and has levels if it is also
+    chosen. With `factors`, text among several columns is read as labels. Each row is repeated as
+    often as the column `count` says.
     """
+    has_effects = unit in chosen
     chosen = [*([] if unit is None else [unit]), *(i for i in chosen if i != unit)]
     is_text = {i: i == unit or (factors and len(chosen) > 1 and table.is_text(i)) for i in chosen}
     read: dict[int, Any] = {i: table.labels(i) if is_text[i] else table.numbers(i) for i in chosen}
     complete = np.all([x != "" if is_text[i] else ~np.isnan(x) for i, x in read.items()], axis=0)
+    counts = np.ones(len(complete), np.int64) if count is None else _counts(table, count, complete)
     members, notes = _members(table, by, groups), table.notes
     meant = sum(map(np.sum, members.values())) if groups else len(complete)
-    members = {label: rows & complete for label, rows in members.items()}
-    if dropped := meant - sum(map(np.sum, members.values())):
+    places = {label: np.flatnonzero(rows & complete) for label, rows in members.items()}
+    if dropped := meant - sum(map(len, places.values())):
         many = f"{dropped:,} rows with missing values were"
         notes.append(f"{'1 row with a missing value was' if dropped == 1 else many} dropped.")
+    places = {label: np.repeat(rows, counts[rows]) for label, rows in places.items()}
     columns = tuple(table.names[i] for i in chosen)
-    for label, rows in members.items():
-        if rows.sum() < 2:
+    for label, rows in places.items():
+        if len(rows) < 2:
             where = f'group "{label}"' if label else listed(columns)
-            raise InputError(f"at least 2 complete rows are needed, and {where} has {rows.sum()}.")
-    used, levels = np.any(list(members.values()), axis=0), dict[str, tuple[str, ...]]()
+            raise InputError(f"at least 2 complete rows are needed, and {where} has {len(rows)}.")
+    used = np.any(list(members.values()), axis=0) & complete & (counts > 0)
+    levels: dict[str, tuple[str, ...]] = {}
     for i in filter(is_text.get, chosen):
         found = table.in_order(i, read[i][used], sort=i != unit)
-        if len(found) < 2 or (i != unit and len(found) > MOST_GROUPS):
-            wanted = "at least 2 clusters" if i == unit else f"2 to {MOST_GROUPS} levels"
-            raise InputError(f"{table.names[i]} must have {wanted}, not {len(found):,}.")
+        if len(found) < 2 or (i != unit and len(found) > caps.LABELS):
+            wanted = "at least 2 clusters" if i == unit else f"2 to {caps.LABELS} levels"
+            fix = " As --cluster and --column, it may have any number." if found[1:] else ""
+            raise InputError(f"{table.names[i]} must have {wanted}, not {len(found):,}.{fix}")
         read[i] = pd.Index(found).get_indexer(read[i])
-        levels |= {} if i == unit else {table.names[i]: tuple(found)}
+        if i != unit or has_effects:
+            levels[table.names[i]] = tuple(found)
     values = np.column_stack([read[i] for i in chosen]).astype(float)
     return Dataset(
-        tuple(values[x, 0] if len(chosen) == 1 else values[x] for x in members.values()),
+        tuple(values[x, 0] if len(chosen) == 1 else values[x] for x in places.values()),
         Names(columns, None if unit is None else columns[0], levels),
         tuple(filter(None, members)),
         tuple(dict.fromkeys(notes)),
-        tuple(map(np.flatnonzero, members.values())),
+        tuple(places.values()),
     )
+
+
+def _counts(table: DataTable, column: int, complete: Flags) -> Ints:
+    """Return how many observations each complete row stands for."""
+    name, counts = table.names[column], table.numbers(column, is_measured=False)
+    counts = np.where(complete, counts, 0)
+    for row in table.frame.index[~(counts >= 0) | (counts != np.floor(counts))][:1]:
+        raise InputError(f"row {row}, {name}: a count must be a whole number, 0 or more.")
+    if counts.max() > caps.SAMPLE_SIZE or counts.sum() > caps.SAMPLE_SIZE:
+        raise InputError(f"the counts in {name} may add up to at most {caps.SAMPLE_SIZE:,}.")
+    return counts.astype(np.int64)
 
 
 def _members(table: DataTable, by: int | None, wanted: Sequence[str]) -> dict[str, Flags]:
@@ -141,7 +175,7 @@ def _members(table: DataTable, by: int | None, wanted: Sequence[str]) -> dict[st
         if label not in found:
             hint = f"{did_you_mean(label, found)} There are: {listed(found)}."
             raise InputError(f'{table.names[by]} has no group "{label}".{hint}')
-    if not 2 <= len(found := list(wanted) or found) <= MOST_GROUPS:
-        sizes = f"2 to {MOST_GROUPS} groups, not {len(found):,}"
+    if not 2 <= len(found := list(wanted) or found) <= caps.LABELS:
+        sizes = f"2 to {caps.LABELS} groups, not {len(found):,}"
         raise InputError(" ".join([f"--by must give {sizes}: {listed(found)}.", *table.notes]))
     return {label: labels == label for label in found}

@@ -49,11 +49,13 @@ def read_table(
     marks = ({"".join(marks_of(cell)) for cell in table.head(i)} for i in every)
     table.doubt_point = separator == ";" or (separator != "," and {","} in marks)
     read = list(map(table.find, values)) or table.measured_columns()
+    numberings = [i for i in read if not values and read[1:] and table.is_numbering(i)]
+    read = [i for i in read if i not in numberings] or read
     numeric, stub = list(filter(table.is_numeric, every)), next(filter(table.head, every), None)
     others = [*numeric[:_OTHERS], *[i for i in every if i not in numeric][:_OTHERS]]
     rows: Iterator[Record] = itertools.chain(body, source.records)
     rows = _unsplit(rows, body, len(names)) if separator == "," and not dialect.separator else rows
-    kept = list(dict.fromkeys([*read, *map(table.find, labels), *others]))
+    kept = list(dict.fromkeys([*read, *map(table.find, labels), *others, *numberings]))
     table.frame, blanks = _frame(rows, names, every if whole else kept, separator)
     blanks = blanks if len(blanks) < len(table.frame) - 1 else {}  # else double-spaced
     if blanks:

@@ -63,7 +63,7 @@ def refuse_remarks(table: DataTable, read: list[int], stub: int, last_block: int
     """
     names = table.cells(stub)
     comments, footnotes = (names[names.str.match(x)] for x in (_COMMENT, _FOOTNOTE))
-    block, end = names.loc[last_block:], names.index[-_LONGEST_FOOTNOTE:]
+    block, end = names.loc[last_block:], names.index[len(names) // 2 :][-_LONGEST_FOOTNOTE:]
     suspects = [comments, *(x for x in (footnotes, block) if x.index.isin(end).all())]
     for row, name in (each for x in suspects if len(x) < len(names) // 2 for each in x.items()):
         if name[:1].isdigit() or (names == name).sum() > 1:  # a date, or a group's label

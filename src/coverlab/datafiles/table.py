@@ -1,6 +1,5 @@
 """A table of named columns, each of which can be read as numbers or as labels."""
 
-import re
 import unicodedata
 from collections.abc import Container, Iterable
 from dataclasses import dataclass, field
@@ -17,7 +16,8 @@ from coverlab.datafiles.spellings import BOOLEANS, as_text, folded, listed, most
 from coverlab.errors import InputError, did_you_mean
 
 _TEXT = pd.ArrowDtype(pa.string())
-_IDENTIFIER = re.compile(r"(?i:unnamed: 0|row names|(.*[ _.])?id)|.*[a-z]I[dD]")
+_ROW_NAMES = ("row names", "Unnamed: 0")  # what we and pandas call a first column with no name
+_FEWEST_NUMBERED = 8  # of numbers that repeat. Fewer may be a scale's points.
 
 
 @dataclass(eq=False)
@@ -71,14 +71,24 @@ class DataTable:
         is_categorical = isinstance(self.frame.dtypes.iloc[column], pd.CategoricalDtype)
         return is_categorical or not (self.is_numeric(column) or self.is_boolean(column))
 
-    def is_identifier(self, column: int) -> bool:
-        """Whether its name says so."""
-        return bool(_IDENTIFIER.fullmatch(self.names[column]))
+    def is_numbering(self, column: int) -> bool:
+        """Whether it counts up from 0 or 1, with few gaps, and has each number equally often."""
+        if not mostly(str.isdecimal, self.head(column)):
+            return False
+        cells = self.cells(column)
+        counts = cells[cells.str.fullmatch(r"\d{1,9}")].astype("int64[pyarrow]").value_counts()
+        if counts.nunique() != 1 or counts.sum() < cells.str.contains(r"\d").sum():
+            return False
+        is_dense = counts.index.min() <= 1 and counts.index.max() <= 1.1 * len(counts)
+        return bool(is_dense and len(counts) >= (2 if counts.iloc[0] == 1 else _FEWEST_NUMBERED))
 
     def measured_columns(self) -> list[int]:
-        """Return the columns of numbers that are no identifiers, or else those of yes and no."""
-        free = [i for i in range(len(self.names)) if not self.is_identifier(i)]
-        return list(filter(self.is_numeric, free)) or list(filter(self.is_boolean, free))
+        """Return the columns of numbers, and of yes and no if those are only numberings."""
+        free = [i for i, name in enumerate(self.names) if name not in _ROW_NAMES]
+        numeric = list(filter(self.is_numeric, free))
+        if all(map(self.is_numbering, numeric)):
+            return [*numeric, *filter(self.is_boolean, free)]
+        return numeric
 
     def numbers(self, column: int, is_measured: bool = True) -> Floats:
         """Return a column's numbers, with NaN for the missing ones.

@@ -35,6 +35,7 @@ def advise(
     group: Sequence[str] | None = None,
     paired: Any = None,
     cluster: Any = None,
+    count: Any = None,
     series: bool = False,
     independent: bool = False,
     level: float = 0.95,
@@ -51,8 +52,22 @@ def advise(
 ) -> Advice:
     """Simulate the methods on populations like your data, and recommend one.
 
-    The arguments are those of `interval`; `resamples` is for the final interval. The study and
-    its results go in a folder within `out`, and `jobs` and `report` are as in `run`.
+    Parameters
+    ----------
+    data, estimand, methods, column, by, group, paired, cluster, count, series, independent
+        As for `interval`, like the other arguments. `resamples` is for the final interval.
+    out, jobs, report
+        As for `run`. The study and its results go in a folder within `out`.
+
+    Returns
+    -------
+    Advice
+        Print it, or read its `method`, `interval`, `reliable` and `expected`.
+
+    Examples
+    --------
+    >>> coverlab.advise([1, 0], count=[12, 28]).method
+    'wilson'
     """
     given = as_given(advise, locals())
     problem = read_problem(**{k: x for k, x in given.items() if k not in ("out", "jobs", "report")})

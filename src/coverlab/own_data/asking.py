@@ -20,13 +20,11 @@ from coverlab.estimands.base import Estimand
 from coverlab.estimands.coefficients import Coefficient
 from coverlab.estimands.custom import CustomEstimand
 from coverlab.estimands.differences import MeanDifference
-from coverlab.estimands.reduced import PairedDifference
 from coverlab.own_data.arguments import as_estimand, catalogue_with, entries_of
-from coverlab.own_data.dependence import doubt_about_order, serial_correlation
+from coverlab.own_data.dependence import with_doubts
 from coverlab.own_data.problem import Observed, Problem
-from coverlab.own_data.reading import Reading, Wanted, read_data
+from coverlab.own_data.reading import Wanted, read_data
 from coverlab.own_data.roles import Roles, as_list
-from coverlab.own_data.units import doubt_about_columns, doubt_about_units
 from coverlab.runner.progress import say
 from coverlab.spec.catalogue import Catalogue
 from coverlab.spec.entries import Entry
@@ -88,7 +86,7 @@ def read_problems(
         "resamples": None if resamples is None else read_argument(SETTINGS["resamples"], resamples),
         "seed": read_argument(SETTINGS["seed"], seed),
         **{"catalogue": catalogue, "plugins": plugins, "wants_all": all},
-        **{"is_series": roles.series, "is_independent": roles.independent},
+        "roles": roles,
     }
     if settings["side"] != "two" and settings["level"] <= 0.5:
         raise InputError("a one-sided bound needs a --level above 0.5.")
@@ -98,7 +96,6 @@ def read_problems(
     _say_reading(data, quiet)
     reading = read_data(data, *_wanted(roles, target, shapes, Dialect.of(options)))
     _check_scale(reading.data)
-    settings |= _doubts(reading, roles, target)
     groups = len(reading.data.groups)
     is_each = (
         groups > (2 if target is None else 1) and Shape.GROUPS not in shapes and category != "test"
@@ -108,7 +105,8 @@ def read_problems(
         if is_each
         else {"": reading.data}
     )
-    return [_problem(x, target, category, group=label, **settings) for label, x in datasets.items()]
+    problems = [_problem(x, target, category, group=k, **settings) for k, x in datasets.items()]
+    return [with_doubts(each, reading, len(problems)) for each in problems]
 
 
 def _only_estimand(catalogue: Catalogue, item: Any) -> Entry[Estimand]:
@@ -121,6 +119,11 @@ def _only_estimand(catalogue: Catalogue, item: Any) -> Entry[Estimand]:
 def _for_pairs(catalogue: Catalogue, target: Entry[Estimand] | None) -> Entry[Estimand]:
     if target is None or isinstance(target.part, MeanDifference):
         return _only_estimand(catalogue, "paired_difference")
+    if target.part.shapes == (Shape.GROUPS,):
+        raise InputError(
+            f"{target.label} compares independent groups, and not pairs. For the mean difference "
+            "within pairs, change it to --estimand paired_difference."
+        )
     if Shape.ROWS not in target.part.shapes:
         raise InputError(
             f"{target.label} is not an estimand of pairs. For that of their differences, put "
@@ -140,8 +143,8 @@ def _wanted(
     if columns and isinstance(response, str) and response.lower() not in map(str.lower, columns):
         columns = [*columns, response]
     is_fit = bool(target and isinstance(getattr(target.part, "first", target.part), Coefficient))
-    by_name = any(isinstance(options.get(each), str) for each in ("term", "response"))
-    return replace(roles, column=columns), dialect, Wanted(shapes, is_fit, is_fit and by_name)
+    named = [x for x in (options.get("term"), response) if is_fit and isinstance(x, str)]
+    return replace(roles, column=columns), dialect, Wanted(shapes, is_fit, named)
 
 
 def _say_reading(data: Any, quiet: bool) -> None:
@@ -154,26 +157,13 @@ def _say_reading(data: Any, quiet: bool) -> None:
             say(f"reading {data} ({size / 1e6:,.0f} MB)", quiet)
 
 
-def _doubts(reading: Reading, roles: Roles, target: Entry[Estimand] | None) -> dict[str, Any]:
-    """Look for a design that was not named."""
-    data, table = reading.data, reading.table
-    if roles.independent or data.names.unit:
-        return {}
-    question = doubt_about_columns(data) if reading.is_side_by_side else None
-    if table:
-        question = doubt_about_units(data, table, reading.used, reading.keys.values())
-        question = question or (doubt_about_order(table, data.rows[0]) if roles.series else None)
-    if target and isinstance(target.part, PairedDifference) and data.groups[0].shape[1:] == (2,):
-        data = replace(data, groups=(np.diff(data.groups[0]),))
-    return {"question": question, "lag": None if question else serial_correlation(data, table)}
-
-
 def _problem(
     data: Dataset, target: Entry[Estimand] | None, category: str, **settings: Any
 ) -> Problem:
     variables = len(data.columns) - bool(data.names.unit)
     usual = "mean_difference" if data.labels else "mean" if variables == 1 else "correlation"
     is_unasked = target is None and category == "test" and not data.names.unit
+    is_unasked &= not any(each.part.rule.takes_units for each in settings["asked"])
     target = NO_ESTIMAND if is_unasked else target or _only_estimand(settings["catalogue"], usual)
     part, subject = target.part, _subject(data, target)
     if data.labels and data.names.unit:

@@ -11,7 +11,7 @@ from coverlab.estimands.vectors import Cdf, Coefficients, Curve, VectorEstimand
 from coverlab.kinds.bands.band import components_in
 from coverlab.kinds.bands.curves import Curves
 from coverlab.own_data.asking import read_problem
-from coverlab.own_data.cautions import LOCAL_BIAS, open_question
+from coverlab.own_data.cautions import LOCAL_BIAS, remarks_on_data
 from coverlab.own_data.problem import Problem
 from coverlab.own_data.show import resolved
 from coverlab.report.document import Document
@@ -44,10 +44,11 @@ def _banded(problem: Problem) -> pd.DataFrame:
     vector, setting = problem.estimand.part, problem.setting
     assert isinstance(vector, VectorEstimand)
     affordable = min(max(_DRAWS // (setting.n * components_in(setting)), _FEWEST), _RESAMPLES)
-    shared, frames, notes = SharedTrials(problem.batch()), [], list(problem.data.notes)
+    shared, frames, notes = SharedTrials(problem.batch()), [], remarks_on_data(problem)
     if problem.data.units:
         raise InputError("no band allows for clusters, so --cluster does not go with --band.")
-    doubts = [_CLUSTERS] if problem.question else list(filter(None, [open_question(problem)]))
+    question = problem.question
+    doubts = [_CLUSTERS if "--cluster" in question else question] if question else []
     notes += doubts
     for entry in problem.asked:
         band = problem.prepared(entry.part, affordable)

@@ -5,6 +5,7 @@ import numpy as np
 from coverlab.datafiles.dataset import COLUMNS_USED
 from coverlab.estimands.curves import FittedCurve
 from coverlab.estimands.moments import ExpMean, Mean, Sd, Variance
+from coverlab.estimands.reduced import PairedDifference
 from coverlab.own_data.problem import Problem
 from coverlab.own_data.recommend import informative
 
@@ -12,21 +13,18 @@ _ENOUGH_FOR_TAILS = 30
 LOCAL_BIAS = "A local fit is biased where the curve bends"
 
 
-def dependence(problem: Problem) -> str:
-    return (
-        "The rows look serially dependent: the correlation of each with the next is "
-        f"{problem.lag:.2f}. Intervals that take them as independent have the wrong width."
+def remarks_on_data(problem: Problem) -> list[str]:
+    """Return how the data were read, and what every result assumes of them."""
+    is_paired = problem.roles.has_pairs or isinstance(problem.estimand.part, PairedDifference)
+    units = "clusters" if problem.data.units else "pairs" if is_paired else "rows"
+    if units == "rows" and problem.roles.count is not None:
+        units = "the counted observations"
+    assumed = (
+        "rows taken as a stationary series"
+        if problem.is_series
+        else f"{units} taken as independent"
     )
-
-
-def open_question(problem: Problem) -> str | None:
-    """Return what the user must say of the design before an interval can be recommended."""
-    if problem.lag and not problem.is_series:
-        return (
-            f"{dependence(problem)} If they are in order of time or place, give --series. If "
-            "their order means nothing, give --independent."
-        )
-    return problem.question
+    return [*problem.data.notes, f"Assumption: {assumed}."]
 
 
 def cautions(problem: Problem) -> list[str]:

@@ -1,28 +1,83 @@
-"""Whether each row depends on the one before, where nothing else explains their order."""
+"""Whether the rows can be taken as independent, judged by their values and never by a name.
+
+An estimate's error is about the sum of its rows' effects, so its variance is the sum of their
+squares if the rows are independent. Allowing for a column's labels, or for the rows' order, gives
+another variance. There is a doubt where the two differ materially, and by more than chance.
+"""
 
 import math
-from collections.abc import Iterator
-from typing import Any
+import shlex
+from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
-from numpy.polynomial import Polynomial
-from scipy.special import ndtri
+from numpy.polynomial.legendre import legvander
 
 from coverlab.core.arrays import Floats, Ints
 from coverlab.core.streams import numpy_generator
-from coverlab.datafiles.dataset import Dataset
-from coverlab.datafiles.table import DataTable
-from coverlab.own_data.units import codes_of, is_time, numbers_of
+from coverlab.estimands.differences import MeanDifference
+from coverlab.estimands.least_squares import LeastSquares
+from coverlab.own_data.columns import Column, doubt_about_counts, doubt_about_order, unused_columns
+from coverlab.own_data.problem import Problem
+from coverlab.own_data.reading import Reading
 
-# The chances of a false alarm. Positive dependence does the harm, so it gets most.
-_ABOVE, _BELOW = 0.011, 0.001
-_SHUFFLES, _MOST_SHUFFLED = 999, 10_000  # rows
-_LEAST_CORRELATION = 0.05  # less moves a 95% coverage by about a point
-# Where another column is in order too, an alarm needs a smaller chance and a marked correlation.
-_MORE_EVIDENCE, _MARKED = 1000, 0.4
-_SHORTEST_RUN, _TREND_DEGREE = 20, 5
-_ROUNDING = 1e-8  # of a column's standard deviation
+_MATERIAL = 1.2**2  # a ratio of variances. A 95% interval that is so much too short covers 90%.
+_FEWEST_CLUSTERS = 8
+_LEFT_BY_TREND = 0.1  # numbers are a measurement if their trend leaves less of their variance
+# The chances of a false alarm. Those for labels are shared among the columns.
+_FOR_PAIRS, _FOR_LABELS, _FOR_NEIGHBOURS, _FOR_OTHERS = 0.008, 0.003, 0.005, 0.0005
+_STRETCHES = 20  # of consecutive rows, which show a weak but lasting dependence
+_FEWEST_SHUFFLES, _MOST_DRAWS = 2000, 5 * 10**7
+_MOST_JACKKNIFED = 2000  # rows
+_INDEPENDENT = "Otherwise give --independent."
+
+_Statistic = Callable[[Floats], float]
+
+
+def with_doubts(problem: Problem, reading: Reading, problems: int) -> Problem:
+    """Add the question that the design leaves open, if any. `problems` share the false alarms."""
+    roles, rows = problem.roles, np.concatenate(problem.data.rows)
+    if roles.independent or problem.data.units:
+        return problem
+    columns = unused_columns(reading, rows)
+    if roles.series:
+        return replace(problem, question=doubt_about_order(columns))
+    if roles.count is None and (question := doubt_about_counts(problem.data, roles, columns)):
+        return replace(problem, question=question)
+    check = _Check(problem, problems)
+    if reading.table is None:  # the groups stand side by side, so each row may be a pair
+        columns = [Column("", rows, None)]
+    if question := check.labels(columns):
+        return replace(problem, question=question)
+    if roles.count is None and (lag := check.order(columns)):
+        units = [x.name for x in columns if x.is_in_runs and not is_handful(x.codes)]
+        panel = "".join(f", or for a panel --cluster {shlex.quote(x)}" for x in units[:1])
+        if problem.data.names.levels and not panel:
+            panel = ", or for a panel name its units both as --cluster and as a --column"
+        question = (
+            "The rows look serially dependent, so an interval that takes them as independent is "
+            f"too short. If they are in order of time or place, give --series{panel}. "
+            f"{_INDEPENDENT}"
+        )
+        return replace(problem, question=question, lag=lag)
+    return problem
+
+
+def effects_of(problem: Problem) -> list[Floats]:
+    """Return each group's effects on the estimate. Ranks stand in for those with no formula."""
+    estimand, samples = problem.estimand.part, problem.samples
+    estimand = getattr(estimand, "first", estimand)  # of a vector's components
+    is_small = problem.variables[0].ndim == 2 and sum(samples.sizes) <= _MOST_JACKKNIFED
+    with np.errstate(all="ignore"):
+        if estimand.has_influence and not estimand.user_functions:
+            effects = estimand.influence(samples)
+        elif estimand.has_estimator and is_small:
+            effects = estimand.jackknife(samples)
+        else:
+            return _ranks([_as_matrix(x)[:, -1] for x in problem.variables], are_values=True)
+    effects = np.nan_to_num(effects, posinf=0, neginf=0)
+    return [x[0] - x.mean() for x in samples.by_group(effects / (np.abs(effects).max() or 1))]
 
 
 def lag_correlation(values: Floats) -> float:
@@ -31,110 +86,177 @@ def lag_correlation(values: Floats) -> float:
     return float(np.sum(centred[1:] * centred[:-1]) / (np.sum(centred**2) or 1))
 
 
-def is_sorted(values: Floats) -> bool:
-    steps = np.diff(values[~np.isnan(values)])
-    return bool(steps.any() and ((steps >= 0).all() or (steps <= 0).all()))
+def is_sorted(values: Floats, runs: Ints | None = None) -> bool:
+    """Whether the values only rise or only fall, within each run."""
+    steps = np.diff(values) if runs is None else np.diff(values)[np.diff(runs) == 0]
+    return bool((steps > 0).any() != (steps < 0).any())
 
 
-def serial_correlation(data: Dataset, table: DataTable | None) -> float | None:
-    """Return the strongest lag-1 correlation that neither chance nor sorting explains, if any."""
-    series = [
-        each
-        for group, rows in zip(data.groups, data.rows, strict=True)
-        for each in _series_in(group.reshape(len(group), -1), table, rows)
-    ]
-    found = (lag_correlation(x) for x, doubt in series if _is_beyond_chance(x, doubt * len(series)))
-    return max((r for r in found if abs(r) > _LEAST_CORRELATION), key=abs, default=None)
+def is_handful(labels: Ints) -> bool:
+    """Whether there are too few clusters, or so few hold most rows that the rest hardly count."""
+    sizes = np.unique(labels, return_counts=True)[1]
+    effective = sizes.sum() ** 2 / np.sum(sizes**2)
+    return bool(min(len(sizes), 2 * effective) < _FEWEST_CLUSTERS)
 
 
-def _series_in(
-    columns: Floats, table: DataTable | None, rows: Ints, doubt: int = 1
-) -> Iterator[tuple[Floats, int]]:
-    """Yield what sorting leaves of each column, and how many times more evidence it needs.
+class _Check:
+    """The effects show how much the variance changes, and ranks whether chance explains that."""
 
-    Rows that are sorted by a measurement leave nothing. Those in runs of a category are taken run
-    by run, and those that a column counts off evenly are taken about their trend.
-    """
-    orders = {i: _order_of(table, i, rows) for i in range(len(table.names))} if table else {}
-    degree = int(any(map(is_sorted, columns.T)))  # a time passes its trend to what it predicts
-    if table and "time" not in orders.values():
-        if "measurement" in orders.values():
-            return
-        if runs := [codes_of(table, i)[rows] for i, x in orders.items() if x == "category"]:
-            starts = np.flatnonzero(np.diff(runs).any(axis=0)) + 1
-            for some in np.split(np.arange(len(rows)), starts):
-                if len(some) >= _SHORTEST_RUN:
-                    yield from _series_in(columns[some], table, rows[some], _MORE_EVIDENCE)
-            return
-        if "steps" in orders.values():
-            degree, doubt = _TREND_DEGREE, _MORE_EVIDENCE
-    key = next((x for x in columns.T if is_sorted(x)), np.arange(len(rows), dtype=float))
-    for values in columns.T:
-        if np.ptp(values) and not is_sorted(values) and len(np.unique(key)) > degree + 1:
-            left = values - Polynomial.fit(key, values, degree)(key)
-            # A trend would break ties in its own order, and ranks would make much of that.
-            has_ties = degree and len(np.unique(values)) < 0.9 * len(values)
-            if left.std() > _ROUNDING * values.std():
-                yield np.asarray(left if has_ties else pd.Series(left).rank(), float), doubt
+    def __init__(self, problem: Problem, problems: int) -> None:
+        self.problem, self.share = problem, 1 / problems
+        self.groups = np.repeat(np.arange(len(problem.data.sizes)), problem.data.sizes)
+        effects, are_values = effects_of(problem), problem.variables[0].ndim == 1
+        self.ranks = _ranks(list(problem.variables) if are_values else effects, are_values)
+        # A few large effects can hide a change, which their ranks then show.
+        joined = np.concatenate(effects)
+        self.effects = joined, _without_trend(self.groups)(*_ranks([joined]))
 
-
-def _order_of(table: DataTable, column: int, rows: Ints) -> str | None:
-    """Say what a column is, if it is in order. A mere count of the rows explains nothing."""
-    codes, cells = codes_of(table, column)[rows], table.frame.iloc[rows, column]
-    codes, cells = codes[codes >= 0], cells[codes >= 0]
-    distinct = len(np.unique(codes))
-    if distinct < 2 or np.count_nonzero(np.diff(codes)) >= distinct:  # a label comes back
+    def labels(self, columns: list[Column]) -> str | None:
+        """Ask about pairs, or else the column that raises the variance most, beyond chance."""
+        columns = [x for x in columns if x.has_labels]
+        columns = [x for x in columns if self._are_pairs(x) or not is_handful(x.codes)]
+        # Clusters that hold both sides of a comparison make it more precise.
+        is_comparison = len(self.ranks) > 1 or self.problem.variables[0].ndim > 1
+        material = []
+        for column in columns:
+            is_pairs = self._are_pairs(column)
+            may_be_measured = not (is_pairs or column.is_balanced)
+            ratio_of = self._ratio(column.codes, column.numbers if may_be_measured else None)
+            if ratio_of(self.effects[1]) < _LEFT_BY_TREND * self._ratio(column.codes)(
+                self.effects[1]
+            ):
+                continue
+            least, most = sorted(map(ratio_of, self.effects))
+            if most > _MATERIAL:
+                material.append((is_pairs, most, column, ratio_of, 1, _FOR_LABELS / len(columns)))
+            elif least < 1 / _MATERIAL and is_comparison:
+                chance = _FOR_PAIRS if is_pairs else _FOR_OTHERS / len(columns)
+                material.append((is_pairs, -least, column, ratio_of, -1, chance))
+        material.sort(key=lambda each: each[:2], reverse=True)
+        for is_pairs, _, column, ratio_of, sign, chance in material:
+            if self._is_beyond_chance(ratio_of, chance, sign):
+                return self._question(column, is_pairs, "short" if sign > 0 else "long")
         return None
-    if is_time(table, column):
-        return None if _is_shuffled(table, column, rows) else "time"
-    if distinct <= len(codes) / _SHORTEST_RUN:
-        return "category"
-    if not table.is_numeric(column):
-        texts = cells.astype(str), cells.astype(str).str.lower()
-        is_alphabetical = any(x.is_monotonic_increasing or x.is_monotonic_decreasing for x in texts)
-        is_key = distinct < len(codes) or (is_alphabetical and not table.is_identifier(column))
-        return "measurement" if is_key else None
-    if not is_sorted(numbers := numbers_of(table, column)[rows]):
+
+    def order(self, columns: list[Column]) -> float | None:
+        """Return the correlation of neighbouring rows, if ignoring their order is harmful."""
+        if (left := self._without_sorting(columns)) is None:
+            return None
+        places, groups = np.concatenate(self.problem.data.rows).argsort().argsort(), len(self.ranks)
+        of_stretches = self._ratio(places * _STRETCHES // len(places))
+
+        def of_neighbours(effects: Floats) -> float:
+            # Groups whose rows alternate share any drift, which cancels in these sums.
+            sums = np.bincount(places // groups, effects).astype(float)
+            r = lag_correlation(sums)
+            return float(np.sum(sums**2) / (np.sum(effects**2) or 1) * (1 + r) / (1 - r))
+
+        tests: list[tuple[_Statistic, _Statistic, float]] = [
+            (of_neighbours, lambda x: _studentized_lag(left(x)), _FOR_NEIGHBOURS),
+            (of_stretches, lambda x: of_stretches(left(x)), _FOR_OTHERS),
+        ]
+        for ratio_of, statistic, chance in tests:
+            is_material = max(ratio_of(left(x)) for x in self.effects) > _MATERIAL
+            if is_material and self._is_beyond_chance(statistic, chance):
+                return lag_correlation(left(np.concatenate(self.ranks)))
         return None
-    steps = np.diff(numbers[~np.isnan(numbers)])
-    if distinct < len(codes) or np.mean(np.isclose(steps, np.median(steps))) < 0.8:
-        return "measurement"
-    return (
-        None
-        if table.is_identifier(column) or table.names[column].startswith("column ")
-        else "steps"
-    )
+
+    def _without_sorting(self, columns: list[Column]) -> Callable[[Floats], Floats] | None:
+        """Return a function that removes the means of runs of labels, and a sorted key's trend.
+
+        Rows that are sorted by the outcome leave nothing to check.
+        """
+        changes = [np.diff(x.codes) != 0 for x in columns if x.is_in_runs]
+        runs = np.append(0, np.any([np.diff(self.groups) != 0, *changes], axis=0).cumsum())
+        variables = list(np.concatenate(list(map(_as_matrix, self.problem.variables))).T)
+        part = self.problem.estimand.part
+        outcome = variables.pop(part.response_place if isinstance(part, LeastSquares) else -1)
+        if is_sorted(outcome, runs) and not any(map(is_sorted, variables)):
+            return None
+        keys = [x for x in (*variables, *(x.order for x in columns)) if is_sorted(x, runs)]
+        # A time or an identifier has even steps. There a curve would hide a series' slow waves.
+        uneven = [x for x in keys if np.ptp(np.diff(x)[np.diff(runs) == 0]) > 1e-6 * np.ptp(x)]
+        degree = min(len(runs) // 15 + 1, 5) if uneven else 1
+        return _without_trend(runs, next(iter(uneven or keys), None), degree)
+
+    def _are_pairs(self, column: Column) -> bool:
+        """Whether most labels occur in both of two groups, and none twice in a group."""
+        if len(self.ranks) != 2 or np.bincount(2 * column.codes + self.groups).max() > 1:
+            return False
+        return bool(np.mean(np.bincount(column.codes)[column.codes] == 2) > 0.5)
+
+    def _ratio(self, labels: Ints, numbers: Floats | None = None) -> _Statistic:
+        """Return the variance over clusters, divided by that over rows, as a function of effects.
+
+        Numbers may be a measurement such as age, so a smooth trend in them does not count.
+        """
+        left = _without_trend(self.groups, numbers, min(len(np.unique(labels)) // 3, 5))
+
+        def ratio(effects: Floats) -> float:
+            sums = np.bincount(labels, left(effects))
+            return float(np.sum(sums**2) / (np.sum(effects**2) or 1))
+
+        return ratio
+
+    def _is_beyond_chance(self, statistic: _Statistic, chance: float, sign: int = 1) -> bool:
+        """Apply a permutation test within groups, which stops as soon as it cannot reject."""
+        rng, chance = numpy_generator("shuffles"), chance * self.share
+        needed = max(_FEWEST_SHUFFLES, math.ceil(2 / chance))
+        count = min(needed, max(_MOST_DRAWS // len(self.groups), 30))
+        seen, others = sign * statistic(np.concatenate(self.ranks)), np.empty(count)
+        allowed = max(int(chance * count), 1)
+        for i in range(count):
+            others[i] = sign * statistic(np.concatenate([rng.permutation(x) for x in self.ranks]))
+            allowed -= others[i] > seen - 1e-9
+            if not allowed:
+                return False
+        # Many rows allow too few shuffles to show so small a chance, so the margin must be wide.
+        return count == needed or bool(seen > others.mean() + 6 * others.std())
+
+    def _question(self, column: Column, is_pairs: bool, fault: str) -> str:
+        name, part = column.name, self.problem.estimand.part
+        option = f"{'--paired' if is_pairs else '--cluster'} {shlex.quote(name)}"
+        if not name:
+            option = "--estimand paired_difference, as the only estimand"
+        elif (
+            self.problem.data.labels and part.has_estimator and not isinstance(part, MeanDifference)
+        ):
+            option += " and, as the only estimand, --estimand mean_difference"
+        rows = f"Rows with the same {name}" if name else "The groups' values in the same row"
+        return (
+            f"{rows} look dependent, so an interval that takes them as independent is too {fault}. "
+            f"If they belong together, give {option}. {_INDEPENDENT}"
+        )
 
 
-def _is_shuffled(table: DataTable, column: int, rows: Ints) -> bool:
-    """Whether a time of numbers, or of dates that begin with the year, goes back and forth."""
-    if table.is_numeric(column):
-        values: Any = numbers_of(table, column)[rows]
-    elif all(each[:4].isdecimal() for each in table.head(column)):
-        values = pd.Series(table.frame.iloc[rows, column].to_numpy(str)).rank().to_numpy(float)
-    else:
-        return False
-    steps = np.diff(values)
-    return bool(min(np.mean(steps < 0), np.mean(steps > 0)) > 0.3)
+def _as_matrix(values: Floats) -> Floats:
+    return values.reshape(len(values), -1)
 
 
-def doubt_about_order(table: DataTable, rows: Ints) -> str | None:
-    """Object to a series whose rows are not in the order of any of its times."""
-    times = [i for i in range(len(table.names)) if is_time(table, i)]
-    if times and all(_is_shuffled(table, i, rows) for i in times):
-        return f"The rows are not in order of {table.names[times[0]]}. For --series, sort them."
-    return None
+def _ranks(groups: list[Floats], are_values: bool = False) -> list[Floats]:
+    """Return each group's centred ranks. A second group's values count against the estimate."""
+    ranks = [pd.Series(x).rank().to_numpy() / (len(x) + 1) - 0.5 for x in groups]
+    return [x / len(x) * (-1 if i and are_values else 1) for i, x in enumerate(ranks)]
 
 
-def _is_beyond_chance(values: Floats, tests: int) -> bool:
-    """Screen by the normal approximation. Rare values defeat that, so shuffle to make sure."""
-    n, r = len(values), lag_correlation(values)
-    share = (_ABOVE if r > 0 else _BELOW) / tests
-    if abs(r + 1 / n) * math.sqrt(n) < -ndtri(share):
-        return False
-    if tests >= _MORE_EVIDENCE and r < _MARKED:
-        return False
-    some = values[:_MOST_SHUFFLED]
-    rng, seen = numpy_generator("shuffles"), lag_correlation(some)
-    others = np.array([lag_correlation(rng.permutation(some)) for _ in range(_SHUFFLES)])
-    return bool(np.sum((others - seen) * np.sign(r) > -1e-12) <= share * _SHUFFLES)
+def _studentized_lag(values: Floats) -> float:
+    """Unlike a correlation, this allows for a spread that changes along the rows."""
+    products = values[1:] * values[:-1]
+    return float(products.sum() / (np.sqrt(np.sum(products**2)) or 1))
+
+
+def _without_trend(
+    runs: Ints, key: Floats | None = None, degree: int = 0
+) -> Callable[[Floats], Floats]:
+    """Return a function that takes out each run's mean, and a polynomial in the key's ranks."""
+    sizes = np.bincount(runs)
+
+    def centred(values: Floats) -> Floats:
+        return np.asarray(values - (np.bincount(runs, values) / sizes)[runs])
+
+    if key is None:
+        return centred
+    places = pd.Series(key).rank(pct=True).fillna(0.5).to_numpy()
+    powers = np.array([centred(x) for x in legvander(2 * places - 1, degree).T])
+    inverse = np.linalg.pinv(powers.T, 1e-9)
+    return lambda values: centred(values) - inverse @ values @ powers

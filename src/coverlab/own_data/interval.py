@@ -26,6 +26,7 @@ def interval(
     group: Sequence[str] | None = None,
     paired: Any = None,
     cluster: Any = None,
+    count: Any = None,
     series: bool = False,
     independent: bool = False,
     level: float = 0.95,
@@ -37,22 +38,43 @@ def interval(
     quiet: bool = False,
     **dialect: Any,
 ) -> pd.DataFrame:
-    """Return the recommended interval for your data, and a few others, a row each.
+    """Compute the recommended interval for your data, and a few others.
 
-    The columns are method, estimate, lower, upper, note and recommended. `data` is a list, an
-    array, a Series, a DataFrame or a file's path; a tuple of sequences holds columns, or groups for
-    an estimand of groups. The estimand is written as in a study, or is a function. By default it is
-    the mean, the correlation of two columns, or the mean difference of two groups.
+    Parameters
+    ----------
+    data : list, array, Series, DataFrame or path
+        A tuple of sequences holds columns, or groups for an estimand of groups.
+    estimand : str, dict or function, optional
+        As in a study. By default the mean, the correlation of two columns, or the mean difference.
+    methods, all : optional
+        The methods, as in a study; or every method that applies.
+    bands, figure : optional
+        For a vector estimand: the bands, and a .pdf or .png file to draw them in.
+    column : str, int or list, optional
+        The variables, by name or by number from 1.
+    by, cluster, paired, count : str or sequence, optional
+        A column's name, or a value for each row: its group, cluster, pair or frequency. For a
+        tuple of sequences, `paired` is True or False.
+    group : pair of str, optional
+        Two labels of `by`, in the order of the comparison.
+    series, independent : bool
+        Treat the rows as a time series; or as independent, whatever the data suggest.
+    level, side, resamples, seed, plugins, quiet : optional
+        As in a study, and in `run`.
+    **dialect
+        `separator`, `decimal`, `header` and `sheet` for an ambiguous file, and `missing` codes.
 
-    `by`, `cluster` and `paired` name a column of labels, or give one for each row, and `group`
-    picks two labels of `by`. For a tuple, `paired` is True or False. `series` says that the rows
-    are a time series, and `independent` overrules any sign that they belong together. `methods` or
-    `all` choose the rows. `separator`, `decimal`, `header` and `sheet` settle an ambiguous file,
-    and `missing` gives further codes for a missing value. The frame's `attrs` hold title,
-    standard_error, bias, z0, acceleration, resamples, n and notes.
+    Returns
+    -------
+    DataFrame
+        The columns are method, estimate, lower, upper, note and recommended. Its `attrs` hold
+        title, standard_error, bias, z0, acceleration, resamples, n and notes. With `bands` there
+        is a row for each band and component.
 
-    With `bands`, for a vector estimand, there is a row for each band and component, and `figure`
-    may name a .pdf or .png file for the fit and its bands.
+    Examples
+    --------
+    >>> coverlab.interval([1, 0], count=[4, 36]).loc[0, ["method", "estimate"]].tolist()
+    ['wilson', np.float64(0.1)]
     """
     given = as_given(interval, locals())
     del given["bands"], given["figure"]

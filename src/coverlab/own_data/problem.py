@@ -19,6 +19,7 @@ from coverlab.estimands.reduced import OfColumn, Reduced
 from coverlab.kinds.intervals.kind import two_sided
 from coverlab.methods.base import Method
 from coverlab.own_data.arguments import entries_of
+from coverlab.own_data.roles import Roles
 from coverlab.populations.base import Population
 from coverlab.populations.data import family_of
 from coverlab.schemes.blocks import CircularBlock
@@ -89,11 +90,14 @@ class Problem:
     catalogue: Catalogue
     plugins: Sequence[Any] = ()
     wants_all: bool = False
-    is_series: bool = False
-    is_independent: bool = False  # by the user's word
-    question: str | None = None  # about pairs or clusters, which the user must answer
-    lag: float | None = None  # the correlation of neighbouring rows, if it is beyond chance
+    roles: Roles
+    question: str | None = None  # about the design, which the user must answer
+    lag: float | None = None  # the correlation of neighbouring rows, if it matters
     group: str = ""  # if it is one of several
+
+    @property
+    def is_series(self) -> bool:
+        return self.roles.series
 
     @cached_property
     def samples(self) -> Samples:

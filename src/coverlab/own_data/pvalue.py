@@ -1,17 +1,20 @@
 """`coverlab.pvalue`."""
 
 from collections.abc import Sequence
+from string import Template
 from typing import Any
 
 import pandas as pd
 
+from coverlab.core.options import spell
 from coverlab.errors import InputError
 from coverlab.kinds.tests.coefficients import ENUMERATED
 from coverlab.kinds.tests.test import LOW_LEVEL, HypothesisTest
 from coverlab.own_data.arguments import as_given
 from coverlab.own_data.asking import read_problem
-from coverlab.own_data.cautions import cautions, open_question
+from coverlab.own_data.cautions import cautions, remarks_on_data
 from coverlab.own_data.problem import Problem
+from coverlab.own_data.recommend import few_clusters
 from coverlab.report.document import Document
 from coverlab.report.rounding import significant, with_error
 from coverlab.report.table import Table
@@ -19,17 +22,18 @@ from coverlab.runner.progress import say
 from coverlab.scoring.rates import mcse
 from coverlab.trials.trials import SharedTrials
 
-COLUMNS = ["test", "statistic", "p_value", "note"]
+COLUMNS = ["test", "statistic", "p_value", "note", "null_hypothesis"]
 _RESAMPLES, _FEWEST, _DRAWS = 9999, 199, 10**7  # by default, as many as so many draws allow
 
 
 def pvalue(
     data: Any,
-    tests: Any = "silverman",
+    tests: Any = None,
     *,
     estimand: Any = None,
     column: str | int | Sequence[str | int] | None = None,
     by: Any = None,
+    count: Any = None,
     level: float = 0.95,
     resamples: int | None = None,
     seed: int = 0,
@@ -37,15 +41,34 @@ def pvalue(
     quiet: bool = False,
     **dialect: Any,
 ) -> pd.DataFrame:
-    """Return tests on your data, a row each: test, statistic, p_value, note.
+    """Test hypotheses on your data.
 
-    The tests are written as in a study, and the other arguments are those of `interval`. Only a
-    test that is calibrated for one level, as `hall_york` is, uses `level`.
+    Parameters
+    ----------
+    data, estimand, column, by, count, resamples, seed, plugins, quiet, **dialect
+        As for `interval`, whose `group`, `paired`, `cluster` and `independent` work too.
+    tests : str, dict, function or list, optional
+        As in a study. By default it is `silverman` for one column, and with an estimand, groups,
+        pairs or clusters `wild_restricted`, which tests that the estimand is 0.
+    level : float
+        Only a test that is calibrated for one level, as `hall_york` is, uses it.
+
+    Returns
+    -------
+    DataFrame
+        A row for each test, with the columns test, statistic, p_value, note and null_hypothesis.
+
+    Examples
+    --------
+    >>> coverlab.pvalue(([5, 7, 6, 9], [4, 4, 5, 6]), paired=True).null_hypothesis[0]
+    'the mean of column 1 minus column 2 is 0'
     """
     given = as_given(pvalue, locals())
-    found = tested(
-        read_problem(methods=given.pop("tests") or "silverman", category="test", **given)
-    )
+    if given.get("series"):
+        raise InputError("no test allows for a series. `interval` with --series does.")
+    has_design = any(given.get(x) is not None for x in ("estimand", "by", "paired", "cluster"))
+    tests = given.pop("tests") or ("wild_restricted" if has_design else "silverman")
+    found = tested(read_problem(methods=tests, category="test", **given))
     for line in (found.attrs["title"], *found.attrs["notes"]):
         say(line, quiet)
     return found
@@ -59,14 +82,22 @@ def tested(problem: Problem) -> pd.DataFrame:
     for entry in problem.asked:
         test = problem.prepared(entry.part, affordable)
         assert isinstance(test, HypothesisTest)
+        line = {"test": entry.label, "null_hypothesis": _null_hypothesis(test, problem)}
         columns = test.columns(problem.level, shared)
-        lines.append({"test": entry.label} | {name: values[0] for name, values in columns.items()})
+        lines.append(line | {name: values[0] for name, values in columns.items()})
         counts.append(
             None if test.user_code or columns["note"][0] == ENUMERATED else test.resamples
         )
     found = pd.DataFrame(lines, columns=COLUMNS).fillna({"note": ""})
-    question, own = list(filter(None, [open_question(problem)])), found["note"].tolist()
-    notes, doubts = [*problem.data.notes, *question], " ".join([*question, *cautions(problem)])
+    question = problem.question
+    if problem.lag:
+        question = (
+            "The rows look serially dependent, and no test here allows for that. If their order "
+            "means nothing, give --independent."
+        )
+    questions, own = list(filter(None, [question, few_clusters(problem)])), found["note"].tolist()
+    notes = [*remarks_on_data(problem), *questions]
+    doubts = " ".join([*questions, *cautions(problem)])
     found["note"] = ["; ".join(filter(None, [each, doubts])) for each in own]
     found.attrs = {
         "title": f"Tests of {problem}",
@@ -77,14 +108,27 @@ def tested(problem: Problem) -> pd.DataFrame:
     return found
 
 
+def _null_hypothesis(test: HypothesisTest, problem: Problem) -> str:
+    """State what is tested. Refuse a built-in test that would ignore the estimand or the design."""
+    if problem.estimand.label and not (test.user_code or test.rule.takes_units):
+        raise InputError(
+            f"--test {test.name} is about the shape of one column of independent values, and not "
+            f"about the {problem.subject}. To test that, leave out --test."
+        )
+    words = {name: spell(value) for name, value in test.options.items()}
+    stated = test.rule.null_hypothesis or f"that of your function {test.name}, on $subject"
+    return Template(stated).safe_substitute(words, subject=problem.subject)
+
+
 def document(found: pd.DataFrame) -> Document:
-    rows, notes = [], list(found.attrs["notes"])
-    for (test, statistic, p, _), count, note in zip(
+    rows, notes = [], []
+    for (test, statistic, p, _, null), count, note in zip(
         found.values, found.attrs["resamples"], found.attrs["own_notes"], strict=True
     ):
         text = with_error(p, mcse(p, count)) if count else significant(p)
         rows.append([test, significant(statistic, 6), text, f"{count:,}" if count else "-"])
-        notes += [f"{test}: {note}."] if note else []
+        notes.append(f"Null hypothesis of {test}: {null}." + (f" Note: {note}." if note else ""))
+    notes += found.attrs["notes"]
     if any(found.attrs["resamples"]):
         notes.append("± is the Monte Carlo error that the resamples leave.")
     table = Table("P-values", ["test", "statistic", "p-value", "resamples"], rows, notes)

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -16,10 +16,10 @@ from coverlab.datafiles.dataset import Dataset, chosen_columns, dataset_of
 from coverlab.datafiles.files import errors_in, read_table
 from coverlab.datafiles.objects import are_sequences, table_of
 from coverlab.datafiles.source import Dialect
+from coverlab.datafiles.spellings import folded
 from coverlab.datafiles.table import DataTable
 from coverlab.errors import InputError
 from coverlab.own_data.roles import Roles
-from coverlab.own_data.units import is_factor
 
 _AS_PAIRS = "If each row is a pair, such as before and after, give --estimand paired_difference."
 
@@ -29,26 +29,24 @@ class Wanted:
     """What an estimand takes."""
 
     shapes: Collection[Shape]
-    takes_factors: bool = False
-    finds_factors: bool = False  # whether columns of text count without being named
+    is_fit: bool = False  # whether it is a regression, which takes factors
+    named: Sequence[str] = ()  # its term and response. With a name, columns of text count too.
 
 
 @dataclass(frozen=True)
 class Reading:
-    """The data, and the table whose other columns may tell of their design."""
+    """The data, and the table whose unused columns may tell of their design."""
 
     data: Dataset
-    table: DataTable | None = None
-    used: Sequence[int] = ()
-    keys: dict[str, int] = field(default_factory=dict)  # the columns of `Roles.keys`
-    is_side_by_side: bool = False  # whether its groups were given as columns or sequences
+    table: DataTable | None = None  # None for groups that were given side by side
+    unused: Sequence[int] = ()
 
 
 def read_data(data: Any, roles: Roles, dialect: Dialect, wanted: Wanted) -> Reading:
     if not roles.keys and not _is_path(data):
         if _are_groups(data, roles, wanted.shapes):
             groups = {f"group {i}": each for i, each in enumerate(data, 1)}
-            return Reading(_of_groups(groups, roles.columns, dialect), is_side_by_side=True)
+            return Reading(_of_groups(groups, roles.columns, dialect))
         if isinstance(data, dict) and set(wanted.shapes) == {Shape.GROUPS}:
             # Padded, as a spreadsheet holds columns of unequal lengths.
             data = {name: pd.Series(pd.Series(each).array) for name, each in data.items()}
@@ -61,7 +59,7 @@ def read_data(data: Any, roles: Roles, dialect: Dialect, wanted: Wanted) -> Read
             and not roles.keys
         ):
             used = range(len(table.names))  # all of a tuple is meant
-            return Reading(dataset_of(table, used, factors=wanted.takes_factors), table, used)
+            return Reading(dataset_of(table, used, factors=wanted.is_fit), table)
         return _shaped(table, roles, keys, wanted)
 
 
@@ -98,9 +96,20 @@ def _table(data: Any, roles: Roles, dialect: Dialect) -> Iterator[tuple[DataTabl
 def _shaped(table: DataTable, roles: Roles, keys: dict[str, int], wanted: Wanted) -> Reading:
     shapes, by, unit = wanted.shapes, keys.get("by"), keys.get("cluster")
     several = by is None and (Shape.ROWS in shapes or Shape.GROUPS in shapes)
-    others = (i for i in range(len(table.names)) if wanted.finds_factors and not roles.columns)
-    factors = [i for i in others if is_factor(table, i)]
-    chosen = chosen_columns(table, roles.columns, keys.values(), several, factors)
+    columns = range(len(table.names))
+    factors = [i for i in columns if wanted.named and not roles.columns and _is_factor(table, i)]
+    chosen = chosen_columns(
+        table,
+        roles.columns,
+        keys.values(),
+        several,
+        fewest=2 if several and Shape.VECTOR not in shapes else 1,
+        factors=factors,
+        for_fit=list(map(folded, wanted.named)) if wanted.is_fit else None,
+    )
+    for role, key in keys.items():
+        if key in chosen and not (role == "cluster" and wanted.is_fit) and role != "count":
+            raise InputError(f"{table.names[key]} is given as --{role}. Leave it out of --column.")
     names = [table.names[column] for column in chosen]
     lengths = [_length(table, column) for column in chosen]
     is_ragged = by is None and len(set(lengths)) > 1
@@ -111,22 +120,29 @@ def _shaped(table: DataTable, roles: Roles, keys: dict[str, int], wanted: Wanted
                 "independent group, give --column once for each. If one labels the groups, name "
                 "it with --by."
             )
-        return Reading(_column_per_group(table, chosen, lengths), is_side_by_side=True)
+        return Reading(_column_per_group(table, chosen, lengths))
     if is_ragged:
         sizes = " and ".join(f"{x} after {n:,} rows" for x, n in zip(names, lengths, strict=True))
         if Shape.GROUPS in shapes:
             raise InputError(
-                f"the columns may be pairs or groups, since they end apart: {sizes}. For pairs, "
-                "give --missing '' to drop the incomplete rows. For groups, put the values in "
-                "one --column, and name a column of labels with --by."
+                f"the columns may be pairs or groups, since their lengths differ: {sizes}. For "
+                "pairs, give --missing '' to drop the incomplete rows. For groups, put the values "
+                "in one --column, and name a column of labels with --by."
             )
         table.notes.append(
-            f"The columns were read as pairs, though they end apart: {sizes}. If they are "
+            f"The columns were read as pairs, though their lengths differ: {sizes}. If they are "
             "groups, give an --estimand such as mean_difference."
         )
-    found = dataset_of(table, chosen, by, roles.groups, unit, wanted.takes_factors)
+    found = dataset_of(table, chosen, by, roles.groups, unit, wanted.is_fit, keys.get("count"))
     found = _matched(found, table, keys["paired"]) if "paired" in keys else found
-    return Reading(found, table, chosen, keys)
+    return Reading(found, table, [i for i in columns if i not in (*chosen, *keys.values())])
+
+
+def _is_factor(table: DataTable, column: int) -> bool:
+    """Whether a column holds labels that repeat, unlike names or remarks."""
+    if not (table.is_text(column) or table.is_boolean(column)):
+        return False
+    return 2 <= len(table.dialect.present(table.cells(column).unique())) <= len(table.frame) / 2
 
 
 def _matched(data: Dataset, table: DataTable, key: int) -> Dataset:

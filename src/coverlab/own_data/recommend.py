@@ -15,6 +15,7 @@ from coverlab.estimands.paired import Ratio
 from coverlab.estimands.ranks import Auc
 from coverlab.estimands.reduced import PairedDifference
 from coverlab.methods import tuned
+from coverlab.own_data.dependence import effects_of, is_handful, lag_correlation
 from coverlab.own_data.problem import Problem
 
 _FEWEST_BEYOND = 5  # a quantile, for the bootstrap
@@ -85,12 +86,24 @@ def _studentized(problem: Problem, **options: str) -> dict[str, Any]:
     return {"name": "bootstrap_t", **transform, **options}
 
 
+def few_clusters(problem: Problem) -> str | None:
+    if problem.samples.units is None or not is_handful(problem.samples.units[0]):
+        return None
+    return (
+        "A handful of clusters hold all or most rows, too few to show how clusters vary. If they "
+        "are categories, and not a sample of many, leave out --cluster; in a regression, a "
+        "column of text is a factor."
+    )
+
+
 def _for_clusters(problem: Problem) -> Choice:
     percentile, studentized = (
         {"name": "percentile", "scheme": "cluster"},
         _studentized(problem, scheme="cluster"),
     )
     if is_linear(problem.estimand.part):
+        if why := few_clusters(problem):
+            return Choice(None, why, ("robust_t", "wild_restricted"))
         why = "Its standard error and degrees of freedom allow for few, unequal clusters."
         return Choice("robust_t", why, ("wild_restricted", studentized))
     methods = (studentized, percentile) if problem.inner.has_influence else (percentile,)
@@ -110,7 +123,10 @@ def block_methods(problem: Problem) -> tuple[Any, ...]:
 
 
 def _for_series(problem: Problem) -> Choice:
-    r, methods = max(problem.lag or 0, 0), block_methods(problem)
+    r, methods = (
+        max(lag_correlation(np.concatenate(effects_of(problem))), 0),
+        block_methods(problem),
+    )
     if (worth := min(problem.data.sizes) * (1 - r) / (1 + r)) < _FEWEST_EFFECTIVE:
         why = f"The series is worth only about {worth:.0f} independent rows, too few for blocks."
         return Choice(None, why, methods)

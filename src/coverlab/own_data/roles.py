@@ -13,13 +13,14 @@ def as_list(value: Any) -> list[Any]:
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Roles:
-    """`by`, `cluster` and `paired` each name a column, or hold a label for every row."""
+    """`by`, `cluster`, `paired` and `count` each name a column, or hold a value for every row."""
 
     column: Any = None
     by: Any = None
     group: Any = None
     cluster: Any = None
     paired: Any = None  # for a tuple of sequences: True for pairs, False for groups
+    count: Any = None
     series: bool = False
     independent: bool = False
 
@@ -31,8 +32,12 @@ class Roles:
                 "--paired matches the rows of two groups, so it needs --by. If each row is a pair, "
                 "give --column twice and --estimand paired_difference."
             )
-        if self.series and (self.independent or self.cluster is not None):
-            raise InputError("--series goes with neither --independent nor --cluster. Give one.")
+        if self.series + self.independent + (self.cluster is not None) > 1:
+            raise InputError("give only one of --series, --cluster and --independent.")
+        if self.count is not None and (self.series or "paired" in self.keys):
+            raise InputError(
+                "--count goes with neither --series nor --paired, which need single rows."
+            )
 
     @property
     def columns(self) -> list[str]:
@@ -49,5 +54,5 @@ class Roles:
     @property
     def keys(self) -> dict[str, Any]:
         """The labels that are given, by their role."""
-        given = {"by": self.by, "cluster": self.cluster, "paired": self.paired}
+        given = {"by": self.by, "cluster": self.cluster, "paired": self.paired, "count": self.count}
         return {k: x for k, x in given.items() if x is not None and not isinstance(x, bool)}

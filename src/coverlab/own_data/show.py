@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 import pandas as pd
 
-from coverlab.own_data.cautions import cautions
+from coverlab.own_data.cautions import cautions, remarks_on_data
 from coverlab.own_data.problem import Problem
 from coverlab.own_data.side_by_side import Interval, SideBySide
 from coverlab.report.document import Document
@@ -55,10 +55,15 @@ def summary(found: SideBySide) -> str:
     estimate, se, bias = (resolved(x, _scale(found)) for x in (problem.estimate, *numbers))
     z0, acceleration = (resolved(x, 0.01) for x in (found.z0, found.acceleration))
     units = " of clusters" if problem.data.units else " of blocks" if problem.is_series else ""
+    for_bca = f", bias {bias}. z0 {z0}, acceleration {acceleration}" if _shows_bca(found) else ""
     return (
-        f"Estimate {estimate}, bootstrap standard error {se}, bias {bias}. z0 {z0}, acceleration "
-        f"{acceleration}; from {found.resamples:,} resamples{units}, seed {problem.seed}."
+        f"Estimate {estimate}, bootstrap standard error {se}{for_bca}; "
+        f"from {found.resamples:,} resamples{units}, seed {problem.seed}."
     )
+
+
+def _shows_bca(found: SideBySide) -> bool:
+    return any(line.rule in ("bc", "bca") for line in found.lines)
 
 
 def _doubts(found: SideBySide) -> list[str]:
@@ -67,8 +72,8 @@ def _doubts(found: SideBySide) -> list[str]:
 
 
 def _remarks(found: SideBySide) -> list[str]:
-    notes = [*found.problem.data.notes, *cautions(found.problem), *found.left_out]
-    if math.isnan(found.acceleration):
+    notes = [*remarks_on_data(found.problem), *cautions(found.problem), *found.left_out]
+    if math.isnan(found.acceleration) and _shows_bca(found):
         notes.append("The jackknife for the acceleration has no value, or takes too long.")
     if (
         any(0 < (x.resamples or 0) < _FEW_RESAMPLES for x in found.lines)

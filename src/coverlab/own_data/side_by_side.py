@@ -11,7 +11,6 @@ from coverlab.core.arrays import Floats
 from coverlab.kinds.intervals.kind import interval_procedure
 from coverlab.kinds.intervals.scores import rounding_slack
 from coverlab.methods.base import Method
-from coverlab.own_data.cautions import open_question
 from coverlab.own_data.problem import Problem
 from coverlab.own_data.recommend import Choice, block_methods, choice_for
 from coverlab.own_data.timing import timed_seconds
@@ -37,6 +36,7 @@ class Interval:
     note: str
     flaw: str = ""  # that makes it unfit to report
     moves: bool = False  # visibly with the seed, and not just for lack of the resamples asked for
+    rule: str = ""  # the method's name, whatever its label
 
 
 @dataclass(frozen=True)
@@ -91,7 +91,7 @@ def shortlist(problem: Problem, choice: Choice) -> list[Entry[Method]]:
 
 
 def side_by_side(problem: Problem, quiet: bool = True) -> SideBySide:
-    choice, question = choice_for(problem), open_question(problem)
+    choice, question = choice_for(problem), problem.question
     if problem.group:
         choice = choice._replace(others=())
     elif question and problem.lag:
@@ -158,7 +158,7 @@ def _without_flawed(found: SideBySide, lines: list[Interval]) -> SideBySide:
     if found.recommended in flaws:
         why = f"{found.recommended} is the usual choice, but here: {flaws[found.recommended]}."
         found = replace(found, recommended=None, why=why)
-        flaws = {x.method: x.flaw or "it is no sounder" for x in lines}
+        flaws = {x.method: x.flaw or "it is also unreliable here" for x in lines}
     if not flaws or found.problem.asked or found.problem.wants_all:
         return found
     reasons = "; ".join(f"{method} ({flaw})" for method, flaw in flaws.items())
@@ -195,7 +195,7 @@ def interval_of(
     text = "; ".join(filter(None, notes))
     flaw = text if flaws or np.isnan(both).any() else ""
     moves = method.rule.is_erratic or (move > _VISIBLE_MOVE and not problem.resamples)
-    return Interval(label, lower, upper, method.resamples, text, flaw, moves)
+    return Interval(label, lower, upper, method.resamples, text, flaw, moves, method.name)
 
 
 def _ignores_design(method: Method, problem: Problem) -> bool:

@@ -133,8 +133,9 @@ def data(
 
     `column` is a name or number, or a list of them for rows of several variables; by default, all
     that hold numbers. A listed column of text is a factor. With a `cluster` column, n whole units
-    are drawn. `missing` is a further code for a missing value, or a list of them. The other options
-    settle a file that can be read in more than one way.
+    are drawn; if that is listed too, a regression has its fixed effects. `missing` is a further
+    code for a missing value, or a list of them. The other options settle a file that can be read in
+    more than one way.
     """
     # These import pandas, which a worker does not need.
     from coverlab.datafiles.dataset import chosen_columns, dataset_of
@@ -147,7 +148,7 @@ def data(
         try:
             table = read_table(file, dialect, columns, [] if cluster is None else [str(cluster)])
             unit = None if cluster is None else table.find(str(cluster))
-            chosen = chosen_columns(table, columns, [unit], several=True)
+            chosen = chosen_columns(table, columns, [unit], several=True, for_fit=())
             read = dataset_of(table, chosen, unit=unit, factors=True)
         except InputError as error:
             raise InputError(_as_in_a_study(str(error))) from None

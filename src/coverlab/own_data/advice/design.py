@@ -12,10 +12,7 @@ from coverlab.own_data.advice.margins import is_discrete
 from coverlab.own_data.advice.panel import PanelMember, panel_for
 from coverlab.own_data.advice.plain import Plain
 from coverlab.own_data.advice.shapes import looks_normal
-from coverlab.own_data.cautions import (
-    cautions,
-    dependence,
-)
+from coverlab.own_data.cautions import cautions
 from coverlab.own_data.dependence import is_sorted
 from coverlab.own_data.problem import Problem
 from coverlab.own_data.recommend import choice_for
@@ -53,10 +50,12 @@ class Design:
 
 def design_for(problem: Problem) -> Design:
     _check(problem)
-    is_maximum = isinstance(problem.inner, Maximum)
-    is_series = (problem.is_series or bool(problem.lag)) and not is_maximum
+    is_maximum, order = isinstance(problem.inner, Maximum), _order_caution(problem)
+    if problem.lag and not is_maximum:
+        problem = replace(problem, roles=replace(problem.roles, series=True), question=None)
+    is_series = problem.is_series and not is_maximum
     _check_constants(problem, needs_spread=is_maximum or is_series)
-    plain, choice = Plain.of(problem), choice_for(replace(problem, is_series=is_series))
+    plain, choice = Plain.of(problem), choice_for(problem)
     if not (choice.best or choice.others):  # the least bad is still asked for
         small = {"name": "basic", "scheme": {"name": "m_out_of_n", "rate": 1}}
         choice = choice._replace(others=(small if is_maximum else "percentile",))
@@ -67,7 +66,7 @@ def design_for(problem: Problem) -> Design:
         (percentile,) = problem.methods(["percentile"])
         trials = percentile.part.prepare(problem.setting, 399).trials(SharedTrials(problem.batch()))
         doubts += [CUT_OFF if piles_up(problem, trials) else None]
-    notes = [*doubts, *cautions(problem), _order_caution(problem, plain, is_series)]
+    notes = [*doubts, *cautions(problem), order]
     panel = panel_for(plain, problem.seed, is_series)
     design = Design(problem, plain, panel, {}, usual, list(filter(None, notes)), not any(doubts))
     methods = {x.label: x.part for x in shortlist(problem, choice) if _applies(x.part, design)}
@@ -104,14 +103,14 @@ def _applies(method: Method, design: Design) -> bool:
     return True
 
 
-def _order_caution(problem: Problem, plain: Plain, is_series: bool) -> str | None:
-    if problem.lag and is_series and not problem.is_series:
+def _order_caution(problem: Problem) -> str | None:
+    if problem.lag and not isinstance(problem.inner, Maximum):
         return (
-            f"{dependence(problem)} So they were taken as a series. If their order means nothing, "
-            "give --independent."
+            "The rows look serially dependent, so they were taken as a series. If their order "
+            "means nothing, give --independent."
         )
-    has_order = any(x.ndim == 1 and is_sorted(x) for x in plain.data.groups)
-    if has_order and not problem.is_independent:
+    is_settled = problem.roles.independent or problem.roles.count is not None
+    if not is_settled and any(x.ndim == 1 and is_sorted(x) for x in problem.variables):
         return "The rows are sorted, so serial dependence cannot be checked."
     return None
 

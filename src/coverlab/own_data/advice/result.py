@@ -12,6 +12,7 @@ from coverlab.own_data.advice.choice import MOST_IN_A_TAIL, MOST_MISSES
 from coverlab.own_data.advice.design import Design
 from coverlab.own_data.advice.effort import Effort
 from coverlab.own_data.advice.verdict import Verdict
+from coverlab.own_data.cautions import remarks_on_data
 from coverlab.own_data.show import in_words, kind_of, resolved
 from coverlab.report.document import Document
 from coverlab.report.rounding import percent
@@ -91,7 +92,8 @@ class Advice:
                 f"{self.design.n:,} would take too long. Methods generally do "
                 "better at a larger n."
             )
-        return list(dict.fromkeys([*own, *self.design.problem.data.notes, *self.design.cautions]))
+        remarks = remarks_on_data(self.design.problem)
+        return list(dict.fromkeys([*own, *remarks, *self.design.cautions]))
 
     def frame(self) -> pd.DataFrame:
         """Return the advice as one row."""
