@@ -81,6 +81,7 @@ def test_a_handful_of_clusters_is_neither_advised_nor_recommended_from(labels):
     kinds = rng.integers(labels, size=200)
     frame = pd.DataFrame({"child": [f"k{x}" for x in kinds], "cost": rng.lognormal(kinds / 2)})
     assert not is_withheld(frame)
+    assert not is_withheld(frame.assign(child=frame.child.where(frame.index % 2 == 0)))
     assert is_withheld(frame, cluster="child")
     assert "handful of clusters" in interval(frame, cluster="child").note[0]
 

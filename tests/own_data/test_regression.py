@@ -68,7 +68,7 @@ def test_a_study_of_a_file_has_the_same_fixed_effects():
     study = {"population": {"name": "data", "file": "d.csv", **EFFECTS}, "n": 12}
     study |= {"estimand": "coefficient", "methods": "robust_t", "replications": 50}
     (row,) = run(study, name="s").summary.itertuples()
-    assert row.truth == pytest.approx(interval(PANEL, "coefficient", **EFFECTS).estimate[0])
+    assert row.truth == pytest.approx(smf.ols("y ~ x + C(firm)", PANEL).fit().params["x"])
     assert row.failed == 0
 
 

@@ -16,6 +16,7 @@ from coverlab.datafiles.table import DataTable
 from coverlab.own_data.reading import Reading
 from coverlab.own_data.roles import Roles
 
+_FEWEST_CLUSTERS = 8
 _LONGEST_SCALE, _LONGEST_FREQUENCY_TABLE = 11, 10_000  # rows
 
 
@@ -39,6 +40,11 @@ class Column(NamedTuple):
         return (self.numbers is None or self.is_whole) and np.bincount(self.codes).max() > 1
 
     @property
+    def may_be_clusters(self) -> bool:
+        repeated = self.codes[np.bincount(self.codes)[self.codes] > 1]
+        return self.has_labels and not is_handful(repeated)
+
+    @property
     def is_balanced(self) -> bool:
         """Whether its labels repeat equally often, as a design's do and a measurement's do not."""
         return self.has_labels and not np.ptp(np.bincount(self.codes))
@@ -48,6 +54,13 @@ class Column(NamedTuple):
         """Whether its labels change far less often than they would in a random order."""
         shares, changes = np.bincount(self.codes) / len(self.codes), np.diff(self.codes) != 0
         return bool(changes.mean() < (1 - np.sum(shares**2)) / 4)
+
+
+def is_handful(labels: Ints) -> bool:
+    """Whether there are too few clusters, or so few hold most rows that the rest hardly count."""
+    sizes = np.unique(labels, return_counts=True)[1]
+    effective = sizes.sum() ** 2 / np.sum(sizes**2)
+    return bool(min(len(sizes), 2 * effective) < _FEWEST_CLUSTERS)
 
 
 def unused_columns(reading: Reading, rows: Ints) -> list[Column]:

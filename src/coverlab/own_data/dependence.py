@@ -23,7 +23,6 @@ from coverlab.own_data.problem import Problem
 from coverlab.own_data.reading import Reading
 
 _MATERIAL = 1.2**2  # a ratio of variances. A 95% interval that is so much too short covers 90%.
-_FEWEST_CLUSTERS = 8
 _LEFT_BY_TREND = 0.1  # numbers are a measurement if their trend leaves less of their variance
 # The chances of a false alarm. Those for labels are shared among the columns.
 _FOR_PAIRS, _FOR_LABELS, _FOR_NEIGHBOURS, _FOR_OTHERS = 0.008, 0.003, 0.005, 0.0005
@@ -51,7 +50,7 @@ def with_doubts(problem: Problem, reading: Reading, problems: int) -> Problem:
     if question := check.labels(columns):
         return replace(problem, question=question)
     if roles.count is None and (lag := check.order(columns)):
-        units = [x.name for x in columns if x.is_in_runs and not is_handful(x.codes)]
+        units = [x.name for x in columns if x.is_in_runs and x.may_be_clusters]
         panel = "".join(f", or for a panel --cluster {shlex.quote(x)}" for x in units[:1])
         if problem.data.names.levels and not panel:
             panel = ", or for a panel name its units both as --cluster and as a --column"
@@ -92,13 +91,6 @@ def is_sorted(values: Floats, runs: Ints | None = None) -> bool:
     return bool((steps > 0).any() != (steps < 0).any())
 
 
-def is_handful(labels: Ints) -> bool:
-    """Whether there are too few clusters, or so few hold most rows that the rest hardly count."""
-    sizes = np.unique(labels, return_counts=True)[1]
-    effective = sizes.sum() ** 2 / np.sum(sizes**2)
-    return bool(min(len(sizes), 2 * effective) < _FEWEST_CLUSTERS)
-
-
 class _Check:
     """The effects show how much the variance changes, and ranks whether chance explains that."""
 
@@ -113,8 +105,7 @@ class _Check:
 
     def labels(self, columns: list[Column]) -> str | None:
         """Ask about pairs, or else the column that raises the variance most, beyond chance."""
-        columns = [x for x in columns if x.has_labels]
-        columns = [x for x in columns if self._are_pairs(x) or not is_handful(x.codes)]
+        columns = [x for x in columns if x.may_be_clusters or (x.has_labels and self._are_pairs(x))]
         # Clusters that hold both sides of a comparison make it more precise.
         is_comparison = len(self.ranks) > 1 or self.problem.variables[0].ndim > 1
         material = []
@@ -122,13 +113,13 @@ class _Check:
             is_pairs = self._are_pairs(column)
             may_be_measured = not (is_pairs or column.is_balanced)
             ratio_of = self._ratio(column.codes, column.numbers if may_be_measured else None)
-            if ratio_of(self.effects[1]) < _LEFT_BY_TREND * self._ratio(column.codes)(
-                self.effects[1]
-            ):
+            left, whole = (each(self.effects[1]) for each in (ratio_of, self._ratio(column.codes)))
+            if left < _LEFT_BY_TREND * whole:
                 continue
             least, most = sorted(map(ratio_of, self.effects))
             if most > _MATERIAL:
-                material.append((is_pairs, most, column, ratio_of, 1, _FOR_LABELS / len(columns)))
+                chance = (_FOR_OTHERS if is_pairs else _FOR_LABELS) / len(columns)
+                material.append((is_pairs, most, column, ratio_of, 1, chance))
             elif least < 1 / _MATERIAL and is_comparison:
                 chance = _FOR_PAIRS if is_pairs else _FOR_OTHERS / len(columns)
                 material.append((is_pairs, -least, column, ratio_of, -1, chance))

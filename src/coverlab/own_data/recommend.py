@@ -15,7 +15,8 @@ from coverlab.estimands.paired import Ratio
 from coverlab.estimands.ranks import Auc
 from coverlab.estimands.reduced import PairedDifference
 from coverlab.methods import tuned
-from coverlab.own_data.dependence import effects_of, is_handful, lag_correlation
+from coverlab.own_data.columns import is_handful
+from coverlab.own_data.dependence import effects_of, lag_correlation
 from coverlab.own_data.problem import Problem
 
 _FEWEST_BEYOND = 5  # a quantile, for the bootstrap
