@@ -71,9 +71,17 @@ def started(*arguments, pause=0.0, log="log.txt", **options):
         process.wait()
 
 
-def running(*options, pause=0.2, **more):
+def running(*options, jobs=2, pause=0.2, **more):
     return started(
-        "coverlab", "run", "study.yaml", "--jobs", "2", "--no-report", *options, pause=pause, **more
+        "coverlab",
+        "run",
+        "study.yaml",
+        "--jobs",
+        str(jobs),
+        "--no-report",
+        *options,
+        pause=pause,
+        **more,
     )
 
 
@@ -243,7 +251,7 @@ def stretched(trial, level):
 )
 def test_a_hang_in_compiled_code_ends_and_is_named(jobs, ending):
     write_files({"plugin.py": HANGS, "study.yaml": STUDY})
-    with running("--jobs", str(jobs)) as process:
+    with running(jobs=jobs) as process:
         wait_until(Path("hanging").exists)
         everyone = [parent := psutil.Process(process.pid), *parent.children(recursive=True)]
         process.send_signal(ending)
