@@ -224,3 +224,16 @@ def test_limits_need_no_estimate(made):
     assert score(made, **limits | {"estimate": None}).summary["coverage"].equals(expected)
     made.loc[::3, "b"] = np.nan
     assert score(made, **limits).summary["coverage"].equals(expected)
+
+
+@pytest.mark.parametrize("failed", [",", "NA,NA", " , ", '"",""'])
+def test_a_row_of_empty_cells_has_failed(failed):
+    Path("sim.csv").write_text("b,s\n" + f"{failed}\n" + ("0.1,1\n" * 8 + f"{failed}\n") + "\n")
+    row = score("sim.csv", estimate="b", se="s", truth=0).summary.iloc[0]
+    assert (row["replications"], row["coverage"]) == (10, 0.8)
+
+
+def test_methods_that_differ_only_in_case_are_refused(made):
+    made.loc[0, "how"] = "Plain"
+    with pytest.raises(coverlab.InputError, match="differ only in letter case"):
+        score(made, **NAMED)

@@ -33,13 +33,18 @@ def errors_in(origin: Path | str) -> Iterator[None]:
 
 
 def read_table(
-    path: Path, dialect: Dialect, values: Sequence[str], labels: Sequence[str], whole: bool = False
+    path: Path,
+    dialect: Dialect,
+    values: Sequence[str],
+    labels: Sequence[str],
+    whole: bool = False,
+    keep_empty: bool = False,
 ) -> DataTable:
     """Read these columns of a file, or `-` for standard input. No `values` means all measured.
 
-    With `whole`, the other columns are kept too.
+    With `whole`, the other columns are kept too. With `keep_empty`, so are rows of empty cells.
     """
-    source = _open(path, dialect, wanted := [*values, *labels])
+    source = _open(path, dialect, wanted := [*values, *labels], keep_empty)
     names, body = layout_of(list(itertools.islice(source.records, HEAD)), wanted, dialect, source)
     separator, every = source.separator, range(len(names))
     head, _ = _frame(iter(body), names, every, separator)
@@ -67,7 +72,7 @@ def read_table(
     return table
 
 
-def _open(path: Path, dialect: Dialect, wanted: Sequence[str]) -> Source:
+def _open(path: Path, dialect: Dialect, wanted: Sequence[str], keep_empty: bool) -> Source:
     try:
         with nullcontext(sys.stdin.buffer) if str(path) == "-" else path.open("rb") as file:
             content = file.read(MOST_BYTES + 1)
@@ -79,7 +84,7 @@ def _open(path: Path, dialect: Dialect, wanted: Sequence[str]) -> Source:
         from coverlab.datafiles.workbook import open_workbook  # slow to import
 
         return open_workbook(content, dialect.sheet)
-    return open_text(content or b"\n", dialect, wanted)
+    return open_text(content or b"\n", dialect, wanted, keep_empty)
 
 
 def _unsplit(rows: Iterator[Record], head: list[Record], width: int) -> Iterator[Record]:

@@ -40,9 +40,10 @@ def read_replications(
     `named` gives a column, or for the truth and df a number. `fixed` has the numbers for all rows.
     """
     named = {role: str(each) for role, each in named.items() if each is not None}
-    table = _table(
-        data, [x for x in (*named.values(), *by) if isinstance(as_number(x), str)], dialect
-    )
+    wanted = [x for x in (*named.values(), *by) if isinstance(as_number(x), str)]
+    # A row of empty cells is a failed replication, unless rows must have labels.
+    keep_empty = bool(wanted) and not (by or named.keys() & {"method", "rep"})
+    table = _table(data, wanted, dialect, keep_empty)
     if "p_value" in named and "null_value" not in fixed:
         raise InputError("give the --null-value that the p-values are for.")
     if is_export := {*_EXPORTED.values(), *_CELL} <= set(table.names):
@@ -77,7 +78,7 @@ def read_replications(
     if "rep" in rows and rows["rep"].dtype != np.int64:
         rows["rep"] = _numbered(rows["rep"].astype(str))
     groups = rows.groupby(keys, sort=False, dropna=False).ngroup()
-    used = {table.find(x) for x in (*named.values(), *by) if isinstance(as_number(x), str)}
+    used = set(map(table.find, wanted))
     unused = [i for i in range(len(table.names)) if i not in used and not is_export]
     if pooled := [table.names[i] for i in unused if _splits(table.cells(i), groups)]:
         table.notes.append(
@@ -100,12 +101,12 @@ def _splits(cells: "pd.Series[str]", groups: "pd.Series[int]") -> bool:
     return bool(counts["nunique"].between(2, counts["size"] / 2).any())
 
 
-def _table(data: Any, wanted: list[str], options: Mapping[str, Any]) -> DataTable:
+def _table(data: Any, wanted: list[str], options: Mapping[str, Any], keep_empty: bool) -> DataTable:
     dialect = Dialect.of(options)
     if not wanted and dialect.header is None:  # only an export needs no column named
         dialect = replace(dialect, header=1)
     if isinstance(data, Path) and data.suffix.lower() != ".parquet":
-        return read_table(data, dialect, wanted, [], whole=True)
+        return read_table(data, dialect, wanted, [], whole=True, keep_empty=keep_empty)
     try:
         return table_of(pd.read_parquet(data) if isinstance(data, Path) else data, dialect)
     except (OSError, ValueError) as error:

@@ -20,7 +20,8 @@ _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
 logging.getLogger("bs4").addHandler(logging.NullHandler())  # it warns of files that are refused
 
 
-def open_text(content: bytes, dialect: Dialect, wanted: Sequence[str]) -> Source:
+def open_text(content: bytes, dialect: Dialect, wanted: Sequence[str], keep_empty: bool) -> Source:
+    """With `keep_empty`, a row of empty cells holds missing values, and is not blank."""
     decoded = UnicodeDammit(content, user_encodings=_ENCODINGS)
     # Any other encoding would be the guess of an optional package.
     allowed = [marked] if (marked := decoded.detector.sniffed_encoding) else _ENCODINGS
@@ -40,6 +41,8 @@ def open_text(content: bytes, dialect: Dialect, wanted: Sequence[str]) -> Source
     if len(separator) != 1 or separator in '"\r\n':
         raise InputError(f'--separator must be one character, tab or space, not "{separator}".')
     rows = _rows(itertools.chain(head, lines), separator)
+    if keep_empty:
+        rows = ((i, ["NA"] * len(x) if x[1:] and not "".join(x).strip() else x) for i, x in rows)
     return Source(records_of(rows), separator, "".join(head).startswith('"'))
 
 
