@@ -270,12 +270,14 @@ compiled_noise = numba.njit(lambda: np.random.normal())  # noqa: NPY002
 def test_random_numbers_in_a_rare_branch_are_seeded(noise):
     @coverlab.estimand(truth={"exponential": 1})
     def jittered(x):
-        return x.mean() + (noise() if x[0] == x[1] == x[2] and x[3] > 1 else 0)
+        return x.mean() + (noise() if x.max() > 6.5 else 0)
 
-    study = STUDY | {"estimand": jittered, "methods": "standard"}
+    study = STUDY | {"estimand": jittered, "methods": "standard", "replications": 200}
     run(study, name="extended", replications=7)
     first, second = run(study, name="extended"), run(study, name="whole")
     assert first.replications.equals(second.replications)
+    means = run(study | {"estimand": "mean"}, name="mean").replications["estimate"]
+    assert 0 < (means != first.replications["estimate"]).sum() < 20
 
 
 def test_numba_compiles_only_when_asked():
@@ -317,3 +319,18 @@ def test_check_says_how_each_estimand_runs_and_why():
     assert "variation runs on stacks" in said
     assert "root runs as plain Python, one resample at a time, because it uses float" in said
     assert "along is batched" in said
+
+
+def test_a_function_for_scipy_works_on_your_own_data():
+    def ratio(a, b, axis):
+        dimensions.add(a.ndim)
+        return a.mean(axis=axis) / b.mean(axis=axis)
+
+    dimensions, groups = set(), (SKEWED.values[0], SCORES.values[0])
+    options = {"paired": False, "methods": "percentile", "resamples": 999, "quiet": True}
+    found = coverlab.interval(groups, ratio, **options)
+    plain = coverlab.interval(groups, lambda a, b: a.mean() / b.mean(), **options)
+    assert found[["lower", "upper"]].equals(plain[["lower", "upper"]])
+    assert 2 in dimensions
+    rows = ROWS.values[0]
+    assert coverlab.interval(rows, np.ptp, methods="standard").estimate[0] == np.ptp(rows)

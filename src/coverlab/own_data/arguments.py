@@ -19,6 +19,7 @@ from coverlab.spec.draft import Draft
 from coverlab.spec.entries import Entry, EntryReader
 from coverlab.usercode.loading import plugin_parts
 
+_NO_AXIS = object()
 _BUILT_IN: list[tuple[Callable[..., Any], str]] = [
     *((np.mean, "mean"), (np.median, "median"), (np.var, "variance"), (np.std, "sd")),
     *((each, "maximum") for each in (np.max, np.amax, max)),
@@ -75,23 +76,28 @@ def as_estimand(given: Any) -> tuple[Any, tuple[Shape, ...] | None]:
         return given, None
     if name := next((name for function, name in _BUILT_IN if function is given), None):
         return name, None
-    takes_several = _required_arguments(given) > 1
+    required, axis = _arguments_of(given)
+    takes_several = required > 1
 
-    def function(sample: Any) -> Any:
-        return given(*(sample if isinstance(sample, tuple) else sample.T))
+    def plain(sample: Any, **options: Any) -> Any:
+        if not takes_several:
+            return given(sample, **options)
+        return given(*(sample if isinstance(sample, tuple) else sample.T), **options)
 
-    def of_one(sample: Any) -> Any:
-        return given(sample)
+    def along_axis(sample: Any, axis: Any = axis) -> Any:
+        return plain(sample, axis=axis)
 
-    chosen = function if takes_several else of_one
+    chosen: Any = plain if axis is _NO_AXIS else along_axis
     own_name = getattr(given, "__name__", "")
     chosen.__name__ = f"your_{own_name if own_name.isidentifier() else 'function'}"
     return estimand(chosen), (Shape.ROWS, Shape.GROUPS if takes_several else Shape.VECTOR)
 
 
-def _required_arguments(function: Callable[..., Any]) -> int:
+def _arguments_of(function: Callable[..., Any]) -> tuple[int, Any]:
+    """Return how many samples a function takes, and the default of its parameter `axis`."""
     try:
-        arguments = inspect.signature(function).parameters.values()
+        arguments = dict(inspect.signature(function).parameters)
     except ValueError:  # as for `min`
-        return 1
-    return sum(x.default is x.empty and x.kind < x.VAR_POSITIONAL for x in arguments)
+        return 1, _NO_AXIS
+    axis = arguments.pop("axis").default if "axis" in arguments else _NO_AXIS
+    return sum(x.default is x.empty and x.kind < x.VAR_POSITIONAL for x in arguments.values()), axis
