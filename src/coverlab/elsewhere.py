@@ -280,7 +280,7 @@ def _columns(rows: pd.DataFrame, level: float, is_bare: bool) -> Columns:
     fit, has = Fit(*values), Fit(*given)
     if is_bare:
         fit.estimate[:] = np.nan
-    has.estimate[:], has.p_value[:] = ~np.isnan(fit.estimate), ~np.isnan(fit.p_value)
+    has.estimate[:], has.p_value[:] = not is_bare, ~np.isnan(fit.p_value)
     columns, notes = checked_fits(values, given, level)
     if "truth_source" in rows:  # an export keeps the estimate of a failed interval
         columns |= {"estimate": fit.estimate, "se": fit.se}

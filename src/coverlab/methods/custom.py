@@ -39,6 +39,8 @@ def _fields(result: Any, count: int | None) -> tuple[Any, ...]:
                 f"returned {got}"
             )
         return None, None, None, *limits, None, None
+    if result.estimate is None:
+        raise TypeError("a coverlab.Fit needs an estimate. Give NaN if there is none")
     if count is None:
         return tuple([None if x is None else float(x) for x in result])
     arrays = (x if x is None else np.broadcast_to(np.asarray(x, float), count) for x in result)

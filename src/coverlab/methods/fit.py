@@ -70,11 +70,10 @@ def checked_fits(values: Floats, given: Flags, level: float | Floats) -> Checked
         )
     empty = fit.empty > 0
     has_set = has_limit | empty
-    no_estimate = ~np.isfinite(fit.estimate) & (has.estimate | ~has_set)
     bad_p_value = has.p_value & ~((fit.p_value >= 0) & (fit.p_value <= 1))
     # These fail a fit only if its interval depends on them.
     flaws = {
-        "the estimate is not a finite number": no_estimate,
+        "the estimate is not a finite number": has.estimate & ~np.isfinite(fit.estimate),
         "the standard error is negative": fit.se < 0,
         "the standard error is NaN": has.se & ~has_set & np.isnan(fit.se),
         "the degrees of freedom are not positive": has.df & ~(fit.df > 0),
