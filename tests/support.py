@@ -15,7 +15,7 @@ import numpy as np
 import coverlab
 from coverlab.cli.main import main
 from coverlab.core.samples import Samples
-from coverlab.schemes.setting import Setting
+from coverlab.schemes.base import Setting
 from coverlab.spec.catalogue import Catalogue
 from coverlab.spec.draft import Draft
 from coverlab.spec.entries import EntryReader

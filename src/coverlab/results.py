@@ -9,8 +9,8 @@ import pandas as pd
 import pyarrow as pa
 
 from coverlab.report import files
-from coverlab.report.differences import compare
-from coverlab.report.export import export
+from coverlab.report.comparison import compare
+from coverlab.report.export import export, long_form
 from coverlab.report.pivot import asked_for, pivoted
 from coverlab.report.scores import Scores, score_study
 from coverlab.report.views import views_of
@@ -18,7 +18,6 @@ from coverlab.runner.replay import Replay, find_cell, replay, stored_plan
 from coverlab.spec.kind import kinds
 from coverlab.spec.layouts import FIGURE, TABLE, Layout
 from coverlab.spec.plan import Plan
-from coverlab.store.export import long_form
 from coverlab.store.stored import StoredStudy
 
 if TYPE_CHECKING:

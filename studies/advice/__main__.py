@@ -13,7 +13,7 @@ import pandas as pd
 import trials
 from scipy import stats
 
-from coverlab.own_data.advice.choice import MOST_IN_A_TAIL, MOST_MISSES
+from coverlab.own_data.advice.verdict import MOST_IN_A_TAIL, MOST_MISSES
 from coverlab.report.table import Table, as_markdown, as_text
 
 OUT = Path(__file__).parents[2] / "results" / "advice"

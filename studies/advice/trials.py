@@ -12,9 +12,8 @@ from joblib import Parallel, delayed
 
 import coverlab
 from coverlab.kinds.intervals.kind import interval_procedure
-from coverlab.own_data.advice.choice import Rates
 from coverlab.own_data.advice.design import design_for
-from coverlab.own_data.advice.verdict import verdict_on
+from coverlab.own_data.advice.verdict import Rates, verdict_on
 from coverlab.own_data.asking import read_problem
 from coverlab.own_data.recommend import choice_for
 from coverlab.own_data.side_by_side import Sized, interval_of

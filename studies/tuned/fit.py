@@ -12,7 +12,7 @@ import training
 from joblib import Parallel, delayed
 from scipy.special import expit, ndtri, stdtrit
 
-from coverlab.methods import tuned_formula as formula
+from coverlab.methods import tuned as formula
 
 SEED = 18
 PAIRS, SAMPLES = 3200, 3000

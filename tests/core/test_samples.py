@@ -7,7 +7,7 @@ import pytest
 from coverlab.core.samples import Names, Samples
 from coverlab.core.streams import Streams
 from coverlab.own_data.asking import read_problem
-from coverlab.schemes.setting import Setting
+from coverlab.schemes.base import Setting
 from support import build, trials_of
 
 ROWS = np.random.default_rng(0).normal(size=(3, 12, 3))

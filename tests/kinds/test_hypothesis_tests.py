@@ -10,7 +10,7 @@ from scipy import stats
 
 import coverlab
 from coverlab.kernels.modes import count_modes, critical_bandwidths
-from coverlab.kinds.tests.power import adjusted_power
+from coverlab.kinds.tests.kind import adjusted_power
 from support import DATA, build, command, run, z_score
 
 TWO = {"name": "mixture", "of": [{"name": "normal", "mean": x} for x in (-1.5, 1.5)]}

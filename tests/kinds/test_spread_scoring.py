@@ -7,8 +7,8 @@ import pytest
 from scipy import stats
 
 from coverlab.kernels.kolmogorov import kolmogorov_distances
-from coverlab.kinds.distributions.scores import score_distances
-from coverlab.kinds.standard_errors.scores import score_errors
+from coverlab.kinds.distributions.kind import score_distances
+from coverlab.kinds.standard_errors.kind import score_errors
 from coverlab.scoring.means import UNKNOWN, Measured, spread_of
 
 

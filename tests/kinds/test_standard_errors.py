@@ -14,7 +14,7 @@ from scipy import stats
 
 import coverlab
 from coverlab.errors import InputError
-from coverlab.schemes.setting import Setting
+from coverlab.schemes.base import Setting
 from coverlab.spec.plan import plan_of
 from support import build, command, run, shared_trials, trials_of
 

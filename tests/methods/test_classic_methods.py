@@ -12,8 +12,7 @@ from coverlab.core.samples import Indexed, Samples
 from coverlab.kernels.summaries import shares_below
 from coverlab.methods.simple import basic, percentile
 from coverlab.methods.studentized import invert_pivots
-from coverlab.trials.ranks import Ranked, Studentized, fewest_resamples
-from coverlab.trials.ties import tie_tolerance
+from coverlab.trials.ranks import Ranked, Studentized, fewest_resamples, tie_tolerance
 from support import build, intervals, limits, trials_of
 
 BOOTSTRAP_T = [

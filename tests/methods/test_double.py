@@ -13,8 +13,8 @@ import coverlab
 from coverlab.core.parts import definition_of
 from coverlab.core.samples import Samples
 from coverlab.errors import NotApplicableError
-from coverlab.methods.inner_order import exact_shares
-from coverlab.schemes.setting import Setting
+from coverlab.methods.double import exact_shares
+from coverlab.schemes.base import Setting
 from coverlab.trials.batch import Batch
 from coverlab.trials.trials import SharedTrials
 from support import ROOT, build, intervals, limits, trials_of, words_of, z_score

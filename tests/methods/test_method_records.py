@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 
 import coverlab
-from coverlab.schemes.setting import Setting
+from coverlab.schemes.base import Setting
 from support import build, run, shared_trials
 
 X = np.array([0.3, 0.1, 0.9, 4.0, 2.5, 0.2, 0.4, 1.1, 7.0, 0.6, 0.8])

@@ -6,7 +6,7 @@ from scipy import stats
 
 import coverlab
 from coverlab.core.samples import Samples
-from coverlab.methods import tuned_formula
+from coverlab.methods.tuned import _l_weights
 from support import build, intervals, on_samples, run
 
 RNG = np.random.default_rng(18)
@@ -56,7 +56,7 @@ def test_it_moves_continuously_through_ties(estimand):
 
 def test_its_l_moments_are_scipys():
     x = np.sort(SAMPLES[0])
-    found = [np.mean(x * weights) for weights in tuned_formula._l_weights(12)]
+    found = [np.mean(x * weights) for weights in _l_weights(12)]
     assert found == pytest.approx(stats.lmoment(x, order=[2, 3, 4, 5], standardize=False))
 
 

@@ -10,10 +10,9 @@ import pytest
 from scipy import signal, stats
 
 import coverlab
-from coverlab.own_data.advice import effort
-from coverlab.own_data.advice.choice import Rates, ranking
+from coverlab.own_data.advice import design as designing
 from coverlab.own_data.advice.design import design_for
-from coverlab.own_data.advice.simulation import simulate
+from coverlab.own_data.advice.verdict import Rates, ranking, simulate
 from coverlab.own_data.asking import read_problem
 from coverlab.own_data.cautions import cautions
 from coverlab.own_data.recommend import choice_for
@@ -25,7 +24,7 @@ QUICK = {"jobs": 1, "report": False, "quiet": True, "resamples": 399}
 
 @pytest.fixture
 def less_effort(monkeypatch):
-    monkeypatch.setattr(effort, "_STEPS", ((1000, 199), (500, 199), (500, 99)))
+    monkeypatch.setattr(designing, "_STEPS", ((1000, 199), (500, 199), (500, 99)))
 
 
 def typical(distribution, n, seed=0):
@@ -186,7 +185,9 @@ def test_estimands_that_the_bootstrap_fails_for_are_named():
 
 def test_the_effort_shrinks_as_n_grows():
     small, large = (
-        effort.effort_for(design_for(read_problem(typical(stats.expon(), n), methods="percentile")))
+        designing.effort_for(
+            design_for(read_problem(typical(stats.expon(), n), methods="percentile"))
+        )
         for n in (50, 60_000)
     )
     assert (small.n, small.is_full) == (50, True)
@@ -218,7 +219,7 @@ class TestWholeAdvice:
         assert "Use student_t" in repr(advice)
         normal = advice.expected.set_index("population").loc["fitted normal"]
         assert abs(z_score(normal.coverage, 1000, 0.95)) < 3
-        again = simulate(advice.design, effort.Effort(30, 1000, 199), Pool(jobs=1))
+        again = simulate(advice.design, designing.Effort(30, 1000, 199), Pool(jobs=1))
         assert again.miss_left.ravel().tolist() == advice.expected.miss_left.tolist()
 
     def test_it_says_when_none_is_reliable_and_what_n_would_do(self):
@@ -229,7 +230,7 @@ class TestWholeAdvice:
         assert "None is reliable here. Roughly n = " in repr(advice)
 
     def test_a_verdict_from_a_smaller_n_says_so_and_seeks_no_other(self, monkeypatch):
-        monkeypatch.setattr(effort, "_PLAIN_SECONDS", 0)
+        monkeypatch.setattr(designing, "_PLAIN_SECONDS", 0)
         advice = coverlab.advise(typical(stats.lognorm(2), 9000), methods="student_t", **QUICK)
         row = advice.frame().iloc[0]
         assert (row.reliable, row.n_simulated, advice.larger) == (False, 200, None)
@@ -365,7 +366,7 @@ def test_the_validation_scores_the_interval_that_was_advised():
     )
     assert record["upper"] == found.upper.item()
     design = design_for(read_problem(sample, seed=7))
-    kept = simulate(design, effort.Effort(20, 1000, 199), Pool(jobs=1))
+    kept = simulate(design, designing.Effort(20, 1000, 199), Pool(jobs=1))
     assert study["rates_on_panel"](design).miss_left.tolist() == kept.miss_left.tolist()
 
 

@@ -21,11 +21,10 @@ from selenium import webdriver
 import coverlab
 from coverlab.kinds.intervals.scores import COLUMNS
 from coverlab.report.canvas import literal
-from coverlab.report.document import Document
 from coverlab.report.files import result_files, study_document
-from coverlab.report.latex import latex_text
 from coverlab.report.rounding import supported, with_error
 from coverlab.report.scores import score_study
+from coverlab.report.table import Document, latex_text
 from support import ROOT, command, run
 
 TITLE = "<script>alert(1)</script> & 100% $sure$"

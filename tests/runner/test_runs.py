@@ -260,7 +260,7 @@ def test_a_precision_out_of_reach_stops_at_the_cap_and_says_so(monkeypatch):
 
 @pytest.mark.parametrize("name", ["all.csv", "all.parquet"])
 def test_export_is_long_sorted_and_agrees_with_the_summary(name, monkeypatch):
-    monkeypatch.setattr("coverlab.store.export._ROWS_AT_ONCE", 1)
+    monkeypatch.setattr("coverlab.report.export._ROWS_AT_ONCE", 1)
     fails = {"name": "bootstrap_t", "transform": "log", "label": "log", "replications": 1500}
     run_file(
         population={"name": "normal", "mean": 1}, methods=["standard", fails], replications=2500

@@ -7,7 +7,7 @@ from scipy import linalg, optimize, special, stats
 import coverlab
 from coverlab.core.samples import Samples
 from coverlab.populations.autoregressive import Ar1Fit
-from coverlab.schemes.setting import Setting
+from coverlab.schemes.base import Setting
 from support import build, intervals, limits, run, shared_trials, trials_of, z_score
 
 X = np.array([0.3, 0.1, 0.9, 4.0, 2.5, 0.2, 0.4, 1.1, 7.0, 0.6, 0.8])

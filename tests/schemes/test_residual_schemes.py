@@ -6,7 +6,7 @@ import pytest
 from coverlab.core.samples import Samples
 from coverlab.core.streams import Streams
 from coverlab.errors import NotApplicableError
-from coverlab.schemes.setting import Setting
+from coverlab.schemes.base import Setting
 from support import build, limits, shared_trials
 
 POPULATION = build("population", {"name": "regression", "noise": "exponential", "growth": 2})

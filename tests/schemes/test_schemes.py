@@ -13,7 +13,7 @@ from coverlab.core.samples import Samples
 from coverlab.core.streams import Streams
 from coverlab.errors import InputError, NotApplicableError
 from coverlab.kernels.normal import normal_quantiles
-from coverlab.schemes.setting import Setting
+from coverlab.schemes.base import Setting
 from coverlab.trials.trials import SharedTrials
 from support import build, intervals, limits, run, shared_trials, trials_of
 

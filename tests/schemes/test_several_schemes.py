@@ -5,7 +5,7 @@ import pytest
 
 from coverlab.core.samples import Samples
 from coverlab.core.streams import Streams
-from coverlab.schemes.setting import Setting
+from coverlab.schemes.base import Setting
 from coverlab.spec.cells import Cell
 from coverlab.spec.plan import plan_of
 from coverlab.trials.trials import SharedTrials

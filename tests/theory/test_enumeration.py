@@ -6,7 +6,7 @@ from scipy import stats
 
 import coverlab
 from coverlab.core.parts import definition_of
-from coverlab.schemes.setting import Setting
+from coverlab.schemes.base import Setting
 from coverlab.theory.enumeration import exact_coverage
 from support import build
 

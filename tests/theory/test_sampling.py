@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from coverlab.kinds.distributions.law import Law
+from coverlab.kinds.distributions.kind import Law
 from coverlab.kinds.standard_errors.kind import true_error
 from coverlab.scoring.means import spread_of
 from coverlab.spec.cells import Cell, auxiliary_span

@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 
 import coverlab
-from coverlab.cli import check, init, listing, own_data, report, run, score, stored
+from coverlab.cli import init, listing, own_data, report, run, score
 from coverlab.cli.common import Command, spell_out_symbols
 from coverlab.cli.interrupts import interrupt
 from coverlab.core.memory import ONE_ALLOCATOR, skip_last_collections
@@ -25,14 +25,14 @@ app = typer.Typer(
 )
 _command = partial(app.command, cls=Command)
 _command()(run.run)
-_command()(check.check)
+_command()(run.check)
 _command("list")(listing.list_parts)
 _command()(init.init)
 _command()(report.report)
 _command()(report.compare)
 _command()(score.score)
-_command()(stored.replay)
-_command()(stored.export)
+_command()(report.replay)
+_command()(report.export)
 _command()(own_data.interval)
 _command()(own_data.pvalue)
 _command()(own_data.advise)

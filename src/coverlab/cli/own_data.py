@@ -12,7 +12,7 @@ from coverlab.cli.report import Format, OutputFormat, show
 if TYPE_CHECKING:
     import pandas as pd
 
-    from coverlab.report.document import Document
+    from coverlab.report.table import Document
 
 Data = Annotated[
     Path, typer.Argument(metavar="DATA", help="A CSV, TSV or xlsx file, or - for standard input.")

@@ -1,4 +1,4 @@
-"""`coverlab report` and `coverlab compare`."""
+"""The commands that read a folder of results: `report`, `compare`, `replay` and `export`."""
 
 import re
 import sys
@@ -14,7 +14,9 @@ from coverlab.errors import InputError
 if TYPE_CHECKING:
     import pandas as pd
 
-    from coverlab.report.document import Document
+    from coverlab.report.table import Document
+
+Label = Annotated[str | None, typer.Option(metavar="LABEL", help="As in the tables.")]
 
 
 class OutputFormat(StrEnum):
@@ -80,7 +82,7 @@ def _laid_out(
 ) -> None:
     from coverlab.api import load
     from coverlab.report import pivot
-    from coverlab.report.document import Document
+    from coverlab.report.table import Document
     from coverlab.spec.kind import kind_named
     from coverlab.spec.layouts import FIGURE, TABLE, Layout
 
@@ -129,13 +131,13 @@ def compare(
     Without A and B it shows the ranking alone.
     """
     from coverlab.api import load
-    from coverlab.report import comparison, differences
-    from coverlab.report.document import Document
+    from coverlab.report import comparison
+    from coverlab.report.table import Document
     from coverlab.report.views import views_of
 
     results = load(folder)
     if a is not None and b is not None:
-        kind, found = differences.compare(results.stored, a, b, table)
+        kind, found = comparison.compare(results.stored, a, b, table)
         show(form, comparison.comparison_document(kind, found, results.scores), found)
     elif a is not None:
         raise InputError(f'name a second method to compare "{a}" with, or none for the ranking.')
@@ -147,7 +149,7 @@ def compare(
 
 
 def show(form: OutputFormat, document: "Document", frame: "pd.DataFrame") -> None:
-    from coverlab.report.spreadsheet import as_csv
+    from coverlab.report.export import as_csv
 
     writers = {
         OutputFormat.TEXT: lambda: document.text(width()),
@@ -156,3 +158,35 @@ def show(form: OutputFormat, document: "Document", frame: "pd.DataFrame") -> Non
         OutputFormat.LATEX: document.latex,
     }
     print(writers[form](), end="")
+
+
+def replay(
+    folder: Folder,
+    rep: Annotated[int, typer.Option(help="The replication's number, from 1.")] = 1,
+    population: Label = None,
+    n: Annotated[int | None, typer.Option("--n", help="The sample size.")] = None,
+    estimand: Label = None,
+    method: Annotated[
+        str | None, typer.Option("--method", "--test", "--band", metavar="LABEL", help="One row.")
+    ] = None,
+) -> None:
+    """Show one replication again: its sample, its results, and any traceback.
+
+    It runs the study's plugin files.
+    """
+    from coverlab.api import load
+    from coverlab.report.replay import replay_text
+
+    found = load(folder).replay(rep, population=population, n=n, estimand=estimand, method=method)
+    print(replay_text(found, width()), end="")
+
+
+def export(
+    folder: Folder,
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="Ends in .csv or .parquet.")],
+    table: TableName = None,
+) -> None:
+    """Write a row for each replication and method, as R's rsimsum takes them."""
+    from coverlab.api import load
+
+    load(folder).export(file, table)

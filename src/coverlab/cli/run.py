@@ -1,4 +1,4 @@
-"""`coverlab run`."""
+"""`coverlab run` and `coverlab check`."""
 
 import sys
 from pathlib import Path
@@ -13,6 +13,7 @@ from coverlab.errors import InputError
 
 if TYPE_CHECKING:
     from coverlab.runner.pool import Pool
+    from coverlab.spec.plan import Plan
 
 
 def run(
@@ -73,3 +74,24 @@ def _folders(studies: list[Path], out: Path) -> dict[Path, Path]:
                 "Rename one, or run them with different --out folders."
             )
     return {path: out / path.stem for path in by_stem.values()}
+
+
+def check(studies: Studies, replications: Replications = None, seed: Seed = None) -> None:
+    """Validate studies; show their cells, true values, precision and running time."""
+    from coverlab.report.plan import plan_text
+
+    for plan in plans_of(studies, {"replications": replications, "seed": seed}):
+        with plan.entered():
+            print(plan_text(plan, width()), flush=True)
+            _flag_contradictions(plan)
+
+
+def _flag_contradictions(plan: "Plan") -> None:
+    from coverlab.spec.plan import planned_replications
+
+    count = planned_replications(plan.study)
+    largest = {str(each.target): each for each in sorted(plan.cells, key=lambda each: each.cell.n)}
+    for planned in largest.values():
+        is_scalar = planned.cell.estimand.is_scalar
+        if is_scalar and (text := planned.target.contradiction(planned.cell.n, count)):
+            print(f"{plan.study.draft.path}: warning: {text}", file=sys.stderr)

@@ -9,7 +9,7 @@ from coverlab.core.arrays import Ints
 from coverlab.core.irregular import Irregular
 from coverlab.core.samples import Samples
 from coverlab.core.tiles import TILE_DRAWS
-from coverlab.kernels.units import joined_units
+from coverlab.kernels.wild import joined_units
 
 
 def units_of(samples: Samples) -> tuple[Ints, int]:

@@ -10,10 +10,9 @@ import pandas as pd
 
 from coverlab.core.options import as_number
 from coverlab.datafiles.files import read_table
-from coverlab.datafiles.objects import table_of
 from coverlab.datafiles.source import Dialect
 from coverlab.datafiles.spellings import listed
-from coverlab.datafiles.table import DataTable
+from coverlab.datafiles.table import DataTable, table_of
 from coverlab.errors import InputError
 
 # What `coverlab export` writes: these always, and the others where they say something.

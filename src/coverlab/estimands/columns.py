@@ -16,7 +16,7 @@ from coverlab.core.samples import Samples, Shape
 from coverlab.errors import NotApplicableError
 from coverlab.estimands.base import Column, Estimand
 from coverlab.estimands.smooth import dot
-from coverlab.kernels.products import product_tables
+from coverlab.kernels.sums import product_tables
 from coverlab.populations.base import Population, Univariate
 from coverlab.populations.regression import WithNoise
 from coverlab.populations.rows import Multivariate

@@ -1,8 +1,12 @@
-"""Values of a fitted curve (Efron and Tibshirani 1993, section 7.3)."""
+"""Values of a fitted curve (Efron and Tibshirani 1993, section 7.3).
+
+The local fits are loess (Cleveland 1979) and a line with a Gaussian kernel. There, `dx` holds each
+x less the point at which the line is evaluated, with observations on the last axis.
+"""
 
 import math
 from abc import abstractmethod
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Annotated, Any, Literal, Self
 
@@ -10,7 +14,7 @@ import numpy as np
 from numpy.polynomial import Polynomial
 from pydantic import Field
 
-from coverlab.core.arrays import Floats, whole_part
+from coverlab.core.arrays import Floats, Indices, whole_part
 from coverlab.core.options import Positive
 from coverlab.core.parts import part
 from coverlab.core.samples import Indexed, Samples
@@ -20,19 +24,79 @@ from coverlab.estimands.base import AnyResamples, Estimand, Replicates, leaving_
 from coverlab.estimands.coefficients import raised, scaled_powers, true_coefficients
 from coverlab.estimands.columns import needs_pair
 from coverlab.estimands.least_squares import Design, LeastSquares
-from coverlab.estimands.smoothers import (
-    gaussian_weights,
-    lines_without_each,
-    local_line,
-    local_sensitivity,
-    resampled_gaussian,
-    tricube_weights,
-)
-from coverlab.kernels.counted import resampled_loess
+from coverlab.estimands.smooth import means_of_others
+from coverlab.kernels.counted import FLAT, resampled_loess
+from coverlab.kernels.sums import resampled_sums
 from coverlab.populations.base import Population
 
+_CANCELLED = 1e-9  # a variance that is this share of its mean square is mostly rounding
 _SPAN = 0.75
 _FEWEST_NEAR = 3  # the farthest has no weight, and a line needs two
+
+
+def tricube_weights(dx: Floats, near: int) -> tuple[Floats, Floats]:
+    """Return the weights of the `near` nearest observations, and the radius that holds them."""
+    radius = np.partition(np.abs(dx), near - 1, axis=-1)[..., [near - 1]]
+    distance = np.minimum(np.abs(dx) / radius, 1)
+    inside = 1 - distance * distance * distance
+    weights = inside * inside * inside
+    return weights / weights.sum(axis=-1, keepdims=True), radius
+
+
+def gaussian_weights(dx: Floats, bandwidth: float) -> tuple[Floats, float]:
+    squares = np.square(dx / bandwidth)
+    weights = np.exp((squares.min(axis=-1, keepdims=True) - squares) / 2)
+    return weights / weights.sum(axis=-1, keepdims=True), bandwidth
+
+
+def _mean(weights: Floats, values: Floats) -> Floats:
+    return np.asarray(np.sum(weights * values, axis=-1, keepdims=True))
+
+
+def _centre_and_variance(dx: Floats, weights: Floats, radius: Any) -> tuple[Floats, Floats]:
+    centre = _mean(weights, dx)
+    variance = _mean(weights, (dx - centre) ** 2)
+    return centre, np.where(variance > FLAT * radius**2, variance, np.nan)
+
+
+def local_line(dx: Floats, y: Floats, weights: Floats, radius: Any) -> Floats:
+    """Return the weighted line's value at dx = 0, or NaN where it has no slope."""
+    nearest = np.take_along_axis(y, weights.argmax(axis=-1)[..., None], axis=-1)
+    (centre, variance), level = (
+        _centre_and_variance(dx, weights, radius),
+        _mean(weights, y - nearest),
+    )
+    slope = _mean(weights, (dx - centre) * (y - nearest - level)) / variance
+    return np.asarray(nearest + (level - slope * centre))[..., 0]
+
+
+def local_sensitivity(dx: Floats, weights: Floats, radius: Any) -> Floats:
+    """Return that value's derivative in each response."""
+    centre, variance = _centre_and_variance(dx, weights, radius)
+    return np.asarray(weights * (1 - centre * (dx - centre) / variance))
+
+
+def _lines(
+    dx: Floats, y: Floats, weights: Floats, radius: Any, add: Callable[[Floats], Floats]
+) -> Floats:
+    """Return the lines through the rows that `add` sums a table over, with the same weights."""
+    centre, level = _mean(weights, dx), _mean(weights, y)
+    u, v = dx - centre, y - level
+    terms = np.stack([weights * each for each in (1, u, v, u * u, u * v)], axis=2)
+    total, *sums = add(terms).transpose(1, 0, 2)
+    mean_u, mean_v, square, product = sums / total
+    variance = square - mean_u**2
+    variance[variance <= np.maximum(_CANCELLED * square, FLAT * radius**2)] = np.nan
+    return np.asarray(level + mean_v - (product - mean_u * mean_v) / variance * (centre + mean_u))
+
+
+def resampled_gaussian(dx: Floats, y: Floats, indices: Indices, bandwidth: float) -> Floats:
+    """Return (samples, resamples) lines. The weights stay as they are, so five sums give each."""
+    return _lines(dx, y, *gaussian_weights(dx, bandwidth), lambda x: resampled_sums(x, indices))
+
+
+def lines_without_each(dx: Floats, y: Floats, weights: Floats, radius: Any) -> Floats:
+    return _lines(dx, y, weights, radius, means_of_others)
 
 
 @dataclass(frozen=True, kw_only=True)

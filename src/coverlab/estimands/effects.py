@@ -21,7 +21,7 @@ from coverlab.estimands.columns import (
 from coverlab.estimands.differences import MeanDifference, TwoGroups, each_group, group_truths
 from coverlab.estimands.moments import Mean, Variance
 from coverlab.estimands.smooth import Means, SmoothEstimand, SmoothForm
-from coverlab.kernels.products import CANCELLED
+from coverlab.kernels.sums import CANCELLED
 from coverlab.populations.base import Population
 from coverlab.populations.groups import Groups
 from coverlab.populations.rows import Mediation

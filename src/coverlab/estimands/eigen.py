@@ -18,7 +18,7 @@ from coverlab.estimands.columns import (
 )
 from coverlab.estimands.smooth import Means, SmoothEstimand, SmoothForm, dot
 from coverlab.kernels.eigen import eigensystems, largest_shares
-from coverlab.kernels.products import CANCELLED
+from coverlab.kernels.sums import CANCELLED
 from coverlab.populations.base import Population
 
 _TIED = 1e-9  # eigenvalues this close, beside the largest, have no eigenvectors of their own

@@ -14,10 +14,8 @@ from coverlab.errors import NotApplicableError
 from coverlab.estimands.base import Replicates
 from coverlab.estimands.columns import RowEstimand, covariances, gradient_in_products, needs_pair
 from coverlab.estimands.smooth import Means, SmoothEstimand, SmoothForm, dot
-from coverlab.kernels.least_squares import orthonormalise
-from coverlab.kernels.products import CANCELLED, product_tables
-from coverlab.kernels.sandwich import LEAST_SLACK, UNINVOLVED
-from coverlab.kernels.sums import weighted_sums
+from coverlab.kernels.least_squares import LEAST_SLACK, UNINVOLVED, orthonormalise
+from coverlab.kernels.sums import CANCELLED, product_tables, weighted_sums
 
 Degree = Annotated[int, Field(ge=1, le=10)]
 Design = tuple[list[Floats], list[Floats | float]]

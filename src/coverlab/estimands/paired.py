@@ -14,7 +14,7 @@ from coverlab.estimands.columns import RowEstimand, needs_pair, products_of
 from coverlab.estimands.differences import check_two_groups, group_truths
 from coverlab.estimands.moments import Mean
 from coverlab.estimands.smooth import Means, SmoothEstimand, SmoothForm
-from coverlab.kernels.products import correlations
+from coverlab.kernels.sums import correlations
 from coverlab.populations.base import Population
 
 _ZERO = 1e-13  # a mean this small beside the mean absolute value is 0

@@ -16,8 +16,8 @@ from coverlab.estimands.expansion import sigma_of
 from coverlab.estimands.moments import FunctionOfMoment, Mean, Variance, mean_of, moment_of
 from coverlab.estimands.reduced import Reduced
 from coverlab.estimands.smooth import Means, SmoothEstimand, SmoothForm, dot
-from coverlab.kernels.products import CANCELLED, product_tables
-from coverlab.kernels.units import unit_sums
+from coverlab.kernels.sums import CANCELLED, product_tables
+from coverlab.kernels.wild import unit_sums
 from coverlab.populations.base import Population
 
 

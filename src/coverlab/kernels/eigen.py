@@ -4,7 +4,7 @@ import numpy as np
 
 from coverlab.core.arrays import Floats
 from coverlab.kernels.compiler import kernel, lean_kernel
-from coverlab.kernels.products import CANCELLED
+from coverlab.kernels.sums import CANCELLED
 
 NEGLIGIBLE = 1e-17  # an entry beside those on the diagonal, for the eigenvectors
 _NEGLIGIBLE_FOR_VALUES = 1e-11  # which it moves by its square over their gap, and never by more

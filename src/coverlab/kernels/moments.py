@@ -9,8 +9,7 @@ import numpy as np
 from coverlab.core.arrays import Flags, Floats, Indices, Ints
 from coverlab.kernels.compiler import lean_kernel
 from coverlab.kernels.fused import Undrawn
-from coverlab.kernels.products import CANCELLED
-from coverlab.kernels.sums import resampled_sums
+from coverlab.kernels.sums import CANCELLED, resampled_sums
 
 _SUMS_AT_ONCE = 2**16  # so that they are still in cache when they are finished
 

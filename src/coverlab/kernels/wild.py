@@ -1,4 +1,4 @@
-"""The wild cluster bootstrap from each cluster's sums (Roodman and others 2019).
+"""Sums within clusters, and the wild cluster bootstrap from them.
 
 Imposing a null value d below the estimate adds d times a fixed vector to the residuals. So a
 resample's estimate is linear in d and its variance quadratic, and five numbers serve every null.
@@ -6,7 +6,7 @@ resample's estimate is linear in d and its variance quadratic, and five numbers 
 
 import numpy as np
 
-from coverlab.core.arrays import Floats, Indices
+from coverlab.core.arrays import Floats, Indices, Ints
 from coverlab.kernels.compiler import kernel, lean_kernel
 from coverlab.kernels.counted import SIDE_BY_SIDE
 from coverlab.kernels.sums import dot
@@ -14,6 +14,32 @@ from coverlab.kernels.sums import dot
 _TIED = 1e-9  # a statistic this near the sample's is as extreme
 _FARTHEST = 2.0**16  # standard errors; a null that is accepted there has no end
 _HALVINGS = 40
+
+
+@kernel
+def unit_sums(tables: Floats, units: Ints, count: int) -> Floats:
+    """Return `sums[s, g, term]`, the sum of `tables[s, i, term]` where `units[s, i]` is g."""
+    sums = np.zeros((len(tables), count, tables.shape[2]))
+    for s in range(len(tables)):
+        for i in range(tables.shape[1]):
+            for term in range(tables.shape[2]):
+                sums[s, units[s, i], term] += tables[s, i, term]
+    return sums
+
+
+@kernel
+def joined_units(rows: Floats, edges: Ints, picks: Ints, total: int, label: int) -> Floats:
+    """Join the units `picks[k]`, each the rows between two edges, and number them anew."""
+    out = np.empty((len(picks), total, rows.shape[1]))
+    for k in range(len(picks)):
+        place = 0
+        for number, unit in enumerate(picks[k]):
+            for i in range(edges[unit], edges[unit + 1]):
+                for column in range(rows.shape[1]):
+                    out[k, place, column] = rows[i, column]
+                out[k, place, label] = number
+                place += 1
+    return out
 
 
 @lean_kernel

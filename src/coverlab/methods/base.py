@@ -15,11 +15,10 @@ from coverlab.core.parts import Definition, Part, mark
 from coverlab.errors import NotApplicableError
 from coverlab.estimands.base import Estimand
 from coverlab.estimands.reduced import Reduced
-from coverlab.methods.custom import guarded_limits
+from coverlab.methods.fit import guarded_limits
 from coverlab.methods.limits import Intervals, Limits, checked
-from coverlab.schemes.base import Need, Scheme
+from coverlab.schemes.base import Need, Scheme, Setting
 from coverlab.schemes.iid import Iid
-from coverlab.schemes.setting import Setting
 from coverlab.trials.ranks import fewest_resamples
 from coverlab.trials.trials import SharedTrials, Trials
 from coverlab.usercode.calling import UserFunction, call

@@ -8,8 +8,7 @@ from coverlab.errors import NotApplicableError
 from coverlab.estimands.expansion import equal_weights, least_favourable
 from coverlab.methods.base import Facts, raw_method
 from coverlab.methods.limits import AT_LAST_REPLICATE, Limits
-from coverlab.schemes.base import Need
-from coverlab.schemes.setting import Setting
+from coverlab.schemes.base import Need, Setting
 from coverlab.trials.batch import acceleration_of
 from coverlab.trials.trials import Trials
 

@@ -10,7 +10,7 @@ from coverlab.estimands.effects import OddsRatio, are_binary
 from coverlab.estimands.moments import Mean, mean_of
 from coverlab.methods.base import Facts, only_for, raw_method
 from coverlab.methods.limits import Limits, Notes
-from coverlab.schemes.setting import Setting
+from coverlab.schemes.base import Setting
 from coverlab.trials.trials import Trials
 
 

@@ -14,13 +14,12 @@ from coverlab.estimands.expansion import sigma_of
 from coverlab.estimands.least_squares import LinearFit
 from coverlab.estimands.linear import LINEAR, is_linear
 from coverlab.estimands.units import unit_totals
-from coverlab.kernels.sandwich import LEAST_SLACK, satterthwaite
-from coverlab.kernels.units import unit_sums
-from coverlab.kernels.wild import accepted_distances
+from coverlab.kernels.least_squares import LEAST_SLACK, satterthwaite
+from coverlab.kernels.wild import accepted_distances, unit_sums
 from coverlab.methods.base import Facts, raw_method
 from coverlab.methods.limits import Limits
+from coverlab.schemes.base import Setting
 from coverlab.schemes.clusters import UnitFit, UnitWeights, WeightName
-from coverlab.schemes.setting import Setting
 from coverlab.trials.trials import Trials
 
 Errors = Literal[

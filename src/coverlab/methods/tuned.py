@@ -1,26 +1,174 @@
-"""Our own interval, whose critical values were chosen by simulation."""
+"""Our own interval, whose critical values were chosen by simulation in studies/tuned.
+
+Each limit lies c standard errors from the estimate. The curve c(z), over the normal quantile z of
+the level, has three parameters: its height and slope at 50%, and its bend. They are those of the
+Cornish-Fisher expansion, plus the output of a small network that fades as 1/n.
+"""
 
 import hashlib
 import json
+from collections.abc import Callable
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
+from scipy.special import exprel, ndtri, stdtrit
 
 from coverlab.core.arrays import Floats
 from coverlab.errors import NotApplicableError
 from coverlab.estimands.differences import MeanDifference
-from coverlab.estimands.moments import Mean, Sd, Variance
-from coverlab.methods import tuned_formula as formula
+from coverlab.estimands.moments import Mean, Sd, Variance, deviations, mean_of
 from coverlab.methods.base import Facts, only_for, raw_method
 from coverlab.methods.limits import Limits
-from coverlab.methods.shape_adjusted import from_moment
-from coverlab.schemes.setting import Setting
+from coverlab.methods.parametric import from_moment
+from coverlab.schemes.base import Setting
 from coverlab.trials.trials import Trials
 
+Z0 = float(ndtri(0.75))
+_FADE = 0.02  # the kurtosis over n at which the network has half its say
+_HEAVIEST = 30  # a kurtosis. The fit of a variance saw few beyond it, so there the network fades
 _SERVES = "a mean, a difference of means, a variance or an sd"
 FEWEST, HIGHEST_LEVEL = 5, 0.999
 _GENERATED = Path(__file__).with_name("tuned.json").read_text("utf-8")  # by `make tuned`
 _WEIGHTS = {k: list(map(np.array, x.values())) for k, x in json.loads(_GENERATED).items()}
+
+
+class Summary(NamedTuple):
+    """What the formula needs of each sample. The last axis counts samples."""
+
+    centres: Floats  # (2, samples): where the lower and the upper limit start from
+    error: Floats
+    df: float
+    features: Floats  # (features, samples): the later half change sign with the data
+    expansion: Floats  # (2, 3, samples): each side's parameters, to second order
+    say: Floats  # the network's, from 0 to 1
+
+
+def of_mean(values: Floats) -> Summary:
+    n, (z, sd) = values.shape[1], _standardised(values)
+    features, skewness, kurtosis = _features(z)
+    expansion = [_expansion(side * skewness / 2, side * 2 * skewness, n) for side in (-1, 1)]
+    centres, error = np.tile(mean_of(values), (2, 1)), sd / np.sqrt(n - 1)
+    return Summary(centres, error, n - 1, features, np.array(expansion), _say(kurtosis / n))
+
+
+def of_difference(first: Floats, second: Floats) -> Summary:
+    """It is the sum of two means, whose features weigh as their shares of its variance."""
+    groups = first, -second
+    standard, sds = zip(*map(_standardised, groups), strict=True)
+    own, skewness, kurtosis = (
+        np.nan_to_num(each) for each in zip(*map(_features, standard), strict=True)
+    )
+    sizes = np.array([[each.shape[1]] for each in groups])
+    variances = np.square(sds) / (sizes - 1)
+    shares, usual = variances / variances.sum(axis=0), 1 / sizes / np.sum(1 / sizes)
+    l_skewness, surplus = own[:, 6], shares - usual
+    features = [
+        *np.sum(shares[:, None] * own[:, :5], axis=0),
+        *(np.sum(each, axis=0) for each in (shares**2, usual * own[:, 3])),
+        *np.sum(shares[:, None] ** 1.5 * own[:, 5:], axis=0),
+        *(np.sum(each * l_skewness, axis=0) for each in (usual, surplus)),
+    ]
+    third = np.sum(shares**1.5 * skewness / np.sqrt(sizes), axis=0)
+    return Summary(
+        np.tile(mean_of(first) - mean_of(second), (2, 1)),
+        np.sqrt(variances.sum(axis=0)),
+        1 / np.sum(usual**2 / (sizes - 1)),  # Welch's, if the variances were equal
+        np.array(features),
+        np.array([_expansion(side * third / 2, side * 2 * third, 1) for side in (-1, 1)]),
+        _say(np.sum(shares * kurtosis / sizes, axis=0)),
+    )
+
+
+def of_log_variance(values: Floats) -> Summary:
+    """The lower limit starts from the variance with divisor n, and the upper from n - 1."""
+    n, (z, sd) = values.shape[1], _standardised(values)
+    features, skewness, kurtosis = _features(z)
+    tau, excess = np.sqrt(kurtosis - (n - 3) / (n - 1)), z * z - 1
+    third, coupling = np.mean(excess * excess * excess, axis=1) / tau**3, skewness**2 / tau**3
+    bias, pivot_skewness = (tau - third) / 2 + 2 * coupling, 3 * tau - 2 * third + 6 * coupling
+    expansion = _expansion(bias - 1 / tau, pivot_skewness, n), _expansion(-bias, -pivot_skewness, n)
+    centres = 2 * np.log(sd) + np.log([[1], [n / (n - 1)]])
+    error = tau / np.sqrt(n)
+    return Summary(centres, error, n - 1, features, np.array(expansion), _say(kurtosis / n))
+
+
+SUMMARIES: dict[str, Callable[..., Summary]] = {
+    "mean": of_mean,
+    "variance": of_log_variance,
+    "difference": of_difference,
+}
+
+
+def _standardised(values: Floats) -> tuple[Floats, Floats]:
+    centred = deviations(np.sort(values, axis=1))
+    sd = np.sqrt(np.mean(centred * centred, axis=1))
+    return centred / sd[:, None], sd
+
+
+def _features(z: Floats) -> tuple[Floats, Floats, Floats]:
+    """Return those of sorted, standardised samples, and then their skewness and kurtosis."""
+    n, squares = z.shape[1], z * z
+    skewness, kurtosis = np.mean(squares * z, axis=1), np.mean(squares * squares, axis=1)
+    l2, l3, l4, l5 = (np.mean(z * weights, axis=1) for weights in _l_weights(n))
+    top, bottom = np.log(z[:, -1]), np.log(-z[:, 0])
+    even = np.full(len(z), n**-0.25), np.log(kurtosis), l2, l4 / l2, top + bottom
+    odd = np.arcsinh(skewness), l3 / l2, l5 / l2, top - bottom
+    return np.array([*even, *odd]), skewness, kurtosis
+
+
+def _l_weights(n: int) -> list[Floats]:
+    """Return the order statistics' weights in the L-moments of orders 2 to 5 (Hosking 1990)."""
+    x = 2.0 * np.arange(n) - (n - 1)
+    weights = [np.ones(n), x / (n - 1)]
+    for r in range(1, 4):
+        following = (2 * r + 1) * x * weights[r] - r * (n + r) * weights[r - 1]
+        weights.append(following / ((r + 1) * (n - r - 1)))
+    return weights[1:]
+
+
+def _expansion(bias: Floats, skewness: Floats, n: int) -> Floats:
+    """Match c(z) = z + (bias + skewness × (z² - 1)/6)/√n, within bounds."""
+    height, bend = (bias + skewness * (Z0**2 - 1) / 6) / Z0, skewness / 3
+    return np.asarray(np.tanh(2 * np.array([height, bend * Z0, bend]) / np.sqrt(n)) / 2)
+
+
+def _say(kurtosis_over_n: Floats) -> Floats:
+    return kurtosis_over_n / (kurtosis_over_n + _FADE)
+
+
+def mirror(features: int) -> Floats:
+    """Return what negating the data does to so many features, as a column."""
+    return np.where(np.arange(features) < features - features // 2, 1.0, -1.0)[:, None]
+
+
+def parameters(summary: Summary, inner: Floats, outer: Floats) -> Floats:
+    """Return each side's three. `inner` weighs 1 and the features, and `outer` 1 and the units.
+
+    A mean's lower side is the upper side of the mirrored sample. A variance has weights for both
+    sides, and takes the average over the sample and its mirror image.
+    """
+    both = np.array([summary.features * mirror(len(summary.features)), summary.features])
+    outputs = _affine(outer, np.tanh(_affine(inner, both)))
+    if outer.shape[1] > 3:
+        known = np.minimum(_HEAVIEST / np.exp(summary.features[1]), 1) ** 2
+        outputs = known * outputs.mean(axis=0).reshape(2, 3, -1)
+    return summary.expansion + summary.say * outputs
+
+
+def _affine(weights: Floats, inputs: Floats) -> Floats:
+    """Not a matrix product, whose last bits vary with the batch."""
+    terms = (row[:, None] * inputs[:, None, j] for j, row in enumerate(weights[1:]))
+    return np.asarray(sum(terms, weights[0][:, None]))
+
+
+def critical_values(sides: Floats, level: float, df: float) -> Floats:
+    """Return (2, samples) values of c. Below 50% they fall to 0 along a line."""
+    (height, slope, bend), tail = sides.swapaxes(0, 1), (1 - level) / 2
+    z, t = -ndtri(tail), -stdtrit(df, tail)
+    beyond = max(z - Z0, 0)
+    curve = min(z, Z0) * np.exp(height) + beyond * np.exp(slope) * exprel(bend * beyond)
+    return np.asarray(t / z * curve)
 
 
 def _applies(setting: Setting) -> None:
@@ -45,7 +193,7 @@ def tuned(trials: Trials, level: float) -> Limits:
     """
     is_mean = isinstance(trials.estimand, Mean | MeanDifference)
     summary, sides = trials.once("tuned", lambda: _fitted(trials.samples.groups, is_mean))
-    reach = formula.critical_values(sides, level, summary.df) * summary.error
+    reach = critical_values(sides, level, summary.df) * summary.error
     ends = summary.centres + reach * [[-1], [1]]
     ends = np.where(trials.batch.constant, summary.centres, ends)
     limits = from_moment(Limits(*(ends if is_mean else np.exp(ends))), trials.estimand)
@@ -53,7 +201,7 @@ def tuned(trials: Trials, level: float) -> Limits:
     return limits._replace(notes={"it was not fitted at so high a level": beyond})
 
 
-def _fitted(groups: tuple[Floats, ...], is_mean: bool) -> tuple[formula.Summary, Floats]:
+def _fitted(groups: tuple[Floats, ...], is_mean: bool) -> tuple[Summary, Floats]:
     name = "difference" if groups[1:] else "mean" if is_mean else "variance"
-    summary = formula.SUMMARIES[name](*groups)
-    return summary, formula.parameters(summary, *_WEIGHTS[name])
+    summary = SUMMARIES[name](*groups)
+    return summary, parameters(summary, *_WEIGHTS[name])

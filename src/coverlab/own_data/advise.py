@@ -9,12 +9,10 @@ from typing import Any
 
 from coverlab.api import run_plan
 from coverlab.core.streams import digest
-from coverlab.own_data.advice.design import design_for
-from coverlab.own_data.advice.effort import effort_for
+from coverlab.own_data.advice.design import design_for, effort_for
 from coverlab.own_data.advice.result import Advice
-from coverlab.own_data.advice.simulation import rates_of
 from coverlab.own_data.advice.studyfile import written_study
-from coverlab.own_data.advice.verdict import size_needed, verdict_on
+from coverlab.own_data.advice.verdict import rates_of, size_needed, verdict_on
 from coverlab.own_data.arguments import as_given
 from coverlab.own_data.asking import read_problem
 from coverlab.own_data.problem import Problem

@@ -28,8 +28,7 @@ from coverlab.own_data.roles import Roles, as_list
 from coverlab.runner.progress import say
 from coverlab.spec.catalogue import Catalogue
 from coverlab.spec.entries import Entry
-from coverlab.spec.grids import NO_ESTIMAND
-from coverlab.spec.study import GRIDS, SETTINGS, read_argument
+from coverlab.spec.study import GRIDS, NO_ESTIMAND, SETTINGS, read_argument
 
 _LARGE_FILE = 2_000_000  # bytes
 # Within these the eighth powers of the data are numbers, and their differences keep some digits.

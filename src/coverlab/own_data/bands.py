@@ -8,15 +8,13 @@ import pandas as pd
 
 from coverlab.errors import InputError
 from coverlab.estimands.vectors import Cdf, Coefficients, Curve, VectorEstimand
-from coverlab.kinds.bands.band import components_in
-from coverlab.kinds.bands.curves import Curves
+from coverlab.kinds.bands.band import Curves, components_in
 from coverlab.own_data.asking import read_problem
 from coverlab.own_data.cautions import LOCAL_BIAS, remarks_on_data
 from coverlab.own_data.problem import Problem
 from coverlab.own_data.show import resolved
-from coverlab.report.document import Document
 from coverlab.report.rounding import listed, percent
-from coverlab.report.table import Table
+from coverlab.report.table import Document, Table
 from coverlab.trials.trials import SharedTrials
 
 COLUMNS = ["method", "component", "at", "estimate", "lower", "upper", "note"]

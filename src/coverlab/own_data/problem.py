@@ -22,9 +22,9 @@ from coverlab.own_data.arguments import entries_of
 from coverlab.own_data.roles import Roles
 from coverlab.populations.base import Population
 from coverlab.populations.data import family_of
+from coverlab.schemes.base import Setting
 from coverlab.schemes.blocks import CircularBlock
 from coverlab.schemes.clusters import Cluster
-from coverlab.schemes.setting import Setting
 from coverlab.spec.catalogue import Catalogue
 from coverlab.spec.entries import Entry
 from coverlab.trials.batch import Batch

@@ -15,9 +15,8 @@ from coverlab.own_data.asking import read_problem
 from coverlab.own_data.cautions import cautions, remarks_on_data
 from coverlab.own_data.problem import Problem
 from coverlab.own_data.recommend import few_clusters
-from coverlab.report.document import Document
 from coverlab.report.rounding import significant, with_error
-from coverlab.report.table import Table
+from coverlab.report.table import Document, Table
 from coverlab.runner.progress import say
 from coverlab.scoring.rates import mcse
 from coverlab.trials.trials import SharedTrials

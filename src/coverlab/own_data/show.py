@@ -8,9 +8,8 @@ import pandas as pd
 from coverlab.own_data.cautions import cautions, remarks_on_data
 from coverlab.own_data.problem import Problem
 from coverlab.own_data.side_by_side import Interval, SideBySide
-from coverlab.report.document import Document
 from coverlab.report.rounding import percent
-from coverlab.report.table import Table
+from coverlab.report.table import Document, Table
 
 COLUMNS = ["method", "estimate", "lower", "upper", "note", "recommended"]
 _NONE = Interval("none", math.nan, math.nan, None, "")

@@ -1,6 +1,11 @@
-"""The recommended interval and others beside it, through the code that studies use."""
+"""The recommended interval and others beside it, through the code that studies use.
+
+Numbers of resamples follow from a count of operations, so that a command gives the same result on
+any machine. The clock overrules the count only where that is far too low, as for slow plugins.
+"""
 
 import math
+import time
 import warnings
 from dataclasses import dataclass, field, replace
 
@@ -13,11 +18,14 @@ from coverlab.kinds.intervals.scores import rounding_slack
 from coverlab.methods.base import Method
 from coverlab.own_data.problem import Problem
 from coverlab.own_data.recommend import Choice, block_methods, choice_for
-from coverlab.own_data.timing import timed_seconds
 from coverlab.runner.progress import Progress, duration, say
 from coverlab.spec.entries import Entry
+from coverlab.trials.batch import Batch
 from coverlab.trials.trials import SharedTrials, Trials
 
+_TRIAL_RESAMPLES = 40
+_TRIAL_SECONDS = 0.02
+_SMALLEST_TRIAL = 256
 RESAMPLES = (99_999, 19_999, 9_999, 1_999, 999)
 MOST_SECONDS = 10  # for a method that was not asked for
 _CHEAP_SECONDS = 2
@@ -25,6 +33,45 @@ _MANY_ROWS = 100_000
 _VISIBLE_MOVE = 0.02  # of the width
 _FIRST_STEP = "the standard error"  # which draws the plain resamples
 CUT_OFF = "The resamples pile up at one end, as a maximum's do, and there the bootstrap fails."
+
+
+def timed_seconds(method: Method, problem: Problem) -> tuple[float, float]:
+    """Return a prepared method's fixed cost on the data, and its cost for each resample.
+
+    It is timed on more and more of the data until that takes long enough to go by. A jackknife
+    grows as the square of the size, so the growth is timed too.
+    """
+    n = max(problem.data.sizes)
+    size = min(n, _SMALLEST_TRIAL)
+    _clocked(method, problem, size, 1)  # loads the kernels
+    earlier, seconds = math.inf, _clocked(method, problem, size, 1)
+    while size < n and (seconds < _TRIAL_SECONDS or (earlier == math.inf and seconds < 1)):
+        size = min(2 * size, n)
+        earlier, seconds = seconds, _clocked(method, problem, size, 1)
+    doubled = _clocked(method, problem, size, 2) if method.resamples else seconds
+    resampling = min(max(doubled - seconds, 0), seconds)
+    power = 2 if seconds > 3 * earlier else 1
+    return (seconds - resampling) * (n / size) ** power, resampling / _TRIAL_RESAMPLES * n / size
+
+
+def _clocked(method: Method, problem: Problem, size: int, times: int) -> float:
+    largest = max(problem.data.sizes)
+    sizes = [max(each * size // largest, min(each, 16)) for each in problem.data.sizes]
+    # Evenly spaced rows, since the first of a sorted file may all be alike.
+    picks = [
+        np.linspace(0, n - 1, k).astype(int) for n, k in zip(problem.data.sizes, sizes, strict=True)
+    ]
+    groups = tuple(x[i] for x, i in zip(problem.data.groups, picks, strict=True))
+    samples = replace(problem.data, groups=groups).renumbered().samples
+    setting = replace(problem.setting, n=sizes[0])
+    trial = replace(
+        method, resamples=None if method.resamples is None else _TRIAL_RESAMPLES * times
+    )
+    shared = SharedTrials(Batch(samples, setting.estimand, setting.n, ("timing",), range(1)))
+    began = time.thread_time()
+    with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
+        trial.intervals(trial.trials(shared), 0.9)
+    return time.thread_time() - began
 
 
 @dataclass(frozen=True)

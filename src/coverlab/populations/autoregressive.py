@@ -15,8 +15,7 @@ from coverlab.kernels.normal import normal_quantiles
 from coverlab.kernels.series import autoregress
 from coverlab.populations.base import Population, Univariate
 from coverlab.populations.classic import Normal
-from coverlab.populations.families import Family, family
-from coverlab.populations.score_functions import STEP, Score
+from coverlab.populations.families import STEP, Family, Score, family
 
 
 @part

@@ -13,9 +13,16 @@ from coverlab.kernels.normal import normal_quantiles
 from coverlab.kernels.written import row_moments
 from coverlab.populations.base import Population, Univariate
 from coverlab.populations.classic import Bernoulli, Exponential, Lognormal, Normal, Uniform
-from coverlab.populations.families import Family, family
+from coverlab.populations.families import (
+    COUNT_STEP,
+    STEP,
+    Family,
+    Score,
+    family,
+    mean_score,
+    normal_score,
+)
 from coverlab.populations.rows import JointlyNormal
-from coverlab.populations.score_functions import COUNT_STEP, STEP, Score, mean_score, normal_score
 
 _COLLINEAR = 1e-7
 

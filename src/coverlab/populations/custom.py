@@ -9,7 +9,7 @@ from typing import Any, TypeVar, overload
 import numpy as np
 import pandas as pd
 
-from coverlab.core.frames import Frames, names_in, own_copy
+from coverlab.core.irregular import Frames, names_in, own_copy
 from coverlab.core.options import options_of
 from coverlab.core.parts import Definition, mark
 from coverlab.core.samples import Names, Samples, Shape

@@ -1,8 +1,15 @@
-"""Populations whose true values come from a SciPy distribution."""
+"""Populations whose true values come from a SciPy distribution.
 
+Moments are checked against the density. SciPy's own moments are closed forms for some distributions
+and integrals good to about 1e-8 for others, and a few closed forms return a number where the moment
+does not exist.
+"""
+
+import itertools
 import math
 import warnings
 from abc import abstractmethod
+from collections.abc import Sequence
 from functools import cached_property
 from itertools import pairwise
 from typing import Any
@@ -11,12 +18,131 @@ import numpy as np
 
 from coverlab.core.arrays import Floats
 from coverlab.populations.base import Univariate
-from coverlab.populations.lattice import STRETCHES, guard_steps, survival_area
-from coverlab.populations.modes import modes_of
-from coverlab.populations.quadrature import tail_index
 
+STRETCHES = 2**18
+MOST_TERMS, _MOST_TERMS_IN_ALL = 2**21, 2**28
+_TAIL_SHARES = np.array([1e-6, 1e-3, 0.02, 0.1, 0.3])
+_SHARES = np.concatenate([[1e-9, 1e-6, 1e-4], np.arange(1, 1000) / 1000])
+_FLAT = 1e-7  # a smaller relative change may be SciPy's own error
 # SciPy's discrete families with a power tail: the parameter, and what to add for the index.
 _DISCRETE_POWERS = {"zipf": ("a", -1), "yulesimon": ("alpha", 0), "betanbinom": ("a", 0)}
+
+
+def survival_area(frozen: Any, low: float, high: float) -> float:
+    """Return ∫ (1 - F) from low to high, where F steps at whole distances from its median.
+
+    It is exact for up to 2¹⁸ steps. More are joined in stretches, each summed by the trapezoid
+    rule. Those are shortest at the low end, where a heavy tail has most of its mass.
+    """
+    median = float(frozen.median())
+    # Beyond these quantiles 1 - F is 1 or 0, so a narrow distribution keeps its single steps.
+    start = frozen.ppf(1e-12) if frozen.cdf(low) < 1e-12 else low
+    stop = frozen.ppf(1 - 1e-12) if frozen.sf(high) < 1e-12 else high
+    first, count = median + np.ceil(start - median), max(np.floor(stop - start) + 1, 1)
+    if count <= STRETCHES:
+        steps = np.arange(count + 1)
+    else:
+        steps = np.rint([*np.linspace(0, count, STRETCHES), *np.geomspace(1, count, STRETCHES)])
+    edges = np.unique(np.clip([low, *(first + steps), high], low, high))
+    inset = np.minimum(np.diff(edges), 1) / 2  # to the middle of a stretch's first or last step
+    heights = frozen.sf(edges[:-1] + inset)
+    if count > STRETCHES:
+        heights = (heights + frozen.sf(edges[1:] - inset)) / 2
+    return float(np.sum(np.diff(edges) * heights))
+
+
+def guard_steps(frozen: Any) -> None:
+    """Mend a discrete distribution's F and 1 - F, on the frozen one's own copy of its family.
+
+    Some of SciPy's interpolate between whole numbers. Others write out every probability below.
+    """
+    from scipy import stats
+
+    family = frozen.dist
+    cdf, sf, sums = family._cdf, family._sf, type(family)._cdf is stats.rv_discrete._cdf
+
+    def bounded_cdf(values: Floats, *shapes: Floats) -> Any:
+        terms = np.asarray(values - family._get_support(*shapes)[0] if sums else 0)
+        if terms.max(initial=0) > MOST_TERMS or terms.sum() > _MOST_TERMS_IN_ALL:
+            raise ValueError(
+                f"SciPy adds up the probabilities of {family.name} one by one, and this one "
+                "spreads over too many values. Narrow it, or take a continuous distribution."
+            )
+        return cdf(np.floor(values), *shapes)
+
+    family._cdf, family._sf = bounded_cdf, lambda values, *shapes: sf(np.floor(values), *shapes)
+
+
+def moment(frozen: Any, order: int, scipy_value: float) -> float:
+    """Return the mean (order 1) or variance (order 2), or NaN where it does not exist."""
+    # Where a tail is on the border, take SciPy's word that there is no moment.
+    margin = 1e-6 if math.isfinite(scipy_value) else 0.05
+    if min(tail_index(frozen, end) for end in frozen.support()) <= order + margin:
+        return math.nan
+    median, spread = _centre_and_spread(frozen)
+    (mass, first, *second), error = _integrals(frozen, order)
+    if abs(mass - 1) > 1e-10 or error > 1e-10 * max(1, abs(first), *second):
+        return scipy_value
+    value = median + spread * first if order == 1 else spread**2 * (second[0] - first**2)
+    agree = math.isclose(value, scipy_value, rel_tol=2e-10, abs_tol=2e-10 * spread**order)
+    return scipy_value if agree else value
+
+
+def _centre_and_spread(frozen: Any) -> tuple[float, float]:
+    low, median, high = frozen.ppf([0.1, 0.5, 0.9])
+    return float(median), float(high - low)
+
+
+def tail_index(frozen: Any, end: float) -> float:
+    """Return the power at which the tail at an end falls off. Only lower moments exist."""
+    if math.isfinite(end):
+        return math.inf
+    median, spread = _centre_and_spread(frozen)
+    logs = frozen.logpdf(median + math.copysign(spread, end) * 10.0 ** np.arange(6, 26, 2))
+    slopes = -np.diff(logs[np.isfinite(logs)]) / math.log(100)
+    # A density computed from differences turns to noise far out; a true power is steady.
+    steady = slopes[1:][(np.abs(np.diff(slopes)) < 0.05) & (slopes[1:] > 1)]
+    return float(steady[-1] - 1) if steady.size else math.inf
+
+
+def _integrals(frozen: Any, order: int) -> tuple[list[float], float]:
+    """Integrate the powers up to `order` of the standardised variable; add up the errors."""
+    from scipy import integrate
+
+    median, spread = _centre_and_spread(frozen)
+    inner = [*frozen.ppf(_TAIL_SHARES), median, *frozen.isf(_TAIL_SHARES)]
+    edges = np.unique(
+        (np.array([*frozen.support(), *filter(math.isfinite, inner)]) - median) / spread
+    )
+    totals, error = [0.0] * (order + 1), 0.0
+    for power, (start, stop) in itertools.product(range(order + 1), itertools.pairwise(edges)):
+        area, bound, *_ = integrate.quad(
+            lambda z, k: z**k * spread * frozen.pdf(median + spread * z),
+            *(start, stop),
+            args=(power,),
+            epsabs=1e-12,
+            epsrel=1e-12,
+            limit=100,
+            full_output=True,
+        )
+        totals[power] += area
+        error += bound
+    return totals, error if math.isfinite(error + sum(totals)) else math.inf
+
+
+def modes_of(components: Sequence[Any], shares: Sequence[float]) -> Floats:
+    """Return the local maxima of a mixture of SciPy's distributions, at its ends too.
+
+    A flat top is one mode, in its middle. The density is looked at on each component's quantiles.
+    """
+    with warnings.catch_warnings(action="ignore"):
+        x = np.unique([each.ppf(np.append(_SHARES, 1 - _SHARES[:3])) for each in components])
+        x = np.sort(np.append(x, (x[1:] + x[:-1]) / 2))  # which shows a gap in the support
+        density = sum(share * each.pdf(x) for share, each in zip(shares, components, strict=True))
+        steps = np.diff(np.log(density), prepend=-np.inf, append=-np.inf)
+    (changes,) = np.nonzero(np.abs(steps) > _FLAT)
+    (tops,) = np.nonzero((steps[changes[:-1]] > 0) & (steps[changes[1:]] < 0))
+    return np.asarray((x[changes[tops]] + x[changes[tops + 1] - 1]) / 2)
 
 
 class Distribution(Univariate):

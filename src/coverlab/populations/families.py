@@ -1,16 +1,77 @@
-"""What the parametric bootstrap needs of a family. A population's own file registers its fit."""
+"""What the parametric bootstrap needs of a family. A population's own file registers its fit.
+
+BCa needs the score in the least favourable direction (Efron 1987), which is ∇θᵀ I⁻¹ s, where s is
+the score of the parameters, I their information and ∇θ the estimand's gradient in them. A family
+knows s and I. It names some small moves of its fit, and is told how far each one changes the
+estimand, so it need know nothing more of the estimand.
+"""
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from typing import ClassVar, TypeVar
+from typing import ClassVar, NamedTuple, TypeVar
+
+import numpy as np
 
 from coverlab.core.arrays import Floats
 from coverlab.core.samples import Shape
 from coverlab.errors import NotApplicableError
 from coverlab.populations.base import Population, Univariate
-from coverlab.populations.score_functions import Score
+
+# Of a parameter's own scale: long enough to move an estimator that counts the observations of a
+# large sample. Where the values are counts, as few as 64 of those may differ from the rest.
+STEP, COUNT_STEP = 0.01, 0.1
+
+
+class Score(NamedTuple):
+    """`cumulants` maps the changes, (samples, moves), to the variance and the third cumulant.
+
+    Both are for one observation, and are NaN where the model has no score.
+    """
+
+    moves: Iterable[Floats]  # each shaped like the fits
+    cumulants: Callable[[Floats], tuple[Floats, Floats]]
+
+
+def mean_score(step: Floats, variance: Floats, third: Floats) -> Score:
+    """For an exponential family fitted by its mean alone, whose score is the value itself.
+
+    The mean is a fit's first entry, and `step` is the one move.
+    """
+
+    def cumulants(changes: Floats) -> tuple[Floats, Floats]:
+        slope = changes[:, 0] / np.where(step[:, 0] > 0, step[:, 0], 1)
+        return slope * slope * variance, slope * slope * slope * third
+
+    return Score([step], cumulants)
+
+
+def normal_score(fits: Floats) -> Score:
+    """For the means, then the rows of R, of values m + Rᵀz. For one variable R is the sd.
+
+    The moves have the uncorrelated scores zᵢ, (zᵢ² - 1)/√2 and zᵢzⱼ, all of variance 1.
+    """
+    width = math.isqrt(fits.shape[1])
+    root = fits[:, width:].reshape(-1, width, width)
+    i, j = np.triu_indices(width)
+
+    def moves() -> Iterator[Floats]:
+        for into, row in zip([0] * width + [*(i + 1)], [*range(width), *j], strict=True):
+            move = np.zeros((len(fits), width + 1, width))
+            move[:, into] = root[:, row] * (STEP / math.sqrt(2) if into == row + 1 else STEP)
+            yield move.reshape(fits.shape)
+
+    def cumulants(changes: Floats) -> tuple[Floats, Floats]:
+        """The score is bᵀz + zᵀHz/2 less its mean, with third cumulant 3 bᵀHb + tr H³."""
+        slopes, h = changes / STEP, np.empty(root.shape)
+        b = slopes[:, :width]
+        h[:, i, j] = h[:, j, i] = slopes[:, width:] * np.where(i == j, math.sqrt(2), 1)
+        squared = sum(h[:, :, k, None] * h[:, None, k] for k in range(width))
+        terms = h * (3 * b[:, :, None] * b[:, None] + squared)
+        return np.sum(slopes**2, axis=1), terms.reshape(len(fits), -1).sum(axis=1)
+
+    return Score(moves(), cumulants)
 
 
 @dataclass(frozen=True)

@@ -11,8 +11,7 @@ from coverlab.core.options import Positive
 from coverlab.core.parts import part
 from coverlab.core.samples import Samples
 from coverlab.populations.base import Population, Univariate
-from coverlab.populations.distribution import Distribution, trimmed_from_clipped
-from coverlab.populations.modes import modes_of
+from coverlab.populations.distribution import Distribution, modes_of, trimmed_from_clipped
 
 
 @part

@@ -14,9 +14,7 @@ from coverlab.core.parts import Definition
 from coverlab.core.samples import Samples
 from coverlab.core.streams import numpy_generator
 from coverlab.errors import InputError
-from coverlab.populations import quadrature
-from coverlab.populations.distribution import Distribution
-from coverlab.populations.lattice import MOST_TERMS
+from coverlab.populations.distribution import MOST_TERMS, Distribution, moment
 from coverlab.populations.stable import Stable
 
 # On the circle there is no mean or quantile to cover.
@@ -91,7 +89,7 @@ class ScipyFamily(Distribution):
             value = float(self.frozen.stats("m" if order == 1 else "v"))
             if self.is_discrete:
                 return value
-            return quadrature.moment(self.frozen, order, value)
+            return moment(self.frozen, order, value)
 
 
 @functools.cache

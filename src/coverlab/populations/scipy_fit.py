@@ -1,28 +1,57 @@
-"""Fitting any other distribution of `scipy.stats`, a sample at a time."""
+"""Fitting any other distribution of `scipy.stats`, a sample at a time.
+
+A fit's quantile function may take microseconds. So it is interpolated over normal scores, piece by
+piece. A piece that misses a further point by more than 1e-11 of its value, as at a corner or a
+pole, is left to the function itself, as are the tails.
+"""
 
 import math
 import warnings
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
+from numpy.polynomial.chebyshev import chebpts2
 from scipy.special import ndtr, pdtr
 
 from coverlab.core.arrays import Floats
 from coverlab.errors import NotApplicableError
+from coverlab.kernels.interpolation import TERMS, piecewise
+from coverlab.kernels.normal import normal_quantiles
 from coverlab.populations.base import Population
 from coverlab.populations.distribution import Distribution
-from coverlab.populations.families import Family
-from coverlab.populations.inversion import quantiles
+from coverlab.populations.families import COUNT_STEP, STEP, Family, Score, mean_score
 from coverlab.populations.scipy_family import ScipyFamily, shape_names
-from coverlab.populations.score_functions import COUNT_STEP, STEP, Score, mean_score
 
+_REACH, _WIDTH = 4.0, 0.2  # of all the pieces, and of one, in normal scores
+_TOLERANCE = 1e-11
+_NODES, _CHECK = chebpts2(TERMS), 0.0  # the middle is where such a polynomial errs most
+_MIDDLES = np.arange(-_REACH + _WIDTH / 2, _REACH, _WIDTH)
+_SHARES = ndtr(_MIDDLES[:, None] + np.append(_NODES, _CHECK) * _WIDTH / 2)
+_TO_COEFFICIENTS = np.linalg.inv(np.vander(_NODES)).round(12)
 _TOO_SLOW = {"levy_stable", "studentized_range"}
 # The midpoint rule over normal scores. No point is the median, where a density may have a corner.
 _POINTS = np.linspace(-6, 6, 240)
 _WEIGHTS = np.exp(-(_POINTS**2) / 2) / np.exp(-(_POINTS**2) / 2).sum()
 _DIFFERENCE_STEP = 1e-4  # of a move, for the derivative of the log density
+
+
+def quantiles(ppf: Callable[..., Floats], fits: Floats, uniforms: Floats) -> Floats:
+    """Return `ppf(uniforms[s], *fits[s])`."""
+    known = ppf(_SHARES, *fits.T[:, :, None, None])
+    middle, rises = known[:, :, -1], known[:, :, :-1] - known[:, :, -1:]
+    pieces = np.sum(rises[:, :, None] * _TO_COEFFICIENTS, axis=3)
+    scale = np.abs(middle) + np.abs(rises[:, :, 0])
+    pieces[:, :, -1] = np.where(
+        np.abs(pieces[:, :, -1]) <= _TOLERANCE * scale, pieces[:, :, -1] + middle, np.nan
+    )
+    values = normal_quantiles(uniforms).reshape(len(fits), -1)
+    piecewise(values, pieces, -_REACH, _WIDTH)
+    rows, places = np.nonzero(np.isnan(values))
+    values[rows, places] = ppf(uniforms.reshape(len(fits), -1)[rows, places], *fits[rows].T)
+    return values.reshape(uniforms.shape)
 
 
 def scipy_fit(name: str) -> Family:

@@ -1,19 +1,117 @@
-"""Stable distributions: the limits of sums whose terms have no variance."""
+"""Stable distributions: the limits of sums whose terms have no variance.
 
+The distribution function is Zolotarev's integral (Nolan 1997, theorem 1). SciPy's own rounds points
+near 0 and alphas near 1, and gives NaN near alpha 1 if told not to.
+"""
+
+import functools
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Annotated, Any
 
 import numpy as np
 from pydantic import Field
+from scipy.special import ndtr
 
 from coverlab.core.arrays import Floats
 from coverlab.core.options import Positive
 from coverlab.core.parts import part
 from coverlab.core.samples import Samples
 from coverlab.populations.distribution import Distribution, trimmed_from_clipped
-from coverlab.populations.stable_law import stable_law
+
+_QUARTER = math.pi / 2  # of a turn
+_NODES, _WEIGHTS = np.polynomial.legendre.leggauss(12)
+_HALVES = 2.0 ** -np.arange(45, 0, -1)
+_EDGES = np.concatenate([[0], _HALVES, 1 - _HALVES[-2::-1], [1]])  # panels shrink toward both ends
+_PLACES = (_EDGES[:-1, None] + np.diff(_EDGES)[:, None] * (_NODES + 1) / 2).ravel()
+_SHARES = (np.diff(_EDGES)[:, None] * _WEIGHTS / 2).ravel()
+
+
+def upper_tail(x: float, alpha: float, beta: float) -> float:
+    """Return P(X > x) in the S1 form."""
+    if alpha == 2:
+        return float(ndtr(-x / math.sqrt(2)))
+    if alpha == 1:
+        return _upper_tail_at_one(x, beta)
+    if x < 0:
+        return 1 - upper_tail(-x, alpha, -beta)
+    tilt = math.atan(beta * math.tan(alpha * _QUARTER))
+    start = -tilt / alpha
+    if x == 0 or (alpha < 1 and beta == -1):
+        return max(0.5 - start / math.pi, 0.0)
+
+    def log_g(angle: Floats) -> Floats:
+        cosine = _log(np.cos(angle))
+        ratio = math.log(x) + cosine - _log(np.sin(alpha * (angle - start)))
+        rest = _log(np.cos(tilt + (alpha - 1) * angle)) - cosine
+        return (math.log(math.cos(tilt)) + alpha * ratio) / (alpha - 1) + rest
+
+    return _integral(log_g, start, complement=alpha < 1)
+
+
+def _upper_tail_at_one(x: float, beta: float) -> float:
+    if beta == 0:
+        return math.atan2(1, x) / math.pi
+    point, skew = math.copysign(1, beta) * x, abs(beta)
+
+    def log_g(angle: Floats) -> Floats:
+        arm = _QUARTER + skew * angle
+        slope = (arm * np.tan(angle) - _QUARTER * point) / skew
+        return np.asarray(slope + _log(arm / _QUARTER) - _log(np.cos(angle)))
+
+    return _integral(log_g, -_QUARTER, complement=beta > 0)
+
+
+def _log(values: Floats) -> Floats:
+    """At the ends of the range, rounding may take a positive factor to 0 or below."""
+    return np.asarray(np.log(np.maximum(values, 1e-300)))
+
+
+def _integral(log_g: Callable[[Floats], Floats], start: float, complement: bool) -> float:
+    """Return (1/π) ∫ exp(-g), or of 1 - exp(-g), from `start` to π/2.
+
+    g is monotone, and the integrand may fall very steeply where g is 1, so panels close in on that.
+    """
+    low, high = start, _QUARTER
+    rises = np.diff(log_g(low + (high - low) * np.array([0.25, 0.75]))).item() > 0
+    for _ in range(6):
+        grid = np.linspace(low, high, 258)
+        before = np.count_nonzero((log_g(grid[1:-1]) < 0) == rises)
+        low, high = grid[before], grid[before + 1]
+    total = 0.0
+    for left, right in ((start, low), (low, _QUARTER)):
+        g = np.exp(np.minimum(log_g(left + (right - left) * _PLACES), 700))
+        total += (right - left) * np.sum(_SHARES * (-np.expm1(-g) if complement else np.exp(-g)))
+    return total / math.pi
+
+
+@functools.cache
+def stable_law() -> Any:
+    """Return a SciPy distribution with this distribution function, and SciPy's density."""
+    from scipy import stats
+
+    tail = np.vectorize(upper_tail, otypes=[float])
+
+    class StableLaw(stats.rv_continuous):  # type: ignore[misc]
+        def _argcheck(self, alpha: Any, beta: Any) -> Any:
+            return (alpha > 0) & (abs(beta) <= 1)
+
+        def _get_support(self, alpha: Any, beta: Any) -> Any:
+            side = beta * (alpha < 1)
+            return np.where(side == 1, 0, -np.inf), np.where(side == -1, 0, np.inf)
+
+        def _sf(self, x: Any, alpha: Any, beta: Any) -> Any:
+            return tail(x, alpha, beta)
+
+        def _cdf(self, x: Any, alpha: Any, beta: Any) -> Any:
+            return tail(-x, alpha, -beta)
+
+        def _pdf(self, x: Any, alpha: Any, beta: Any) -> Any:
+            return stats.levy_stable.pdf(x, alpha, beta)
+
+    return StableLaw(name="stable", shapes="alpha, beta", xtol=1e-300)
 
 
 @part

@@ -1,17 +1,88 @@
-"""Writing every replication to a file."""
+"""Every replication in long form, and CSV that is safe to open in a spreadsheet.
+
+Unless one table is asked for, the long form is the one that R's `rsimsum` takes.
+"""
 
 import itertools
+import re
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
+import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from coverlab.core.options import spell
 from coverlab.errors import InputError, RunError
-from coverlab.report.spreadsheet import as_csv
-from coverlab.store.export import long_form
+from coverlab.spec.kind import Kind, kind_named
+from coverlab.store.manifest import CellRecord
 from coverlab.store.stored import StoredStudy
+
+_NAMES = {
+    **{"rep": pa.int64(), "population": pa.string(), "n": pa.int64(), "estimand": pa.string()},
+    **{"level": pa.float64(), "method": pa.string()},
+}
+_USUAL = ("se", "conf_low", "conf_high")
+_ROWS_AT_ONCE = 2**19
+_FORMULA = re.compile(r"^(?=[=+\-@])")
+
+
+def long_form(stored: StoredStudy, table: str | None = None) -> Iterator[pa.Table]:
+    """Yield the table in parts, sorted by replication (from 1). A failure's values are null."""
+    kinds = [kind for kind in stored.kinds if set(kind.exported) <= set(_USUAL)]
+    columns = list(_USUAL)
+    if table or not kinds:
+        kinds = [kind_named(table, stored.kinds) if table else stored.kinds[0]]
+        columns = list(kinds[0].exported)
+    schema = pa.schema(_NAMES | dict.fromkeys(["estimate", *columns, "truth"], pa.float64()))
+    cells = stored.manifest.cells
+    given = [*(x.factors for x in cells), *(row.factors for x in cells for row in x.rows)]
+    texts = {k for each in given for k, x in each.items() if isinstance(x, str)}  # anywhere
+    step = max(_ROWS_AT_ONCE // sum(len(cell.rows) for cell in cells), 1024)
+    for start in range(0, max(cell.replications for cell in cells), step):
+        span = range(start, start + step)
+        parts = [x for cell in cells for x in _parts(stored, cell, kinds, span, texts)]
+        # The first part has every row, and so every column. Its types hold for the others.
+        found = pa.concat_tables([schema.empty_table(), *parts], promote_options="permissive")
+        schema = found.schema
+        yield found.sort_by("rep")  # a stable sort
+
+
+def _parts(
+    stored: StoredStudy, cell: CellRecord, kinds: list[Kind], span: range, texts: set[str]
+) -> Iterator[pa.Table]:
+    part = cell.within(span)
+    source = stored.cell(part, span.start)
+    for kind in kinds:
+        for row in source.rows(part.rows_of(kind)):
+            count, factors = row.record.replications, cell.factors | row.record.factors
+            columns = {
+                "rep": np.arange(span.start, span.start + count) + 1,
+                **{name: value for name, value in cell.names.items() if value is not None},
+                **{"level": row.record.level, "method": row.record.label, "truth": cell.truth},
+                **{"estimate": row.estimates} | kind.export(row),
+                **{k: spell(x) if k in texts else x for k, x in factors.items()},
+            }
+            yield pa.table({name: _column(values, count) for name, values in columns.items()})
+
+
+def _column(values: Any, count: int) -> pa.Array:
+    if isinstance(values, np.ndarray):
+        return pa.array(values, from_pandas=True)  # NaN becomes null
+    return pa.repeat(pa.scalar(values, pa.float64() if values is None else None), count)
+
+
+def as_csv(frame: pd.DataFrame, header: bool = True) -> str:
+    """Write numbers in full. Text that starts like a formula gets an apostrophe before it."""
+    safe = frame.copy()
+    for name in frame.select_dtypes(exclude=["number", "bool"]):
+        texts = {x: _FORMULA.sub("'", x) if isinstance(x, str) else x for x in frame[name].unique()}
+        safe[name] = frame[name].map(texts)
+    safe = safe.rename(columns=lambda name: _FORMULA.sub("'", str(name)))
+    return safe.to_csv(index=False, header=header, lineterminator="\n")
 
 
 def export(stored: StoredStudy, path: Path, table: str | None = None) -> None:

@@ -3,12 +3,10 @@
 import importlib
 from dataclasses import replace
 
-from coverlab.report.document import Document
-from coverlab.report.latex import as_latex
+from coverlab.report.export import as_csv
 from coverlab.report.pivot import laid_out, paper_table, table_frame
 from coverlab.report.scores import Scores
-from coverlab.report.spreadsheet import as_csv
-from coverlab.report.table import as_markdown
+from coverlab.report.table import Document, as_latex, as_markdown
 from coverlab.report.views import views_of
 from coverlab.spec.kind import Kind, kinds
 from coverlab.spec.layouts import TABLE

@@ -12,7 +12,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from coverlab.core.frames import Frames
+from coverlab.core.irregular import Frames
 from coverlab.core.memory import reuse_freed_blocks
 from coverlab.core.samples import Samples
 from coverlab.core.watchdog import Activity, recorded

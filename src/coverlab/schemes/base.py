@@ -1,7 +1,8 @@
-"""What every scheme offers, and what a rule may need of one."""
+"""What every scheme offers, what a rule may need of one, and what both may know of a cell."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
+from dataclasses import dataclass
 from enum import Enum
 from typing import ClassVar
 
@@ -9,14 +10,57 @@ import numpy as np
 
 from coverlab.core.arrays import Floats
 from coverlab.core.parts import Part
-from coverlab.core.samples import Fitted, Resamples, Samples
+from coverlab.core.samples import Fitted, Resamples, Samples, Shape
 from coverlab.core.streams import Streams
 from coverlab.errors import NotApplicableError
 from coverlab.estimands.base import Estimand, Replicates
-from coverlab.schemes.setting import Setting
+from coverlab.estimands.reduced import Reduced
+from coverlab.populations.base import Population
 
 # A drawn value or weight passes through several arrays of doubles, which should all stay in cache.
 FLOAT_ROOM = 4
+
+
+@dataclass(frozen=True)
+class Setting:
+    """A cell of a study. Parts see it while the study is planned, never while it runs."""
+
+    population: Population
+    n: int  # rows, where a study's n counts clusters
+    estimand: Estimand
+
+    def require_scalar(self) -> None:
+        if not self.estimand.is_scalar:
+            raise NotApplicableError(
+                f"it is for one number, and {self.estimand.name} is a vector, which takes `bands`"
+            )
+
+    def require_estimator(self) -> None:
+        self.require_scalar()
+        if not self.estimand.has_estimator:
+            raise NotApplicableError(
+                f"it needs an estimator, and a {self.estimand.name} has none: each of its methods "
+                "is your own, and returns a coverlab.Fit"
+            )
+
+    def require_units(self, name: str) -> None:
+        if not self.population.example().names.unit:
+            raise NotApplicableError(f"{name} needs rows with a column that names their clusters")
+
+    def require_numbers(self, name: str) -> None:
+        if self.population.shape is Shape.ROWS and self.population.example().names.levels:
+            raise NotApplicableError(f"{name} draws new values, which a column of text cannot take")
+
+    @property
+    def sizes(self) -> tuple[int, ...]:
+        """The size of each group."""
+        return self.population.sizes(self.n)
+
+    @property
+    def reduced(self) -> "Setting":
+        """The setting of the one variable that an estimand takes from rows."""
+        assert isinstance(self.estimand, Reduced)
+        return Setting(self.estimand.source(self.population), self.sizes[0], self.estimand.inner)
 
 
 class Need(Enum):

@@ -12,8 +12,7 @@ from coverlab.core.streams import Streams
 from coverlab.errors import NotApplicableError
 from coverlab.estimands.base import Estimand, Replicates
 from coverlab.estimands.order import Maximum
-from coverlab.schemes.base import FLOAT_ROOM, Need, Scheme
-from coverlab.schemes.setting import Setting
+from coverlab.schemes.base import FLOAT_ROOM, Need, Scheme, Setting
 
 
 @dataclass(frozen=True)

@@ -18,13 +18,11 @@ from coverlab.estimands.expansion import sigma_of
 from coverlab.estimands.least_squares import LinearFit
 from coverlab.estimands.linear import LINEAR, is_linear, linear_fit, response_place
 from coverlab.estimands.units import by_unit, clustered_error, unit_totals
-from coverlab.kernels.sandwich import cluster_adjusted
-from coverlab.kernels.units import unit_sums
-from coverlab.kernels.wild import wild_terms
-from coverlab.schemes.base import Scheme
+from coverlab.kernels.least_squares import cluster_adjusted
+from coverlab.kernels.wild import unit_sums, wild_terms
+from coverlab.schemes.base import Scheme, Setting
 from coverlab.schemes.iid import Iid
 from coverlab.schemes.residuals import NewNoise
-from coverlab.schemes.setting import Setting
 
 WeightName = Literal["rademacher", "webb"]
 

@@ -8,8 +8,7 @@ from typing import Any, TypeVar
 import numpy as np
 import pandas as pd
 
-from coverlab.core.frames import Frames, own_copy
-from coverlab.core.irregular import Irregular
+from coverlab.core.irregular import Frames, Irregular, own_copy
 from coverlab.core.options import options_of
 from coverlab.core.parts import Definition, mark
 from coverlab.core.samples import Resamples, Samples, Written

@@ -11,7 +11,7 @@ from coverlab.core.streams import numpy_generator
 from coverlab.core.tiles import TILE_DRAWS
 from coverlab.errors import NotApplicableError
 from coverlab.estimands.base import Estimand
-from coverlab.schemes.setting import Setting
+from coverlab.schemes.base import Setting
 
 
 @functools.lru_cache(maxsize=8)

@@ -20,9 +20,8 @@ from coverlab.populations.families import FAMILIES, Family
 from coverlab.populations.groups import Groups
 from coverlab.populations.scipy_family import scipy_definitions
 from coverlab.populations.scipy_fit import scipy_fit
-from coverlab.schemes.base import FLOAT_ROOM, FittedScheme, Scheme
+from coverlab.schemes.base import FLOAT_ROOM, FittedScheme, Scheme, Setting
 from coverlab.schemes.even import check_room, even_uniforms, large_sample_values
-from coverlab.schemes.setting import Setting
 
 # A sample that stands in for a model has at least this size, and so many times the sample's.
 _LARGE, _TIMES = 2**14, 64

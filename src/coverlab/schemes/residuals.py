@@ -15,9 +15,8 @@ from coverlab.core.streams import Streams
 from coverlab.errors import NotApplicableError
 from coverlab.estimands.base import Estimand, Replicates
 from coverlab.estimands.least_squares import LeastSquares, LinearFit
-from coverlab.kernels.sandwich import LEAST_SLACK
-from coverlab.schemes.base import Scheme
-from coverlab.schemes.setting import Setting
+from coverlab.kernels.least_squares import LEAST_SLACK
+from coverlab.schemes.base import Scheme, Setting
 
 _GOLDEN = (1 + math.sqrt(5)) / 2
 

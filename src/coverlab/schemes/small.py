@@ -11,9 +11,8 @@ from coverlab.core.samples import Indexed, Resamples, Samples
 from coverlab.core.streams import Streams
 from coverlab.errors import NotApplicableError
 from coverlab.kernels.blocks import RAW, fill_subsamples
-from coverlab.schemes.base import Need, Scheme
+from coverlab.schemes.base import Need, Scheme, Setting
 from coverlab.schemes.iid import Iid
-from coverlab.schemes.setting import Setting
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -14,9 +14,8 @@ from coverlab.estimands.base import Estimand
 from coverlab.estimands.order import Maximum
 from coverlab.kernels.normal import normal_quantiles
 from coverlab.kernels.written import jittered
-from coverlab.schemes.base import FLOAT_ROOM, Scheme
+from coverlab.schemes.base import FLOAT_ROOM, Scheme, Setting
 from coverlab.schemes.even import check_room, even_uniforms, large_sample_values, variables_of
-from coverlab.schemes.setting import Setting
 
 _POINTS = 32  # for each variable, to stand in for the kernel
 

@@ -11,9 +11,8 @@ from coverlab.core.options import REQUIRED, Option
 from coverlab.core.parts import Definition
 from coverlab.spec.catalogue import Catalogue
 from coverlab.spec.entries import EXTRAS
-from coverlab.spec.grids import EXAMPLES
 from coverlab.spec.kind import Kind, kinds
-from coverlab.spec.study import GRIDS, SETTINGS, extras_of, study_keys
+from coverlab.spec.study import EXAMPLES, GRIDS, SETTINGS, extras_of, study_keys
 
 PATH = Path(__file__).parent.parent / "study.schema.json"
 

@@ -19,15 +19,14 @@ from coverlab.core.watchdog import Activity, recorded
 from coverlab.errors import InputError, NotApplicableError
 from coverlab.estimands.parameter import Parameter
 from coverlab.populations.data import Finite
-from coverlab.schemes.setting import Setting
+from coverlab.schemes.base import Setting
 from coverlab.spec.cells import CELL_COLUMNS, Cell, auxiliary_span, cell_name
-from coverlab.spec.draft import Draft
+from coverlab.spec.draft import Draft, read_draft
 from coverlab.spec.entries import Entry
 from coverlab.spec.kind import Kind
 from coverlab.spec.procedures import ESTIMATES, Procedure, Reference
 from coverlab.spec.study import Study, read_study
 from coverlab.spec.truths import Target, Truth, check_truth_keys
-from coverlab.spec.yamlfile import read_draft
 from coverlab.theory.scale import check_scale
 from coverlab.usercode.calling import USER_CODE
 from coverlab.usercode.surroundings import Surroundings

@@ -16,8 +16,7 @@ from filelock import FileLock, Timeout
 from coverlab.errors import InputError, RunError
 from coverlab.spec.procedures import Columns, Procedure
 from coverlab.store import pieces
-from coverlab.store.manifest import FORMAT, Manifest
-from coverlab.store.migrations import migrated
+from coverlab.store.manifest import FORMAT, Manifest, migrated
 from coverlab.store.pieces import Piece
 
 _UNFINISHED = ".coverlab-part"

@@ -13,7 +13,7 @@ from coverlab.core.streams import Streams
 from coverlab.estimands.base import Estimand
 from coverlab.methods.base import Method
 from coverlab.populations.base import Population, Univariate
-from coverlab.schemes.setting import Setting
+from coverlab.schemes.base import Setting
 from coverlab.trials.batch import Batch
 from coverlab.trials.trials import SharedTrials
 

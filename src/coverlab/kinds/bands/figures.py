@@ -6,7 +6,7 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
-from coverlab.kinds.bands.scores import BandResults
+from coverlab.kinds.bands.kind import BandResults
 from coverlab.report.canvas import Chart, panels
 from coverlab.report.rounding import percent
 from coverlab.report.selection import Plot, Selection, groups

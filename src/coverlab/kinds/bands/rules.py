@@ -11,12 +11,10 @@ from scipy.special import fdtri, ndtri, stdtrit
 from coverlab.core.arrays import Floats, Ints
 from coverlab.errors import NotApplicableError
 from coverlab.estimands.vectors import Cdf, Curve, Fitted
-from coverlab.kinds.bands.band import Band
-from coverlab.kinds.bands.curves import Curves
+from coverlab.kinds.bands.band import Band, Curves
 from coverlab.methods.base import raw_method
-from coverlab.schemes.base import Scheme
+from coverlab.schemes.base import Scheme, Setting
 from coverlab.schemes.residuals import NoiseScheme, Wild
-from coverlab.schemes.setting import Setting
 
 Limits = tuple[Floats, Floats]
 Errors = Literal["bootstrap", "classical"]

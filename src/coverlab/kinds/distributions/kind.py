@@ -1,7 +1,11 @@
-"""A study's `distributions`."""
+"""A study's `distributions`: how each is computed and scored against the true one."""
 
+import functools
 import json
+import math
+import uuid
 from bisect import bisect_left
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
@@ -9,19 +13,97 @@ import numpy as np
 
 from coverlab.core.arrays import EPSILON, Floats
 from coverlab.core.options import Option, Resamples
+from coverlab.core.streams import numpy_generator
+from coverlab.estimands.base import Estimand
 from coverlab.kernels.kolmogorov import kolmogorov_distances
-from coverlab.kinds.distributions.law import Law
-from coverlab.kinds.distributions.scores import score_distances
+from coverlab.populations.base import Population
 from coverlab.schemes.base import Scheme
+from coverlab.scoring.means import Measured, columns_of, error_of_mean, mean_with_error
+from coverlab.spec.cells import AUXILIARY, Cell
 from coverlab.spec.entries import Entry
 from coverlab.spec.kind import Kind, Loss
 from coverlab.spec.plan import CellPlan
 from coverlab.spec.procedures import Columns, Procedure, Reference, key_of
 from coverlab.store.stored import StoredRow
+from coverlab.theory.exact_errors import exact_quantiles, stable_mean
 from coverlab.trials.trials import SharedTrials
 
+_EXACT_STEPS = 2**15  # an exact distribution is held as so many quantiles, which is good to 2e-5
+_LAW_DRAWS = (2**14, 2**17)  # a simulated one has the larger number, unless samples are large
+_LAW_NUMBERS = 2**29
+_NUMBERS_AT_ONCE = 2**19
 SKETCHED = 8  # the first replications keep their bootstrap distributions, for the figures
 SKETCH_SHARES = (np.arange(200) + 0.5) / 200
+
+
+def _parts(cell: Cell) -> tuple[Estimand, Population, int]:
+    return cell.estimand, cell.population, cell.n
+
+
+@dataclass(frozen=True)
+class Law:
+    """The distribution of the estimate minus the true value, as equally likely sorted values."""
+
+    cell: Cell = field(compare=False)
+    truth: float
+    token: str = field(default_factory=lambda: uuid.uuid4().hex)  # its values are cached by it
+
+    @property
+    def simulated(self) -> int | None:
+        """The number of draws behind it, or None if it is exact."""
+        if exact_quantiles(*_parts(self.cell)):
+            return None
+        fewest, most = _LAW_DRAWS
+        each = 1 if stable_mean(*_parts(self.cell)) else self.cell.rows
+        return min(max(_LAW_NUMBERS // each, fewest), most)
+
+    @functools.lru_cache(maxsize=256)  # noqa: B019  (a worker meets each cell in many tasks)
+    def values(self) -> Floats:
+        estimates = self._estimates()
+        return np.sort(estimates[~np.isnan(estimates)]) - self.truth
+
+    def _estimates(self) -> Floats:
+        if quantiles := exact_quantiles(*_parts(self.cell)):
+            return quantiles((np.arange(_EXACT_STEPS) + 0.5) / _EXACT_STEPS)
+        count, cell = self.simulated or 0, self.cell
+        if draw := stable_mean(*_parts(self.cell)):
+            return draw(numpy_generator(cell.seed, cell.population.identity, "law"), count)
+        block = cell.block
+        step = max(_NUMBERS_AT_ONCE // cell.rows // block, 1) * block
+        span = range(AUXILIARY, AUXILIARY + count)
+        return np.concatenate(
+            [cell.batch(span[i : i + step]).estimate for i in range(0, count, step)]
+        )
+
+
+def score_distances(
+    distances: Floats, heights: Floats, atoms: Floats, simulated: int | None
+) -> dict[str, float]:
+    """Return a row of `distributions.csv`.
+
+    `simulated` is the number of draws behind the true distribution, or None if it is exact.
+    """
+    found = ~np.isnan(distances)
+    distance, error = mean_with_error(distances[found])
+    if simulated and found.any():
+        error = math.hypot(error, _shared_noise(heights[found]) / math.sqrt(simulated))
+    atom = Measured(mean_with_error(atoms[found]).value, error_of_mean(atoms[found]))
+    return {
+        **columns_of(ks_distance=Measured(distance, error), atom=atom),
+        "failed": 1 - np.count_nonzero(found) / found.size,
+    }
+
+
+def _shared_noise(heights: Floats) -> float:
+    """Return the sd of one draw's influence on the mean distance.
+
+    All replications meet the same simulated distribution, so its noise does not average out. A draw
+    at height u moves each distance that was found at a height above u, up or down by its sign.
+    """
+    ordered = heights[np.argsort(np.abs(heights))]
+    influence = np.append(np.cumsum(np.sign(ordered)[::-1])[::-1], 0) / ordered.size
+    widths = np.diff(np.abs(ordered), prepend=0, append=1)
+    return math.sqrt(np.sum(widths * (influence - np.sum(widths * influence)) ** 2))
 
 
 class DistributionKind(Kind):

@@ -1,20 +1,386 @@
-"""The figures of intervals, and which of them a study's report gets."""
+"""The figures of intervals, and which of them a study's report gets.
+
+The usual zip plot ranks by |estimate − truth| / se, which assumes symmetric intervals and mixes the
+tails. Ours puts left misses at the bottom and right misses at the top.
+"""
 
 import math
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Literal
 
+import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.collections import PolyCollection
+from matplotlib.colors import BoundaryNorm, ListedColormap
+from matplotlib.lines import Line2D
+from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
 
-from coverlab.kinds.intervals import misses, overview, trends, zipper
-from coverlab.report.selection import Plot, Selection
+from coverlab.core.arrays import Floats, Ints
+from coverlab.kinds.intervals.ranking import scored_failures
+from coverlab.kinds.intervals.scores import TAILS, MethodResults
+from coverlab.kinds.intervals.tables import SIDES
+from coverlab.report.canvas import (
+    BAND_GREY,
+    WIDTH,
+    Chart,
+    NotebookFigure,
+    inches_of,
+    legend_of,
+    literal,
+    log_x,
+    panels,
+    percent_ticks,
+    spread,
+)
+from coverlab.report.rounding import percent
+from coverlab.report.scores import cell_text, lines_of
+from coverlab.report.selection import PAIRS, SERIES, Plot, Selection, groups
+from coverlab.scoring.rates import BAND, tail_limits
 from coverlab.spec.cells import CELL_COLUMNS
 
+MOST_CELLS = 12
+_PLATE = {"facecolor": "white", "linewidth": 0, "pad": 0.5}
+_MOST_ROWS = 3  # of panels for the two tails
+_ORDERS: dict[str, tuple[float, Literal["--", ":"]]] = {
+    "first order, slope -½": (0.5, "--"),
+    "second order, slope -1": (1.0, ":"),
+}
+_FEW_CELLS = 12
+_MOST_LABELS = 50  # of the heat map's rows
+_STEPS = [0, 0.25, BAND[0], 0.8, 1.2, BAND[1], 2, 4, 8]  # times the nominal rate
+# ColorBrewer's red-blue scale. The three palest colours are the nominal band.
+_SHADES = [
+    *("#2166AC", "#67A9CF", "#D1E5F0", "#F7F7F7", "#FDDBC7"),
+    *("#F4A582", "#D6604D", "#B2182B", "#67001F"),
+]
+_LINES = 200
 _FEWEST_SIZES = 3  # that show a trend
 
 
+def misses(chosen: Selection) -> Chart:
+    cells, omitted = groups(chosen.at_level, CELL_COLUMNS, MOST_CELLS, "cells")
+    names = [literal(label, 32) for label in chosen.looks]
+    room = inches_of(names) + 0.2
+    columns = 3 if len(cells) > 8 or (len(cells) in (3, 5, 6) and room < 1.3) else 2
+    figure, axes = panels(
+        [chosen.title(cell) for cell in cells],
+        columns,
+        0.2 * len(names) + 0.2,
+        ("miss rate, %: interval below the true value (left) and above it (right)", ""),
+        left=room,
+    )
+    highest = [max(cell[f"{name}_high"].max() for cell in cells) for name in TAILS]
+    left, right = (1.06 * max(high, 2 * chosen.tail, max(highest) / 3) for high in highest)
+    if any(cell["failed"].any() for cell in cells):
+        right += 0.15 * columns * (left + right)  # room to say how many failed
+    for i, (panel, cell) in enumerate(zip(axes, cells, strict=True)):
+        _bars(panel, cell, chosen)
+        panel.set(xlim=(-left, right), ylim=(len(names) - 0.4, -0.6))
+        panel.set_yticks(*((range(len(names)), names) if i % columns == 0 else ([], [])))
+        panel.tick_params(axis="y", length=0)
+        panel.spines["left"].set_visible(False)
+        panel.xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 2.5, 5, 10]))
+        panel.xaxis.set_major_formatter(percent_ticks())
+    caption = (
+        f"Miss rates of {percent(chosen.level)} intervals, with 95% Monte Carlo limits. Dashed "
+        f"lines mark the nominal {percent(chosen.tail)} a tail, and grey bands 0.5 to 1.5 times it."
+    )
+    return Chart(caption + omitted + chosen.omitted, figure)
+
+
+def _bars(panel: Axes, cell: pd.DataFrame, chosen: Selection) -> None:
+    labels = list(chosen.looks)
+    places = np.array([labels.index(label) for label in cell["method"]])
+    bars = [
+        [(-left, y - 0.33), (right, y - 0.33), (right, y + 0.33), (-left, y + 0.33)]
+        for left, right, y in zip(cell["miss_left"], cell["miss_right"], places, strict=True)
+    ]
+    colours = [chosen.looks[label].colour for label in cell["method"]]
+    panel.add_collection(PolyCollection(bars, facecolors=colours, linewidths=0, zorder=2))
+    for sign, name in zip((-1, 1), TAILS, strict=True):
+        low, high = (sign * chosen.tail * factor for factor in BAND)
+        panel.axvspan(low, high, color=BAND_GREY, linewidth=0)
+        panel.axvline(sign * chosen.tail, color="0.2", linestyle="--", linewidth=0.6, zorder=3)
+        limits = sign * cell[f"{name}_low"].to_numpy(), sign * cell[f"{name}_high"].to_numpy()
+        panel.hlines(places, *limits, color="black", linewidth=0.9, zorder=4)
+    panel.axvline(0, color="white", linewidth=1.2, zorder=3)
+    for place in sorted(set(range(len(labels))) - set(places)):
+        panel.text(0, place, "n/a", ha="center", va="center", color="0.35", zorder=4, bbox=_PLATE)
+    for place, share in zip(places, cell["failed"], strict=True):
+        if share:
+            at = panel.get_yaxis_transform()
+            text = f"{100 * share:.2g}% failed" if share < 0.995 else "100% failed"
+            panel.text(1, place, text, transform=at, ha="right", va="center", size=6.5, zorder=5)
+
+
+def misses_by_n(chosen: Selection) -> Chart:
+    series, omitted = groups(chosen.at_level, SERIES, _MOST_ROWS, PAIRS)
+    titles = [title for rows in series for title in _tail_titles(chosen.title(rows, SERIES))]
+    labels = "sample size n", "miss rate, %"
+    figure, axes = panels(titles, 2, 1.5, labels, legend=legend_of(chosen.looks))
+    for i, rows in enumerate(series):
+        _tails(axes[2 * i : 2 * i + 2], rows.assign(x=rows["n"], unit=1.0), chosen, chosen.tail)
+        for panel in axes[2 * i : 2 * i + 2]:
+            log_x(panel, {n: f"{n:,}" for n in rows["n"]})
+            panel.yaxis.set_major_formatter(percent_ticks())
+    caption = (
+        f"Miss rates of {percent(chosen.level)} intervals against the sample size, with 95% Monte "
+        f"Carlo limits. The band is 0.5 to 1.5 times the nominal {percent(chosen.tail)}."
+    )
+    return Chart(f"{caption} {SIDES}{omitted}{chosen.omitted}", figure)
+
+
+def calibration(chosen: Selection) -> Chart:
+    cells, omitted = groups(chosen.rows, CELL_COLUMNS, _MOST_ROWS, "cells")
+    titles = [title for rows in cells for title in _tail_titles(chosen.title(rows))]
+    labels = "nominal level, %", "miss rate ÷ nominal rate"
+    figure, axes = panels(titles, 2, 1.5, labels, legend=legend_of(chosen.looks))
+    for i, rows in enumerate(cells):
+        tail = (1 - rows["level"]) / 2
+        _tails(axes[2 * i : 2 * i + 2], rows.assign(x=1 / tail, unit=tail), chosen, 1.0)
+        for panel in axes[2 * i : 2 * i + 2]:
+            log_x(panel, {2 / (1 - level): f"{100 * level:.8g}" for level in rows["level"]})
+    caption = (
+        "Calibration: each tail's miss rate over its nominal rate, with 95% Monte Carlo limits. "
+        "A calibrated method stays at 1 at every level. The band is 0.5 to 1.5."
+    )
+    return Chart(f"{caption} {SIDES}{omitted}{chosen.omitted}", figure)
+
+
+def tail_error(chosen: Selection) -> Chart:
+    series, omitted = groups(chosen.at_level, SERIES, 4, PAIRS)
+    guides = [(k, Line2D([], [], color="0.4", linestyle=v[1])) for k, v in _ORDERS.items()]
+    labels = "sample size n", "tail error, percentage points"
+    titles = [chosen.title(rows, SERIES) for rows in series]
+    figure, axes = panels(titles, 2, 2.1, labels, gap=0.5, legend=legend_of(chosen.looks) + guides)
+    for panel, rows in zip(axes, series, strict=True):
+        _errors(panel, rows, chosen)
+        log_x(panel, {n: f"{n:,}" for n in rows["n"]})
+    caption = (
+        f"Tail error of {percent(chosen.level)} intervals against the sample size, on log scales: "
+        "the distance of a miss rate from nominal, averaged over the two tails. Grey lines have "
+        "the slopes of first- and second-order accuracy. Monte Carlo noise alone can put a point "
+        "in the shaded zone; points below the axis are drawn on it."
+    )
+    return Chart(caption + omitted + chosen.omitted, figure)
+
+
+def _errors(panel: Axes, rows: pd.DataFrame, chosen: Selection) -> None:
+    noise = 2 * np.sqrt(chosen.tail * (1 - chosen.tail) / rows.groupby("n")["replications"].min())
+    bottom = max(min(rows["tail_error"].min() / 1.3, noise.min() / 1.5), noise.min() / 10)
+    top = 1.6 * max(rows["tail_error"].max(), noise.max())
+    panel.set(yscale="log", ylim=(bottom, top))
+    panel.fill_between(noise.index, bottom, noise, color=BAND_GREY, linewidth=0)
+    sizes = noise.index.to_numpy(float)
+    for power, line in _ORDERS.values():
+        panel.plot(sizes, top / 1.2 * (sizes[0] / sizes) ** power, color="0.4", linestyle=line)
+    for look, own in chosen.by_method(rows.sort_values("n")):
+        errors = np.maximum(own["tail_error"].to_numpy(), bottom)
+        panel.plot(own["n"], errors, color=look.colour, marker=look.marker, clip_on=False)
+    panel.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if top < 300 * bottom else (1,)))
+    panel.yaxis.set_minor_locator(NullLocator())
+    panel.yaxis.set_major_formatter(FuncFormatter(lambda share, _: f"{100 * share:.6g}"))
+
+
+def _tails(pair: list[Axes], rows: pd.DataFrame, chosen: Selection, nominal: float) -> None:
+    """Draw each tail's rate in `unit` against `x`, on one scale."""
+    highest = max((rows[f"{name}_high"] / rows["unit"]).max() for name in TAILS)
+    for panel, name in zip(pair, TAILS, strict=True):
+        panel.axhspan(nominal * BAND[0], nominal * BAND[1], color=BAND_GREY, linewidth=0)
+        panel.axhline(nominal, color="0.2", linestyle="--", linewidth=0.6)
+        for look, own, x in chosen.dodged(rows, "x"):
+            unit = own["unit"].to_numpy()
+            rate, low, high = (own[name + end].to_numpy() / unit for end in ("", "_low", "_high"))
+            panel.plot(x, rate, color=look.colour, marker=look.marker)
+            panel.vlines(x, low, high, color=look.colour, linewidth=0.8)
+        panel.set_ylim(0, 1.05 * max(highest, 2 * nominal))
+    pair[1].tick_params(labelleft=False)
+
+
+def _tail_titles(text: str) -> list[str]:
+    return [f"{text}: {name.replace('_', ' ')}".removeprefix(": ") for name in TAILS]
+
+
+def coverage_by_width(chosen: Selection) -> Chart:
+    rows = chosen.at_level
+    shown = rows[(rows["width_ratio"] > 0) & np.isfinite(rows["width_ratio"])]
+    labels = "median width ÷ the oracle interval's width", "coverage, %"
+    figure, (panel,) = panels([""], 1, 3.0, labels, legend=legend_of(chosen.looks, ""))
+    panel.axhline(chosen.level, color="0.2", linestyle="--", linewidth=0.6)
+    panel.axvline(1, color="0.2", linestyle=":", linewidth=0.6)
+    few = len(rows) <= _FEW_CELLS * len(chosen.looks)
+    for label, look in chosen.looks.items():
+        own = shown[shown["method"] == label]
+        x, y = own["width_ratio"].to_numpy(), own["coverage"].to_numpy()
+        size, alpha = (5, 1.0) if few else (2.5, 0.5)
+        panel.plot(x, y, look.marker, color=look.colour, markersize=size, alpha=alpha, mew=0)
+        if few:
+            panel.vlines(
+                x, own["coverage_low"], own["coverage_high"], color=look.colour, linewidth=0.8
+            )
+    _ratio_axis(panel, shown["width_ratio"])
+    panel.yaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
+    panel.yaxis.set_major_formatter(percent_ticks())
+    caption = (
+        f"Coverage of {percent(chosen.level)} intervals against their width, a point for each cell "
+        f"and method{', with 95% Monte Carlo limits' if few else ''}. The lines cross at the "
+        "oracle interval, which knows the sampling distribution."
+    )
+    if hidden := len(rows) - len(shown):
+        caption += f" Left out, with no finite and positive ratio: {hidden:,} of the points."
+    return Chart(caption + chosen.omitted, figure)
+
+
+def _ratio_axis(panel: Axes, ratios: "pd.Series[float]") -> None:
+    reach = max(ratios.max(), 1) / min(ratios.min(), 1)
+    if reach > 6:
+        panel.set_xscale("log")
+        panel.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if reach < 1000 else (1,)))
+        panel.xaxis.set_minor_locator(NullLocator())
+        panel.xaxis.set_major_formatter("{x:g}")
+    else:
+        panel.xaxis.set_major_locator(MaxNLocator(7, steps=[1, 2, 5, 10]))
+
+
+def heat_map(chosen: Selection) -> Chart:
+    rows = chosen.at_level
+    names, sizes, grids = _grids(rows, chosen)
+    places = spread(range(len(names)), _MOST_LABELS if len(names) <= _MOST_LABELS else 30)
+    texts = [literal(names[place]) for place in places]
+    left, height = inches_of(texts) + 0.2, max(0.15 * min(len(names), _MOST_LABELS), 0.6)
+    step = (WIDTH - left - 0.1) / len(grids)
+    upright = step > 0.65
+    titles = [literal(label, int(14 * step), 3) if upright else literal(label) for label in grids]
+    tall = (
+        height
+        + 1.35
+        + (
+            0.15 + 0.135 * max(x.count("\n") + 1 for x in titles)
+            if upright
+            else inches_of(titles) + 0.2
+        )
+    )
+    figure = NotebookFigure(figsize=(WIDTH, tall))
+    colours = ListedColormap(_SHADES).with_extremes(bad="0.6")
+    scale = BoundaryNorm(_STEPS, len(_SHADES), extend="max")
+    ticks = spread(range(len(sizes)), min(max(int(step / 0.13), 1), 6))
+    for i, (title, grid) in enumerate(zip(titles, grids.values(), strict=True)):
+        box = (left + i * step) / WIDTH, 1.35 / tall, (step - 0.07) / WIDTH, height / tall
+        panel = figure.add_axes(box)
+        mesh = panel.pcolormesh(grid, cmap=colours, norm=scale, rasterized=grid.size > 5000)
+        panel.set_title(title, rotation=0 if upright else 90)
+        panel.set_xticks(np.add(ticks, 0.5), [f"{sizes[x]:,}" for x in ticks], rotation=90, size=7)
+        panel.set_yticks(*((np.add(places, 0.5), texts) if i == 0 else ([], [])))
+        panel.set_ylim(len(names), 0)
+        panel.spines[:].set_visible(True)
+    middle = (left + WIDTH - 0.1) / 2 / WIDTH
+    figure.supxlabel("sample size n", x=middle, y=0.75 / tall)
+    key = figure.add_axes((middle - 0.25, 0.45 / tall, 0.5, 0.12 / tall))
+    label = "miss rate of the worse tail ÷ nominal rate, as far as is sure"
+    figure.colorbar(mesh, key, orientation="horizontal", format="{x:g}", label=label)
+    caption = (
+        f"The worse tail of {percent(chosen.level)} intervals in every cell: the higher one if it "
+        "is over 1.5 times nominal, else the one further from nominal. So that noise is not "
+        "painted, each rate is taken at its 95% limit nearest to nominal, as in the verdict. "
+        "Red misses too often, blue too seldom, and the three palest colours are within 0.5 "
+        "to 1.5 times nominal. Half of the failures count toward each tail. Grey: does not apply."
+    )
+    thinned = f" {len(places)} of the {len(names):,} rows are named."
+    return Chart(caption + (thinned if len(places) < len(names) else "") + chosen.omitted, figure)
+
+
+def _grids(rows: pd.DataFrame, chosen: Selection) -> tuple[list[str], list[int], dict[str, Floats]]:
+    """Return the names of the rows, the sample sizes, and each method's grid of them."""
+    rows = rows.assign(failed=scored_failures(rows))
+    rates = rows[["miss_left", "miss_right", "failed", "replications"]].to_numpy()
+    limits = np.array([tail_limits(*each) for each in rates]) / chosen.tail
+    sure = np.clip(1, limits[..., 0], limits[..., 1])  # the limit that is nearest to nominal
+    low, high = sure[:, :2].min(axis=1), sure.max(axis=1)
+    worse = np.where((high > BAND[1]) | (high - 1 >= 1 - low), high, low)
+    pairs = list(zip(rows["estimand"], rows["population"], strict=True))
+    estimands = list(rows["estimand"].unique())
+    series = sorted(dict.fromkeys(pairs), key=lambda pair: estimands.index(pair[0]))
+    lines = {pair: line for line, pair in enumerate(series)}
+    sizes, columns = np.unique(rows["n"], return_inverse=True)
+    grids = {label: np.full((len(series), len(sizes)), np.nan) for label in chosen.looks}
+    for label, pair, column, value in zip(rows["method"], pairs, columns, worse, strict=True):
+        grids[label][lines[pair], column] = value
+    names = [f"{name}, {estimand}" if len(estimands) > 1 else name for estimand, name in series]
+    return names, sizes.tolist(), grids
+
+
+def zipper(chosen: Selection) -> Chart:
+    """Draw the cell whose tails are furthest from nominal."""
+    at_level = chosen.at_level.assign(cell=list(map(cell_text, lines_of(chosen.at_level))))
+    hardest = at_level.groupby("cell", sort=False)["tail_error"].mean().idxmax()
+    rows = at_level[at_level["cell"] == hardest]
+    cell = chosen.scores.stored.cells_by_name[str(hardest)]
+    drawn = [_picked(MethodResults(each)) for each in chosen.stored_rows(rows)]
+    several = len(chosen.at_level.drop_duplicates(CELL_COLUMNS)) > 1
+    figure, axes = panels(
+        list(rows["method"]),
+        columns := 3 if len(rows) in (3, 5, 6, 9) else 4,
+        1.9,
+        ("interval", "centile of the replications"),
+    )
+    span = _span([limits for limits, _ in drawn], cell.truth)
+    for i, (panel, label, (limits, sides)) in enumerate(
+        zip(axes, rows["method"], drawn, strict=True)
+    ):
+        _stack(panel, np.clip(limits, *span), sides, chosen.looks[label].colour)
+        panel.axvline(cell.truth, color="black", linewidth=0.6)
+        for height in (100 * chosen.tail, 100 - 100 * chosen.tail):
+            panel.axhline(height, color="0.2", linestyle="--", linewidth=0.6)
+        panel.set(xlim=span, ylim=(-1, 101), yticks=[0, 50, 100] if i % columns == 0 else [])
+        panel.ticklabel_format(axis="x", scilimits=(-2, 4))
+    caption = (
+        f"{percent(chosen.level)} intervals for {cell}"
+        f"{', the cell with the largest tail error' if several else ''}. Misses are black: those "
+        "below the true value (the vertical line) are at the bottom, those above it at the top, "
+        "and they should end at the dashed lines. Within each group, intervals are ordered by "
+        f"their estimates, and a failure leaves a gap. At most {_LINES} are drawn, evenly spaced, "
+        "and long ones are cut off at the edge."
+    )
+    return Chart(caption + chosen.omitted, figure)
+
+
+def _picked(results: MethodResults) -> tuple[Floats, Ints]:
+    """Return the limits to draw, in order, and the side that each one misses on."""
+    outcomes = results.outcomes
+    assert outcomes is not None
+    sides = outcomes.above.astype(np.int8) - outcomes.below
+    order = np.lexsort(np.array([results.estimates, sides]))
+    count = min(order.size, _LINES)
+    picked = order[((np.arange(count) + 0.5) * order.size / count).astype(int)]
+    return np.array([outcomes.lower[picked], outcomes.upper[picked]]), sides[picked].astype(int)
+
+
+def _span(by_method: list[Floats], truth: float) -> tuple[float, float]:
+    """Return the range that suits the typical method. Very long intervals run off it."""
+    finite = (np.append(limits[np.abs(limits) < 1e300], truth) for limits in by_method)
+    low, high = np.median([np.quantile(each, [0.01, 0.99]) for each in finite], axis=0)
+    low, high = min(low, truth), max(high, truth)
+    margin = max(0.15 * (high - low), 1e-9 * abs(truth)) or 1.0
+    return low - margin, high + margin
+
+
+def _stack(panel: Axes, limits: Floats, sides: Ints, colour: str) -> None:
+    heights = 100 * (np.arange(sides.size) + 0.5) / sides.size
+    lower, upper = limits
+    for these, shade, alpha in ((sides == 0, colour, 0.6), (sides != 0, "black", 1.0)):
+        panel.hlines(
+            *(each[these] for each in (heights, lower, upper)),
+            color=shade,
+            alpha=alpha,
+            linewidth=0.7,
+            capstyle="projecting",  # an interval of no width is still seen
+            snap=False,
+        )
+
+
 def _has_few_cells(rows: pd.DataFrame) -> bool:
-    return len(rows.drop_duplicates(CELL_COLUMNS)) <= misses.MOST_CELLS
+    return len(rows.drop_duplicates(CELL_COLUMNS)) <= MOST_CELLS
 
 
 def _plot(name: str, draw: Any, in_report: Callable[[Selection], Any], *needs: str) -> Plot:
@@ -30,11 +396,11 @@ def _has_widths(chosen: Selection) -> bool:
 
 
 PLOTS = (
-    _plot("misses", misses.misses, lambda x: _has_few_cells(x.rows)),
-    _plot("heat_map", overview.heat_map, lambda x: not _has_few_cells(x.rows), "n"),
-    _plot("misses_by_n", trends.misses_by_n, _has_sizes, "n"),
-    _plot("tail_error", trends.tail_error, _has_sizes, "n"),
-    _plot("calibration", trends.calibration, lambda x: x.rows["level"].nunique() > 1),
-    _plot("coverage_by_width", overview.coverage_by_width, _has_widths),
-    _plot("zip", zipper.zipper, lambda x: True),
+    _plot("misses", misses, lambda x: _has_few_cells(x.rows)),
+    _plot("heat_map", heat_map, lambda x: not _has_few_cells(x.rows), "n"),
+    _plot("misses_by_n", misses_by_n, _has_sizes, "n"),
+    _plot("tail_error", tail_error, _has_sizes, "n"),
+    _plot("calibration", calibration, lambda x: x.rows["level"].nunique() > 1),
+    _plot("coverage_by_width", coverage_by_width, _has_widths),
+    _plot("zip", zipper, lambda x: True),
 )

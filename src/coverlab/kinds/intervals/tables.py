@@ -9,8 +9,7 @@ from pathlib import Path
 import pandas as pd
 
 from coverlab.core import caps
-from coverlab.kinds.intervals import findings
-from coverlab.kinds.intervals.ranking import ranking
+from coverlab.kinds.intervals.ranking import findings, intervals_text, ranking, ranking_tables
 from coverlab.kinds.intervals.scores import OF_ESTIMATES, TAILS
 from coverlab.report.pivot import title_of
 from coverlab.report.rounding import (
@@ -78,15 +77,13 @@ class IntervalViews(Views):
         return self.legend if {*TAILS, "verdict", "width_median"} & {*names} else Views.legend
 
     def findings(self, scores: Scores) -> list[str]:
-        return findings.findings(scores, self.kind, self.ranking(scores))
+        return findings(scores, self.kind, self.ranking(scores))
 
     def ranking(self, scores: Scores) -> pd.DataFrame:
         return ranking(scores.lines(self.kind.name), partial(scores.rows_behind, self.kind))
 
     def ranking_tables(self, scores: Scores, differences: Iterable[Line] = ()) -> Iterator[Table]:
-        return findings.ranking_tables(
-            scores.lines(self.kind.name), self.ranking(scores), differences
-        )
+        return ranking_tables(scores.lines(self.kind.name), self.ranking(scores), differences)
 
     def nominal_values(self, rows: pd.DataFrame) -> set[float]:
         found = set()
@@ -146,7 +143,7 @@ def _table(
     header = ["method", *(headings.get(name) or title_of(name) for name in names)]
     columns = [_column(rows, name) for name in names]
     has_intervals = any("coverage" in row for row in rows)
-    title = f"{cell}: {findings.intervals_text(level, side) if has_intervals else 'estimates'}"
+    title = f"{cell}: {intervals_text(level, side) if has_intervals else 'estimates'}"
     truth = truth_text(cell.truth, cell.truth_source, cell.truth_error)
     remarks = [f"True value {truth}; {counted(cell.replications, 'replication')}."]
     remarks += [f"It is the {cell.description}."] if cell.description else []

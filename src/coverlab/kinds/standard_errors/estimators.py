@@ -11,9 +11,8 @@ from coverlab.core import caps
 from coverlab.core.arrays import Floats
 from coverlab.core.parts import Part, part
 from coverlab.errors import NotApplicableError
-from coverlab.schemes.base import Scheme
+from coverlab.schemes.base import Scheme, Setting
 from coverlab.schemes.iid import Iid
-from coverlab.schemes.setting import Setting
 from coverlab.trials.batch import jackknife_se
 from coverlab.trials.ranks import fewest_resamples
 from coverlab.trials.trials import SharedTrials, Trials

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from coverlab.report.differences import least
+from coverlab.report.comparison import least
 from coverlab.report.rounding import counted, significant
 from coverlab.report.scores import Line, Scores, cell_text, lines_of
 from coverlab.report.table import Table

@@ -5,8 +5,8 @@ import numpy as np
 from coverlab.kernels.wild import count_extreme
 from coverlab.kinds.tests.test import Tested, raw_test
 from coverlab.methods.robust import ONE_UNIT, Restricted, needs_linear
+from coverlab.schemes.base import Setting
 from coverlab.schemes.clusters import WeightName
-from coverlab.schemes.setting import Setting
 from coverlab.trials.trials import Trials
 
 ENUMERATED = "all patterns of weights were taken"

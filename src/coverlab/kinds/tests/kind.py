@@ -1,4 +1,4 @@
-"""A study's `tests`."""
+"""A study's `tests`: how each is computed and scored."""
 
 import math
 from collections import defaultdict
@@ -7,15 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from coverlab.core.arrays import Flags
+from coverlab.core.arrays import Flags, Floats
 from coverlab.core.options import Option
 from coverlab.core.parts import definitions_in
 from coverlab.errors import did_you_mean
 from coverlab.kinds.tests import coefficients, modes
-from coverlab.kinds.tests.power import adjusted_power
 from coverlab.kinds.tests.test import LOW_LEVEL, HypothesisTest
-from coverlab.scoring.means import columns_of
-from coverlab.scoring.rates import share_of, verdict
+from coverlab.scoring.means import Measured, columns_of
+from coverlab.scoring.rates import Z_95, mcse, share_of, verdict
 from coverlab.spec.entries import Entry
 from coverlab.spec.kind import Kind, Loss
 from coverlab.spec.plan import CellPlan
@@ -24,6 +23,24 @@ from coverlab.spec.study import Study
 from coverlab.store.stored import StoredRow, StoredStudy
 
 _COUNTING = 30  # passes over a resample that a built-in test is worth
+
+
+def adjusted_power(p_values: Floats, under_null: Floats, size: float) -> Measured:
+    """Read the power off the ROC curve, which shares out tied p-values. A NaN never rejects.
+
+    Its Monte Carlo error includes that of the critical value.
+    """
+    knots = np.append(-1, np.unique(under_null[~np.isnan(under_null)]))
+    sizes = np.searchsorted(np.sort(under_null), knots, "right") / under_null.size
+    ordered = np.sort(p_values)
+    below, up_to = (np.searchsorted(ordered, knots, x) / ordered.size for x in ("left", "right"))
+    # The curve rises straight up between the null's values, and slantwise at each of them.
+    x, y = np.column_stack([sizes[:-1], sizes[1:]]), np.column_stack([below[1:], up_to[1:]])
+    if not x.size:
+        return Measured(math.nan, math.nan)
+    reach = Z_95 * mcse(size, under_null.size)
+    low, power, high = np.interp([size - reach, size, size + reach], x.ravel(), y.ravel())
+    return Measured(float(power), math.hypot(mcse(power, ordered.size), (high - low) / 2 / Z_95))
 
 
 def _size(row: StoredRow) -> float:

@@ -14,8 +14,7 @@ from coverlab.kernels.modes import count_modes, critical_bandwidths
 from coverlab.kernels.normal import normal_quantiles
 from coverlab.kinds.tests.test import Tested, raw_test
 from coverlab.populations.base import Univariate
-from coverlab.schemes.base import FLOAT_ROOM
-from coverlab.schemes.setting import Setting
+from coverlab.schemes.base import FLOAT_ROOM, Setting
 from coverlab.trials.trials import Trials
 
 Limits = tuple[float, float]

@@ -12,7 +12,7 @@ from coverlab.core.arrays import Floats
 from coverlab.methods.base import Function, Method, Prepare, Rule, defined
 from coverlab.methods.guard import Guard
 from coverlab.methods.limits import Notes, joined_notes
-from coverlab.schemes.setting import Setting
+from coverlab.schemes.base import Setting
 from coverlab.spec.procedures import Columns
 from coverlab.trials.ranks import fewest_resamples
 from coverlab.trials.trials import SharedTrials

@@ -1,22 +1,43 @@
-"""Populations that one column cannot rule out."""
+"""Populations that one column cannot rule out.
 
+Small samples understate skewness and the weight of the tails. Both are measured here by L-moments
+(Hosking 1990), which they understate least, and are then raised to a confidence limit.
+"""
+
+import functools
 import math
+import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
+from scipy import stats
+from scipy.special import ndtri, stdtrit
 
 from coverlab.core.arrays import Floats
-from coverlab.own_data.advice import shapes
-from coverlab.own_data.advice.families import best_fits, scipy_family
 from coverlab.populations.base import Population
-from coverlab.populations.classic import Bernoulli, Lognormal
+from coverlab.populations.classic import Bernoulli, Lognormal, Normal, Uniform
 from coverlab.populations.data import Finite, family_of, finite
+from coverlab.populations.distribution import Distribution
 from coverlab.populations.mildest import Mildest
 from coverlab.populations.mixture import Mixture
+from coverlab.populations.scipy_family import ScipyFamily
 from coverlab.scoring.rates import wilson
 
+TABLE = 2**14  # rows of a table that stands for a population
+_SHARES = (np.arange(TABLE) + 0.5) / TABLE
+NORMAL = ndtri(_SHARES)
+_SIGMAS = tuple(np.arange(1, 41) / 20)  # of a lognormal
+_DEGREES = (30.0, 20.0, 15.0, 12.0, 10.0, 8.0, 7.0, 6.0, 5.0, 4.5, 4.0, 3.5, 3.0)  # of a t
+# √n times the standard errors of L-skewness and L-kurtosis, for normal samples.
+_SKEWNESS_ERROR, _KURTOSIS_ERROR = 0.45, 0.32
+_NORMAL_KURTOSIS = 0.1226
+_CHANCE = 3.3  # standard errors of independent values; those of a series are larger
+_SLIGHT_SKEWNESS, _SLIGHT_KURTOSIS = 0.1, 0.05
+PESSIMISM = 1.28  # standard errors: a one-sided 90% limit
+_KOLMOGOROV = 1.36  # √n times a distance beyond this rules a distribution out, at the 5% level
+_MOST_VALUES = 20_000
 Role = Literal["sample", "best fit", "second fit", "skewed", "heavy", "unseen tail"]
 ROLES: tuple[Role, ...] = ("sample", "best fit", "second fit", "skewed", "heavy", "unseen tail")
 _REPEATS = 0.25  # the share of repeated values from which data count as discrete
@@ -24,6 +45,152 @@ _FEW_WHOLE_NUMBERS = 20
 _FEWEST_OTHERS = 5  # than 0, to show a shape of their own
 _TAIL_DOUBT = 1.5  # √n times the logarithm of the factor by which sigma is raised
 _MOST_SIGMA = 3.0
+
+
+def l_ratios(values: Floats) -> tuple[float, float]:
+    """Return the L-skewness and the L-kurtosis."""
+    skewness, kurtosis = stats.lmoment((values - values.mean()) / values.std(), order=[3, 4])
+    return float(skewness), float(kurtosis)
+
+
+def looks_normal(values: Floats) -> bool:
+    """Whether skewness and excess kurtosis are each slight, or within what chance explains."""
+    (skewness, kurtosis), root = l_ratios(values), math.sqrt(len(values))
+    is_skewed = abs(skewness) > max(_CHANCE * _SKEWNESS_ERROR / root, _SLIGHT_SKEWNESS)
+    is_heavy = kurtosis - _NORMAL_KURTOSIS > max(_CHANCE * _KURTOSIS_ERROR / root, _SLIGHT_KURTOSIS)
+    return not (is_skewed or is_heavy)
+
+
+@functools.cache
+def _lognormal(sigma: float) -> tuple[Floats, float]:
+    table = np.exp(sigma * NORMAL)
+    return table, l_ratios(table)[0]
+
+
+@functools.cache
+def _student(df: float) -> tuple[Floats, float]:
+    table = stdtrit(df, _SHARES)
+    return table, l_ratios(table)[1]
+
+
+def more_skewed(values: Floats) -> tuple[Floats, float]:
+    """Return a shifted lognormal, mirrored if the data lean to the left, and its sigma."""
+    skewness, _ = l_ratios(values)
+    wanted = abs(skewness) + PESSIMISM * _SKEWNESS_ERROR / math.sqrt(len(values))
+    sigma = min(_SIGMAS, key=lambda each: abs(_lognormal(each)[1] - wanted))
+    return _like(values, math.copysign(1, skewness) * _lognormal(sigma)[0]), sigma
+
+
+def heavier_tailed(values: Floats) -> tuple[Floats, float] | None:
+    """Return a Student's t and its degrees of freedom, unless the data rule it out."""
+    (skewness, kurtosis), root = l_ratios(values), math.sqrt(len(values))
+    wanted = kurtosis + PESSIMISM * _KURTOSIS_ERROR / root
+    too_light = kurtosis + 2 * _KURTOSIS_ERROR / root < _student(_DEGREES[0])[1]
+    # Heavy tails throw the skewness about.
+    if too_light or abs(skewness) > max(2 * _SKEWNESS_ERROR / root, kurtosis / 2):
+        return None
+    df = min(_DEGREES, key=lambda each: abs(_student(each)[1] - wanted))
+    return _like(values, _student(df)[0]), df
+
+
+def smoothed(values: Floats, rng: np.random.Generator) -> Floats:
+    """Blur each value with a normal kernel of Silverman's width, and restore the variance."""
+    low, high = np.quantile(values, [0.25, 0.75])
+    spread = min(values.std(), (high - low) / 1.34 or math.inf)
+    noise = 0.9 * spread * len(values) ** -0.2 * rng.permutation(NORMAL)
+    return _like(values, tabulated(np.sort(values)) + noise)
+
+
+def longer_tailed(values: Floats) -> Floats:
+    """Return the sample with the tail that it may have missed: a share 1/(n + 1) beyond its end."""
+    side = math.copysign(1, l_ratios(values)[0])
+    table, count = tabulated(np.sort(side * values)), max(TABLE // (len(values) + 1), 1)
+    beyond = -np.log((np.arange(count) + 0.5) / count)
+    table[-count:] = table[-1] + values.std() * beyond
+    return _within_support(values, side * table)
+
+
+def tabulated(rows: Floats, size: int = TABLE) -> Floats:
+    """Repeat or thin rows evenly, to the size of a table."""
+    return np.asarray(rows[((np.arange(size) + 0.5) / size * len(rows)).astype(int)])
+
+
+def _like(values: Floats, table: Floats) -> Floats:
+    """Give a table the data's mean and variance."""
+    moved = values.mean() + values.std() * (table - table.mean()) / table.std()
+    return _within_support(values, moved)
+
+
+def _within_support(values: Floats, table: Floats) -> Floats:
+    """Reflect a table at zero if no value is negative."""
+    return np.sort(np.abs(table) if values.min() >= 0 else table)
+
+
+class _ClosedForm(ScipyFamily):
+    """A family whose moments SciPy has in closed form, so that no integral need check them."""
+
+    true_mean = Distribution.true_mean
+    true_variance = Distribution.true_variance
+
+
+def scipy_family(name: str, **parameters: float) -> Distribution:
+    given = {"loc": 0.0} | {key: float(value) for key, value in parameters.items()}
+    return _ClosedForm(scipy_name=name, parameters=given)
+
+
+def best_fits(values: Floats, discrete: bool) -> list[Distribution]:
+    """Return the families that the data do not rule out, the likeliest first."""
+    ordered = np.sort(values)
+    thinned = ordered[:: math.ceil(len(ordered) / _MOST_VALUES)]
+    with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
+        fits = list(_counting(values) if discrete else _continuous(thinned))
+        scores = [_log_likelihood(fit.frozen, thinned, discrete) for fit in fits]
+        ranked = sorted(zip(scores, fits, strict=True), key=lambda each: -each[0])
+        return [fit for score, fit in ranked if score > -math.inf and _fits(fit.frozen, ordered)]
+
+
+def _continuous(values: Floats) -> Iterator[Distribution]:
+    """Fit two parameters of each family, so that likelihoods can be compared as they are."""
+    mean, sd, median = float(values.mean()), float(values.std()), float(np.median(values))
+    yield Normal(mean=mean, sd=sd)
+    yield scipy_family("laplace", loc=median, scale=np.abs(values - median).mean())
+    # Its ends are estimated without bias: at the extremes themselves it would win too often.
+    reach = float(values[-1] - values[0]) / (len(values) - 1)
+    yield Uniform(low=float(values[0]) - reach, high=float(values[-1]) + reach)
+    scale, side = sd * math.sqrt(6) / math.pi, 1 if mean >= median else -1
+    name = "gumbel_r" if side > 0 else "gumbel_l"
+    yield scipy_family(name, loc=mean - side * np.euler_gamma * scale, scale=scale)
+    if values[0] > 0 and sd > 0.05 * mean:  # else both are as good as normal
+        logs = np.log(values)
+        yield Lognormal(mu=float(logs.mean()), sigma=float(logs.std()))
+        shape, _, scale = stats.gamma.fit(values / mean, floc=0)
+        yield scipy_family("gamma", a=shape, scale=scale * mean)
+
+
+def _counting(values: Floats) -> Iterator[Distribution]:
+    """Fit by moments the Poisson, and the family on the side to which the variance departs."""
+    if values.min() < 0 or (values % 1).any():
+        return
+    mean, variance = float(values.mean()), float(values.var(ddof=1))
+    yield scipy_family("poisson", mu=mean)
+    if variance > 1.05 * mean:
+        yield scipy_family("nbinom", n=mean**2 / (variance - mean), p=mean / variance)
+    elif variance < 0.95 * mean:
+        trials = max(round(mean**2 / (mean - variance)), float(values.max()))
+        yield scipy_family("binom", n=trials, p=mean / trials)
+
+
+def _log_likelihood(frozen: Any, values: Floats, discrete: bool) -> float:
+    total = float(np.sum(frozen.logpmf(values) if discrete else frozen.logpdf(values)))
+    return total if math.isfinite(total) else -math.inf
+
+
+def _fits(frozen: Any, ordered: Floats) -> bool:
+    points, counts = np.unique(ordered, return_counts=True)
+    up_to, n = np.cumsum(counts), len(ordered)
+    before = points - 0.5 if hasattr(frozen.dist, "pmf") else points
+    gaps = frozen.cdf(points) - up_to / n, frozen.cdf(before) - (up_to - counts) / n
+    return bool(np.abs(gaps).max() * math.sqrt(n) <= _KOLMOGOROV)
 
 
 @dataclass(frozen=True)
@@ -47,9 +214,9 @@ def margins(values: Floats, rng: np.random.Generator) -> dict[Role, Candidate]:
         share = len(others) / len(values)
         return {role: _with_zeros(x, share) for role, x in margins(others, rng).items()}
     found: dict[Role, Candidate] = {
-        "sample": Candidate("the sample", finite(shapes.tabulated(np.sort(values))))
+        "sample": Candidate("the sample", finite(tabulated(np.sort(values))))
         if discrete
-        else Candidate("smoothed sample", finite(shapes.smoothed(values, rng)))
+        else Candidate("smoothed sample", finite(smoothed(values, rng)))
     }
     for role, fit in zip(ROLES[1:3], best_fits(values, discrete), strict=False):
         found[role] = Candidate(f"fitted {fit.name}", fit)
@@ -57,11 +224,11 @@ def margins(values: Floats, rng: np.random.Generator) -> dict[Role, Candidate]:
     if values.min() > 0:
         found["unseen tail"] = _long_tailed(values, step)
     if discrete and not step:  # an atom amid continuous values, as with many zeros
-        return found | {"skewed": Candidate("longer tail", finite(shapes.longer_tailed(values)))}
-    table, sigma = shapes.more_skewed(values)
+        return found | {"skewed": Candidate("longer tail", finite(longer_tailed(values)))}
+    table, sigma = more_skewed(values)
     label = f"more skewed (lognormal shape, sigma {sigma:g})"
     found["skewed"] = Candidate(label, finite(_on_lattice(table, values, step)))
-    if heavy := shapes.heavier_tailed(values):
+    if heavy := heavier_tailed(values):
         label = f"heavier tails (t shape, {heavy[1]:g} df)"
         found["heavy"] = Candidate(label, finite(_on_lattice(heavy[0], values, step)))
     return found
@@ -74,7 +241,7 @@ def _long_tailed(values: Floats, step: float | None) -> Candidate:
     seen = math.sqrt(2 * np.mean(np.maximum(logs - centre, 0) ** 2)) or float(logs.std())
     sigma = min(seen * math.exp(_TAIL_DOUBT / math.sqrt(len(values))), _MOST_SIGMA)
     mu = math.log(values.mean()) - sigma**2 / 2
-    table = np.exp(mu + sigma * shapes.NORMAL)
+    table = np.exp(mu + sigma * NORMAL)
     whole = finite(_on_lattice(table, values, step)) if step else Lognormal(mu=mu, sigma=sigma)
     return Candidate(f"unseen tail (lognormal, sigma {sigma:.2g})", Mildest(of=whole))
 
@@ -86,8 +253,8 @@ def _with_zeros(member: Candidate, share: float) -> Candidate:
         if isinstance(population, Mildest):
             return replace(population, of=inflated(population.of))
         if isinstance(population, Finite):
-            count = min(round(4 * shapes.TABLE * share), len(population.values))
-            table = shapes.tabulated(population.values, max(count, 2))
+            count = min(round(4 * TABLE * share), len(population.values))
+            table = tabulated(population.values, max(count, 2))
             return finite(np.pad(table, (round(len(table) / share) - len(table), 0)))
         return Mixture(
             of=(scipy_family("randint", low=0, high=1), population), weights=(1 - share, share)
@@ -116,10 +283,10 @@ def _two_valued(values: Floats) -> Iterator[tuple[Role, Candidate]]:
     """Yield the same two values, at the share seen and at a lower and a higher one."""
     low, high = (0.0, 1.0) if family_of(values) else (values.min(), values.max())
     seen = float(np.mean(values == high))
-    lower, upper = wilson(seen, len(values), shapes.PESSIMISM)
+    lower, upper = wilson(seen, len(values), PESSIMISM)
     shares = [seen if 0 < seen < 1 else (lower + upper) / 2, lower, upper]
     for role, share in zip(ROLES, shares, strict=False):
         if 0 < share < 1:
-            table = np.where(np.arange(shapes.TABLE) < share * shapes.TABLE, high, low)
+            table = np.where(np.arange(TABLE) < share * TABLE, high, low)
             population = Bernoulli(p=share) if family_of(values) else finite(table)
             yield role, Candidate(f"{high:g} with chance {share:.4g}", population)

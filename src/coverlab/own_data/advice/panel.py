@@ -9,19 +9,33 @@ from scipy.special import ndtri
 from scipy.stats import rankdata
 
 from coverlab.core.arrays import Floats
-from coverlab.core.samples import Samples
+from coverlab.core.samples import Names, Samples, Shape
 from coverlab.core.streams import numpy_generator
 from coverlab.core.units import UnitRows
+from coverlab.datafiles.dataset import Dataset
 from coverlab.errors import InputError, NotApplicableError
+from coverlab.estimands.base import Estimand
+from coverlab.estimands.coefficients import Coefficient
+from coverlab.estimands.columns import RowEstimand
+from coverlab.estimands.custom import CustomEstimand
 from coverlab.estimands.linear import is_linear, linear_fit
 from coverlab.estimands.moments import Sd, Variance
 from coverlab.estimands.order import Maximum
+from coverlab.estimands.reduced import Reduced
 from coverlab.estimands.units import unit_totals
-from coverlab.own_data.advice import shapes
-from coverlab.own_data.advice.families import scipy_family
-from coverlab.own_data.advice.margins import ROLES, Candidate, Role, is_discrete, margins
-from coverlab.own_data.advice.plain import Plain
+from coverlab.own_data.advice.margins import (
+    PESSIMISM,
+    ROLES,
+    TABLE,
+    Candidate,
+    Role,
+    is_discrete,
+    margins,
+    scipy_family,
+    tabulated,
+)
 from coverlab.own_data.dependence import lag_correlation
+from coverlab.own_data.problem import Problem
 from coverlab.populations.autoregressive import Ar1
 from coverlab.populations.base import Population
 from coverlab.populations.data import Finite, finite
@@ -31,6 +45,42 @@ from coverlab.populations.mildest import Mildest
 _MOST_PHI = 0.98
 _FEWEST_CLUSTERS = 1000
 _ROW_SCALE = 0.3  # the sigma of the lognormal factor that gives rows heavier tails
+
+
+@dataclass(frozen=True)
+class Plain:
+    """The data hold just what the estimand uses, in its order, after the clusters if any.
+
+    So pairs are their differences, and a factor is its indicators.
+    """
+
+    data: Dataset
+    estimand: Estimand  # not bound
+
+    @classmethod
+    def of(cls, problem: Problem) -> "Plain":
+        data, estimand = problem.data, problem.estimand.part
+        if not isinstance(estimand, RowEstimand) or problem.samples.shape is not Shape.ROWS:
+            return cls(data, estimand)
+        if isinstance(estimand, Reduced):
+            (values,), plain = problem.variables, estimand.inner
+            if isinstance(plain, CustomEstimand) and data.units:
+                plain = replace(plain, column=tuple(range(2, values[0].size + 2)))
+        elif isinstance(estimand, Coefficient):
+            values = estimand.rows(problem.samples)[0]
+            plain = Coefficient(term=estimand.term, degree=estimand.degree)
+        else:
+            values, plain = estimand.rows(problem.samples)[0], replace(estimand, columns=None)
+        values = np.column_stack([data.groups[0][:, 0], values]) if data.units else values
+        columns = tuple(f"x{i + 1}" for i in range(values[0].size))
+        return cls(
+            replace(data, groups=(values,), names=Names(columns, "x1" if data.units else None)),
+            plain,
+        )
+
+    @property
+    def n(self) -> int:
+        return self.data.units or self.data.sizes[0]
 
 
 @dataclass(frozen=True)
@@ -87,7 +137,7 @@ def _series(values: Floats) -> dict[Role, Candidate]:
     phi = seen + (1 + 3 * seen) / n  # the estimate is too low by about that
     error = math.sqrt(max(1 - seen**2, 0) / n)
     found: dict[Role, Candidate] = {}
-    for role, each in zip(ROLES, (phi, phi - error, phi + shapes.PESSIMISM * error), strict=False):
+    for role, each in zip(ROLES, (phi, phi - error, phi + PESSIMISM * error), strict=False):
         rounded = round(min(max(each, -_MOST_PHI), _MOST_PHI), 2)
         sd = float(values.std()) * math.sqrt(1 - rounded**2)
         population = Ar1(phi=rounded, mean=float(values.mean()), sd=sd)
@@ -107,13 +157,13 @@ def _rows(rows: Floats, rng: np.random.Generator) -> Iterator[Candidate]:
     """Yield the smoothed rows, those with heavier tails, and other margins on a normal copula."""
     centre, (n, width) = rows.mean(axis=0), rows.shape
     free = np.array([not is_discrete(column) for column in rows.T])
-    table = shapes.tabulated(rows[rng.permutation(n)])
+    table = tabulated(rows[rng.permutation(n)])
     spread = 0.7 * n ** (-1 / (width + 4))
     noise = spread * rows.std(axis=0) * _correlated_normals(rows, rng)
     smooth = np.where(free, centre + (table - centre + noise) / math.hypot(1, spread), table)
     yield Candidate("smoothed sample" if free.any() else "the sample", _table_like(rows, smooth))
     if free.any():
-        factors = rng.lognormal(-(_ROW_SCALE**2), _ROW_SCALE, (shapes.TABLE, 1))
+        factors = rng.lognormal(-(_ROW_SCALE**2), _ROW_SCALE, (TABLE, 1))
         heavier = np.where(free, centre + (smooth - centre) * factors, smooth)
         yield Candidate("heavier tails", _table_like(rows, heavier))
     scores = ndtri(rankdata(rows, axis=0) / (n + 1))
@@ -134,7 +184,7 @@ def _clusters(plain: Plain, rng: np.random.Generator) -> Iterator[Candidate]:
     left = linear_fit(estimand, samples).residuals if is_linear(estimand) else values[None]
     sizes = unit_totals(samples, np.ones_like(left))[0]
     effects = unit_totals(samples, left)[0] / sizes
-    copies = -(-max(shapes.TABLE // round(sizes.mean()), _FEWEST_CLUSTERS) // data.units)
+    copies = -(-max(TABLE // round(sizes.mean()), _FEWEST_CLUSTERS) // data.units)
     units = np.tile(np.arange(data.units), copies)
     table = UnitRows.of(samples).joined(units[None]).values[0]
     for role, margin in margins(effects, rng).items():
@@ -149,9 +199,7 @@ def _clusters(plain: Plain, rng: np.random.Generator) -> Iterator[Candidate]:
 
 def _correlated_normals(rows: Floats, rng: np.random.Generator) -> Floats:
     correlations = np.atleast_2d(np.corrcoef(rows, rowvar=False))
-    return rng.multivariate_normal(
-        np.zeros(len(correlations)), correlations, shapes.TABLE, method="eigh"
-    )
+    return rng.multivariate_normal(np.zeros(len(correlations)), correlations, TABLE, method="eigh")
 
 
 def _table_like(rows: Floats, table: Floats) -> Finite:
@@ -163,7 +211,7 @@ def _values(population: Population, rng: np.random.Generator) -> Floats:
         return population.values
     if isinstance(population, Mildest):
         return _values(population.of, rng)
-    return np.asarray(population.draw(rng, 1, shapes.TABLE).values[0])
+    return np.asarray(population.draw(rng, 1, TABLE).values[0])
 
 
 def _tabulated(population: Population, table: Floats) -> Population:

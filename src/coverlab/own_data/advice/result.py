@@ -8,15 +8,12 @@ import numpy as np
 import pandas as pd
 
 from coverlab.kinds.intervals.tables import SIDES
-from coverlab.own_data.advice.choice import MOST_IN_A_TAIL, MOST_MISSES
-from coverlab.own_data.advice.design import Design
-from coverlab.own_data.advice.effort import Effort
-from coverlab.own_data.advice.verdict import Verdict
+from coverlab.own_data.advice.design import Design, Effort
+from coverlab.own_data.advice.verdict import MOST_IN_A_TAIL, MOST_MISSES, Verdict
 from coverlab.own_data.cautions import remarks_on_data
 from coverlab.own_data.show import in_words, kind_of, resolved
-from coverlab.report.document import Document
 from coverlab.report.rounding import percent
-from coverlab.report.table import Table
+from coverlab.report.table import Document, Table
 from coverlab.results import Results
 
 _LEGEND = (

@@ -10,8 +10,7 @@ import yaml
 
 from coverlab.core.parts import Part, definition_of
 from coverlab.errors import InputError
-from coverlab.own_data.advice.design import Design
-from coverlab.own_data.advice.effort import Effort
+from coverlab.own_data.advice.design import Design, Effort
 from coverlab.own_data.advice.panel import PanelMember
 from coverlab.populations.data import Finite
 from coverlab.spec.draft import Draft
