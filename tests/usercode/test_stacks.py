@@ -130,6 +130,8 @@ STACKED = [
     (lambda x: np.argsort(x)[3], SCORES),
     (lambda x: np.median(np.where(x > 4, np.nan, x)), SCORES),
     (lambda x: max(x[0], sum(x[1:3])) + x[x.argmax() - 1], SCORES),
+    (lambda x: x[0] if np.isscalar(x[0]) and x[1] > 4 else x[2], SCORES),
+    (lambda x: x.mean() if isinstance(x, np.ndarray) else 0, SCORES),
     (sorts_rarely, SCORES),
     (catches_everything, SCORES),
     (lambda x: x.mean() / x.std() if x.std() > 0 else 0, FEW),

@@ -43,7 +43,7 @@ _FLOATS: list[tuple[float, "Stack"]] = []  # what `float` returned, and what tha
 
 
 class Interruption(BaseException):
-    """The function cannot go on with this stack. `parts` labels the samples that may together."""
+    """The function cannot go on with this stack. `parts` labels a split that may help."""
 
     def __init__(self, reason: str, parts: ArrayLike = 0) -> None:
         self.reason, self.parts = reason, parts
@@ -111,8 +111,13 @@ class Stack(NDArrayOperatorsMixin):
     __setitem__ = _unsupported("an assignment to part of an array")
     __repr__ = __format__ = __hash__ = __reduce_ex__ = _unsupported("a value as text, or as a key")
 
+    @property  # type: ignore[misc]
+    def __class__(self) -> Any:
+        """Let `isinstance` and `np.isscalar` answer as they would for one sample."""
+        return np.ndarray if self.ndim else self.dtype.type
+
     def __getattr__(self, name: str) -> Any:
-        if name.startswith("_") or not hasattr(np.ndarray if self.ndim else self.dtype.type, name):
+        if name.startswith("_") or not hasattr(self.__class__, name):
             raise AttributeError(name)
         if name not in _METHODS:
             raise Interruption(f"it uses the array's `{name}`")
@@ -130,9 +135,8 @@ class Stack(NDArrayOperatorsMixin):
         return self.astype(bool)._shared(bool)
 
     def __int__(self) -> Any:
-        return Stack(self._values if self.dtype.kind != "f" else np.trunc(self._values))._shared(
-            int
-        )
+        whole = np.trunc(self._values) if self.dtype.kind == "f" else self._values
+        return Stack(whole)._shared(int)
 
     def __float__(self) -> float:
         """Python demands one real float, so only a last `return float(...)` can be supported."""
