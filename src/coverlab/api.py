@@ -51,7 +51,8 @@ def load(folder: str | Path) -> Results:
 def run_plan(plan: Plan, folder: Path, pool: Pool, report: bool, quiet: bool = False) -> Results:
     progress = Progress(folder.name, quiet)
     meanwhile = load_page_libraries if report else lambda: None
-    earlier, published = Store(folder).manifest(), {} if report else Store(folder).published_files()
+    before = Store(folder)
+    earlier, published = (None, {}) if report else (before.manifest(), before.published_files())
     with completed(plan, folder, progress, pool, meanwhile) as (store, manifest, this_run):
         stored, began = StoredStudy(store, manifest), time.perf_counter()
         scores, scored = score_study(stored, pool), time.perf_counter()

@@ -39,8 +39,8 @@ _OPAQUE = (
     "the function, so that results can be reused and resumed"
 )
 _DIFFERS = (
-    "replication {} no longer gives what is stored, so a file, a "
-    "library or the processor has changed, or its random numbers have no seed"
+    "replication {} no longer gives what is stored, so a file, a library or the processor has "
+    "changed, or its random numbers have no seed"
 )
 
 
@@ -149,9 +149,8 @@ def remove_stale(
         manifest.stale[cell.key] = sorted({*manifest.stale.get(cell.key, []), *keys})
     manifest.checked |= dict.fromkeys(upgraded, now)
     if upgraded or stale:
-        store.save(
-            manifest
-        )  # first, so that an interruption leaves no part that passes the next check
+        # Saved first, so that an interruption leaves no part that passes the next check.
+        store.save(manifest)
         _forget(store, manifest)
     return _messages(changed, stale)
 

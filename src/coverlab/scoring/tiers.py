@@ -1,4 +1,4 @@
-"""Ordering methods by their error and, where errors tie, by their width."""
+"""Grouping methods into tiers whose errors tie."""
 
 from collections.abc import Callable, Iterable, Iterator
 from typing import TypeVar
@@ -9,10 +9,9 @@ T = TypeVar("T")
 def tiers(
     methods: Iterable[T],
     error: Callable[[T], float],
-    width: Callable[[T], float],
     ties: Callable[[T, list[T]], bool],
 ) -> Iterator[list[T]]:
-    """Yield the best method left with those that tie with it, the narrowest first.
+    """Yield the best method left with those that tie with it, in order of their errors.
 
     `ties` gets a method and the tier so far, which starts with the best.
     """
@@ -21,4 +20,4 @@ def tiers(
         tier, others, left = left[:1], left[1:], []
         for each in others:
             (tier if ties(each, tier) else left).append(each)
-        yield sorted(tier, key=width)
+        yield tier

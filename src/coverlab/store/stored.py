@@ -182,9 +182,9 @@ class StoredStudy:
     def cell(self, record: CellRecord, first: int = 0) -> StoredCell:
         return StoredCell.of(self.store, record, first, self.manifest.among)
 
-    def among(self, choice: str | None) -> "StoredStudy":
+    def among(self, choice: str) -> "StoredStudy":
         """Return it with another choice of the replications to score."""
-        choice = read_argument(SETTINGS["among"], choice or self.manifest.among)
+        choice = read_argument(SETTINGS["among"], choice)
         return StoredStudy(self.store, self.manifest.model_copy(update={"among": choice}))
 
     @cached_property

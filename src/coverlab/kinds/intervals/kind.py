@@ -163,11 +163,12 @@ class IntervalKind(Kind):
         """Add whatever else `coverlab score` would need to give the same summary."""
         results, reference, cell = MethodResults(row), row.reference, row.cell.record
         limits, (low, high) = results.outcomes, map(float, reference["valid_range"])
+        lower, upper = _opened(limits) if limits else (None, None)
         columns: dict[str, Any] = {
             "estimate": results.estimates,
             "se": results.errors,
-            "conf_low": limits and _opened(limits.lower, limits.side == "upper", -math.inf),
-            "conf_high": limits and _opened(limits.upper, limits.side == "lower", math.inf),
+            "conf_low": lower,
+            "conf_high": upper,
             "side": row.record.side,
             "truth_source": cell.truth_source,
         }
@@ -197,11 +198,8 @@ class IntervalKind(Kind):
         if results.fitted is not None:
             line |= {name: values[0] for name, values in own.items() if values is not None}
         if limits := results.outcomes:
-            line |= {
-                "lower": self.export(row)["conf_low"][0],
-                "upper": self.export(row)["conf_high"][0],
-                "outcome": _outcome(limits),
-            }
+            lower, upper = _opened(limits)
+            line |= {"lower": lower[0], "upper": upper[0], "outcome": _outcome(limits)}
         return line | {"note": row["note"][0]}
 
 
@@ -210,8 +208,11 @@ def two_sided(level: float, side: str) -> float:
     return level if side == "two" else round(2 * level - 1, 12)
 
 
-def _opened(limits: Floats, is_open: bool, end: float) -> Floats:
-    return np.where(np.isnan(limits), np.nan, end) if is_open else limits
+def _opened(limits: Outcomes) -> tuple[Floats, Floats]:
+    """Return the limits, with a one-sided bound open on its other side."""
+    endless = np.where(np.isnan(limits.lower), np.nan, np.inf)
+    lower = -endless if limits.side == "upper" else limits.lower
+    return lower, endless if limits.side == "lower" else limits.upper
 
 
 def _outcome(outcomes: Outcomes) -> str:

@@ -101,7 +101,6 @@ def _ranked(lines: list[Line], read: Reader) -> list[Line]:
     found = tiers(
         lines,
         lambda line: line["tail_error"],
-        lambda line: 0,
         lambda line, tier: _is_near(tier[0], line) and not any(_is_worse(line, x) for x in tier),
     )
     by_width = (_by_width(tier, read) for tier in found)

@@ -91,12 +91,12 @@ def ranking(rates: Rates, usual: str | None = None) -> list[int]:
         tiers(
             np.flatnonzero(group).tolist(),
             lambda i: error[i],
-            lambda i: rates.relative_width[i],
             lambda i, tier: error[i] <= error[tier[0]] + margin,
         )
         for group in (rates.reliable, ~rates.reliable)
     )
-    order = [place for group in found for tier in group for place in tier]
+    by_width = (sorted(x, key=lambda i: rates.relative_width[i]) for group in found for x in group)
+    order = [place for tier in by_width for place in tier]
     is_near = error <= _NEARLY_AS_BAD * error[order[0]]
     leads = rates.reliable if rates.reliable.any() else is_near
     return sorted(order, key=lambda i: not (rates.methods[i] == usual and leads[i]))
