@@ -73,8 +73,8 @@ counts:
   - interval data/outcomes.csv --column cured --count patients --resamples 199
   - interval data/outcomes.csv --column cured --by arm --count patients --resamples 199 --format csv
   - interval data/outcomes.csv --column cured --by arm --count patients --estimand odds_ratio --resamples 199
-advice:
-  - advise data/skewed.csv --method student_t --method tuned --jobs 1
-  - advise data/groups.csv --by arm --method welch_t --jobs 1 --format csv
-  - advise data/pairs.csv --column after --column before --method fisher_z --jobs 1
-  - advise data/schools.csv --column score --cluster school --method robust_t --jobs 1
+advice:  # each has its own files: the text, and the study that the command writes
+  one_column: advise data/skewed.csv --method student_t --method tuned
+  groups: advise data/groups.csv --by arm --method welch_t --format csv
+  pairs: advise data/pairs.csv --column after --column before --method fisher_z
+  clusters: advise data/schools.csv --column score --cluster school --method robust_t

@@ -12,6 +12,7 @@ After a change that is meant to move a result, rewrite the files and read `git d
 
 import contextlib
 import csv
+import hashlib
 import io
 import math
 import os
@@ -29,6 +30,7 @@ from coverlab.cli.main import main
 HERE = Path(__file__).parent
 STUDIES = sorted(path.stem for path in (HERE / "studies").glob("*.yaml"))
 COMMANDS = yaml.safe_load((HERE / "commands.yaml").read_text(encoding="utf-8"))
+ADVICE = COMMANDS.pop("advice")
 REWRITE = os.environ.get("REWRITE_GOLDEN") == "1"
 NUMBER = re.compile(r"(-?\d*\.?\d+(?:e[-+]?\d+)?)")
 
@@ -139,6 +141,26 @@ def test_commands_print_the_saved_text(name):
             transcript.append(err)
         transcript.append("\n")
     assert_as_saved("".join(transcript), HERE / "printed" / f"{name}.txt")
+
+
+@pytest.mark.parametrize("name", ADVICE)
+def test_advise_writes_the_saved_study_and_prints_the_saved_text(name):
+    """The populations that `advise` fits name its random streams.
+
+    So a change in their last bits, as on another processor, moves every simulated rate by its
+    Monte Carlo error. The text is compared only where the populations have the saved bits.
+    """
+    out, _ = printed(f"{ADVICE[name]} --jobs 1 --out advice/{name}")
+    (study,) = Path("advice", name).glob("*/*.yaml")
+    # A true value there comes from a simulated population, so it moves as the rates do.
+    design = re.sub(r"(?m)^  truth: .*\n", "", study.read_text(encoding="utf-8"))
+    assert_as_saved(design, HERE / "printed" / f"advice_{name}.yaml")
+    inputs = [study, *sorted(study.parent.glob("panel/*"))]
+    digest = hashlib.sha256(b"".join(path.read_bytes() for path in inputs)).hexdigest()
+    saved = HERE / "printed" / f"advice_{name}.txt"
+    if not REWRITE and digest not in saved.read_text(encoding="utf-8"):
+        pytest.skip("The fitted populations differ from the saved ones in their last bits.")
+    assert_as_saved(f"$ coverlab {ADVICE[name]}\n{out}\nPopulations: {digest}\n", saved)
 
 
 # For each heading of `coverlab list`: the files, and the column of theirs, that name its parts.

@@ -1,0 +1,16 @@
+# Written by `coverlab advise`, which overwrites it: to change it, work on a copy in this folder.
+# The tables in panel/ stand for populations that have no name.
+title: Which interval for the mean of score, n = 87 in 22 clusters
+population:
+- {name: data, file: panel/1.tsv, cluster: x1, label: the sample's clusters}
+- {name: data, file: panel/2.tsv, cluster: x1, label: 'cluster effects: fitted normal'}
+- {name: data, file: panel/3.tsv, cluster: x1, label: 'cluster effects: more skewed (lognormal shape,
+    sigma 0.45)'}
+- {name: data, file: panel/4.tsv, cluster: x1, label: 'cluster effects: heavier tails (t shape, 3 df)'}
+n: 22
+estimand: mean
+methods: [robust_t]
+level: 0.95
+replications: 4000
+resamples: 999
+seed: 0
