@@ -30,7 +30,11 @@ from coverlab.store.manifest import CellRecord, Manifest, RowRecord, relative_so
 
 _KIND = IntervalKind()
 _ROW = ["method", "level", "side"]
-_TAKEN = ("method", "among", "measure", "value", "mcse", "source")  # by tables and figures
+_TAKEN = {  # the names that tables and figures use, so that a factor cannot have them
+    *_KIND.columns,
+    *(name + end for name in _KIND.optional_measures for end in ("", "_mcse")),
+    *("method", "among", "measure", "value", "mcse", "source"),
+} - {"truth"}
 
 
 def score(
@@ -100,9 +104,7 @@ def score(
     count = None if replications is None else read_argument(SETTINGS["replications"], replications)
     with errors_in(path or "the data"):
         rows, factors, notes = read_replications(path or data, named, fixed, as_names(by), dialect)
-        if taken := set(factors.columns) & {*_KIND.columns, *_KIND.optional_columns, *_TAKEN} - {
-            "truth"
-        }:
+        if taken := set(factors.columns) & _TAKEN:
             raise InputError(
                 f"--by {min(taken)}: the scores have a column of that name. Rename it."
             )

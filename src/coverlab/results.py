@@ -68,10 +68,10 @@ class Results:
         return [*super().__dir__(), *(kind.name for kind in kinds()), *self._plots()]
 
     def _plots(self) -> dict[str, Callable[..., "Figure"]]:
-        from coverlab.report.selection import figure_of, plots_of
+        from coverlab.report.figures import figure_of, plots_of
 
-        found = ((kind, plot) for kind in kinds() for plot in plots_of(kind))
-        return {f"plot_{x.name}": partial(figure_of, self.scores, kind, x) for kind, x in found}
+        plots = ((kind, plot) for kind in kinds() for plot in plots_of(kind))
+        return {f"plot_{x.name}": partial(figure_of, self.scores, kind, x) for kind, x in plots}
 
     @property
     def notes(self) -> pd.DataFrame:
@@ -87,8 +87,8 @@ class Results:
     @property
     def ranking(self) -> pd.DataFrame:
         """A row per level and method, ranked over all cells by tail error, then by width."""
-        found = (views_of(kind).ranking(self.scores) for kind in (*self.stored.kinds, *kinds()))
-        return next(each for each in found if each is not None)
+        rankings = (views_of(kind, self.scores).ranking for kind in (*self.stored.kinds, *kinds()))
+        return next(each for each in rankings if each is not None)
 
     def table(
         self,
@@ -151,7 +151,7 @@ class Results:
         --------
         >>> results.plot("coverage", x="n", by="method")  # doctest: +SKIP
         """
-        from coverlab.report.curves import measure_chart
+        from coverlab.report.figures import measure_chart
 
         given = {"measure": measure, "x": x, "by": by, "facet": facet, "where": where}
         return measure_chart(asked_for(self.scores_among(among), Layout.of(FIGURE, given))).figure

@@ -1,7 +1,6 @@
 """A kind of result from outside the package: estimates less their bootstrap bias."""
 
-from coverlab.scoring.means import columns_of, mean_with_error
-from coverlab.spec.kind import Kind, Loss
+from coverlab.spec.kind import Kind, Measure
 from coverlab.spec.procedures import Procedure, key_of
 
 
@@ -11,9 +10,8 @@ def errors(row):
 
 class Corrected(Kind):
     name, key, category, example = "corrected", "corrected", "scheme", "iid"
-    columns = ("replications", "bias", "bias_mcse")
     exported = ("corrected",)
-    losses = (Loss("bias", errors, "mean", "bias", sets_precision=True),)
+    measures = (Measure("bias", "bias", errors, "mean", sets_precision=True),)
 
     def procedures(self, cell, entry):
         scheme, count = entry.part.prepare(cell.setting), cell.study.resamples
@@ -24,7 +22,3 @@ class Corrected(Kind):
 
         key = key_of(self.name, scheme, count)
         return [Procedure(key, f"correction {scheme.name}", compute, scheme, resamples=count)]
-
-    def score(self, row):
-        bias = mean_with_error(errors(row))
-        return {"replications": row.record.replications, **columns_of(bias=bias)}

@@ -2,21 +2,19 @@
 
 import io
 import math
-from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 import pytest
 from scipy import stats
+from stored_rows import interval_row, scores
 
 import coverlab
 from coverlab.kinds.intervals.kind import IntervalKind
-from coverlab.kinds.intervals.ranking import ranking
-from coverlab.kinds.intervals.scores import COLUMNS, Outcomes, oracle_width, score, tail_error
+from coverlab.kinds.intervals.scores import COLUMNS, Outcomes, oracle_width, tail_error
+from coverlab.kinds.intervals.tables import rank_methods
 from coverlab.scoring.paired import difference, holm
 from coverlab.scoring.quantiles import quantiles
-from coverlab.store.stored import StoredRow
 from support import command, run
 
 STUDY = {"population": "exponential", "n": 12, "estimand": "mean", "resamples": 199}
@@ -29,11 +27,11 @@ def outcomes(*limits):
 def test_interval_score_by_hand():
     found = outcomes((-1, 1), (1, 2), (-4, -0.5), (0, 3), (np.nan, np.nan))
     assert found.interval_score(0.9)[:4] == pytest.approx([2, 1 + 20, 3.5 + 10, 3])
-    row = score(found, 0.9)
+    row = scores(interval_row(found, 0.9))
     assert row["interval_score"] == pytest.approx(39.5 / 4)
     assert row["tail_error"] == pytest.approx(0.2 + 0.1 - 0.05)
     assert set(row) <= set(COLUMNS)
-    assert score(outcomes((-1, np.inf), (0, 1)), 0.9)["interval_score"] == math.inf
+    assert scores(interval_row(outcomes((-1, np.inf), (0, 1)), 0.9))["interval_score"] == math.inf
 
 
 def test_oracle_width_is_that_of_the_sampling_distribution():
@@ -64,10 +62,7 @@ def test_stated_errors_match_the_spread_over_repeated_studies():
 def differences(a, b, level):
     """Return each loss's, on the replications that both have."""
     count, kind = min(a.lower.size, b.lower.size), IntervalKind()
-    record = SimpleNamespace(level=level, truth=0.0, side="two", replications=count, kind="summary")
-    record.reference = record.references = {"is_users": True, "summary": {}}
-    cell = SimpleNamespace(record=record, once=lambda *_: 0.0, among="all")
-    rows = [StoredRow(cell, record, pa.table({"lower": x.lower, "upper": x.upper})) for x in (a, b)]
+    rows = [interval_row(each, level) for each in (a, b)]
     return {
         loss.name: difference(loss.statistic, *(loss.of(row)[:count] for row in rows))
         for loss in kind.losses
@@ -162,7 +157,7 @@ def test_ranking_is_by_tail_error_then_width():
 
     everywhere = [("wide", 0.002, 1.5), ("tight", 0.0028, 1.0), ("liberal", 0.02, 0.5)]
     rows = [row(*each, n) for each in everywhere for n in (10, 20)] + [row("easy", 0, 0.9, 20)]
-    found = ranking(rows, read=None)
+    found = rank_methods(rows, read=None)
     assert list(found["method"]) == ["tight", "wide", "liberal", "easy"]
     assert list(found["tier"].fillna(0)) == [1, 1, 2, 0]
     assert found["tail_error_mcse"][0] == pytest.approx(0.001 / 2**0.5)

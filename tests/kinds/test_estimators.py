@@ -213,7 +213,7 @@ def test_monte_carlo_errors_match_the_spread_over_seeds(draw):
         outcomes = Outcomes(b - 1.96 * se, b + 1.96 * se, 1.0)
         paired = difference("precision", b, np.median(x, axis=1))
         found.append(
-            of_estimates(b, 1.0)
+            of_estimates(b, b - 1, 1.0)
             | of_standard_errors(b, se)
             | {"coverage_bias_eliminated": outcomes.coverage_of(b.mean(), b)}
             | {"relative_precision": (paired.difference, paired.difference_mcse)}

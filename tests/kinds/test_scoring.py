@@ -3,14 +3,15 @@ import math
 import numpy as np
 import pytest
 from scipy import stats
+from stored_rows import interval_row, scores
 
-from coverlab.kinds.intervals.scores import Outcomes, rounding_slack, score
+from coverlab.kinds.intervals.scores import Outcomes, rounding_slack
 from coverlab.scoring.rates import verdict, wilson
 
 
 def scored(pairs, truth=0.0, **options):
     lower, upper = np.array(pairs, float).T
-    return score(Outcomes(lower, upper, truth), 0.95, **options)
+    return scores(interval_row(Outcomes(lower, upper, truth), 0.95, **options))
 
 
 def test_failures_stay_in_the_denominator():

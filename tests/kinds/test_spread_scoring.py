@@ -5,11 +5,18 @@ import math
 import numpy as np
 import pytest
 from scipy import stats
+from stored_rows import scores, stored_row
 
 from coverlab.kernels.kolmogorov import kolmogorov_distances
-from coverlab.kinds.distributions.kind import score_distances
-from coverlab.kinds.standard_errors.kind import score_errors
-from coverlab.scoring.means import UNKNOWN, Measured, spread_of
+
+
+def score_errors(errors, reference, estimates=None):
+    return scores(stored_row("standard_errors", {"se": errors}, reference, estimates=estimates))
+
+
+def score_distances(distance, height, atom, draws):
+    columns = {"distance": distance, "height": height, "atom": atom}
+    return scores(stored_row("distributions", columns, {"draws": draws, "resamples": 50}))
 
 
 def distances(rows, law, tolerance=0.0):
@@ -39,7 +46,7 @@ def test_degenerate_resamples_are_left_out_of_the_distance():
 
 
 def test_scores_worked_by_hand():
-    row = score_errors(np.array([1, 2, 6, np.nan]), Measured(2, 0), UNKNOWN)
+    row = score_errors(np.array([1, 2, 6, np.nan]), {"source": "exact", "value": 2})
     expected = {
         "mean_se": 3,
         "median_se": 2,
@@ -62,7 +69,7 @@ def assert_errors_are_the_spread(rows, names):
 def test_monte_carlo_errors_include_that_of_a_simulated_truth(apart):
     rng = np.random.default_rng(0)
     rows = [
-        score_errors(rng.gamma(6, 0.3, 1000), spread_of(rng.normal(size=apart)), UNKNOWN)
+        score_errors(rng.gamma(6, 0.3, 1000), {"source": "simulated"}, rng.normal(size=apart))
         for _ in range(600)
     ]
     assert_errors_are_the_spread(

@@ -95,7 +95,7 @@ def _laid_out(
     found = pivot.asked_for(scores, Layout.of(FIGURE if figure else TABLE, given), kind)
     if figure:
         from coverlab.report.canvas import save_figure
-        from coverlab.report.curves import measure_chart
+        from coverlab.report.figures import measure_chart
 
         caption, drawn = measure_chart(found)
         save_figure(drawn, figure)
@@ -142,10 +142,12 @@ def compare(
     elif a is not None:
         raise InputError(f'name a second method to compare "{a}" with, or none for the ranking.')
     else:
-        views = map(views_of, results.stored.kinds)
-        if not (tables := [x for each in views for x in each.ranking_tables(results.scores)]):
+        views = [views_of(kind, results.scores) for kind in results.stored.kinds]
+        tables = [table for each in views for table in each.ranking_tables()]
+        if not tables:
             raise InputError(f"{folder} has no methods that are ranked. Name two to compare.")
-        show(form, Document(results.stored.title, [], tables), results.ranking)
+        ranking = next(each.ranking for each in views if each.ranking is not None)
+        show(form, Document(results.stored.title, [], tables), ranking)
 
 
 def show(form: OutputFormat, document: "Document", frame: "pd.DataFrame") -> None:

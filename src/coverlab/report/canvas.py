@@ -188,6 +188,10 @@ def legend_of(looks: dict[str, Look], line: Literal["-", ""] = "-") -> list[tupl
     ]
 
 
+def nominal_line(panel: Axes, height: float) -> None:
+    panel.axhline(height, color="0.2", linestyle="--", linewidth=0.6)
+
+
 def percent_ticks() -> FuncFormatter:
     """Label shares as percentages without their sign."""
     return FuncFormatter(lambda share, _: f"{100 * abs(share):.6g}")

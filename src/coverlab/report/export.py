@@ -46,9 +46,9 @@ def long_form(stored: StoredStudy, table: str | None = None) -> Iterator[pa.Tabl
         span = range(start, start + step)
         parts = [x for cell in cells for x in _parts(stored, cell, kinds, span, texts)]
         # The first part has every row, and so every column. Its types hold for the others.
-        found = pa.concat_tables([schema.empty_table(), *parts], promote_options="permissive")
-        schema = found.schema
-        yield found.sort_by("rep")  # a stable sort
+        joined = pa.concat_tables([schema.empty_table(), *parts], promote_options="permissive")
+        schema = joined.schema
+        yield joined.sort_by("rep")  # a stable sort
 
 
 def _parts(

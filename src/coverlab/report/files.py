@@ -14,12 +14,12 @@ from coverlab.spec.layouts import TABLE
 
 def study_document(scores: Scores, only: list[Kind] | None = None) -> Document:
     """Return the tables of some kinds or all. The title does not depend on where results are."""
-    views = [views_of(kind) for kind in only or scores.stored.kinds]
+    views = [views_of(kind, scores) for kind in only or scores.stored.kinds]
     asked = [] if only else [paper_table(scores, each) for _, each in laid_out(scores, TABLE)]
     return Document(
         scores.stored.manifest.title or "Coverage study",
-        [each.legend_of(scores) for each in views] + scores.selection_notes,
-        asked + [table for each in views for table in each.tables(scores)],
+        [each.printed_legend for each in views] + scores.selection_notes,
+        asked + [table for each in views for table in each.tables()],
     )
 
 
@@ -37,11 +37,11 @@ def result_files(scores: Scores, page: bool = True) -> dict[str, bytes]:
         f"{x.details}.csv": as_csv(scores.details(x)) for x in scores.stored.kinds if x.details
     }
     texts["tables.md"] = study_document(scores).markdown()
-    for name, found in laid_out(scores, TABLE):
-        table = paper_table(scores, found)
+    for name, arranged in laid_out(scores, TABLE):
+        table = paper_table(scores, arranged)
         texts[f"tables/{name}.md"] = as_markdown(table) + "\n"
         texts[f"tables/{name}.tex"] = as_latex(table) + "\n"
-        texts[f"tables/{name}.csv"] = as_csv(table_frame(scores, found))
+        texts[f"tables/{name}.csv"] = as_csv(table_frame(scores, arranged))
     files = {name: text.encode() for name, text in texts.items()}
     if page:
         from coverlab.report.page import page_files  # tables need neither Jinja2 nor Matplotlib

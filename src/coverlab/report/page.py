@@ -17,11 +17,10 @@ import yaml
 from coverlab.core.options import spell
 from coverlab.core.parts import Definition
 from coverlab.report.canvas import Chart
-from coverlab.report.curves import measure_chart, swept_figures
+from coverlab.report.figures import charts_of, measure_chart, swept_figures
 from coverlab.report.pivot import laid_out, paper_table
 from coverlab.report.rounding import counted, listed, percent
 from coverlab.report.scores import Scores, cell_text, lines_of
-from coverlab.report.selection import charts_of
 from coverlab.report.table import Table
 from coverlab.report.views import Views, replay_command, views_of
 from coverlab.runner.progress import duration
@@ -65,7 +64,7 @@ def ademp(manifest: Manifest, views: list[Views]) -> list[Topic]:
             _parts(own("estimand"), estimands),
         ),
         Topic("Methods", methods, _parts(scored, ((r.label, r.definition) for r in rows))),
-        Topic("Measures", " ".join(each.measures for each in views), {}),
+        Topic("Measures", " ".join(each.measures_text for each in views), {}),
     ]
 
 
@@ -145,26 +144,27 @@ class Section(NamedTuple):
 def page_files(scores: Scores) -> dict[str, bytes]:
     """Return the page and its figures, by name."""
     files: dict[str, bytes] = {}
-    pictures = []
-    for name, chart in _charts(scores):
+    pictures, views = [], [views_of(kind, scores) for kind in scores.stored.kinds]
+    for name, chart in _charts(scores, views):
         png, pdf = chart.figure.as_bytes("png"), chart.figure.as_bytes("pdf")
         files |= {f"figures/{name}.png": png, f"figures/{name}.pdf": pdf}
         pictures.append(Picture(name, chart.caption, png, chart.figure.get_figwidth()))
-    return files | {"report.html": _page(scores, pictures).encode()}
+    return files | {"report.html": _page(scores, views, pictures).encode()}
 
 
-def _charts(scores: Scores) -> Iterator[tuple[str, Chart]]:
-    own = list(laid_out(scores, FIGURE))
-    swept = () if own else (x for kind in scores.stored.kinds for x in swept_figures(scores, kind))
-    yield from ((name, measure_chart(found)) for name, found in (*own, *swept))
-    yield from (each for kind in scores.stored.kinds for each in charts_of(scores, kind))
+def _charts(scores: Scores, views: list[Views]) -> Iterator[tuple[str, Chart]]:
+    layouts = list(laid_out(scores, FIGURE)) or [x for each in views for x in swept_figures(each)]
+    for name, arranged in layouts:
+        yield name, measure_chart(arranged)
+    for kind in scores.stored.kinds:
+        yield from charts_of(scores, kind)
 
 
-def _page(scores: Scores, pictures: list[Picture]) -> str:
-    views, manifest = list(map(views_of, scores.stored.kinds)), scores.stored.manifest
+def _page(scores: Scores, views: list[Views], pictures: list[Picture]) -> str:
+    manifest = scores.stored.manifest
     failures = _failures(scores.notes, can_replay=not manifest.made_elsewhere)
     return _template("page.html").render(
-        **_contents(scores, _MOST_TABLES),
+        **_contents(scores, views, _MOST_TABLES),
         size=counted(len(manifest.cells), "cell"),
         pictures=pictures,
         open_tables=_OPEN_TABLES,
@@ -180,21 +180,22 @@ def _page(scores: Scores, pictures: list[Picture]) -> str:
 
 def notebook_display(scores: Scores) -> str:
     """Return the findings and the first few tables, in the notebook's own style."""
-    return _template("notebook.html").render(_contents(scores, _NOTEBOOK_TABLES))
+    views = [views_of(kind, scores) for kind in scores.stored.kinds]
+    return _template("notebook.html").render(_contents(scores, views, _NOTEBOOK_TABLES))
 
 
-def _contents(scores: Scores, most_tables: int) -> dict[str, Any]:
-    views, sections = list(map(views_of, scores.stored.kinds)), []
+def _contents(scores: Scores, views: list[Views], most_tables: int) -> dict[str, Any]:
+    sections = []
     for each in views:
-        tables = iter(each.tables(scores, wide=True))
+        tables = each.tables(wide=True)
         shown = list(itertools.islice(tables, most_tables))
         sections.append(Section(each, shown, next(tables, None) is not None))
     return {
         "title": scores.stored.title,
-        "findings": scores.selection_notes + [x for each in views for x in each.findings(scores)],
+        "findings": scores.selection_notes + [x for each in views for x in each.findings()],
         "overview": [
             *(paper_table(scores, each) for _, each in laid_out(scores, TABLE)),
-            *(table for each in views for table in each.ranking_tables(scores)),
+            *(table for each in views for table in each.ranking_tables()),
         ],
         "sections": sections,
     }
@@ -202,7 +203,7 @@ def _contents(scores: Scores, most_tables: int) -> dict[str, Any]:
 
 def _failures(notes: pd.DataFrame, can_replay: bool) -> list[tuple[str, str]]:
     """Return a sentence and a command for each method and reason, the commonest first."""
-    found: list[tuple[int, str, str]] = []
+    failures: list[tuple[int, str, str]] = []
     for _, rows in notes[notes["failed"].astype(bool)].groupby(["method", "note"], sort=False):
         (worst,) = lines_of(rows.nlargest(1, "count"))
         text = (
@@ -213,10 +214,9 @@ def _failures(notes: pd.DataFrame, can_replay: bool) -> list[tuple[str, str]]:
             text += f" at {percent(worst['level'])}"
         if len(rows) > 1:
             text += f", and {rows['count'].sum() - worst['count']:,} in other tables"
-        found.append(
-            (rows["count"].sum(), f"{text}.", replay_command(Path(), worst) if can_replay else "")
-        )
-    return [(text, command) for _, text, command in sorted(found, key=lambda each: -each[0])]
+        command = replay_command(Path(), worst) if can_replay else ""
+        failures.append((rows["count"].sum(), f"{text}.", command))
+    return [(text, command) for _, text, command in sorted(failures, key=lambda each: -each[0])]
 
 
 @functools.cache

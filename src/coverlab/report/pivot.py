@@ -12,38 +12,35 @@ from coverlab.errors import InputError
 from coverlab.report.rounding import AT_THE_EDGE, column_with_errors, listed, percent, significant
 from coverlab.report.scores import DOMINATED, Scores, lacks_error, lines_of
 from coverlab.report.table import Table
-from coverlab.spec.kind import Kind
+from coverlab.spec.kind import Kind, in_words
 from coverlab.spec.layouts import MEASURE, Arranged, Layout, part_and_option
 
-_TITLES = {"mse": "MSE", "se": "SE", "rmse": "RMSE", "ks": "Kolmogorov"}
 
-
-def arranged(scores: Scores, layout: Layout, kind: Kind | None = None) -> Arranged:
+def arrange(scores: Scores, layout: Layout, kind: Kind | None = None) -> Arranged:
     kind = layout.kind_among([kind] if kind else scores.stored.kinds)
     return layout.arrange(kind, scores.frame(kind), scores.factors(kind))
 
 
 def asked_for(scores: Scores, layout: Layout, kind: Kind | None = None) -> Arranged:
-    """Like `arranged`, but refuse a measure that no row has."""
-    found = arranged(scores, layout, kind)
-    for name, values in found.long.groupby(MEASURE)["value"]:
+    """Like `arrange`, but refuse a measure that no row has."""
+    arranged = arrange(scores, layout, kind)
+    for name, values in arranged.long.groupby(MEASURE)["value"]:
         if values.isna().all():
-            key = found.kind.needs.get(str(name))
+            key = arranged.kind.measure(str(name)).needs
             raise InputError(f"no row has a {name}." + (f" It needs a `{key}`." if key else ""))
-    return found
+    return arranged
 
 
 def laid_out(scores: Scores, axes: tuple[str, ...]) -> Iterator[tuple[str, Arranged]]:
     """Yield the study's own tables or figures, each with a name for its files."""
     layouts = (each for each in scores.stored.manifest.layouts if tuple(each.axes) == axes)
     for number, layout in enumerate(layouts, 1):
-        yield f"{number}_{layout.measures[0]}", arranged(scores, layout)
+        yield f"{number}_{layout.measures[0]}", arrange(scores, layout)
 
 
 def title_of(name: str) -> str:
     """Spell a measure or a factor for people: `model_se` is model SE, and `population.p` is p."""
-    option = part_and_option(name)[1]
-    return option or " ".join(_TITLES.get(word, word) for word in name.split("_"))
+    return part_and_option(name)[1] or in_words(name)
 
 
 def value_text(factor: str, value: Any) -> str:
@@ -63,26 +60,26 @@ def setting_text(factor: str, value: Any) -> str:
     return text if is_plain else f"{title_of(factor)} = {text}"
 
 
-def constants_text(found: Arranged) -> str:
+def constants_text(arranged: Arranged) -> str:
     constants = {
         k: x
-        for k, x in found.constants.items()
+        for k, x in arranged.constants.items()
         if pd.notna(x) and x != "" and (k, x) != ("side", "two")
     }
     return ", ".join(setting_text(name, value) for name, value in constants.items())
 
 
-def heading(found: Arranged) -> str:
-    measures = listed(list(map(title_of, found.layout.measures)))
-    text = ": ".join(filter(None, [measures[0].upper() + measures[1:], constants_text(found)]))
-    return found.layout.title or text
+def heading(arranged: Arranged) -> str:
+    measures = listed(list(map(title_of, arranged.layout.measures)))
+    text = ": ".join(filter(None, [measures[0].upper() + measures[1:], constants_text(arranged)]))
+    return arranged.layout.title or text
 
 
-def pivoted(found: Arranged, values: str = "value") -> pd.DataFrame:
+def pivoted(arranged: Arranged, values: str = "value") -> pd.DataFrame:
     """Return the values with rows and columns in the study's order."""
-    rows, columns = found.layout.axes["rows"], found.layout.axes["columns"]
-    (row, index), (column, header) = (_places(found.long, each) for each in (rows, columns))
-    long = found.long.assign(_row=row, _column=column)
+    rows, columns = arranged.layout.axes["rows"], arranged.layout.axes["columns"]
+    (row, index), (column, header) = (_places(arranged.long, each) for each in (rows, columns))
+    long = arranged.long.assign(_row=row, _column=column)
     table = long.pivot(index="_row", columns="_column", values=values)
     return table.set_axis(index).set_axis(header, axis=1).infer_objects()
 
@@ -100,17 +97,17 @@ def _places(long: pd.DataFrame, factors: list[str]) -> tuple[Any, pd.Index]:
     return places, long.loc[places.drop_duplicates().sort_values().index].set_index(factors).index
 
 
-def paper_table(scores: Scores, found: Arranged) -> Table:
-    long, (rows, columns) = found.long.copy(), found.layout.axes.values()
+def paper_table(scores: Scores, arranged: Arranged) -> Table:
+    long, (rows, columns) = arranged.long.copy(), arranged.layout.axes.values()
     for _, own in long.groupby(MEASURE):
         long.loc[own.index, "text"] = column_with_errors(
             *(own[name].tolist() for name in ("value", "mcse", "_trials"))
         )
-    failed = _failure_rates(scores, found)
+    failed = _failure_rates(scores, arranged)
     rates = failed.mask(long["source"].duplicated(), 0)  # once for each row of results
     marks = [f" [{significant(100 * rate)}% failed]" if rate else "" for rate in rates]
     long["text"] = long["text"].str.cat(marks)
-    texts = pivoted(replace(found, long=long), "text").fillna("-")
+    texts = pivoted(replace(arranged, long=long), "text").fillna("-")
     stubs = [_texts(rows, each, value_text) for each in texts.index]
     for above, stub in reversed(list(itertools.pairwise(stubs))):
         same = next(i for i, pair in enumerate(zip(above, stub, strict=True)) if len(set(pair)) > 1)
@@ -119,19 +116,19 @@ def paper_table(scores: Scores, found: Arranged) -> Table:
         list, zip(*(_texts(columns, x, setting_text) for x in texts), strict=True)
     )
     return Table(
-        heading(found),
+        heading(arranged),
         [*map(title_of, rows), *header],
         [[*stub, *line] for stub, line in zip(stubs, texts.to_numpy().tolist(), strict=True)],
-        _notes(scores, found),
+        _notes(scores, arranged),
         text_columns=tuple(range(len(rows))),
         spanners=[[""] * len(rows) + each for each in spanners],
     )
 
 
-def _failure_rates(scores: Scores, found: Arranged) -> "pd.Series[float]":
+def _failure_rates(scores: Scores, arranged: Arranged) -> "pd.Series[float]":
     """Return the failure rate behind each value, unless the table shows those anyway."""
-    rates = scores.frame(found.kind).reindex(columns=["failed"])["failed"].fillna(0)
-    return found.long["source"].map(rates) * ("failed" not in found.layout.measures)
+    rates = scores.frame(arranged.kind).reindex(columns=["failed"])["failed"].fillna(0)
+    return arranged.long["source"].map(rates) * ("failed" not in arranged.layout.measures)
 
 
 def _texts(factors: list[str], values: Any, write: Any) -> list[str]:
@@ -139,27 +136,27 @@ def _texts(factors: list[str], values: Any, write: Any) -> list[str]:
     return [write(name, value) for name, value in zip(factors, values, strict=False)]
 
 
-def _notes(scores: Scores, found: Arranged) -> list[str]:
-    rows = scores.frame(found.kind).loc[found.long["source"].unique()]
+def _notes(scores: Scores, arranged: Arranged) -> list[str]:
+    rows = scores.frame(arranged.kind).loc[arranged.long["source"].unique()]
     counts = sorted(set(rows.get("replications", [])))
     notes = []
-    if found.long["mcse"].notna().any():
+    if arranged.long["mcse"].notna().any():
         basis = " to ".join(dict.fromkeys(f"{x:,}" for x in counts[:1] + counts[-1:]))
         notes.append(f"± is one Monte Carlo standard error{basis and f'; {basis} replications'}.")
-    measures, lines = found.layout.measures, lines_of(rows)
+    measures, lines = arranged.layout.measures, lines_of(rows)
     if any(lacks_error(line, name) for line in lines for name in measures):
         notes.append(f"A value with no ± {DOMINATED}.")
-    if ((found.long["_trials"] > 0) & found.long["value"].isin([0, 1])).any():
+    if ((arranged.long["_trials"] > 0) & arranged.long["value"].isin([0, 1])).any():
         notes.append(AT_THE_EDGE)
     return notes + scores.selection_notes
 
 
-def table_frame(scores: Scores, found: Arranged) -> pd.DataFrame:
+def table_frame(scores: Scores, arranged: Arranged) -> pd.DataFrame:
     """Return the table for a CSV file: each value unrounded, with its Monte Carlo error."""
-    values, errors = pivoted(found), pivoted(found, "mcse")
-    failed = _failure_rates(scores, found)
-    failures = pivoted(replace(found, long=found.long.assign(value=failed)))
-    factors, columns = found.layout.axes["columns"], {}
+    values, errors = pivoted(arranged), pivoted(arranged, "mcse")
+    failed = _failure_rates(scores, arranged)
+    failures = pivoted(replace(arranged, long=arranged.long.assign(value=failed)))
+    factors, columns = arranged.layout.axes["columns"], {}
     for place, each in enumerate(values.columns):
         name = ", ".join(
             _texts(factors, each, lambda k, x: x if k == MEASURE else setting_text(k, x))
@@ -169,4 +166,4 @@ def table_frame(scores: Scores, found: Arranged) -> pd.DataFrame:
             columns[f"{name} mcse"] = errors.iloc[:, place]
         if failed.any():
             columns[f"{name} failed"] = failures.iloc[:, place]
-    return pd.DataFrame(columns).reset_index(drop=not found.layout.axes["rows"])
+    return pd.DataFrame(columns).reset_index(drop=not arranged.layout.axes["rows"])

@@ -2,9 +2,8 @@
 
 import joblib
 
-from coverlab.report.rounding import counted
+from coverlab.report.rounding import counted, truth_text
 from coverlab.report.table import Table, as_text
-from coverlab.report.views import truth_text, views_of
 from coverlab.runner.forecast import seconds_on_one_core
 from coverlab.runner.progress import duration
 from coverlab.spec.plan import CellPlan, Plan
@@ -18,7 +17,7 @@ def plan_text(plan: Plan, width: int = 80) -> str:
         for of_kind in cell.left_out.values()
         for label, reason in of_kind.items()
     ]
-    expected = [text for kind in study.kinds for text in views_of(kind).expectations(plan)]
+    expected = [text for kind in study.kinds for text in kind.expectations(plan)]
     remarks = list(filter(None, (cell.cell.estimand.remark for cell in plan.cells)))
     seconds = seconds_on_one_core(plan) / cores
     time = f"Time from an empty store: about {duration(seconds)} on {counted(cores, 'core')}."

@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
+from coverlab.report.rounding import percent, significant
 from coverlab.report.scores import lines_of
 from coverlab.report.table import Table, as_text, wrap
-from coverlab.report.views import shown
 from coverlab.runner.replay import Replay
 
 
@@ -40,8 +41,14 @@ def _tables(replay: Replay) -> Iterator[Table]:
         yield Table(
             title or name.replace("_", " ").capitalize(),
             header,
-            [[shown(line, column, 10) for column in header] for line in lines],
+            [[_text(column, line[column]) for column in header] for line in lines],
             list(dict.fromkeys(notes)),
             text_columns=tuple(i for i, x in enumerate(header) if isinstance(lines[0][x], str)),
         )
         title = ""
+
+
+def _text(column: str, value: Any) -> str:
+    if column == "level":
+        return percent(value)
+    return significant(value, 10) if isinstance(value, float) else str(value)

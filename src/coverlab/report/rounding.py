@@ -1,32 +1,41 @@
 """Writing numbers with the digits that their Monte Carlo errors support."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from coverlab.core.options import spell
 from coverlab.scoring.rates import mcse, wilson
 
 AT_THE_EDGE = "A rate of 0 or 1 is shown with its 95% limit."
+_MOST_DECIMALS = 6
 _ROUNDING = 1e-12  # a relative error below this is that of a constant
 
 
-def rate_decimals(level: float, replications: int) -> int:
+def rate_decimals(level: float | None, replications: int) -> int:
     """Return the decimal place of the first digit of a nominal tail rate's error."""
-    return max(math.ceil(-math.log10(mcse((1 - level) / 2, replications or 1))), 2)
+    tail = (1 - (level or 0.95)) / 2
+    return max(math.ceil(-math.log10(mcse(tail, replications or 1))), 2)
 
 
-def rate_with_error(rate: float, error: float, decimals: int, replications: int = 0) -> str:
-    """Write `0.0817±.0009`. An error that is not 0 is never shown as 0.
+def to_decimals(value: Any, error: float, decimals: int, trials: int = 0) -> str:
+    """Write any entry of a table, such as `0.0817±.0009`. An error above 0 is never shown as 0.
 
-    A rate of 0 or 1 over some `replications` gets its 95% limit instead: `1.000 (>.987)`.
+    A rate of 0 or 1 over some `trials` gets its 95% limit instead: `1.000 (>.987)`.
     """
-    if replications and rate in (0, 1):
-        reach = math.ceil(wilson(0, replications)[1] * 10**decimals) / 10**decimals
-        limit = f"{abs(rate - reach):.{decimals}f}".removeprefix("0")
-        return f"{rate:.{decimals}f} ({'>' if rate else '<'}{limit})"
-    shown = max(error, 10.0**-decimals) if error else 0.0
-    return f"{rate:z.{decimals}f}±{f'{shown:.{decimals}f}'.removeprefix('0')}"
+    if not isinstance(value, float):
+        return "-" if value is None else f"{value:,}" if type(value) is int else spell(value)
+    if not (math.isfinite(value) and 0 <= decimals <= _MOST_DECIMALS):
+        return with_error(value, error)
+    text = f"{value:z.{decimals}f}"
+    if math.isnan(error):
+        return text
+    if trials and value in (0, 1):
+        reach = math.ceil(wilson(0, trials)[1] * 10**decimals) / 10**decimals
+        limit = f"{abs(value - reach):.{decimals}f}".removeprefix("0")
+        return f"{text} ({'>' if value else '<'}{limit})"
+    margin = max(error, 10.0**-decimals) if error else 0.0
+    return f"{text}±" + f"{margin:.{decimals}f}".removeprefix("0")
 
 
 def significant(value: float, digits: int = 3) -> str:
@@ -51,7 +60,7 @@ def with_error(value: float, error: float, sign: str = "") -> str:
         return "0" if value == 0 else (sign if value > 0 else "") + significant(value)
     error = max(error, abs(value) * 1e-6)
     decimals = -_place(float(f"{error:.0e}"))
-    if 0 <= decimals <= 6:
+    if 0 <= decimals <= _MOST_DECIMALS:
         return f"{value:{sign}z.{decimals}f}±{f'{error:.{decimals}f}'.removeprefix('0')}"
     if -3 <= decimals < 0:
         return f"{round(value, decimals):{sign}z.0f}±{round(error, decimals):.0f}"
@@ -60,12 +69,9 @@ def with_error(value: float, error: float, sign: str = "") -> str:
 
 
 def column_with_errors(
-    values: Sequence[Any], errors: Sequence[float], replications: Sequence[int] = ()
+    values: Sequence[Any], errors: Sequence[float], trials: Sequence[int]
 ) -> list[str]:
-    """Write a measure's values to the same decimals: those of their median Monte Carlo error.
-
-    For a rate, give each value's `replications`.
-    """
+    """Write a measure's values to the same decimals: those of their median Monte Carlo error."""
     pairs = zip(values, errors, strict=True)
     errors = [
         0.0 if isinstance(x, float) and error < _ROUNDING * abs(x) else error for x, error in pairs
@@ -74,17 +80,25 @@ def column_with_errors(
     sizes = [abs(x) for x in values if isinstance(x, float) and 0 < abs(x) < math.inf]
     scale = known[(len(known) - 1) // 2] if known else max(sizes, default=1) / 1000
     decimals = -_place(float(f"{scale:.0e}"))
+    entries = zip(values, errors, trials, strict=True)
+    return [to_decimals(value, error, decimals, count) for value, error, count in entries]
 
-    def text(value: Any, error: float, count: int) -> str:
-        if not isinstance(value, float):
-            return "-" if value is None else spell(value)
-        if not (math.isfinite(value) and 0 <= decimals <= 6):
-            return with_error(value, error)
-        if math.isnan(error):
-            return f"{value:z.{decimals}f}"
-        return rate_with_error(value, error, decimals, count)
 
-    return list(map(text, values, errors, replications or [0] * len(values)))
+def score_text(line: Mapping[str, Any], name: str) -> str:
+    """Write a measure of a line down to the first digit of its Monte Carlo error."""
+    return with_error(line[name], line[f"{name}_mcse"], "+" if name.endswith("bias") else "")
+
+
+def rate_text(line: Mapping[str, Any], name: str) -> str:
+    """Write a rate of a line to the decimals that suit its level and replications."""
+    count, error = line["replications"], line.get(f"{name}_mcse", math.nan)
+    return to_decimals(line[name], error, rate_decimals(line.get("level"), count), count)
+
+
+def truth_text(value: float, source: str, error: float) -> str:
+    if math.isnan(value):
+        return "-"
+    return f"{value:.10g}" if source != "estimated" else f"{value:.6g} ± {error:.2g} (estimated)"
 
 
 def _place(value: float) -> int:

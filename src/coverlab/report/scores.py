@@ -46,9 +46,8 @@ class Scores:
     def frame(self, kind: Kind) -> pd.DataFrame:
         """Return a kind's table, with the study's factors at the end."""
         lines = self.lines(kind.name)
-        optional = [
-            x for x in (*kind.optional_columns, "among") if any(x in line for line in lines)
-        ]
+        optional = [name + end for name in kind.optional_measures for end in ("", "_mcse")]
+        optional = [name for name in (*optional, "among") if any(name in line for line in lines)]
         names = [*CELL_COLUMNS, kind.label_column, *kind.columns, *optional, *self.factors(kind)]
         return pd.DataFrame(lines, columns=names)
 
@@ -126,8 +125,10 @@ def _score(kind: Kind, row: StoredRow) -> Line:
     scored = row.scored()
     line = kind.score(scored if scored.record.replications else row)
     if not scored.record.replications:
-        line |= {x: math.nan for x in line if x in kind.measures and isinstance(line[x], float)}
-        line |= {x: math.nan for x in line if x.endswith("_mcse") or x == "verdict"}
+        for name, value in line.items():
+            is_score = name in kind.measure_names and isinstance(value, float)
+            if is_score or name.endswith("_mcse") or name == "verdict":
+                line[name] = math.nan
         line["_details"] = []
     own = {"among": row.cell.among, "replications": scored.record.replications, "truth": row.truth}
     return line | own | columns_of(failed=share_of(row.failed))
@@ -141,11 +142,11 @@ def _notes(row: StoredRow) -> list[Line]:
     encoded = row.table["note"].combine_chunks().dictionary_encode()
     codes = encoded.indices.fill_null(-1).to_numpy() * 2 + row.failed
     texts = [*encoded.dictionary.to_pylist(), "it omitted a result that it gave elsewhere"]
-    found = zip(*np.unique(codes, return_index=True, return_counts=True), strict=True)
+    tallies = zip(*np.unique(codes, return_index=True, return_counts=True), strict=True)
     return [
         {"failed": bool(code % 2), "note": texts[code // 2], "count": count, "first_rep": first + 1}
         | {"of": row.record.replications}
-        for code, first, count in sorted(found, key=lambda each: (-(each[0] % 2), -each[2]))
+        for code, first, count in sorted(tallies, key=lambda each: (-(each[0] % 2), -each[2]))
         if code != -2  # neither a note nor a failure
     ]
 

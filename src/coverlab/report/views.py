@@ -1,166 +1,164 @@
 """How a kind of result is shown in words and tables. The defaults serve any kind."""
 
 import math
-import pkgutil
 import shlex
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
-from coverlab.report.pivot import title_of
-from coverlab.report.rounding import (
-    column_with_errors,
-    counted,
-    listed,
-    percent,
-    significant,
-    with_error,
-)
+from coverlab.report.rounding import column_with_errors, counted, listed, rate_text, significant
 from coverlab.report.scores import DOMINATED, Line, Scores, lacks_error
 from coverlab.report.table import Table
 from coverlab.spec.cells import CELL_COLUMNS
-from coverlab.spec.kind import Kind
-from coverlab.spec.plan import Plan
+from coverlab.spec.kind import Kind, Measure
 from coverlab.store.manifest import CellRecord
 
-_MOST_NOTES = 12  # under a table
+_MOST_NOTES = 4  # of one row; the rest are added up
 
 
 @dataclass(frozen=True)
 class Views:
+    """One kind's scores, as tables and findings. A subclass supplies the kind's own words."""
+
     kind: Kind
+    scores: Scores
 
     legend = "± is one Monte Carlo standard error."
     aim = "how the methods do"  # completes "To find out ..."
-    measures = ""  # the page's account of what is measured
+    measures_text = ""  # the page's account of what is measured
     comparison_legend = ""
 
     @property
     def title(self) -> str:
         return self.kind.name.replace("_", " ").capitalize()
 
-    def tables(self, scores: Scores, wide: bool = False) -> Iterable[Table]:
-        """Yield each cell's. They may be `wide` on the page, where there is more room."""
-        label = self.kind.label_column
-        names = [*self.kind.variants, *(self.chosen_measures(scores) or self.kind.measures)]
-        for cell, lines, _ in scores.cells(self.kind.name):
-            rows = [[line[label], *(shown(line, name) for name in names)] for line in lines]
-            notes = list(self.shortfalls(cell, lines))
-            yield Table(f"{cell}: {self.title.lower()}", [label, *names], rows, notes)
-
-    def legend_of(self, scores: Scores) -> str:
-        """Return the legend for the tables that are not `wide`."""
+    @property
+    def printed_legend(self) -> str:
+        """The legend for the tables that are not `wide`."""
         return self.legend
 
-    def chosen_measures(self, scores: Scores) -> list[str]:
-        """Return those of the study's `measures` that are of this kind."""
-        return [name for name in scores.stored.manifest.measures if name in self.kind.measures]
+    @cached_property
+    def lines(self) -> list[Line]:
+        return self.scores.lines(self.kind.name)
 
-    def main_measures(self, scores: Scores) -> list[str]:
+    @cached_property
+    def chosen_measures(self) -> list[str]:
+        """Those of the study's `measures` that are of this kind."""
+        return [x for x in self.scores.stored.manifest.measures if x in self.kind.measure_names]
+
+    def usual_measures(self, wide: bool) -> list[str]:
+        """Return what the tables show, unless the study chooses."""
+        return self.kind.measure_names
+
+    def main_measures(self) -> list[str]:
         """Return what the report draws against a swept factor, unless the study chooses."""
-        return [loss.name for loss in self.kind.losses if loss.sets_precision][:1]
+        return [measure.name for measure in self.kind.measures if measure.sets_precision][:1]
 
-    def nominal_values(self, rows: pd.DataFrame) -> set[float]:
-        """Return where to draw lines for these rows, whose `measure` names what they show."""
-        return set()
-
-    def findings(self, scores: Scores) -> Iterable[str]:
+    def findings(self) -> Iterable[str]:
         return ()
 
-    def ranking(self, scores: Scores) -> pd.DataFrame | None:
+    @property
+    def ranking(self) -> pd.DataFrame | None:
         return None
 
-    def ranking_tables(self, scores: Scores, differences: Iterable[Line] = ()) -> Iterable[Table]:
+    def ranking_tables(self, differences: Iterable[Line] = ()) -> Iterable[Table]:
         """`differences` are those of a comparison that is shown above them."""
         return ()
 
-    def expectations(self, plan: Plan) -> Iterable[str]:
-        """Say what precision to expect, before the study is run."""
-        return ()
+    def tables(self, wide: bool = False) -> Iterator[Table]:
+        """Yield one for each cell, level and side. They may be `wide` on the page."""
 
-    def left_out(self, cell: CellRecord) -> list[str]:
+        def variant(line: Line) -> tuple[Any, ...]:
+            return tuple(line[name] for name in self.kind.variants)
+
+        names = self.chosen_measures or self.usual_measures(wide)
+        for cell, lines, notes in self.scores.cells(self.kind.name):
+            for each in dict.fromkeys(map(variant, lines)):
+                own_lines = [line for line in lines if variant(line) == each]
+                own_notes = [note for note in notes if variant(note) == each]
+                yield self._table(cell, own_lines, own_notes, self.columns(own_lines, names))
+            if not lines:
+                yield Table(f"{cell}: {self.title.lower()}", ["method"], [], self._left_out(cell))
+
+    def columns(self, lines: list[Line], names: list[str]) -> list[Measure[Any]]:
+        """Return those of some measures that a table's lines have, and any failure rate."""
+        names = [name for name in names if any(pd.notna(line.get(name)) for line in lines)]
+        if "failed" not in names and any(line.get("failed") for line in lines):
+            names.insert(names.index("coverage") if "coverage" in names else len(names), "failed")
+        return [self.kind.measure(name) for name in names]
+
+    def subject(self, lines: list[Line]) -> str:
+        """Say what a table is of, for its title."""
+        return self.title.lower()
+
+    def basis(self, cell: CellRecord, lines: list[Line], names: list[str]) -> Iterator[str]:
+        """Say what a table's scores rest on. `names` are its columns."""
+        yield f"{counted(cell.replications, 'replication')}."
+
+    def remarks(self, line: Line, notes: list[Line], names: list[str]) -> Iterator[str]:
+        """Say what a reader of one row must know."""
+        if unsure := [self.kind.measure(name).title for name in names if lacks_error(line, name)]:
+            yield f"{listed(unsure)} {DOMINATED}"
+        for note in notes[:_MOST_NOTES]:
+            verb = "failed in" if note["failed"] else "in"
+            yield f"{verb} {note['count']:,} of {note['of']:,}, {note['note']}"
+        if rest := notes[_MOST_NOTES:]:
+            yield f"{len(rest)} other notes on {sum(note['count'] for note in rest):,} replications"
+        if line.get("failed") and not notes:
+            yield f"no finite value in {significant(100 * line['failed'])}%, left out"
+
+    def _table(
+        self, cell: CellRecord, lines: list[Line], notes: list[Line], measures: list[Measure[Any]]
+    ) -> Table:
+        labels = [line[self.kind.label_column] for line in lines]
+        names = [measure.name for measure in measures]
+        failures, labels_by_remark = [], defaultdict(list)
+        for label, line in zip(labels, lines, strict=True):
+            own_notes = [note for note in notes if note["method"] == label]
+            failures += [note for note in own_notes[:_MOST_NOTES] if note["failed"]]
+            if line["replications"] != cell.replications:
+                labels_by_remark[counted(line["replications"], "replication")].append(label)
+            for remark in self.remarks(line, own_notes, names):
+                labels_by_remark[remark].append(label)
+        footnotes = list(self.basis(cell, lines, names))
+        for remark, some in labels_by_remark.items():
+            is_all = len(some) == len(lines) > 2
+            who = f"Every {self.kind.label_column}" if is_all else ", ".join(some)
+            footnotes.append(f"{who}: {remark}.")
+        columns = [_column(measure, lines) for measure in measures]
+        is_text = [any(isinstance(line.get(name), str) for line in lines) for name in names]
+        stored = self.scores.stored
+        replayable = [] if stored.manifest.made_elsewhere else failures
+        return Table(
+            f"{cell}: {self.subject(lines)}",
+            [self.kind.label_column, *(each.heading or each.title for each in measures)],
+            [list(row) for row in zip(labels, *columns, strict=True)] if columns else [],
+            footnotes + self._left_out(cell),
+            [replay_command(stored.folder, note) for note in replayable],
+            text_columns=tuple(i for i, flag in enumerate([True, *is_text]) if flag),
+        )
+
+    def _left_out(self, cell: CellRecord) -> list[str]:
         reasons = cell.left_out.get(self.kind.name, {})
         return [f"{label} is left out: {reason}." for label, reason in reasons.items()]
 
-    def by_level(
-        self, scores: Scores
-    ) -> Iterator[tuple[CellRecord, float, list[Line], list[Line]]]:
-        """Yield each cell's lines and notes at each level."""
-        for cell, lines, notes in scores.cells(self.kind.name):
-            for level in dict.fromkeys(line["level"] for line in lines):
-                own = [x for x in notes if x["level"] == level]
-                yield cell, level, [line for line in lines if line["level"] == level], own
 
-    def table(self, title: str, lines: list[Line], names: list[str], notes: list[str]) -> Table:
-        """Lay out those of some measures that any line has, and its failures if there are any."""
-        names = [name for name in names if any(pd.notna(line[name]) for line in lines)]
-        if "failed" not in names and any(line["failed"] for line in lines):
-            names.append("failed")
-        names = [self.kind.label_column, *names]
-        columns = [
-            column_with_errors(
-                [x[name] for x in lines],
-                [x.get(f"{name}_mcse", math.nan) for x in lines],
-                [x["replications"] for x in lines if name in self.kind.rates],
-            )
-            for name in names
-        ]
-        texts = tuple(
-            i for i, name in enumerate(names) if any(isinstance(x[name], str) for x in lines)
-        )
-        header = [name.removesuffix("_median").replace("_", " ") for name in names]
-        return Table(
-            title, header, list(map(list, zip(*columns, strict=True))), notes, text_columns=texts
-        )
-
-    def remarks(self, cell: CellRecord, lines: list[Line], notes: list[Line]) -> list[str]:
-        """Say how many replications some rows have, what they noted, and which were left out."""
-        counts = {line[self.kind.label_column]: line["replications"] for line in lines}
-        found = [f"{counted(cell.replications, 'replication')}."]
-        found += [
-            f"{k}: {counted(x, 'replication')}."
-            for k, x in counts.items()
-            if x != cell.replications
-        ]
-        for note in notes[:_MOST_NOTES]:
-            share = f"{'failed ' * note['failed']}in {note['count']:,} of {note['of']:,}"
-            found.append(f"{note['method']}: {share}, {note['note']}.")
-        return found + self.left_out(cell)
-
-    def shortfalls(self, cell: CellRecord, lines: list[Line]) -> Iterator[str]:
-        """Say which rows have fewer replications or failed in some, and which were left out."""
-        for line in lines:
-            label, count = line[self.kind.label_column], line.get("replications", cell.replications)
-            if count != cell.replications:
-                yield f"{label}: {counted(count, 'replication')}."
-            if failed := line.get("failed"):
-                yield f"{label}: no finite value in {significant(100 * failed)}%, left out."
-            if unsure := [title_of(x) for x in self.kind.measures if lacks_error(line, x)]:
-                yield f"{label}: {listed(unsure)} {DOMINATED}."
-        yield from self.left_out(cell)
+def views_of(kind: Kind, scores: Scores) -> Views:
+    return (kind.views or Views)(kind, scores)
 
 
-def views_of(kind: Kind) -> Views:
-    views: Views = pkgutil.resolve_name(kind.views)(kind)
-    return views
-
-
-def shown(line: Line, name: str, digits: int = 3) -> str:
-    """Write any value of a line, with its Monte Carlo error if it has one."""
-    value = line.get(name, math.nan)
-    if f"{name}_mcse" in line:
-        return with_error(value, line[f"{name}_mcse"], "+" if name.endswith("bias") else "")
-    if name == "level":
-        return percent(value)
-    return significant(value, digits) if isinstance(value, float) else str(value)
-
-
-def truth_text(value: float, source: str, error: float) -> str:
-    if math.isnan(value):
-        return "-"
-    return f"{value:.10g}" if source != "estimated" else f"{value:.6g} ± {error:.2g} (estimated)"
+def _column(measure: Measure[Any], lines: list[Line]) -> list[str]:
+    name = measure.name
+    if write := measure.text or (rate_text if measure.statistic == "rate" else None):
+        return [write(line, name) if pd.notna(line.get(name)) else "-" for line in lines]
+    values = [line.get(name, math.nan) for line in lines]
+    errors = [line.get(f"{name}_mcse", math.nan) for line in lines]
+    return column_with_errors(values, errors, [0] * len(lines))
 
 
 def replay_command(folder: Path, note: Line) -> str:

@@ -13,7 +13,7 @@ import numpy as np
 from coverlab.errors import InputError
 from coverlab.scoring.means import spread_of
 from coverlab.scoring.rates import mcse, wilson
-from coverlab.spec.kind import Kind, Loss
+from coverlab.spec.kind import Kind, Measure
 from coverlab.spec.plan import CellPlan, RowPlan
 from coverlab.spec.study import Study
 from coverlab.store.folder import Store
@@ -66,7 +66,7 @@ def needed_count(store: Store, planned: CellPlan, span: range, is_pilot: bool) -
     return max(needed)
 
 
-def _targets(study: Study, kind: Kind, row: StoredRow) -> list[tuple[Loss, Any, float]]:
+def _targets(study: Study, kind: Kind, row: StoredRow) -> list[tuple[Measure[Any], Any, float]]:
     """Return the losses that a precision is for. A row without those has its first mean."""
     losses = (loss for loss in kind.losses if loss.statistic in ("rate", "mean"))
     held = [(loss, values) for loss in losses if (values := loss.of(row)) is not None]
@@ -81,7 +81,7 @@ def _targets(study: Study, kind: Kind, row: StoredRow) -> list[tuple[Loss, Any, 
     return [(loss, values, study.precision or 1) for loss, values in chosen]
 
 
-def _spread(loss: Loss, values: Any, row: StoredRow) -> tuple[float, float]:
+def _spread(loss: Measure[Any], values: Any, row: StoredRow) -> tuple[float, float]:
     """Return the sd that one replication gives a measure, and an upper limit of it."""
     if loss.statistic == "rate":
         rate = min(values.mean(), 1 - values.mean())

@@ -76,16 +76,18 @@ def standardised_squares(values: Floats) -> Floats:
     return np.asarray(squares / (squares.mean() or 1))
 
 
-def of_estimates(estimates: Floats, truth: float, truth_error: float = 0.0) -> dict[str, Measured]:
-    """Return the measures of some finite estimates."""
+def of_estimates(
+    estimates: Floats, errors: Floats, truth: float, truth_error: float = 0.0
+) -> dict[str, Measured]:
+    """Return the measures of some finite estimates. `errors` are the estimates minus the truth."""
     with np.errstate(over="ignore"):
-        bias, error = mean_with_error(estimates - truth)
+        bias, error = mean_with_error(errors)
         error = math.hypot(error, truth_error)
         return {
             "bias": Measured(bias, error),
             "relative_bias": Measured(bias / truth, error / abs(truth)) if truth else UNKNOWN,
             "empirical_se": spread_with_error(estimates),
-            "mse": mean_with_error((estimates - truth) ** 2),
+            "mse": mean_with_error(errors**2),
         }
 
 

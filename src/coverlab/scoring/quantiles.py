@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from coverlab.core.arrays import Floats, Ints
-from coverlab.scoring.means import error_of_mean
+from coverlab.scoring.means import Measured, error_of_mean
 from coverlab.scoring.rates import Z_95, mcse
 
 
@@ -44,6 +44,11 @@ def quantiles(values: Floats, *shares: float) -> list[Linearised]:
     if not ordered.size:
         return [Linearised(math.nan, np.zeros(values.size)) for _ in shares]
     return [_quantile(values, ordered, share) for share in shares]
+
+
+def median_with_error(values: Floats) -> Measured:
+    (median,) = quantiles(values, 0.5)
+    return Measured(median.value, median.error)
 
 
 def _quantile(values: Floats, ordered: Floats, share: float) -> Linearised:

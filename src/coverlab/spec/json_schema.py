@@ -32,7 +32,9 @@ def study_schema() -> Schema:
         **{key: _option(option) for key, option in GRIDS.items()},
         **{key: _value(option) for key, option in SETTINGS.items()},
         "precision": {"anyOf": [_value(SETTINGS["precision"]), {"type": "object"}]},
-        "measures": _one_or_more({"enum": sorted({x for kind in kinds() for x in kind.measures})}),
+        "measures": _one_or_more(
+            {"enum": sorted({x for kind in kinds() for x in kind.measure_names})}
+        ),
         "plugins": _one_or_more({"type": "string"}),
     }
     grid = {"properties": {key: keys[key] for key in EXAMPLES}, "additionalProperties": False}

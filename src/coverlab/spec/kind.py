@@ -7,43 +7,143 @@ import importlib
 import inspect
 import pkgutil
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
 from importlib import metadata
-from typing import TYPE_CHECKING, Any, ClassVar, Literal
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, TypeVar
+
+import numpy as np
 
 from coverlab.core.options import Option
 from coverlab.core.parts import Definition
 from coverlab.errors import InputError, did_you_mean
+from coverlab.scoring.means import Measured, columns_of, mean_with_error
+from coverlab.scoring.quantiles import median_with_error
+from coverlab.scoring.rates import share_of
 from coverlab.spec.procedures import Procedure, Reference
 
 if TYPE_CHECKING:
     from coverlab.core.arrays import Flags, Floats
+    from coverlab.report.views import Views
     from coverlab.spec.entries import Entry
-    from coverlab.spec.plan import CellPlan
+    from coverlab.spec.plan import CellPlan, Plan
     from coverlab.spec.study import Study
     from coverlab.store.stored import StoredRow, StoredStudy
 
+Row = TypeVar("Row")  # a StoredRow, or a kind's subclass of it
+
+_ABBREVIATIONS = {"mse": "MSE", "se": "SE", "rmse": "RMSE", "ks": "Kolmogorov"}
+
 
 @dataclass(frozen=True)
-class Loss:
-    """A value for each replication of a row. Rows are compared by their losses, pair by pair."""
+class Measure(Generic[Row]):
+    """One score of a row. Its columns, comparisons, precision, cells and curves follow from this.
+
+    Attributes
+    ----------
+    name, title
+        Its name in files and options, and in sentences.
+    per_replication
+        Returns a row's value in each replication, with NaN where there is none, or None if the row
+        does not have the measure. Rows are compared by these values, pair by pair.
+    statistic
+        What is taken of those values. "precision" is 1 / variance.
+    nominal
+        Returns the value that an exact method has, given the level and the side.
+    summary
+        Returns a row's score, where that is not simply the statistic of `per_replication`.
+    phrases
+        What a comparison says of a lower and of a higher value. `{}` is the title.
+    heading
+        Its heading in a score table, if that is not the title.
+    text
+        Writes it in a score table, given a line and the name. By default, a column's values are
+        written with their errors, to the same decimals.
+    sets_precision
+        Whether a study's `precision` applies to it without naming it.
+    needs
+        The key of a study without which no row has it.
+    only_paired
+        Whether only comparisons have it, so that it has no column.
+    is_shared
+        Returns whether a row's values are those of the cell. Two such rows are not compared.
+    reference_sd
+        Returns the sd that a simulated reference adds, as if to each replication.
+    """
 
     name: str
-    of: Callable[[StoredRow], Flags | Floats | None]  # NaN in a failure; None if the row has none
-    statistic: Literal["rate", "mean", "median", "precision"]  # the last is 1 / variance
     title: str
-    phrases: tuple[str, str] = ("has a lower {}", "has a higher {}")  # {} is the title
-    sets_precision: bool = False  # without being named
-    is_shared: Callable[[StoredRow], bool] = lambda row: False  # by all such rows of a cell
-    # For a precision: the sd that a simulated reference adds, as if to each replication.
-    reference_sd: Callable[[StoredRow], float] = lambda row: 0.0
+    per_replication: Callable[[Row], Flags | Floats | None] | None = None
+    statistic: Literal["rate", "mean", "median", "precision"] = "mean"
+    nominal: Callable[[float, str], float] | None = None
+    summary: Callable[[Row], Measured | float | None] | None = None
+    phrases: tuple[str, str] = ("has a lower {}", "has a higher {}")
+    heading: str = ""
+    text: Callable[[dict[str, Any], str], str] | None = None
+    sets_precision: bool = False
+    needs: str | None = None
+    only_paired: bool = False
+    is_shared: Callable[[Row], bool] = lambda row: False
+    reference_sd: Callable[[Row], float] = lambda row: 0.0
 
-    @classmethod
-    def rate(cls, name: str, verb: str, of: Callable[[StoredRow], Any], **traits: Any) -> Loss:
-        """Return the loss of an event, which `verb` puts into a sentence."""
-        phrases = f"{verb} less often", f"{verb} more often"
-        return cls(name, of, "rate", name.replace("_", " "), phrases, **traits)
+    def of(self, row: Row) -> Flags | Floats | None:
+        """Return a row's value in each replication, if it has any."""
+        return self.per_replication(row) if self.per_replication else None
+
+    def score(self, row: Row) -> Measured | float | None:
+        """Return a row's score, or None if it does not have this measure."""
+        if self.summary:
+            return self.summary(row)
+        if self.only_paired or (values := self.of(row)) is None:
+            return None
+        if self.statistic == "rate":
+            return share_of(values)
+        numbers: Floats = np.asarray(values, float)
+        if self.statistic == "median":
+            return median_with_error(numbers)
+        return mean_with_error(numbers[~np.isnan(numbers)])
+
+
+def rate(
+    name: str,
+    verb: str,
+    per_replication: Callable[[Row], Flags | Floats | None],
+    nominal: Callable[[float, str], float] | None = None,
+    sets_precision: bool = False,
+) -> Measure[Row]:
+    """Return the measure of how often an event happens. `verb` puts the event into a sentence."""
+    return Measure(
+        name,
+        in_words(name),
+        per_replication,
+        "rate",
+        nominal,
+        phrases=(f"{verb} less often", f"{verb} more often"),
+        sets_precision=sets_precision,
+    )
+
+
+def failure_rate(failed: Callable[[Row], Flags]) -> Measure[Row]:
+    """Return `failed` for a CSV file that has no column for its Monte Carlo error."""
+    measure = rate("failed", "fails", failed)
+    return replace(measure, summary=lambda row: 1 - share_of(~failed(row)).value)
+
+
+def scores_of(measures: Iterable[Measure[Row]], row: Row) -> dict[str, Any]:
+    """Return the measures that a row has, by name, followed by their Monte Carlo errors."""
+    values, measured = {}, {}
+    for measure in measures:
+        score = measure.score(row)
+        if isinstance(score, Measured):
+            measured[measure.name] = score
+        elif score is not None:
+            values[measure.name] = score
+    return values | columns_of(**measured)
+
+
+def in_words(name: str) -> str:
+    """Spell a column's name for people: `model_se` is model SE."""
+    return " ".join(_ABBREVIATIONS.get(word, word) for word in name.split("_"))
 
 
 class Kind(ABC):
@@ -60,28 +160,38 @@ class Kind(ABC):
     details: ClassVar[str | None] = None  # a second table, of the lines in each line's `_details`
     position: ClassVar[int] = 100  # among the kinds, in every output
     label_column: ClassVar[str] = "method"
-    columns: ClassVar[Sequence[str]]  # of its table, after the label
-    variants: ClassVar[Sequence[str]] = ()  # those that tell an entry's rows apart
-    optional_columns: ClassVar[Sequence[str]] = ()  # that it has only if some row does
-    needs: ClassVar[Mapping[str, str]] = {}  # the study's key without which a measure is empty
-    losses: ClassVar[Sequence[Loss]]
+    variants: ClassVar[Sequence[str]] = ()  # the columns that tell an entry's rows apart
+    measures: ClassVar[Sequence[Measure[Any]]]  # in the order of a comparison
+    # The columns that its CSV file always has, in order. Other measures follow if a row has them.
+    columns: ClassVar[Sequence[str]] = ("replications",)
     exported: ClassVar[Sequence[str]]  # the columns that it adds to an export
-    # Its `Views` and its list of `Plot`, as "module:name", since Matplotlib is slow to import.
-    views: ClassVar[str] = "coverlab.report.views:Views"
-    plots: ClassVar[str] = ""
+    row_type: ClassVar[type[StoredRow] | None] = None  # a subclass that its methods are given
+    views: ClassVar[type[Views] | None] = None  # a subclass with its own words and findings
+    plots: ClassVar[str] = ""  # a list of `Plot` as "module:name", as Matplotlib is slow to import
 
     @property
-    def measures(self) -> list[str]:
-        names = (*self.columns, *self.optional_columns)
+    def optional_measures(self) -> list[str]:
+        """The names of the measures that have a column only if some row has them."""
+        return [x.name for x in self.measures if not x.only_paired and x.name not in self.columns]
+
+    @property
+    def measure_names(self) -> list[str]:
+        """The columns that a table or a figure may show."""
+        names = (*self.columns, *self.optional_measures)
         return [name for name in names if name not in self.variants and not name.endswith("_mcse")]
 
     @property
-    def rates(self) -> list[str]:
-        """The measures that are shares of the replications."""
-        return [loss.name for loss in self.losses if loss.statistic == "rate"]
+    def losses(self) -> list[Measure[Any]]:
+        """The measures that have a value for each replication."""
+        return [measure for measure in self.measures if measure.per_replication]
 
-    def loss(self, name: str) -> Loss | None:
-        return next((loss for loss in self.losses if loss.name == name), None)
+    @property
+    def needs(self) -> dict[str, str]:
+        return {measure.name: measure.needs for measure in self.measures if measure.needs}
+
+    def measure(self, name: str) -> Measure[Any]:
+        """Return a measure by name. Any other column is treated as a plain number."""
+        return next((x for x in self.measures if x.name == name), Measure(name, in_words(name)))
 
     def check(self, study: Study, entry: Entry[Any]) -> None:  # noqa: B027
         """Complain in the study's draft of an entry that can work in no cell."""
@@ -97,18 +207,22 @@ class Kind(ABC):
     def procedures(self, cell: CellPlan, entry: Entry[Any]) -> list[Procedure]:
         """Return what to compute for each of an entry's rows, or raise NotApplicableError."""
 
-    @abstractmethod
-    def score(self, row: StoredRow) -> dict[str, Any]:
-        """Return a line of its table. Names that start with `_` are for its views alone."""
+    def expectations(self, plan: Plan) -> Iterable[str]:
+        """Say what precision to expect, before the study is run."""
+        return ()
+
+    def score(self, row: Any) -> dict[str, Any]:
+        """Return a line of its table. Names that are not columns are for its views alone."""
+        return {"replications": row.record.replications, **scores_of(self.measures, row)}
 
     def across_cells(self, stored: StoredStudy, lines: list[dict[str, Any]]) -> None:  # noqa: B027
         """Add to its lines, which are in the manifest's order, what needs other cells too."""
 
-    def export(self, row: StoredRow) -> dict[str, Any]:
+    def export(self, row: Any) -> dict[str, Any]:
         """Return its `exported` columns. It may add arrays or constants of its own."""
         return {name: row[name] for name in self.exported}
 
-    def replayed(self, row: StoredRow) -> dict[str, Any]:
+    def replayed(self, row: Any) -> dict[str, Any]:
         """Return what to show of a row of one replication."""
         return {name: values[0] for name, values in self.export(row).items()}
 
@@ -121,8 +235,8 @@ def kinds() -> tuple[Kind, ...]:
     classes = (
         each for module in modules for _, each in inspect.getmembers(module, inspect.isclass)
     )
-    found = {x.name: x() for x in classes if issubclass(x, Kind) and not inspect.isabstract(x)}
-    return tuple(sorted(found.values(), key=lambda kind: (kind.position, kind.name)))
+    named = {x.name: x() for x in classes if issubclass(x, Kind) and not inspect.isabstract(x)}
+    return tuple(sorted(named.values(), key=lambda kind: (kind.position, kind.name)))
 
 
 def kind_named(name: str, among: Sequence[Kind]) -> Kind:

@@ -75,7 +75,7 @@ class Layout:
         """Return the first kind that has all the measures."""
         check_measures(self.measures, kinds)
         for kind in kinds:
-            if {name.removesuffix("_mcse") for name in self.measures} <= set(kind.measures):
+            if {name.removesuffix("_mcse") for name in self.measures} <= set(kind.measure_names):
                 return kind
         raise InputError(f"{' and '.join(self.measures)} are of different kinds of result.")
 
@@ -92,7 +92,7 @@ class Layout:
                 raise InputError(f'unknown factor "{name}".{hint} There are: {", ".join(known)}.')
             if self.factors.count(name) > 1:
                 raise InputError(f"{name} is given twice. Keep one.")
-        long = pd.concat([_with_values(frame, known, each, kind) for each in self.measures])
+        long = pd.concat([with_values(frame, known, each, kind) for each in self.measures])
         long = long.sort_index(kind="stable").reset_index(names="source")
         long = _without_options(chosen_rows(long, self.where), self.factors)
         layout = self._completed(kind, long, [*factors, *labels])
@@ -129,14 +129,12 @@ class Layout:
 class Arranged:
     kind: Kind
     layout: Layout  # with every axis filled in
-    long: (
-        pd.DataFrame
-    )  # the factors, `value`, `mcse`, `_trials`, and the `source` row in the kind's table
+    long: pd.DataFrame  # as from `with_values`, with the `source` row in the kind's table
     constants: dict[str, Any]  # the labels that all rows share
 
 
 def check_measures(names: Sequence[str], kinds: Sequence[Kind]) -> None:
-    known = list(dict.fromkeys(name for kind in kinds for name in kind.measures))
+    known = list(dict.fromkeys(name for kind in kinds for name in kind.measure_names))
     for name in names:
         if name.removesuffix("_mcse") not in known:
             hint = did_you_mean(name, known)
@@ -155,11 +153,15 @@ def chosen_rows(rows: pd.DataFrame, choice: Mapping[str, Any]) -> pd.DataFrame:
     return rows
 
 
-def _with_values(frame: pd.DataFrame, names: list[str], measure: str, kind: Kind) -> pd.DataFrame:
-    """`_trials` is the number of replications behind a rate, and 0 for any other measure."""
+def with_values(frame: pd.DataFrame, names: list[str], measure: str, kind: Kind) -> pd.DataFrame:
+    """Return some columns of a table, and a measure as `measure`, `value`, `mcse` and `_trials`.
+
+    `_trials` is the number of replications behind a rate, and 0 for any other measure.
+    """
     numbers = frame.reindex(columns=[measure, f"{measure}_mcse", "replications"])
     numbers = numbers.set_axis(["value", "mcse", "_trials"], axis=1)
-    numbers["_trials"] = numbers["_trials"].fillna(0).astype(int) * (measure in kind.rates)
+    is_rate = kind.measure(measure).statistic == "rate"
+    numbers["_trials"] = numbers["_trials"].fillna(0).astype(int) if is_rate else 0
     return pd.concat([frame.reindex(columns=names).assign(measure=measure), numbers], axis=1)
 
 
@@ -176,8 +178,8 @@ def _without_options(long: pd.DataFrame, shown: list[str]) -> pd.DataFrame:
 
 def _less(label: str, detail: str) -> str:
     for around, left in (("(%s)", ""), (", %s)", ")"), ("(%s, ", "("), (", %s, ", ", ")):
-        before, found, after = label.rpartition(around % detail)
-        if found:
+        before, match, after = label.rpartition(around % detail)
+        if match:
             return before + left + after
     return label
 
@@ -188,10 +190,10 @@ def _telling_apart(long: pd.DataFrame, shown: list[str], candidates: list[str]) 
     def distinct(names: list[str]) -> int:
         return len(long.drop_duplicates(names)) if names else 1
 
-    found: list[str] = []
+    needed: list[str] = []
     for name in candidates:
         # An option that only some rows have tells them apart, but their labels say more.
         is_partial = long[name].isna().any() and long[name].nunique() < 2
-        if not is_partial and distinct([*shown, *found, name]) > distinct([*shown, *found]):
-            found.append(name)
-    return found
+        if not is_partial and distinct([*shown, *needed, name]) > distinct([*shown, *needed]):
+            needed.append(name)
+    return needed

@@ -1,10 +1,10 @@
 """A study in its store, read back cell by cell and row by row."""
 
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial, reduce
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -62,14 +62,16 @@ class StoredCell:
     def _span(self, count: int) -> range:
         return range(self.first, self.first + count)
 
-    def rows(self, records: Sequence[RowRecord]) -> Iterator["StoredRow"]:
-        """Yield these rows, holding only a few in memory at a time."""
+    def rows(self, records: Sequence[RowRecord]) -> Iterator[Any]:
+        """Yield these rows, each as its kind's `row_type`, holding only a few in memory."""
         step = max(_VALUES_IN_MEMORY // max(self.record.replications, 1), 1)
         for start in range(0, len(records), step):
             some = records[start : start + step]
             longest_last = sorted(some, key=lambda row: row.replications)
             tables = self.read({row.key: self._span(row.replications) for row in longest_last})
-            yield from (StoredRow(self, x, tables[x.key].slice(0, x.replications)) for x in some)
+            for record in some:
+                row_type = kind_named(record.kind, kinds()).row_type or StoredRow
+                yield row_type(self, record, tables[record.key].slice(0, record.replications))
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,18 +101,18 @@ class StoredRow:
 
     @cached_property
     def failed(self) -> Flags:
-        loss = kind_named(self.record.kind, kinds()).loss("failed")
-        return np.zeros(len(self.table), bool) if loss is None else np.asarray(loss.of(self), bool)
+        failed = kind_named(self.record.kind, kinds()).measure("failed").of(self)
+        return np.zeros(len(self.table), bool) if failed is None else np.asarray(failed, bool)
 
     @property
-    def peers(self) -> Iterator["StoredRow"]:
+    def peers(self) -> Iterator[Self]:
         """The cell's rows of this kind, level and side, itself included."""
         own = self.record.kind, self.record.level, self.record.side
         return self.cell.rows(
             [x for x in self.cell.record.rows if (x.kind, x.level, x.side) == own]
         )
 
-    def scored(self) -> "StoredRow":
+    def scored(self) -> Self:
         """Return it with only the replications that `among` selects."""
         if self.cell.among == "all":
             return self
@@ -119,7 +121,7 @@ class StoredRow:
             key = "common", own.kind, own.level, own.side
             places = self.cell.once(key, lambda: common_successes(self.peers))
         record = own.model_copy(update={"replications": places.size})
-        return StoredRow(self.cell, record, self.table.take(places), places)
+        return replace(self, record=record, table=self.table.take(places), picked=places)
 
     @property
     def reference(self) -> Reference:

@@ -6,15 +6,14 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
-from coverlab.kinds.bands.kind import BandResults
+from coverlab.kinds.bands.kind import BandRow
 from coverlab.report.canvas import Chart, panels
+from coverlab.report.figures import Plot, Selection, groups
 from coverlab.report.rounding import percent
-from coverlab.report.selection import Plot, Selection, groups
 from coverlab.scoring.rates import limits_of
 from coverlab.spec.cells import CELL_COLUMNS
 
 _SHOWN = 3  # replications
-_MOST_BANDS = 6
 _RATES = {"miss_left": ("#0072B2", "v"), "miss_right": ("#D55E00", "^"), "failed": ("0.3", "x")}
 
 
@@ -22,8 +21,8 @@ def band_misses(chosen: Selection) -> Chart:
     """Draw the cell where the bands miss most."""
     marked = chosen.at_level.assign(kept=lambda rows: rows["coverage"] + rows["failed"])
     by_cell = marked.groupby(CELL_COLUMNS, sort=False)["kept"].transform("mean")
-    (rows, *_), _ = groups(chosen.at_level[by_cell == by_cell.min()], CELL_COLUMNS, 1, "cells")
-    stored = list(chosen.stored_rows(rows[:_MOST_BANDS]))
+    (rows, *_), _ = groups(chosen.at_level[by_cell == by_cell.min()], CELL_COLUMNS, 1)
+    stored = list(chosen.stored_rows(rows))
     rates = {k: x for k, x in _RATES.items() if k != "failed" or rows[k].any()}
     titles = [f"{x.record.label}: {what}" for x in stored for what in ("bands", "miss rate")]
     legend = [("truth", Line2D([], [], color="black")), ("band", Patch(color="0.5", alpha=0.3))] + [
@@ -32,8 +31,8 @@ def band_misses(chosen: Selection) -> Chart:
     ]
     figure, axes = panels(titles, 2, 1.15, ("where the component is", ""), gap=0.5, legend=legend)
     for row, left, right in zip(stored, axes[::2], axes[1::2], strict=True):
-        points = pd.DataFrame((results := BandResults(row)).points()).sort_values("at")
-        _bands(left, results, points)
+        points = pd.DataFrame(row.points()).sort_values("at")
+        _bands(left, row, points)
         for name, (colour, marker) in rates.items():
             low, high = limits_of(points[name], points[f"{name}_mcse"], points["replications"])
             right.fill_between(points["at"], low, high, color=colour, alpha=0.2, linewidth=0)
@@ -45,14 +44,11 @@ def band_misses(chosen: Selection) -> Chart:
         f"first {_SHOWN} bands over the truth. Right: how often each component is "
         "missed, with 95% Monte Carlo limits."
     )
-    return Chart(
-        caption + (f" The first {_MOST_BANDS} are shown." if len(rows) > _MOST_BANDS else ""),
-        figure,
-    )
+    return Chart(caption, figure)
 
 
-def _bands(panel: Axes, results: BandResults, points: pd.DataFrame) -> None:
-    lower, upper = results.limits[:, points.index][:, :, ~results.failed][:, :, :_SHOWN]
+def _bands(panel: Axes, row: BandRow, points: pd.DataFrame) -> None:
+    lower, upper = row.limits[:, points.index][:, :, ~row.failed][:, :, :_SHOWN]
     for low, high in zip(lower.T, upper.T, strict=True):
         finite = np.isfinite(low) & np.isfinite(high)
         panel.fill_between(points["at"], low, high, where=finite, color="0.5", alpha=0.15)
@@ -60,4 +56,4 @@ def _bands(panel: Axes, results: BandResults, points: pd.DataFrame) -> None:
     panel.plot(points["at"], points["truth"], color="black", linewidth=0.8)
 
 
-PLOTS = (Plot("band_misses", band_misses),)
+PLOTS = (Plot("band_misses", band_misses, most_methods=6),)

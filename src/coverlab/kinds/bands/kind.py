@@ -1,8 +1,9 @@
-"""A study's `bands`: how each is computed and scored."""
+"""A study's `bands`: how each is computed, scored and shown."""
 
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Iterator
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,11 +13,12 @@ from coverlab.estimands.vectors import Cdf, VectorEstimand
 from coverlab.kinds.bands import rules
 from coverlab.kinds.bands.band import Band, components_in
 from coverlab.populations.base import Population, Univariate
-from coverlab.scoring.means import Measured, columns_of
-from coverlab.scoring.quantiles import quantiles
-from coverlab.scoring.rates import share_of, verdict
+from coverlab.report.rounding import counted, listed, percent
+from coverlab.report.scores import Line
+from coverlab.report.views import Views
+from coverlab.scoring.rates import verdict
 from coverlab.spec.entries import Entry
-from coverlab.spec.kind import Kind, Loss
+from coverlab.spec.kind import Kind, Measure, rate, scores_of
 from coverlab.spec.plan import CellPlan
 from coverlab.spec.procedures import Columns, Procedure, Reference, key_of
 from coverlab.spec.study import Study
@@ -24,98 +26,113 @@ from coverlab.store.stored import StoredRow
 from coverlab.theory.scale import check_scale
 from coverlab.trials.trials import SharedTrials
 
-_RATES = ("coverage", "miss_left", "miss_right", "failed")
-COLUMNS = (
-    *("level", "replications", *_RATES, "width_median", "verdict"),
-    *(f"{name}_mcse" for name in (*_RATES, "width_median")),
-    "components",
-)
+
+class Component(NamedTuple):
+    """What happened at one component in each replication. A `BandRow` has these for them all."""
+
+    miss_left: Flags
+    miss_right: Flags
+    failed: Flags
+    width: Floats
 
 
-@dataclass(frozen=True)
-class BandResults:
-    row: StoredRow
-
+class BandRow(StoredRow):
     @property
     def truths(self) -> Floats:
-        return np.array(self.row.reference["truths"])
+        return np.array(self.reference["truths"])
 
     @cached_property
     def limits(self) -> Floats:
         """(2, components, replications): the lower ones, then the upper."""
         numbers = range(1, self.truths.size + 1)
-        return np.array([[self.row[f"{x}.{j}"] for j in numbers] for x in ("lower", "upper")])
+        return np.array([[self[f"{x}.{j}"] for j in numbers] for x in ("lower", "upper")])
 
     @cached_property
-    def _misses(self) -> tuple[Flags, Flags]:
+    def _by_component(self) -> tuple[Flags, Flags, Floats]:
+        """The misses on the left, those on the right, and the widths."""
         (lower, upper), truths = self.limits, self.truths[:, None]
         slack = ON_THE_TRUTH * np.abs(truths)
-        return upper < truths - slack, lower > truths + slack
+        with np.errstate(invalid="ignore"):
+            return upper < truths - slack, lower > truths + slack, upper - lower
 
     def _anywhere(self, name: str, misses: Flags) -> Flags:
         """A band for a cdf also has its misses on the whole line."""
-        return self.row[name] if name in self.row.table.column_names else np.asarray(misses.any(0))
+        return self[name] if name in self.table.column_names else np.asarray(misses.any(0))
 
     @property
     def miss_left(self) -> Flags:
-        return self._anywhere("miss_left", self._misses[0])
+        return self._anywhere("miss_left", self._by_component[0])
 
     @property
     def miss_right(self) -> Flags:
-        return self._anywhere("miss_right", self._misses[1])
-
-    @property
-    def failed(self) -> Flags:
-        return np.asarray(np.isnan(self.row["lower.1"]))
-
-    @property
-    def coverage(self) -> Flags:
-        return ~(self.miss_left | self.miss_right | self.failed)
+        return self._anywhere("miss_right", self._by_component[1])
 
     @cached_property
-    def _widths(self) -> Floats:
-        with np.errstate(invalid="ignore"):
-            return np.asarray(self.limits[1] - self.limits[0])
+    def failed(self) -> Flags:
+        return np.asarray(np.isnan(self["lower.1"]))
 
     @property
     def width(self) -> Floats:
         """The mean over the components."""
-        return np.asarray(self._widths.mean(axis=0))
+        return np.asarray(self._by_component[2].mean(axis=0))
 
-    def scores(self) -> dict[str, Any]:
-        level, count = self.row.record.level, self.row.record.replications
-        assert level is not None
-        rates = {name: share_of(getattr(self, name)) for name in _RATES}
-        return columns_of(**rates, width_median=_median(self.width)) | {
-            "replications": count,
-            "verdict": verdict(1 - rates["coverage"].value, 0, 0, level, count, side="upper"),
-            "components": self.truths.size,
-            "_details": self.points(),
-        }
-
-    def points(self) -> list[dict[str, Any]]:
+    def points(self) -> list[Line]:
         """Return each component's own scores."""
-        each = zip(self.row.reference["at"], self.truths, *self._misses, self._widths, strict=True)
+        each = zip(self.reference["at"], self.truths, *self._by_component, strict=True)
         return [
             {"component": number, "at": at, "truth": truth, "replications": left.size}
-            | columns_of(
-                coverage=share_of(~(left | right | self.failed)),
-                miss_left=share_of(left),
-                miss_right=share_of(right),
-                failed=share_of(self.failed),
-                width_median=_median(widths),
-            )
+            | scores_of(MEASURES, Component(left, right, self.failed, widths))
             for number, (at, truth, left, right, widths) in enumerate(each, 1)
         ]
 
 
-def _median(values: Floats) -> Measured:
-    (found,) = quantiles(values, 0.5)
-    return Measured(found.value, found.error)
+def _covers(band: BandRow | Component) -> Flags:
+    return ~(band.miss_left | band.miss_right | band.failed)
 
 
-def _rate(name: str, verb: str, **traits: Any) -> Loss:
-    return Loss.rate(name, verb, lambda row: getattr(BandResults(row), name), **traits)
+MEASURES: tuple[Measure[BandRow | Component], ...] = (
+    rate("coverage", "covers", _covers, lambda level, _: level, sets_precision=True),
+    rate("miss_left", "misses left", lambda band: band.miss_left),
+    rate("miss_right", "misses right", lambda band: band.miss_right),
+    rate("failed", "fails", lambda band: band.failed),
+    Measure(
+        "width_median",
+        "median width",
+        lambda band: band.width,
+        "median",
+        phrases=("is narrower", "is wider"),
+        heading="width",
+    ),
+)
+COLUMNS = (
+    *("level", "replications", *(measure.name for measure in MEASURES), "verdict"),
+    *(*(f"{measure.name}_mcse" for measure in MEASURES), "components"),
+)
+
+
+class BandViews(Views):
+    title = "Simultaneous bands"
+    legend = (
+        "A band covers if it holds every true value. It misses left if it lies below one anywhere, "
+        "and right if above, so it may do both. ± is one Monte Carlo standard error. Width is the "
+        "median of a band's mean over the components. The verdict holds the share that do not "
+        "cover against 0.5 to 1.5 times its nominal value."
+    )
+    aim = "how often each band holds all the true values at once"
+    measures_text = (
+        "A band's coverage is of all its components at once; that of a cdf, of the whole line."
+    )
+
+    def usual_measures(self, wide: bool) -> list[str]:
+        return ["miss_left", "miss_right", "coverage", "width_median", "verdict"]
+
+    def subject(self, lines: list[Line]) -> str:
+        return f"{percent(lines[0]['level'])} bands"
+
+    def findings(self) -> Iterator[str]:
+        liberal = Counter(line["method"] for line in self.lines if line["verdict"] == "liberal")
+        counts = [f"{name} in {counted(count, 'row')}" for name, count in liberal.items()]
+        yield f"Bands cover too seldom: {listed(counts)}." if counts else "No band is liberal."
 
 
 class BandKind(Kind):
@@ -123,21 +140,8 @@ class BandKind(Kind):
     columns, variants, details, takes_vectors = COLUMNS, ("level",), "band_points", True
     parts = tuple(definitions_in(rules))
     exported = ("miss_left", "miss_right", "width")
-    views = "coverlab.kinds.bands.tables:BandViews"
+    measures, row_type, views = MEASURES, BandRow, BandViews
     plots = "coverlab.kinds.bands.figures:PLOTS"
-    losses = (
-        _rate("coverage", "covers", sets_precision=True),
-        _rate("miss_left", "misses left"),
-        _rate("miss_right", "misses right"),
-        _rate("failed", "fails"),
-        Loss(
-            "width_median",
-            lambda row: BandResults(row).width,
-            "median",
-            "median width",
-            ("is narrower", "is wider"),
-        ),
-    )
 
     def check(self, study: Study, entry: Entry[Band]) -> None:
         study.check_resamples(entry, max(study.levels, default=0.5))
@@ -168,19 +172,20 @@ class BandKind(Kind):
             for level in cell.study.levels
         ]
 
-    def score(self, row: StoredRow) -> dict[str, Any]:
-        return BandResults(row).scores()
+    def score(self, row: BandRow) -> dict[str, Any]:
+        line, level = super().score(row), row.record.level
+        assert level is not None
+        line["verdict"] = verdict(1 - line["coverage"], 0, 0, level, line["replications"], "upper")
+        return line | {"components": row.truths.size, "_details": row.points()}
 
-    def export(self, row: StoredRow) -> dict[str, Any]:
-        results = BandResults(row)
-        summary = {x: np.where(results.failed, np.nan, getattr(results, x)) for x in self.exported}
+    def export(self, row: BandRow) -> dict[str, Any]:
+        summary = {x: np.where(row.failed, np.nan, getattr(row, x)) for x in self.exported}
         return summary | {x: row[x] for x in row.table.column_names if "." in x}
 
-    def replayed(self, row: StoredRow) -> dict[str, Any]:
-        results = BandResults(row)
+    def replayed(self, row: BandRow) -> dict[str, Any]:
         names = ("failed", "miss_left", "miss_right")
-        outcome = ", ".join(x.replace("_", " ") for x in names if getattr(results, x)[0])
-        line = {"level": row.record.level, "width": results.width[0]}
+        outcome = ", ".join(x.replace("_", " ") for x in names if getattr(row, x)[0])
+        line = {"level": row.record.level, "width": row.width[0]}
         return line | {"outcome": outcome or "covers", "note": row["note"][0]}
 
 

@@ -1,5 +1,6 @@
 """Figures of bootstrap distributions against the true one."""
 
+import itertools
 import json
 from typing import Any
 
@@ -9,16 +10,10 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
 from coverlab.core.arrays import Floats
-from coverlab.kinds.distributions.kind import SKETCH_SHARES, SKETCHED
-from coverlab.kinds.distributions.tables import NOISE
-from coverlab.report.canvas import (
-    BAND_GREY,
-    Chart,
-    legend_of,
-    panels,
-)
+from coverlab.kinds.distributions.kind import NOISE, SKETCH_SHARES, SKETCHED
+from coverlab.report.canvas import BAND_GREY, Chart, panels
+from coverlab.report.figures import SERIES, Plot, Selection, groups, subtitled
 from coverlab.report.scores import cell_text
-from coverlab.report.selection import PAIRS, SERIES, Plot, Selection, against_n, groups
 from coverlab.spec.cells import CELL_COLUMNS
 from coverlab.store.stored import StoredRow
 
@@ -27,50 +22,36 @@ _MOST_ROWS = 4  # of panels, and as many columns of schemes
 
 
 def distance_by_n(chosen: Selection) -> Chart:
-    series, omitted = groups(chosen.rows, SERIES, _MOST_CELLS, PAIRS)
-    titles, labels = (
-        [chosen.title(rows, SERIES) for rows in series],
-        ("sample size n", "mean distance"),
-    )
-    legend = [*legend_of(chosen.looks), ("noise of the resamples", Patch(color=BAND_GREY))]
-    figure, axes = panels(titles, 2, 1.9, labels, gap=0.5, legend=legend)
-    for panel, rows in zip(axes, series, strict=True):
+    series, omitted = groups(chosen.rows, SERIES, _MOST_CELLS)
+    noise = [("noise of the resamples", Patch(color=BAND_GREY))]
+    figure = chosen.against_n(series, ["ks_distance"], "mean distance", legend=noise)
+    for panel, rows in zip(figure.axes, series, strict=True):
         panel.axhspan(0, NOISE / np.sqrt(rows["resamples"].max()), color=BAND_GREY, linewidth=0)
-        against_n(panel, rows, "ks_distance", chosen)
         panel.set_ylim(bottom=0)
     caption = (
         "The Kolmogorov distance between the bootstrap distribution and the true one against the "
         "sample size, with 95% Monte Carlo limits. That of a consistent scheme falls toward the "
         "shaded zone, which is the noise of the resamples alone."
     )
-    return Chart(caption + omitted + chosen.omitted, figure)
+    return Chart(caption + omitted, figure)
 
 
 def over_the_truth(chosen: Selection) -> Chart:
     rows, sizes = chosen.rows, chosen.rows["n"]
     if len(rows[CELL_COLUMNS].drop_duplicates()) > _MOST_ROWS:
         rows = rows[sizes.isin([sizes.min(), sizes.max()])]
-    cells, omitted = groups(rows, CELL_COLUMNS, _MOST_ROWS, "cells at the smallest and largest n")
-    schemes = list(chosen.looks)[:_MOST_ROWS]
-    if len(chosen.looks) > len(schemes):
-        omitted += f" The first {_MOST_ROWS} schemes are shown."
-    stored = chosen.scores.stored
-    shown = [
-        (stored.cells_by_name[cell_text(dict(own.iloc[0]))], each, chosen.title(own))
-        for own in cells
-        for each in schemes
-    ]
+    cells, omitted = groups(rows, CELL_COLUMNS, _MOST_ROWS)
+    omitted = omitted.replace("cells", "cells at the smallest and largest n")
+    schemes, stored = list(chosen.looks), chosen.scores.stored
     legend = [
         ("true: t − θ", Line2D([], [], color="black", linewidth=1.4)),
         ("bootstrap: scaled t* − t", Line2D([], [], color="0.55", linewidth=0.7)),
     ]
-    titles, labels = (
-        [f"{title}: {x}".removeprefix(": ") for _, x, title in shown],
-        ("deviation", "share at or below"),
-    )
+    titles = subtitled([chosen.title(own) for own in cells], schemes)
+    labels = "deviation", "share at or below"
     figure, axes = panels(titles, max(len(schemes), 2), 1.25, labels, gap=0.35, legend=legend)
-    for panel, (cell, scheme, _) in zip(axes, shown, strict=True):
-        first = cell.within(range(SKETCHED))
+    for panel, (own, scheme) in zip(axes, itertools.product(cells, schemes), strict=True):
+        first = stored.cells_by_name[cell_text(dict(own.iloc[0]))].within(range(SKETCHED))
         if scored := [row for row in first.rows_of(chosen.kind) if row.label == scheme]:
             (row,) = stored.cell(first).rows(scored)
             _curves(panel, row, chosen.looks[scheme].colour)
@@ -104,6 +85,6 @@ def _curves(panel: Axes, row: StoredRow, colour: str) -> None:
 
 
 PLOTS = (
-    Plot("distributions", over_the_truth, needs=("ks_distance",)),
+    Plot("distributions", over_the_truth, needs=("ks_distance",), most_methods=_MOST_ROWS),
     Plot("distance_by_n", distance_by_n, lambda x: x.rows["n"].nunique() > 1, ("ks_distance",)),
 )

@@ -5,6 +5,7 @@ import json
 import math
 import uuid
 from bisect import bisect_left
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -17,13 +18,17 @@ from coverlab.core.streams import numpy_generator
 from coverlab.estimands.base import Estimand
 from coverlab.kernels.kolmogorov import kolmogorov_distances
 from coverlab.populations.base import Population
+from coverlab.report.rounding import counted, score_text
+from coverlab.report.scores import Line, cell_text, lines_of
+from coverlab.report.views import Views
 from coverlab.schemes.base import Scheme
-from coverlab.scoring.means import Measured, columns_of, error_of_mean, mean_with_error
+from coverlab.scoring.means import Measured, error_of_mean, mean_with_error
 from coverlab.spec.cells import AUXILIARY, Cell
 from coverlab.spec.entries import Entry
-from coverlab.spec.kind import Kind, Loss
-from coverlab.spec.plan import CellPlan
+from coverlab.spec.kind import Kind, Measure, failure_rate
+from coverlab.spec.plan import CellPlan, Plan, planned_replications
 from coverlab.spec.procedures import Columns, Procedure, Reference, key_of
+from coverlab.store.manifest import CellRecord
 from coverlab.store.stored import StoredRow
 from coverlab.theory.exact_errors import exact_quantiles, stable_mean
 from coverlab.trials.trials import SharedTrials
@@ -34,6 +39,8 @@ _LAW_NUMBERS = 2**29
 _NUMBERS_AT_ONCE = 2**19
 SKETCHED = 8  # the first replications keep their bootstrap distributions, for the figures
 SKETCH_SHARES = (np.arange(200) + 0.5) / 200
+NOISE = 0.87  # over √B, the mean Kolmogorov distance of B draws from their own continuous law
+_MOST_FINDINGS = 6
 
 
 def _parts(cell: Cell) -> tuple[Estimand, Population, int]:
@@ -76,22 +83,18 @@ class Law:
         )
 
 
-def score_distances(
-    distances: Floats, heights: Floats, atoms: Floats, simulated: int | None
-) -> dict[str, float]:
-    """Return a row of `distributions.csv`.
+def _mean_distance(row: StoredRow) -> Measured:
+    """Its error includes that of a true distribution that is simulated."""
+    scored, draws = ~row.failed, row.reference["draws"]
+    distance, error = mean_with_error(row["distance"][scored])
+    if draws and scored.any():
+        error = math.hypot(error, _shared_noise(row["height"][scored]) / math.sqrt(draws))
+    return Measured(distance, error)
 
-    `simulated` is the number of draws behind the true distribution, or None if it is exact.
-    """
-    found = ~np.isnan(distances)
-    distance, error = mean_with_error(distances[found])
-    if simulated and found.any():
-        error = math.hypot(error, _shared_noise(heights[found]) / math.sqrt(simulated))
-    atom = Measured(mean_with_error(atoms[found]).value, error_of_mean(atoms[found]))
-    return {
-        **columns_of(ks_distance=Measured(distance, error), atom=atom),
-        "failed": 1 - np.count_nonzero(found) / found.size,
-    }
+
+def _mean_atom(row: StoredRow) -> Measured:
+    atoms = row["atom"][~row.failed]
+    return Measured(mean_with_error(atoms).value, error_of_mean(atoms))
 
 
 def _shared_noise(heights: Floats) -> float:
@@ -106,6 +109,62 @@ def _shared_noise(heights: Floats) -> float:
     return math.sqrt(np.sum(widths * (influence - np.sum(widths * influence)) ** 2))
 
 
+MEASURES: tuple[Measure[StoredRow], ...] = (
+    failure_rate(lambda row: np.isnan(row["distance"])),
+    Measure(
+        "ks_distance",
+        "distance",
+        lambda row: row["distance"],
+        summary=_mean_distance,
+        text=score_text,
+        sets_precision=True,
+    ),
+    Measure("atom", "atom", lambda row: row["atom"], summary=_mean_atom, text=score_text),
+)
+
+
+class DistributionViews(Views):
+    legend = (
+        "Bootstrap distributions: the distance is Kolmogorov's, between the scaled distribution of "
+        "t* - t and the true one of t - θ, averaged over replications. With B resamples, even a "
+        f"perfect scheme is about {NOISE}/√B away. The atom is the share of replicates equal to "
+        "the estimate. ± is one Monte Carlo standard error."
+    )
+    aim = "how near each scheme's bootstrap distribution comes to the true sampling distribution"
+    measures_text = (
+        "The mean Kolmogorov distance of each bootstrap distribution from the true one, and the "
+        "mean share of replicates that equal the estimate."
+    )
+
+    def usual_measures(self, wide: bool) -> list[str]:
+        return ["resamples", "ks_distance", "atom"]
+
+    def subject(self, lines: list[Line]) -> str:
+        return "bootstrap distributions"
+
+    def basis(self, cell: CellRecord, lines: list[Line], names: list[str]) -> Iterator[str]:
+        draws = cell.references[self.kind.name]["draws"]
+        truth = f"simulated from {draws:,} other samples" if draws else "exact"
+        yield f"The true distribution is {truth}; {counted(cell.replications, 'replication')}."
+
+    def findings(self) -> list[str]:
+        """Give each scheme's distance at the smallest and the largest n where it does worst."""
+        table = self.scores.frame(self.kind)
+        frame, findings = table.dropna(subset="ks_distance").sort_values("n"), []
+        for scheme in table["scheme"].unique():
+            own = frame[frame["scheme"] == scheme].groupby(["population", "estimand"], sort=False)
+            if series := [lines_of(rows) for _, rows in own]:
+                worst = max(series, key=lambda lines: lines[-1]["ks_distance"])
+                first, last = (score_text(worst[i], "ks_distance") for i in (0, -1))
+                start = f", against {first} at n = {worst[0]['n']}" if len(worst) > 1 else ""
+                where = "at its worst, " if len(series) > 1 else ""
+                findings.append(
+                    f"Under {scheme} the bootstrap distribution is {last} from the true one "
+                    f"{where}for {cell_text(worst[-1])}{start}."
+                )
+        return findings[:_MOST_FINDINGS]
+
+
 class DistributionKind(Kind):
     name, key, category, example = "distributions", "distributions", "scheme", "iid"
     position, label_column, extras = 2, "scheme", (Option("resamples", Resamples, None),)
@@ -114,13 +173,8 @@ class DistributionKind(Kind):
         *("failed", "replications", "resamples", "true_distribution"),
     )
     exported = ("distance", "atom")
-    views = "coverlab.kinds.distributions.tables:DistributionViews"
+    measures, views = MEASURES, DistributionViews
     plots = "coverlab.kinds.distributions.figures:PLOTS"
-    losses = (
-        Loss("failed", lambda row: np.isnan(row["distance"]), "rate", "failure rate"),
-        Loss("ks_distance", lambda row: row["distance"], "mean", "distance", sets_precision=True),
-        Loss("atom", lambda row: row["atom"], "mean", "atom"),
-    )
 
     def reference(self, cell: CellPlan) -> Reference:
         if not cell.cell.estimand.has_estimator:
@@ -143,13 +197,17 @@ class DistributionKind(Kind):
         )
         return [procedure]
 
+    def expectations(self, plan: Plan) -> Iterator[str]:
+        if not plan.study.precision:
+            count = planned_replications(plan.study)
+            yield (
+                f"With {count:,} replications, expect a Monte Carlo error of "
+                f"{0.1 / count**0.5:.2g} in a mean distance that varies by 0.1 between samples."
+            )
+
     def score(self, row: StoredRow) -> dict[str, Any]:
-        draws = row.reference["draws"]
-        return score_distances(row["distance"], row["height"], row["atom"], draws) | {
-            "replications": row.record.replications,
-            "resamples": row.reference["resamples"],
-            "true_distribution": "simulated" if draws else "exact",
-        }
+        line, source = super().score(row), "simulated" if row.reference["draws"] else "exact"
+        return line | {"resamples": row.reference["resamples"], "true_distribution": source}
 
 
 def _distances(scheme: Scheme, count: int, law: Law, shared: SharedTrials) -> Columns:

@@ -4,6 +4,7 @@ The usual zip plot ranks by |estimate − truth| / se, which assumes symmetric i
 tails. Ours puts left misses at the bottom and right misses at the top.
 """
 
+import itertools
 import math
 from collections.abc import Callable
 from typing import Any, Literal
@@ -14,12 +15,11 @@ from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
 from matplotlib.colors import BoundaryNorm, ListedColormap
 from matplotlib.lines import Line2D
-from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
+from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 
 from coverlab.core.arrays import Floats, Ints
-from coverlab.kinds.intervals.ranking import scored_failures
-from coverlab.kinds.intervals.scores import TAILS, MethodResults
-from coverlab.kinds.intervals.tables import SIDES
+from coverlab.kinds.intervals.scores import TAILS, IntervalRow
+from coverlab.kinds.intervals.tables import SIDES, scored_failures
 from coverlab.report.canvas import (
     BAND_GREY,
     WIDTH,
@@ -29,13 +29,14 @@ from coverlab.report.canvas import (
     legend_of,
     literal,
     log_x,
+    nominal_line,
     panels,
     percent_ticks,
     spread,
 )
+from coverlab.report.figures import SERIES, VALUES, Plot, Selection, draw_curves, groups, subtitled
 from coverlab.report.rounding import percent
 from coverlab.report.scores import cell_text, lines_of
-from coverlab.report.selection import PAIRS, SERIES, Plot, Selection, groups
 from coverlab.scoring.rates import BAND, tail_limits
 from coverlab.spec.cells import CELL_COLUMNS
 
@@ -59,7 +60,7 @@ _FEWEST_SIZES = 3  # that show a trend
 
 
 def misses(chosen: Selection) -> Chart:
-    cells, omitted = groups(chosen.at_level, CELL_COLUMNS, MOST_CELLS, "cells")
+    cells, omitted = groups(chosen.at_level, CELL_COLUMNS, MOST_CELLS)
     names = [literal(label, 32) for label in chosen.looks]
     room = inches_of(names) + 0.2
     columns = 3 if len(cells) > 8 or (len(cells) in (3, 5, 6) and room < 1.3) else 2
@@ -86,7 +87,7 @@ def misses(chosen: Selection) -> Chart:
         f"Miss rates of {percent(chosen.level)} intervals, with 95% Monte Carlo limits. Dashed "
         f"lines mark the nominal {percent(chosen.tail)} a tail, and grey bands 0.5 to 1.5 times it."
     )
-    return Chart(caption + omitted + chosen.omitted, figure)
+    return Chart(caption + omitted, figure)
 
 
 def _bars(panel: Axes, cell: pd.DataFrame, chosen: Selection) -> None:
@@ -115,41 +116,40 @@ def _bars(panel: Axes, cell: pd.DataFrame, chosen: Selection) -> None:
 
 
 def misses_by_n(chosen: Selection) -> Chart:
-    series, omitted = groups(chosen.at_level, SERIES, _MOST_ROWS, PAIRS)
-    titles = [title for rows in series for title in _tail_titles(chosen.title(rows, SERIES))]
-    labels = "sample size n", "miss rate, %"
-    figure, axes = panels(titles, 2, 1.5, labels, legend=legend_of(chosen.looks))
-    for i, rows in enumerate(series):
-        _tails(axes[2 * i : 2 * i + 2], rows.assign(x=rows["n"], unit=1.0), chosen, chosen.tail)
-        for panel in axes[2 * i : 2 * i + 2]:
-            log_x(panel, {n: f"{n:,}" for n in rows["n"]})
-            panel.yaxis.set_major_formatter(percent_ticks())
+    series, omitted = groups(chosen.at_level, SERIES, _MOST_ROWS)
+    figure = chosen.against_n(series, TAILS, "miss rate, %")
+    _scale_tails(figure.axes, chosen.tail)
+    for panel in figure.axes:
+        panel.yaxis.set_major_formatter(percent_ticks())
     caption = (
         f"Miss rates of {percent(chosen.level)} intervals against the sample size, with 95% Monte "
         f"Carlo limits. The band is 0.5 to 1.5 times the nominal {percent(chosen.tail)}."
     )
-    return Chart(f"{caption} {SIDES}{omitted}{chosen.omitted}", figure)
+    return Chart(f"{caption} {SIDES}{omitted}", figure)
 
 
 def calibration(chosen: Selection) -> Chart:
-    cells, omitted = groups(chosen.rows, CELL_COLUMNS, _MOST_ROWS, "cells")
-    titles = [title for rows in cells for title in _tail_titles(chosen.title(rows))]
+    cells, omitted = groups(chosen.rows, CELL_COLUMNS, _MOST_ROWS)
+    titles = subtitled([chosen.title(rows) for rows in cells], ["miss left", "miss right"])
     labels = "nominal level, %", "miss rate ÷ nominal rate"
     figure, axes = panels(titles, 2, 1.5, labels, legend=legend_of(chosen.looks))
-    for i, rows in enumerate(cells):
+    for panel, (rows, name) in zip(axes, itertools.product(cells, TAILS), strict=True):
         tail = (1 - rows["level"]) / 2
-        _tails(axes[2 * i : 2 * i + 2], rows.assign(x=1 / tail, unit=tail), chosen, 1.0)
-        for panel in axes[2 * i : 2 * i + 2]:
-            log_x(panel, {2 / (1 - level): f"{100 * level:.8g}" for level in rows["level"]})
+        points = chosen.points(rows, name).assign(x=1 / tail)
+        points[VALUES] = points[VALUES].div(tail, axis=0)
+        nominal_line(panel, 1)
+        draw_curves(panel, points, chosen.looks, list(points["x"].unique()))
+        log_x(panel, {2 / (1 - level): f"{100 * level:.8g}" for level in rows["level"]})
+    _scale_tails(axes, 1)
     caption = (
         "Calibration: each tail's miss rate over its nominal rate, with 95% Monte Carlo limits. "
         "A calibrated method stays at 1 at every level. The band is 0.5 to 1.5."
     )
-    return Chart(f"{caption} {SIDES}{omitted}{chosen.omitted}", figure)
+    return Chart(f"{caption} {SIDES}{omitted}", figure)
 
 
 def tail_error(chosen: Selection) -> Chart:
-    series, omitted = groups(chosen.at_level, SERIES, 4, PAIRS)
+    series, omitted = groups(chosen.at_level, SERIES, 4)
     guides = [(k, Line2D([], [], color="0.4", linestyle=v[1])) for k, v in _ORDERS.items()]
     labels = "sample size n", "tail error, percentage points"
     titles = [chosen.title(rows, SERIES) for rows in series]
@@ -163,7 +163,7 @@ def tail_error(chosen: Selection) -> Chart:
         "the slopes of first- and second-order accuracy. Monte Carlo noise alone can put a point "
         "in the shaded zone; points below the axis are drawn on it."
     )
-    return Chart(caption + omitted + chosen.omitted, figure)
+    return Chart(caption + omitted, figure)
 
 
 def _errors(panel: Axes, rows: pd.DataFrame, chosen: Selection) -> None:
@@ -180,26 +180,16 @@ def _errors(panel: Axes, rows: pd.DataFrame, chosen: Selection) -> None:
         panel.plot(own["n"], errors, color=look.colour, marker=look.marker, clip_on=False)
     panel.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if top < 300 * bottom else (1,)))
     panel.yaxis.set_minor_locator(NullLocator())
-    panel.yaxis.set_major_formatter(FuncFormatter(lambda share, _: f"{100 * share:.6g}"))
+    panel.yaxis.set_major_formatter(percent_ticks())
 
 
-def _tails(pair: list[Axes], rows: pd.DataFrame, chosen: Selection, nominal: float) -> None:
-    """Draw each tail's rate in `unit` against `x`, on one scale."""
-    highest = max((rows[f"{name}_high"] / rows["unit"]).max() for name in TAILS)
-    for panel, name in zip(pair, TAILS, strict=True):
-        panel.axhspan(nominal * BAND[0], nominal * BAND[1], color=BAND_GREY, linewidth=0)
-        panel.axhline(nominal, color="0.2", linestyle="--", linewidth=0.6)
-        for look, own, x in chosen.dodged(rows, "x"):
-            unit = own["unit"].to_numpy()
-            rate, low, high = (own[name + end].to_numpy() / unit for end in ("", "_low", "_high"))
-            panel.plot(x, rate, color=look.colour, marker=look.marker)
-            panel.vlines(x, low, high, color=look.colour, linewidth=0.8)
-        panel.set_ylim(0, 1.05 * max(highest, 2 * nominal))
-    pair[1].tick_params(labelleft=False)
-
-
-def _tail_titles(text: str) -> list[str]:
-    return [f"{text}: {name.replace('_', ' ')}".removeprefix(": ") for name in TAILS]
+def _scale_tails(axes: list[Axes], nominal: float) -> None:
+    """Give the two tails in each row of panels one scale, and shade the nominal band."""
+    for pair in zip(axes[::2], axes[1::2], strict=True):
+        highest = max(2 * nominal, *(panel.dataLim.y1 for panel in pair))
+        for panel in pair:
+            panel.axhspan(nominal * BAND[0], nominal * BAND[1], color=BAND_GREY, linewidth=0)
+            panel.set_ylim(0, 1.05 * highest)
 
 
 def coverage_by_width(chosen: Selection) -> Chart:
@@ -207,11 +197,10 @@ def coverage_by_width(chosen: Selection) -> Chart:
     shown = rows[(rows["width_ratio"] > 0) & np.isfinite(rows["width_ratio"])]
     labels = "median width ÷ the oracle interval's width", "coverage, %"
     figure, (panel,) = panels([""], 1, 3.0, labels, legend=legend_of(chosen.looks, ""))
-    panel.axhline(chosen.level, color="0.2", linestyle="--", linewidth=0.6)
+    nominal_line(panel, chosen.level)
     panel.axvline(1, color="0.2", linestyle=":", linewidth=0.6)
     few = len(rows) <= _FEW_CELLS * len(chosen.looks)
-    for label, look in chosen.looks.items():
-        own = shown[shown["method"] == label]
+    for look, own in chosen.by_method(shown):
         x, y = own["width_ratio"].to_numpy(), own["coverage"].to_numpy()
         size, alpha = (5, 1.0) if few else (2.5, 0.5)
         panel.plot(x, y, look.marker, color=look.colour, markersize=size, alpha=alpha, mew=0)
@@ -229,7 +218,7 @@ def coverage_by_width(chosen: Selection) -> Chart:
     )
     if hidden := len(rows) - len(shown):
         caption += f" Left out, with no finite and positive ratio: {hidden:,} of the points."
-    return Chart(caption + chosen.omitted, figure)
+    return Chart(caption, figure)
 
 
 def _ratio_axis(panel: Axes, ratios: "pd.Series[float]") -> None:
@@ -252,15 +241,8 @@ def heat_map(chosen: Selection) -> Chart:
     step = (WIDTH - left - 0.1) / len(grids)
     upright = step > 0.65
     titles = [literal(label, int(14 * step), 3) if upright else literal(label) for label in grids]
-    tall = (
-        height
-        + 1.35
-        + (
-            0.15 + 0.135 * max(x.count("\n") + 1 for x in titles)
-            if upright
-            else inches_of(titles) + 0.2
-        )
-    )
+    title_lines = max(title.count("\n") + 1 for title in titles)
+    tall = height + 1.35 + (0.15 + 0.135 * title_lines if upright else inches_of(titles) + 0.2)
     figure = NotebookFigure(figsize=(WIDTH, tall))
     colours = ListedColormap(_SHADES).with_extremes(bad="0.6")
     scale = BoundaryNorm(_STEPS, len(_SHADES), extend="max")
@@ -287,7 +269,7 @@ def heat_map(chosen: Selection) -> Chart:
         "to 1.5 times nominal. Half of the failures count toward each tail. Grey: does not apply."
     )
     thinned = f" {len(places)} of the {len(names):,} rows are named."
-    return Chart(caption + (thinned if len(places) < len(names) else "") + chosen.omitted, figure)
+    return Chart(caption + (thinned if len(places) < len(names) else ""), figure)
 
 
 def _grids(rows: pd.DataFrame, chosen: Selection) -> tuple[list[str], list[int], dict[str, Floats]]:
@@ -316,22 +298,16 @@ def zipper(chosen: Selection) -> Chart:
     hardest = at_level.groupby("cell", sort=False)["tail_error"].mean().idxmax()
     rows = at_level[at_level["cell"] == hardest]
     cell = chosen.scores.stored.cells_by_name[str(hardest)]
-    drawn = [_picked(MethodResults(each)) for each in chosen.stored_rows(rows)]
+    drawn = [_picked(each) for each in chosen.stored_rows(rows)]
     several = len(chosen.at_level.drop_duplicates(CELL_COLUMNS)) > 1
-    figure, axes = panels(
-        list(rows["method"]),
-        columns := 3 if len(rows) in (3, 5, 6, 9) else 4,
-        1.9,
-        ("interval", "centile of the replications"),
-    )
+    names, columns = list(rows["method"]), 3 if len(rows) in (3, 5, 6, 9) else 4
+    figure, axes = panels(names, columns, 1.9, ("interval", "centile of the replications"))
     span = _span([limits for limits, _ in drawn], cell.truth)
-    for i, (panel, label, (limits, sides)) in enumerate(
-        zip(axes, rows["method"], drawn, strict=True)
-    ):
+    for i, (panel, label, (limits, sides)) in enumerate(zip(axes, names, drawn, strict=True)):
         _stack(panel, np.clip(limits, *span), sides, chosen.looks[label].colour)
         panel.axvline(cell.truth, color="black", linewidth=0.6)
         for height in (100 * chosen.tail, 100 - 100 * chosen.tail):
-            panel.axhline(height, color="0.2", linestyle="--", linewidth=0.6)
+            nominal_line(panel, height)
         panel.set(xlim=span, ylim=(-1, 101), yticks=[0, 50, 100] if i % columns == 0 else [])
         panel.ticklabel_format(axis="x", scilimits=(-2, 4))
     caption = (
@@ -342,15 +318,15 @@ def zipper(chosen: Selection) -> Chart:
         f"their estimates, and a failure leaves a gap. At most {_LINES} are drawn, evenly spaced, "
         "and long ones are cut off at the edge."
     )
-    return Chart(caption + chosen.omitted, figure)
+    return Chart(caption, figure)
 
 
-def _picked(results: MethodResults) -> tuple[Floats, Ints]:
+def _picked(row: IntervalRow) -> tuple[Floats, Ints]:
     """Return the limits to draw, in order, and the side that each one misses on."""
-    outcomes = results.outcomes
+    outcomes = row.outcomes
     assert outcomes is not None
     sides = outcomes.above.astype(np.int8) - outcomes.below
-    order = np.lexsort(np.array([results.estimates, sides]))
+    order = np.lexsort(np.array([row.reported_estimates, sides]))
     count = min(order.size, _LINES)
     picked = order[((np.arange(count) + 0.5) * order.size / count).astype(int)]
     return np.array([outcomes.lower[picked], outcomes.upper[picked]]), sides[picked].astype(int)

@@ -2,118 +2,36 @@
 
 import itertools
 import math
-from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from types import MappingProxyType
 from typing import Any
 
 import numpy as np
 
+from coverlab.core import caps
 from coverlab.core.arrays import Floats
-from coverlab.kinds.intervals.scores import COLUMNS, MethodResults, Outcomes
+from coverlab.kinds.intervals.scores import COLUMNS, MEASURES, TAILS, IntervalRow, Outcomes
+from coverlab.kinds.intervals.tables import IntervalViews
 from coverlab.methods.base import Method
 from coverlab.methods.fit import guard_of
+from coverlab.report.rounding import percent
+from coverlab.scoring.rates import mcse, share_of, verdict, wilson
 from coverlab.spec.entries import Entry
-from coverlab.spec.kind import Kind, Loss
-from coverlab.spec.plan import CellPlan
+from coverlab.spec.kind import Kind
+from coverlab.spec.plan import CellPlan, Plan, planned_replications
 from coverlab.spec.procedures import Columns, Procedure, Reference, key_of
 from coverlab.spec.study import Study
-from coverlab.store.stored import StoredRow
 from coverlab.theory.enumeration import exact_coverage
 from coverlab.theory.infinite_errors import why_infinite
 from coverlab.trials.trials import SharedTrials
 
 
-def _rate(name: str, verb: str, of: Callable[[MethodResults], Any], **traits: Any) -> Loss:
-    return Loss.rate(name, verb, lambda row: of(MethodResults(row)), **traits)
-
-
-def _size(name: str, title: str, of: Callable[[Outcomes, float], Floats], *phrases: str) -> Loss:
-    def values(row: StoredRow) -> Floats | None:
-        found = MethodResults(row)
-        return None if found.outcomes is None else of(found.outcomes, found.level)
-
-    less, more = phrases
-    return Loss(name, values, "median" if "median" in name else "mean", title, (less, more))
-
-
-def _of_estimates(name: str, title: str, statistic: Any, power: int, *phrases: str) -> Loss:
-    def values(row: StoredRow) -> Floats | None:
-        own = MethodResults(row).own_estimates
-        return None if own is None else (own - row.truth) ** power
-
-    less, more = phrases
-    return Loss(name, values, statistic, title, (less, more), is_shared=_is_built_in)
-
-
-def _is_built_in(row: StoredRow) -> bool:
-    return not row.reference["is_users"]
-
-
-LOSSES = (
-    _rate(
-        "miss_left",
-        "misses left",
-        lambda x: x.outcomes and x.outcomes.miss_left,
-        sets_precision=True,
-    ),
-    _rate(
-        "miss_right",
-        "misses right",
-        lambda x: x.outcomes and x.outcomes.miss_right,
-        sets_precision=True,
-    ),
-    _rate("failed", "fails", lambda x: x.failed),
-    _rate("coverage", "covers", lambda x: x.outcomes and x.outcomes.coverage),
-    _rate("rejection", "rejects", lambda x: x.rejected, sets_precision=True),
-    _of_estimates("bias", "bias", "mean", 1, "estimates lower", "estimates higher"),
-    _of_estimates("mse", "MSE", "mean", 2, "has a lower MSE", "has a higher MSE"),
-    _of_estimates(
-        "relative_precision",
-        "relative precision",
-        "precision",
-        1,
-        "is less precise",
-        "is more precise",
-    ),
-    _size(
-        "width_median",
-        "median width",
-        lambda x, _: x.width,
-        "is narrower at the median",
-        "is wider at the median",
-    ),
-    _size(
-        "width_mean",
-        "mean width",
-        lambda x, _: x.width,
-        "is narrower on average",
-        "is wider on average",
-    ),
-    _size(
-        "interval_score",
-        "interval score",
-        Outcomes.interval_score,
-        "has a better score",
-        "has a worse score",
-    ),
-)
-
-
 class IntervalKind(Kind):
     name, key, category, example, position = "summary", "methods", "method", "bca", 0
-    columns, variants = COLUMNS, ("level", "side")
-    optional_columns = ("rejection", "rejection_mcse", "exact_coverage", "empty", "empty_mcse")
-    needs = MappingProxyType({"rejection": "null_value"})
+    measures, columns, variants = MEASURES, COLUMNS, ("level", "side")
     exported = ("se", "conf_low", "conf_high")
-    views = "coverlab.kinds.intervals.tables:IntervalViews"
+    row_type, views = IntervalRow, IntervalViews
     plots = "coverlab.kinds.intervals.figures:PLOTS"
-    losses = LOSSES
-
-    @property
-    def rates(self) -> list[str]:
-        return [*super().rates, "coverage_bias_eliminated", "empty"]
 
     def check(self, study: Study, entry: Entry[Method]) -> None:
         if set(study.sides) - {"two"} and min(study.levels, default=1) <= 0.5:
@@ -148,38 +66,65 @@ class IntervalKind(Kind):
             found.append(replace(procedure, level=level, side=side, reference=reference))
         return found
 
-    def score(self, row: StoredRow) -> dict[str, Any]:
-        cell, results = row.cell.record, MethodResults(row)
-        exact = row.reference["exact_coverage"] if results.outcomes else None
-        return {
-            **{"truth": cell.truth, "replications": row.record.replications},
-            **{"truth_source": cell.truth_source, "truth_error": cell.truth_error},
-            **results.scores(),
-            **({} if exact is None else {"exact_coverage": exact}),
-            "_has_fits": results.fitted is not None,
-        }
+    def expectations(self, plan: Plan) -> list[str]:
+        study, count = plan.study, planned_replications(plan.study)
+        if study.precisions:
+            return [f"A pilot sets each cell's replications. The time is for {count:,}."]
+        if study.precision:
+            return [
+                f"A pilot sets each cell's replications, up to {caps.REPLICATIONS:,}, for a "
+                f"Monte Carlo error of at most {study.precision:g} in each tail. Nominal rates "
+                f"need {count:,}, and the time is for those; twice the misses need twice as many."
+            ]
+        return [
+            f"With {count:,} replications at {percent(level)}, expect a Monte Carlo error of "
+            f"{mcse((1 - level) / 2, count):.2g} in each tail and {mcse(level, count):.2g} in "
+            "coverage."
+            for level in study.levels
+        ]
 
-    def export(self, row: StoredRow) -> dict[str, Any]:
+    def score(self, row: IntervalRow) -> dict[str, Any]:
+        """Every share is of all replications, failed ones included."""
+        line, cell, count = super().score(row), row.cell.record, row.record.replications
+        line.update(truth=cell.truth, truth_source=cell.truth_source, truth_error=cell.truth_error)
+        line["_has_fits"] = row.fitted is not None
+        if row.own_estimates is not None:
+            line["estimates"] = np.count_nonzero(~np.isnan(row.own_estimates))
+        if (outcomes := row.outcomes) is None:
+            return line
+        for name in (*TAILS, "coverage"):
+            line[f"{name}_low"], line[f"{name}_high"] = wilson(line[name], count)
+        low, high = map(float, row.reference["valid_range"])
+        line["out_of_range"] = share_of(outcomes.out_of_range(low, high)).value
+        line["unbounded"] = share_of(outcomes.unbounded).value
+        line["width_oracle"] = row.oracle.value
+        line["verdict"] = verdict(*outcomes.miss_rates, row.level, count, row.side)
+        # For the ranking: three bits for each replication, its two tails and whether it is scored.
+        bits = np.zeros((3, cell.replications), bool)
+        bits[:2, row.places], bits[2, row.places] = outcomes.tails, True
+        line["_misses"] = np.packbits(bits, axis=1)
+        return line
+
+    def export(self, row: IntervalRow) -> dict[str, Any]:
         """Add whatever else `coverlab score` would need to give the same summary."""
-        results, reference, cell = MethodResults(row), row.reference, row.cell.record
-        limits, (low, high) = results.outcomes, map(float, reference["valid_range"])
+        reference, cell = row.reference, row.cell.record
+        limits, (low, high) = row.outcomes, map(float, reference["valid_range"])
         lower, upper = _opened(limits) if limits else (None, None)
         columns: dict[str, Any] = {
-            "estimate": results.estimates,
-            "se": results.errors,
+            "estimate": row.reported_estimates,
+            "se": row.standard_errors,
             "conf_low": lower,
             "conf_high": upper,
             "side": row.record.side,
             "truth_source": cell.truth_source,
         }
         if reference["is_users"]:
-            has_own = results.fitted is not None or bool(results.failed.all())
-            columns |= {"p_value": results.p_values, "own_estimate": int(has_own)}
-        has_other = reference["is_users"] and results.fitted is not None
+            has_own = row.fitted is not None or bool(row.failed.all())
+            columns |= {"p_value": row.p_values, "own_estimate": int(has_own)}
+        has_other = reference["is_users"] and row.fitted is not None
+        if has_other and np.isfinite(row.estimates).any():
+            columns["estimand_estimate"] = row.estimates
         unusual = {
-            "estimand_estimate": row.estimates
-            if has_other and np.isfinite(row.estimates).any()
-            else None,
             "empty": limits.empty.astype(int) if limits and limits.empty.any() else None,
             "infinite_variance": 1 if reference.get("infinite_variance") else None,
             "truth_error": cell.truth_error or None,
@@ -189,15 +134,14 @@ class IntervalKind(Kind):
         }
         return columns | {name: value for name, value in unusual.items() if value is not None}
 
-    def replayed(self, row: StoredRow) -> dict[str, Any]:
-        results = MethodResults(row)
-        own = {"estimate": results.fitted, "se": results.errors, "p_value": results.p_values}
-        line = {"level": row.record.level} | (
-            {} if row.record.side == "two" else {"side": row.record.side}
-        )
-        if results.fitted is not None:
+    def replayed(self, row: IntervalRow) -> dict[str, Any]:
+        own = {"estimate": row.fitted, "se": row.standard_errors, "p_value": row.p_values}
+        line: dict[str, Any] = {"level": row.level}
+        if row.side != "two":
+            line["side"] = row.side
+        if row.fitted is not None:
             line |= {name: values[0] for name, values in own.items() if values is not None}
-        if limits := results.outcomes:
+        if limits := row.outcomes:
             lower, upper = _opened(limits)
             line |= {"lower": lower[0], "upper": upper[0], "outcome": _outcome(limits)}
         return line | {"note": row["note"][0]}

@@ -4,21 +4,23 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
 
-from coverlab.core.arrays import ON_THE_TRUTH, Flags, Floats, Ints
+from coverlab.core.arrays import ON_THE_TRUTH, Flags, Floats
+from coverlab.report.rounding import rate_decimals, supported
+from coverlab.report.scores import Line
 from coverlab.scoring.means import (
     UNKNOWN,
     Measured,
-    columns_of,
     mean_with_error,
     of_estimates,
     of_standard_errors,
 )
 from coverlab.scoring.quantiles import Linearised, quantiles
-from coverlab.scoring.rates import mcse, nominal_tail, share_of, verdict, wilson
+from coverlab.scoring.rates import mcse, nominal_tail, share_of
+from coverlab.spec.kind import Measure, in_words, rate
 from coverlab.store.stored import StoredRow
 
 TAILS = ("miss_left", "miss_right")
@@ -26,7 +28,7 @@ OF_ESTIMATES = (
     *("bias", "relative_bias", "empirical_se", "mse"),
     *("model_se", "model_se_error", "coverage_bias_eliminated"),
 )
-COLUMNS = (
+COLUMNS = (  # of summary.csv, in the order in which they were released
     *("level", "truth", "replications", "miss_left", "miss_right", "failed", "coverage"),
     *("miss_left_mcse", "miss_right_mcse", "failed_mcse", "coverage_mcse"),
     *("width_median", "width_mean", "unbounded", "out_of_range", "verdict"),
@@ -117,11 +119,21 @@ class Outcomes:
             width = self.width if self.side == "two" else self.width - 2 * distance
             return width + distance / nominal_tail(level, self.side)
 
+    @cached_property
+    def has_limits(self) -> Flags:
+        return ~(self.failed | self.empty)
+
+    @cached_property
+    def miss_rates(self) -> tuple[float, float, float]:
+        """The shares that lie below the truth, that lie above it, and that have no limits."""
+        left, right, neither = map(share_of, (self.below, self.above, ~self.has_limits))
+        return left.value, right.value, neither.value
+
     @property
     def tails(self) -> Flags:
         """Whether each replication counts on the left, and on the right. With no limits, both."""
         misses = [self.below, self.above] if self.side == "two" else [~self.coverage] * 2
-        return np.asarray(np.array(misses) | self.failed | self.empty)
+        return np.asarray(np.array(misses) | ~self.has_limits)
 
     def out_of_range(self, low: float, high: float) -> Flags:
         below = (self.lower < low - self.slack) & (self.side != "upper")
@@ -130,14 +142,14 @@ class Outcomes:
     def coverage_of(self, mean: float, estimates: Floats) -> Measured:
         """Return the share of intervals that hold the mean of these estimates."""
         covers = replace(self, truth=mean).coverage
-        rate, sd = np.count_nonzero(covers) / covers.size, float(np.nanstd(estimates))
+        share, sd = np.count_nonzero(covers) / covers.size, float(np.nanstd(estimates))
         if not 0 < sd < math.inf:
-            return Measured(rate, mcse(rate, covers.size))
+            return Measured(share, mcse(share, covers.size))
         # The mean is noisy too, and moves the share where more limits lie near it on one side.
         step = sd * covers.size**-0.2
         above, below = (replace(self, truth=mean + x).coverage.mean() for x in (step, -step))
         shifts = np.nan_to_num(estimates - mean) * (above - below) / (2 * step)
-        return Measured(rate, float(np.std(covers + shifts)) / math.sqrt(covers.size))
+        return Measured(share, float(np.std(covers + shifts)) / math.sqrt(covers.size))
 
 
 def oracle_width(estimates: Floats, level: float, side: str = "two") -> Linearised:
@@ -149,70 +161,37 @@ def oracle_width(estimates: Floats, level: float, side: str = "two") -> Linearis
 
 def tail_error(
     left: float, right: float, failed: float, level: float, count: int, side: str = "two"
-) -> tuple[float, float]:
+) -> Measured:
     """Return the mean distance of the two miss rates from nominal, and its Monte Carlo error.
 
     Half of the failures count toward each tail.
     """
     if side != "two":
-        return abs(left + right + failed - (1 - level)), mcse(min(left + right + failed, 1), count)
-    errors = [rate + failed / 2 - (1 - level) / 2 for rate in (left, right)]
+        missed = left + right + failed
+        return Measured(abs(missed - (1 - level)), mcse(min(missed, 1), count))
+    errors = [share + failed / 2 - (1 - level) / 2 for share in (left, right)]
     a, b = (math.copysign(0.5, error) for error in errors)
     terms = (a, left), (b, right), ((a + b) / 2, failed)  # what each outcome adds, and its rate
-    variance = sum(x * x * rate for x, rate in terms) - sum(x * rate for x, rate in terms) ** 2
-    return a * errors[0] + b * errors[1], math.sqrt(max(variance, 0) / count)
+    variance = sum(x * x * share for x, share in terms) - sum(x * share for x, share in terms) ** 2
+    return Measured(a * errors[0] + b * errors[1], math.sqrt(max(variance, 0) / count))
 
 
-def score(
-    outcomes: Outcomes,
-    level: float,
-    valid_range: tuple[float, float] = (-math.inf, math.inf),
-    oracle: Linearised | None = None,
-    places: Ints | None = None,
-) -> dict[str, float | str]:
-    """Return a row of the summary. Every share is of all replications, failed ones included.
+class IntervalRow(StoredRow):
+    """A method's results in a cell. What it did not give in any replication is None."""
 
-    `oracle` is the cell's `oracle_width`, and `places` says which of its replications these are.
-    """
-    count = outcomes.lower.size
-    rates = {x: share_of(getattr(outcomes, x)) for x in (*TAILS, "failed", "coverage")}
-    left, right = (np.count_nonzero(each) / count for each in (outcomes.below, outcomes.above))
-    has_limits = ~(outcomes.failed | outcomes.empty)
-    in_both = np.count_nonzero(~has_limits) / count
-    computed = outcomes.coverage[~outcomes.failed]
-    (median,) = quantiles(outcomes.width, 0.5)
-    oracle = oracle or Linearised(math.nan, np.zeros(count))
-    places = np.arange(count) if places is None else places
-    ratio = median.spread_over(places, oracle.influence.size).over(oracle)
-    line: dict[str, float | str] = {
-        "unbounded": share_of(outcomes.unbounded).value,
-        "out_of_range": share_of(outcomes.out_of_range(*valid_range)).value,
-        "verdict": verdict(left, right, in_both, level, count, outcomes.side),
-        "coverage_computed": share_of(computed).value if computed.size else math.nan,
-        "width_oracle": oracle.value,
-    }
-    for name in (*TAILS, "coverage"):
-        line[f"{name}_low"], line[f"{name}_high"] = wilson(rates[name].value, count)
-    return line | columns_of(
-        **rates,
-        tail_error=Measured(*tail_error(left, right, in_both, level, count, outcomes.side)),
-        width_median=Measured(median.value, median.error),
-        width_mean=mean_with_error(outcomes.width[has_limits]),
-        width_ratio=Measured(ratio.value, ratio.error),
-        interval_score=mean_with_error(outcomes.interval_score(level)[has_limits]),
-    )
+    @property
+    def level(self) -> float:
+        assert self.record.level is not None
+        return self.record.level
 
-
-@dataclass(frozen=True)
-class MethodResults:
-    """What a method did not give in any replication is None."""
-
-    row: StoredRow
+    @property
+    def side(self) -> str:
+        return self.record.side or "two"
 
     def _given(self, column: str) -> Floats | None:
-        if column not in self.row.table.column_names:
+        if column not in self.table.column_names:
             return None
-        values = np.asarray(self.row[column], float)
+        values = np.asarray(self[column], float)
         return None if np.isnan(values).all() else values
 
     @cached_property
@@ -220,52 +199,59 @@ class MethodResults:
         """The estimates of its own Fits."""
         return self._given("estimate")
 
+    @property
+    def reported_estimates(self) -> Floats:
+        return self.estimates if self.fitted is None else self.fitted
+
     @cached_property
-    def own_estimates(self) -> Floats | None:
-        """Those, or for a built-in method the estimand's. Bare limits from a user have none.
-
-        It is NaN where the estimate or its standard error is missing, so that all the measures
-        of estimates rest on the same replications.
-        """
-        estimates = self.fitted if self.row.reference["is_users"] else self.row.estimates
-        if estimates is None:
-            return None
-        lacks_error = False if self.errors is None else np.isnan(self.errors)
-        return np.where(np.isfinite(estimates) & ~np.array(lacks_error), estimates, np.nan)
-
-    @property
-    def estimates(self) -> Floats:
-        return self.row.estimates if self.fitted is None else self.fitted
-
-    @property
-    def errors(self) -> Floats | None:
-        return self._given("se") if self.row.reference["has_se"] else None
+    def standard_errors(self) -> Floats | None:
+        return self._given("se") if self.reference["has_se"] else None
 
     @property
     def p_values(self) -> Floats | None:
         return self._given("p_value")
 
+    @cached_property
+    def own_estimates(self) -> Floats | None:
+        """Those of its Fits, or for a built-in method the estimand's. Bare limits have none.
+
+        It is NaN where the estimate or its standard error is missing, so that all the measures
+        of estimates rest on the same replications.
+        """
+        estimates = self.fitted if self.reference["is_users"] else self.estimates
+        if estimates is None:
+            return None
+        is_whole = np.isfinite(estimates)
+        if self.standard_errors is not None:
+            is_whole &= ~np.isnan(self.standard_errors)
+        return np.where(is_whole, estimates, np.nan)
+
+    @cached_property
+    def estimate_errors(self) -> Floats | None:
+        with np.errstate(over="ignore"):
+            return None if self.own_estimates is None else self.own_estimates - self.truth
+
     def _shared(self, what: object, compute: Callable[[], T]) -> T:
         """Work out once what follows from the estimates, if they are the cell's."""
-        is_cells = self.fitted is None and self.row.picked is None
-        return self.row.cell.once((what, len(self.row.table)), compute) if is_cells else compute()
+        is_cells = self.fitted is None and self.picked is None
+        return self.cell.once((what, len(self.table)), compute) if is_cells else compute()
 
     @cached_property
     def outcomes(self) -> Outcomes | None:
-        row, empty = self.row, self._given("empty")
+        empty = self._given("empty")
         is_empty = np.False_ if empty is None else empty > 0
         if self.fitted is not None and self._given("lower") is None and not is_empty.any():
             return None
-        slack = self._shared("slack", lambda: rounding_slack(row.truth, self.estimates))
-        return Outcomes(row["lower"], row["upper"], row.truth, slack, self.side, is_empty)
+        slack = self._shared("slack", lambda: rounding_slack(self.truth, self.reported_estimates))
+        return Outcomes(self["lower"], self["upper"], self.truth, slack, self.side, is_empty)
 
-    @property
+    @cached_property
     def failed(self) -> Flags:
-        return self.outcomes.failed if self.outcomes else np.isnan(self.estimates)
+        return self.outcomes.failed if self.outcomes else np.isnan(self.reported_estimates)
 
-    @property
+    @cached_property
     def rejected(self) -> Flags | None:
-        if (null := self.row.reference.get("null_value")) is None:
+        if (null := self.reference.get("null_value")) is None:
             return None
         # A method is not told the side, so its p-value cannot be that of a bound.
         p_values, alpha = self.p_values if self.side == "two" else None, round(1 - self.level, 12)
@@ -277,65 +263,203 @@ class MethodResults:
         return np.where(np.isnan(p_values) | self.outcomes.empty, excluded, p_values <= alpha)
 
     @property
-    def level(self) -> float:
-        assert self.row.record.level is not None
-        return self.row.record.level
-
-    @property
-    def side(self) -> str:
-        return self.row.record.side or "two"
-
-    def scores(self) -> dict[str, Any]:
-        """Return its measures. Those of what it did not give are left out."""
-        row, found = self.row, columns_of(failed=share_of(self.failed)) | self._of_estimates()
-        if row.reference.get("null_value") is not None:
-            found |= columns_of(rejection=UNKNOWN if (x := self.rejected) is None else share_of(x))
-        if (outcomes := self.outcomes) is None:
-            return found
-        if outcomes.empty.any():
-            found |= columns_of(empty=share_of(np.asarray(outcomes.empty)))
-        oracle = row.cell.once(("oracle", self.level, self.side), self._oracle)
-        low, high = map(float, row.reference["valid_range"])
-        # For the ranking: three bits for each replication, its two tails and whether it is scored.
-        bits = np.zeros((3, row.cell.record.replications), bool)
-        bits[:2, row.places], bits[2, row.places] = outcomes.tails, True
-        line = score(outcomes, self.level, (low, high), oracle, row.places)
-        return found | line | {"_misses": np.packbits(bits, axis=1)}
+    def oracle(self) -> Linearised:
+        """The one width that all of a cell's widths are divided by."""
+        return self.cell.once(("oracle", self.level, self.side), self._oracle)
 
     def _oracle(self) -> Linearised:
-        """Return the one width that all of a cell's widths are divided by.
-
-        It is the estimand's own. With no estimator, it is the narrowest of any method's estimates.
-        """
-        cell = self.row.cell
-        count = max(x.replications for x in cell.record.rows if x.kind == self.row.record.kind)
+        """It is the estimand's own. With no estimator, it is the narrowest of any method's."""
+        cell = self.cell
+        count = max(x.replications for x in cell.record.rows if x.kind == self.record.kind)
         if not np.isnan(cell.estimates).all():
             return oracle_width(cell.estimates[:count], self.level, self.side)
-        each = (
-            oracle_width(MethodResults(x).estimates, self.level, self.side).spread_over(
-                x.places, count
-            )
-            for x in self.row.peers
+        widths = (
+            oracle_width(x.reported_estimates, self.level, self.side).spread_over(x.places, count)
+            for x in self.peers
         )
-        return min(each, key=lambda width: width.value if width.value > 0 else math.inf)
+        return min(widths, key=lambda width: width.value if width.value > 0 else math.inf)
 
-    def _of_estimates(self) -> dict[str, Any]:
-        if (estimates := self.own_estimates) is None:
+    @cached_property
+    def estimator_scores(self) -> dict[str, Measured]:
+        """Those of OF_ESTIMATES that it has."""
+        estimates, errors = self.own_estimates, self.estimate_errors
+        if estimates is None or errors is None:
             return {}
-        cell, used = self.row.cell.record, ~np.isnan(estimates)
-        compute = partial(of_estimates, estimates[used], cell.truth, cell.truth_error)
-        found = self._shared("own", compute) if used.all() else compute()
-        if (errors := self.errors) is not None:
-            found = found | of_standard_errors(estimates[used], errors[used])
-        if self.row.reference.get("infinite_variance") and self._has_the_estimands_estimates:
-            found = {name: Measured(each.value) for name, each in found.items()}
-            found |= dict.fromkeys(["mse", "empirical_se"], Measured(math.inf))
-            found.pop("model_se_error", None)
-        if self.outcomes and np.isfinite(mean := cell.truth + found["bias"].value):
-            found = found | {"coverage_bias_eliminated": self.outcomes.coverage_of(mean, estimates)}
-        return columns_of(**found) | {"estimates": np.count_nonzero(used)}
+        used, truth_error = ~np.isnan(estimates), self.cell.record.truth_error
+        compute = partial(of_estimates, estimates[used], errors[used], self.truth, truth_error)
+        scores = dict(self._shared("own", compute) if used.all() else compute())
+        if self.standard_errors is not None:
+            scores |= of_standard_errors(estimates[used], self.standard_errors[used])
+        is_infinite = self.reference.get("infinite_variance")  # of the estimand's own estimates
+        if is_infinite and np.allclose(estimates, self.estimates, 1e-9, 0, equal_nan=True):
+            scores = {name: Measured(each.value) for name, each in scores.items()}
+            scores["mse"] = scores["empirical_se"] = Measured(math.inf)
+            scores.pop("model_se_error", None)
+        mean = self.truth + scores["bias"].value
+        if self.outcomes and np.isfinite(mean):
+            scores["coverage_bias_eliminated"] = self.outcomes.coverage_of(mean, estimates)
+        return scores
 
-    @property
-    def _has_the_estimands_estimates(self) -> bool:
-        own = np.asarray(self.own_estimates)
-        return bool(np.allclose(own, self.row.estimates, 1e-9, 0, equal_nan=True))
+
+def _level(level: float, side: str) -> float:
+    return level
+
+
+def _zero(level: float, side: str) -> float:
+    return 0
+
+
+def _of_limits(compute: Callable[[IntervalRow, Outcomes], T]) -> Callable[[IntervalRow], T | None]:
+    """Return a function that gives None for a method with no intervals."""
+    return lambda row: compute(row, row.outcomes) if row.outcomes else None
+
+
+def _of_estimates(
+    name: str, nominal: Callable[[float, str], float] | None = None
+) -> Measure[IntervalRow]:
+    return Measure(
+        name, in_words(name), nominal=nominal, summary=lambda row: row.estimator_scores.get(name)
+    )
+
+
+def _is_built_in(row: IntervalRow) -> bool:
+    return not row.reference["is_users"]
+
+
+def _width(row: IntervalRow) -> Floats | None:
+    return row.outcomes.width if row.outcomes else None
+
+
+def _rejection(row: IntervalRow) -> Measured | None:
+    if row.reference.get("null_value") is None:
+        return None
+    return UNKNOWN if row.rejected is None else share_of(row.rejected)
+
+
+def _width_ratio(row: IntervalRow, outcomes: Outcomes) -> Measured:
+    (median,) = quantiles(outcomes.width, 0.5)
+    ratio = median.spread_over(row.places, row.oracle.influence.size).over(row.oracle)
+    return Measured(ratio.value, ratio.error)
+
+
+def _interval_score(row: IntervalRow, outcomes: Outcomes) -> Measured:
+    return mean_with_error(outcomes.interval_score(row.level)[outcomes.has_limits])
+
+
+def _tail_error(row: IntervalRow, outcomes: Outcomes) -> Measured:
+    return tail_error(*outcomes.miss_rates, row.level, outcomes.lower.size, row.side)
+
+
+def _coverage_computed(row: IntervalRow, outcomes: Outcomes) -> float:
+    covers = outcomes.coverage[~outcomes.failed]
+    return share_of(covers).value if covers.size else math.nan
+
+
+def _empty(row: IntervalRow, outcomes: Outcomes) -> Measured | None:
+    return share_of(np.asarray(outcomes.empty)) if outcomes.empty.any() else None
+
+
+def _without_error(line: Line, name: str) -> str:
+    return supported(line[name], line[f"{name}_mcse"])
+
+
+def _failed_text(line: Line, name: str) -> str:
+    return f"{line[name]:.{rate_decimals(line['level'], line['replications'])}f}"
+
+
+MEASURES: tuple[Measure[IntervalRow], ...] = (
+    rate(
+        "miss_left",
+        "misses left",
+        _of_limits(lambda _, x: x.miss_left),
+        nominal_tail,
+        sets_precision=True,
+    ),
+    rate(
+        "miss_right",
+        "misses right",
+        _of_limits(lambda _, x: x.miss_right),
+        nominal_tail,
+        sets_precision=True,
+    ),
+    replace(rate("failed", "fails", lambda row: row.failed), text=_failed_text),
+    rate("coverage", "covers", _of_limits(lambda _, x: x.coverage), _level),
+    replace(
+        rate("rejection", "rejects", lambda row: row.rejected, lambda level, _: 1 - level),
+        summary=_rejection,
+        sets_precision=True,
+        needs="null_value",
+    ),
+    replace(
+        _of_estimates("bias", _zero),
+        per_replication=lambda row: row.estimate_errors,
+        phrases=("estimates lower", "estimates higher"),
+        is_shared=_is_built_in,
+    ),
+    replace(
+        _of_estimates("mse"),
+        per_replication=lambda row: None if row.estimate_errors is None else row.estimate_errors**2,
+        is_shared=_is_built_in,
+    ),
+    Measure(
+        "relative_precision",
+        "relative precision",
+        lambda row: row.estimate_errors,
+        "precision",
+        phrases=("is less precise", "is more precise"),
+        only_paired=True,
+        is_shared=_is_built_in,
+    ),
+    Measure(
+        "width_median",
+        "median width",
+        _width,
+        "median",
+        phrases=("is narrower at the median", "is wider at the median"),
+        heading="width",
+        text=_without_error,
+    ),
+    Measure(
+        "width_mean",
+        "mean width",
+        _width,
+        phrases=("is narrower on average", "is wider on average"),
+    ),
+    Measure(
+        "interval_score",
+        "interval score",
+        _of_limits(lambda row, x: x.interval_score(row.level)),
+        summary=_of_limits(_interval_score),
+        phrases=("has a better score", "has a worse score"),
+        heading="score",
+        text=_without_error,
+    ),
+    Measure(
+        "width_ratio",
+        "width ratio",
+        summary=_of_limits(_width_ratio),
+        heading="÷ oracle",
+        text=_without_error,
+    ),
+    Measure("tail_error", "tail error", summary=_of_limits(_tail_error)),
+    Measure(
+        "coverage_computed",
+        "coverage computed",
+        nominal=_level,
+        summary=_of_limits(_coverage_computed),
+    ),
+    Measure(
+        "exact_coverage",
+        "exact coverage",
+        nominal=_level,
+        summary=_of_limits(lambda row, _: row.reference["exact_coverage"]),
+        heading="exact",
+        text=lambda line, name: f"{line[name]:.5f}",
+    ),
+    Measure("empty", "empty", statistic="rate", summary=_of_limits(_empty)),
+    _of_estimates("relative_bias", _zero),
+    _of_estimates("empirical_se"),
+    _of_estimates("model_se"),
+    _of_estimates("model_se_error", _zero),
+    replace(_of_estimates("coverage_bias_eliminated", _level), statistic="rate"),
+)

@@ -1,48 +1,57 @@
-"""The coverage tables: for each cell and level, a row per method."""
+"""The coverage tables, the ranking of methods over a study's grid, and the findings."""
 
 import math
-from collections import defaultdict
-from collections.abc import Iterable, Iterator
-from functools import partial
-from pathlib import Path
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+from functools import cached_property, partial
+from itertools import groupby
+from typing import Any
 
+import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
+from scipy.special import ndtri
 
-from coverlab.core import caps
-from coverlab.kinds.intervals.ranking import findings, intervals_text, ranking, ranking_tables
 from coverlab.kinds.intervals.scores import OF_ESTIMATES, TAILS
-from coverlab.report.pivot import title_of
+from coverlab.report.comparison import lowest_methods
 from coverlab.report.rounding import (
-    column_with_errors,
     counted,
     listed,
     percent,
     rate_decimals,
-    rate_with_error,
-    supported,
+    rate_text,
+    score_text,
+    significant,
+    truth_text,
 )
-from coverlab.report.scores import DOMINATED, Line, Scores, lacks_error
+from coverlab.report.scores import Line, cell_text, lines_of, main_level
 from coverlab.report.table import Table
-from coverlab.report.views import Views, replay_command, truth_text
-from coverlab.scoring.rates import mcse, nominal_tail
-from coverlab.spec.plan import Plan, planned_replications
+from coverlab.report.views import Views
+from coverlab.scoring.means import error_of_mean
+from coverlab.scoring.paired import FALSE_ALARM
+from coverlab.scoring.quantiles import quantiles
+from coverlab.scoring.rates import Z_95, nominal_tail
+from coverlab.scoring.tiers import tiers
+from coverlab.spec.kind import Measure
 from coverlab.store.manifest import CellRecord
 
 SIDES = "Miss left: the whole interval lies below the true value. Miss right: it lies above."
 _EXACT = "Exact is the coverage summed over all outcomes, for methods that draw no random numbers."
-_HEADINGS = {"width_median": "width", "width_ratio": "÷ oracle", "interval_score": "score"}
-_HEADINGS |= {"exact_coverage": "exact"}
-_RATES = ("miss_left", "miss_right", "coverage", "coverage_bias_eliminated", "rejection")
-_OF_INTERVALS = [
-    "miss_left",
-    "miss_right",
-    "coverage",
-    "exact_coverage",
-    "rejection",
-    "width_median",
+_VERDICTS = ["accurate", "conservative", "liberal", "undecided"]
+_RANKING_COLUMNS = [
+    *("level", "rank", "method", "cells", "tail_error", "tail_error_mcse", "tier", "worst_tail"),
+    *("width_ratio", *_VERDICTS, "side"),
 ]
-_OF_FITS = ["bias", "empirical_se", "model_se", "coverage", "rejection"]
-_MOST_NOTES = 4  # of one method; the rest are added up
+Reader = Callable[[list[Line]], Iterable[Any]]  # of the replications behind a cell's lines
+_HEADER = ["method", "rank", "tail error", "worst tail", "÷ oracle", "accurate", "liberal"]
+_MISSING_MORE = {"miss_left": 1, "miss_right": 1, "failed": 1, "coverage": -1}  # its sign
+_LEGEND = (
+    "Tail error is the distance of a miss rate from nominal, averaged over both tails and all "
+    "cells. Methods that cannot be told apart are ordered by width, here the "
+    "median over cells of the width divided by the oracle interval's, on the replications that "
+    "they have in common. Accurate and liberal count cells."
+)
 
 
 class IntervalViews(Views):
@@ -53,7 +62,7 @@ class IntervalViews(Views):
         "theirs."
     )
     aim = "how often each method's interval misses the true value on either side, and at what width"
-    measures = (
+    measures_text = (
         "The rates of misses on each side, of failures and of coverage, which add up to 1. "
         "Endpoints count as covering. A rate p from R replications has a Monte Carlo standard "
         "error of √(p(1 − p)/R). The oracle interval is the one that the true sampling "
@@ -62,142 +71,312 @@ class IntervalViews(Views):
     )
     comparison_legend = SIDES
 
-    def tables(self, scores: Scores, wide: bool = False) -> Iterator[Table]:
-        names = self.chosen_measures(scores) or _usual(scores.lines(self.kind.name), wide)
-        for cell, rows, notes in scores.cells(self.kind.name):
-            for variant in dict.fromkeys(map(_variant, rows)):
-                own, own_notes = ([x for x in xs if _variant(x) == variant] for xs in (rows, notes))
-                folder = None if scores.stored.manifest.made_elsewhere else scores.stored.folder
-                yield _table(folder, cell, own, own_notes, names, self.left_out(cell))
-            if not rows:
-                yield Table(str(cell), ["method"], [], self.left_out(cell))
+    @cached_property
+    def _has_fits(self) -> bool:
+        return any(line["_has_fits"] for line in self.lines)
 
-    def legend_of(self, scores: Scores) -> str:
-        names = self.chosen_measures(scores) or _usual(scores.lines(self.kind.name), False)
+    @property
+    def printed_legend(self) -> str:
+        names = self.chosen_measures or self.usual_measures(wide=False)
         return self.legend if {*TAILS, "verdict", "width_median"} & {*names} else Views.legend
 
-    def findings(self, scores: Scores) -> list[str]:
-        return findings(scores, self.kind, self.ranking(scores))
+    def usual_measures(self, wide: bool) -> list[str]:
+        if self._has_fits and wide:
+            return ["bias", "empirical_se", "model_se", "mse", "coverage", "rejection", "verdict"]
+        if self._has_fits:
+            return ["bias", "empirical_se", "model_se", "coverage", "rejection"]
+        widths = ["width_median", "width_ratio", "interval_score"] if wide else ["width_median"]
+        return [*TAILS, "coverage", "exact_coverage", "rejection", *widths, "verdict"]
 
-    def ranking(self, scores: Scores) -> pd.DataFrame:
-        return ranking(scores.lines(self.kind.name), partial(scores.rows_behind, self.kind))
+    def main_measures(self) -> list[str]:
+        return ["coverage", "rejection", *(["bias"] if self._has_fits else [])]
 
-    def ranking_tables(self, scores: Scores, differences: Iterable[Line] = ()) -> Iterator[Table]:
-        return ranking_tables(scores.lines(self.kind.name), self.ranking(scores), differences)
+    def columns(self, lines: list[Line], names: list[str]) -> list[Measure[Any]]:
+        """A one-sided bound has one tail, and its width is its distance from the true value."""
+        if lines[0]["side"] == "two":
+            return super().columns(lines, names)
+        other_tail = "miss_left" if lines[0]["side"] == "lower" else "miss_right"
+        columns = super().columns(lines, [name for name in names if name != other_tail])
+        return [replace(x, heading="distance") if x.name == "width_median" else x for x in columns]
 
-    def nominal_values(self, rows: pd.DataFrame) -> set[float]:
-        found = set()
-        for name, level, side in rows[["measure", "level", "side"]].drop_duplicates().to_numpy():
-            tails = dict.fromkeys(TAILS, nominal_tail(level, side))
-            zeros = dict.fromkeys(("bias", "relative_bias", "model_se_error"), 0)
-            covers = {name: level} if "coverage" in name else {}
-            found |= {(tails | zeros | covers | {"rejection": 1 - level}).get(name)}
-        return {value for value in found if value is not None}
+    def subject(self, lines: list[Line]) -> str:
+        has_intervals = any("coverage" in line for line in lines)
+        return _intervals_text(lines[0]) if has_intervals else "estimates"
 
-    def main_measures(self, scores: Scores) -> list[str]:
-        has_fits = any(line["_has_fits"] for line in scores.lines(self.kind.name))
-        return ["coverage", "rejection", *(["bias"] if has_fits else [])]
+    def basis(self, cell: CellRecord, lines: list[Line], names: list[str]) -> Iterator[str]:
+        truth = truth_text(cell.truth, cell.truth_source, cell.truth_error)
+        yield f"True value {truth}; {counted(cell.replications, 'replication')}."
+        if cell.description:
+            yield f"It is the {cell.description}."
+        if "exact_coverage" in names:
+            yield _EXACT
 
-    def expectations(self, plan: Plan) -> list[str]:
-        study, count = plan.study, planned_replications(plan.study)
-        if study.precisions:
-            return [f"A pilot sets each cell's replications. The time is for {count:,}."]
-        if study.precision:
-            return [
-                f"A pilot sets each cell's replications, up to {caps.REPLICATIONS:,}, for a "
-                f"Monte Carlo error of at most {study.precision:g} in each tail. Nominal rates "
-                f"need {count:,}, and the time is for those; twice the misses need twice as many."
+    def remarks(self, line: Line, notes: list[Line], names: list[str]) -> Iterator[str]:
+        count = line["replications"]
+        if line.get("estimates", count) < count and {*names} & {*OF_ESTIMATES}:
+            used = counted(line["estimates"], "replication")
+            yield f"bias, MSE and standard errors are of {used}"
+        yield from super().remarks(line, notes, names)
+        for name, text in ("unbounded", "are unbounded"), ("out_of_range", "leave the valid range"):
+            if line.get(name, 0) > 0:
+                yield f"{round(line[name] * count):,} of {count:,} intervals {text}"
+
+    @cached_property
+    def ranking(self) -> pd.DataFrame:
+        return rank_methods(self.lines, partial(self.scores.rows_behind, self.kind))
+
+    def ranking_tables(self, differences: Iterable[Line] = ()) -> Iterator[Table]:
+        for _, rows in self.ranking.groupby(["level", "side"], sort=False):
+            lines = lines_of(rows)
+            decimals = rate_decimals(lines[0]["level"], max(x["replications"] for x in self.lines))
+            unranked = [
+                f"{line['method']} has no rank: it applies to a different set of "
+                f"{counted(line['cells'], 'cell')}."
+                for line in lines
+                if pd.isna(line["rank"])
             ]
-        return [
-            f"With {count:,} replications at {percent(level)}, expect a Monte Carlo error of "
-            f"{mcse((1 - level) / 2, count):.2g} in each tail and {mcse(level, count):.2g} in "
-            "coverage."
-            for level in study.levels
-        ]
+            yield Table(
+                f"Ranking of {_intervals_text(lines[0])} over {counted(lines[0]['cells'], 'cell')}",
+                _HEADER,
+                [_texts_of(line, decimals) for line in lines],
+                [_LEGEND, *unranked, *_why_ranked_so(differences, lines)],
+            )
+
+    def findings(self) -> Iterator[str]:
+        """Say which method did best, which can be trusted everywhere, and what went worst."""
+        level = main_level(line["level"] for line in self.lines)
+        side = max((line["side"] for line in self.lines), key=lambda each: each == "two")
+        rows = [line for line in self.lines if (line["level"], line["side"]) == (level, side)]
+        rivals = [_estimators(list(own)) for _, own in groupby(rows, cell_text)]
+        yield from lowest_methods(self.scores, self.kind, "mse", rivals)
+        yield from _biases([row for row in rows if row["_has_fits"]])
+        if ranked := [
+            x for x in lines_of(self.ranking) if (x["level"], x["side"]) == (level, side)
+        ]:
+            yield from (*_leader(ranked, level), *_verdicts(ranked), *_worst(rows, level))
+        if failing := list(dict.fromkeys(row["method"] for row in rows if row["failed"])):
+            effect = (
+                "Those are not scored" if "among" in rows[0] else "That counts against coverage"
+            )
+            yield f"On some samples {listed(failing)} failed. {effect}."
 
 
-def _usual(summary: list[Line], wide: bool) -> list[str]:
-    if any(line["_has_fits"] for line in summary):
-        return [*_OF_FITS[:3], "mse", *_OF_FITS[3:], "verdict"] if wide else _OF_FITS
-    return [*_OF_INTERVALS, *(["width_ratio", "interval_score"] if wide else []), "verdict"]
+def rank_methods(summary: list[Line], read: Reader) -> pd.DataFrame:
+    """Return a row per level, side and method, the best first.
+
+    Averages over different cells say nothing about each other, so only the methods that share
+    the largest set of cells get a rank. The others follow them.
+    """
+    lines, summary = [], [row for row in summary if pd.notna(row.get("coverage"))]
+    for _, rows in pd.DataFrame(summary).groupby(["level", "side"], sort=False) if summary else ():
+        own = [_line(each) for _, each in rows.groupby("method", sort=False)]
+        own.sort(key=lambda line: line["tail_error"])
+        scopes = Counter(line["scope"] for line in own)
+        scope = max(scopes, key=lambda each: (len(each), scopes[each]))
+        lines += _ranked([line for line in own if line["scope"] == scope], read)
+        lines += [line for line in own if line["scope"] != scope]
+    return pd.DataFrame(lines, columns=_RANKING_COLUMNS).astype({"rank": "Int64", "tier": "Int64"})
 
 
-def _variant(line: Line) -> tuple[float, str]:
-    return line["level"], line["side"]
+def _line(rows: pd.DataFrame) -> Line:
+    level, verdicts = rows["level"].iloc[0], Counter(rows["verdict"])
+    side = rows["side"].iloc[0]
+    tail, ratios = nominal_tail(level, side), rows["width_ratio"].dropna()
+    cells = list(zip(rows["population"], rows["n"].fillna(0), rows["estimand"], strict=True))
+    # Estimands share their samples, so their errors are added as if they moved together.
+    errors = rows.groupby(["population", "n"], dropna=False)["tail_error_mcse"].sum()
+    return {
+        "level": level,
+        "side": side,
+        "method": rows["method"].iloc[0],
+        "cells": len(rows),
+        "tail_error": rows["tail_error"].mean(),
+        "tail_error_mcse": math.hypot(*errors) / len(rows),
+        "worst_tail": (
+            np.maximum(rows["miss_left"], rows["miss_right"])
+            + scored_failures(rows) / (2 if side == "two" else 1)
+        ).max(),
+        "width_ratio": ratios.median() if len(ratios) else math.nan,
+        **{name: verdicts[name] for name in _VERDICTS},
+        "scope": frozenset(cells),
+        "lines": dict(zip(cells, lines_of(rows), strict=True)),
+        # The tail error that noise alone gives an exact method.
+        "noise": np.sqrt(2 / math.pi * tail * (1 - tail) / rows["replications"]).mean(),
+    }
 
 
-def _table(
-    folder: Path | None,
-    cell: CellRecord,
-    rows: list[Line],
-    notes: list[Line],
-    names: list[str],
-    left_out: list[str],
-) -> Table:
-    level, side = _variant(rows[0])
-    other_tail = {"lower": "miss_left", "upper": "miss_right"}.get(side)
-    names = [x for x in names if x != other_tail and any(pd.notna(row.get(x)) for row in rows)]
-    if "failed" not in names and any(row["failed"] for row in rows):
-        names.insert(names.index("coverage") if "coverage" in names else len(names), "failed")
-    headings = _HEADINGS | ({} if side == "two" else {"width_median": "distance"})
-    header = ["method", *(headings.get(name) or title_of(name) for name in names)]
-    columns = [_column(rows, name) for name in names]
-    has_intervals = any("coverage" in row for row in rows)
-    title = f"{cell}: {intervals_text(level, side) if has_intervals else 'estimates'}"
-    truth = truth_text(cell.truth, cell.truth_source, cell.truth_error)
-    remarks = [f"True value {truth}; {counted(cell.replications, 'replication')}."]
-    remarks += [f"It is the {cell.description}."] if cell.description else []
-    remarks += [_EXACT] if "exact_coverage" in names else []
-    failures, methods_by_remark = [], defaultdict(list)
-    for row in rows:
-        own = [note for note in notes if note["method"] == row["method"]]
-        failures += [note for note in own[:_MOST_NOTES] if note["failed"]]
-        for text in _remarks(cell, row, own, names):
-            methods_by_remark[text].append(row["method"])
-    for text, methods in methods_by_remark.items():
-        everyone = len(methods) == len(rows) > 2
-        remarks.append(f"{'Every method' if everyone else ', '.join(methods)}: {text}.")
-    return Table(
-        title,
-        header,
-        [[row["method"], *texts] for row, *texts in zip(rows, *columns, strict=True)],
-        remarks + left_out,
-        [replay_command(folder, note) for note in failures] if folder else [],
-        text_columns=(0, *(i for i, name in enumerate(names, 1) if name == "verdict")),
+def scored_failures(rows: pd.DataFrame) -> "pd.Series[float]":
+    """Return the failure rates, which are 0 where `among` has left the failures out."""
+    return rows["failed"] * ("among" not in rows)
+
+
+def _ranked(lines: list[Line], read: Reader) -> list[Line]:
+    tied = tiers(
+        lines,
+        lambda line: line["tail_error"],
+        lambda line, tier: _is_near(tier[0], line) and not any(_is_worse(line, x) for x in tier),
     )
+    by_width = (_by_width(tier, read) for tier in tied)
+    ranked = [line | {"tier": tier} for tier, some in enumerate(by_width, 1) for line in some]
+    return [line | {"rank": rank} for rank, line in enumerate(ranked, 1)]
 
 
-def _column(rows: list[Line], name: str) -> list[str]:
-    values, errors = ([row.get(name + end, math.nan) for row in rows] for end in ("", "_mcse"))
-    if name not in (*_RATES, *_HEADINGS, "failed"):
-        return column_with_errors(values, errors)
-    return [_text(name, *each) for each in zip(values, errors, rows, strict=True)]
+def _by_width(tier: list[Line], read: Reader) -> list[Line]:
+    """Order some methods by their widths on the replications that they have in common."""
+    by_cell = [[each["lines"][cell] for each in tier] for cell in tier[0]["lines"]]
+    widths = pd.DataFrame([_common_widths(lines, read) for lines in by_cell])
+    oracles = pd.Series([lines[0]["width_oracle"] for lines in by_cell])
+    ratios = widths.div(oracles.where((oracles > 0) & (oracles < math.inf)), axis=0).median()
+    order = pd.DataFrame({"ratio": ratios, "width": widths.median()}).sort_values(
+        ["ratio", "width"]
+    )
+    return [tier[place] | {"width_ratio": ratios[place]} for place in order.index]
 
 
-def _text(name: str, value: float, error: float, row: Line) -> str:
-    if math.isnan(value):
-        return "-"
-    decimals = rate_decimals(row["level"], row["replications"])
-    if name in _RATES:
-        return rate_with_error(value, error, decimals, row["replications"])
-    if name in ("failed", "exact_coverage"):
-        return f"{value:.{decimals if name == 'failed' else 5}f}"
-    return supported(value, error)
+def _common_widths(lines: list[Line], read: Reader) -> list[float]:
+    has_gaps = any(line["failed"] or line.get("empty", 0) > 0 for line in lines)
+    if len(lines) == 1 or not (has_gaps or len({line["replications"] for line in lines}) > 1):
+        return [line["width_median"] for line in lines]
+    scored = (row.scored() for row in read(lines))
+    widths = pd.DataFrame({i: pd.Series(x.outcomes.width, x.places) for i, x in enumerate(scored)})
+    return [quantiles(each, 0.5)[0].value for each in widths.dropna().to_numpy().T]
 
 
-def _remarks(cell: CellRecord, row: Line, notes: list[Line], names: list[str]) -> Iterator[str]:
-    count = row["replications"]
-    if count != cell.replications:
-        yield f"{count:,} replications"
-    if row.get("estimates", count) < count and {*names} & {*OF_ESTIMATES}:
-        yield f"bias, MSE and standard errors are of {counted(row['estimates'], 'replication')}"
-    if unsure := [title_of(name) for name in names if lacks_error(row, name)]:
-        yield f"{listed(unsure)} {DOMINATED}"
-    for note in notes[:_MOST_NOTES]:
-        verb = "failed in" if note["failed"] else "in"
-        yield f"{verb} {note['count']:,} of {note['of']:,}, {note['note']}"
-    if rest := notes[_MOST_NOTES:]:
-        yield f"{len(rest)} other notes on {sum(note['count'] for note in rest):,} replications"
-    for name, text in (("unbounded", "are unbounded"), ("out_of_range", "leave the valid range")):
-        if row.get(name, 0) > 0:
-            yield f"{round(row[name] * count):,} of {count:,} intervals {text}"
+def _is_near(best: Line, other: Line) -> bool:
+    margin = Z_95 * math.hypot(best["tail_error_mcse"], other["tail_error_mcse"])
+    handicap = max(other["noise"] - best["noise"], 0)  # of having fewer replications
+    return bool(other["tail_error"] - best["tail_error"] <= margin + handicap)
+
+
+def _is_worse(a: Line, b: Line) -> bool:
+    """Whether `a` has the larger tail error on the same samples, beyond Monte Carlo error."""
+    total = 0.0
+    errors: dict[tuple[str, int], float] = defaultdict(float)
+    for cell, line in a["lines"].items():
+        gap, error = _tail_error_difference(
+            line["_misses"], b["lines"][cell]["_misses"], a["level"]
+        )
+        total += gap
+        errors[cell[:2]] += error
+    return total > Z_95 * math.hypot(*errors.values())
+
+
+def _tail_error_difference(
+    a: NDArray[np.uint8], b: NDArray[np.uint8], level: float
+) -> tuple[float, float]:
+    """Return `a`'s tail error minus `b`'s, and its error, on the replications scored for both."""
+    influences, both = [], np.unpackbits(a[2] & b[2]).astype(bool)
+    if not both.any():
+        return 0.0, 0.0
+    for packed in (a, b):
+        tails = np.unpackbits(packed[:2], axis=1)[:, both].astype(float)
+        excess = tails - tails.prod(axis=0) / 2 - (1 - level) / 2  # a failure is half in each
+        influences.append((excess * np.sign(excess.mean(axis=1, keepdims=True))).mean(axis=0))
+    differences = influences[0] - influences[1]
+    return float(differences.mean()), error_of_mean(differences)
+
+
+def _why_ranked_so(differences: Iterable[Line], lines: list[Line]) -> Iterator[str]:
+    """Explain a ranking that puts first the one of two that really misses more somewhere."""
+    ranked = {line["method"]: line for line in lines if pd.notna(line["rank"])}
+    for each in differences:
+        pair = [ranked.get(each["method_a"]), ranked.get(each["method_b"])]
+        is_same_variant = all(each[name] == lines[0][name] for name in ("level", "side"))
+        if each["measure"] not in _MISSING_MORE or not is_same_variant:
+            continue
+        a_misses_more = each["difference"] * _MISSING_MORE[each["measure"]] > 0
+        first, second = pair if a_misses_more else pair[::-1]
+        if each["real"] and first and second and first["rank"] < second["rank"]:
+            reason = (
+                "their tail errors cannot be told apart, and it is the narrower"
+                if first["tier"] == second["tier"]
+                else "it lies nearer to nominal: missing too seldom counts as error too"
+            )
+            yield (
+                f"{first['method']} ranks above {second['method']} although it really misses more "
+                f"in places, because over both tails and all cells {reason}."
+            )
+            return
+
+
+def _estimators(rows: list[Line]) -> list[Line]:
+    """Return the rows with estimates of their own, and one for all that have the estimand's."""
+    built_in = [row for row in rows if "mse" in row and not row["_has_fits"]]
+    return [row for row in rows if row["_has_fits"]] + built_in[:1]
+
+
+def _biases(rows: list[Line]) -> Iterator[str]:
+    rows = [row for row in rows if row["bias_mcse"] >= 0]
+    sure = -ndtri(FALSE_ALARM / 2 / max(len(rows), 1))  # by Bonferroni
+    if biased := [row for row in rows if abs(row["bias"]) > sure * row["bias_mcse"]]:
+        row = min(biased, key=lambda row: row["empirical_se"] / abs(row["bias"]))
+        yield (
+            f"The largest bias, for the estimates' spread, is {score_text(row, 'bias')}: "
+            f"{row['method']} for {cell_text(row)}."
+        )
+    elif rows:
+        yield "No bias is beyond Monte Carlo error."
+
+
+def _intervals_text(line: Line) -> str:
+    what = "intervals" if line["side"] == "two" else f"{line['side']} bounds"
+    return f"{percent(line['level'])} {what}"
+
+
+def _texts_of(line: Line, decimals: int) -> list[str]:
+    return [
+        line["method"],
+        "-" if pd.isna(line["rank"]) else str(line["rank"]),
+        score_text(line, "tail_error"),
+        f"{line['worst_tail']:.{decimals}f}",
+        significant(line["width_ratio"]),
+        f"{line['accurate']:,}",
+        f"{line['liberal']:,}",
+    ]
+
+
+def _leader(lines: list[Line], level: float) -> Iterator[str]:
+    best, *others = (line for line in lines if not pd.isna(line["rank"]))
+    yield (
+        f"At {percent(level)}, {best['method']} {'ranks first' if others else 'was scored'} "
+        f"over {counted(best['cells'], 'cell')}. Its miss rates lie on average "
+        f"{score_text(best, 'tail_error')} from the nominal "
+        f"{nominal_tail(level, best['side']):.4g} a tail."
+    )
+    if tied := [line["method"] for line in others if line["tier"] == best["tier"]]:
+        yield (
+            f"Within Monte Carlo error, {listed(tied)} did as well in the tails, "
+            "so width decides the order."
+        )
+
+
+def _verdicts(lines: list[Line]) -> Iterator[str]:
+    accurate = [line["method"] for line in lines if line["accurate"] == line["cells"]]
+    if accurate:
+        yield f"Accurate in both tails wherever applied: {listed(accurate)}."
+    else:
+        yield "No method is shown to be accurate in both tails of every cell."
+    if liberal := [
+        f"{line['method']} ({line['liberal']:,} of {line['cells']:,})"
+        for line in sorted(lines, key=lambda line: -line["liberal"])
+        if line["liberal"]
+    ]:
+        yield f"Cells with misses surely over 1.5 times their nominal rate: {listed(liberal)}."
+    if undecided := sum(line["undecided"] for line in lines):
+        yield (
+            f"{undecided:,} of {counted(sum(line['cells'] for line in lines), 'verdict')} would "
+            "need more replications to be decided."
+        )
+
+
+def _worst(rows: list[Line], level: float) -> Iterator[str]:
+    liberal = [row for row in rows if row.get("verdict") == "liberal"]
+    tails = [(row, name) for row in liberal for name in TAILS]
+    if tails:
+        row, name = max(tails, key=lambda each: each[0][each[1]])
+        if row[name] > nominal_tail(level, row["side"]):  # else failures alone made it liberal
+            yield (
+                f"The worst tail is that of {row['method']} for {cell_text(row)}: the interval "
+                f"lies wholly {'below' if name == 'miss_left' else 'above'} the true value at a "
+                f"rate of {rate_text(row, name)}."
+            )

@@ -1,29 +1,18 @@
 """Figures of standard errors."""
 
-from coverlab.report.canvas import (
-    Chart,
-    inches_of,
-    legend_of,
-    literal,
-    panels,
-)
-from coverlab.report.selection import PAIRS, SERIES, Plot, Selection, against_n, groups
+from coverlab.report.canvas import Chart, inches_of, literal, nominal_line, panels
+from coverlab.report.figures import SERIES, Plot, Selection, groups
 from coverlab.spec.cells import CELL_COLUMNS
 
 _MOST_CELLS = 6
 
 
 def errors_by_method(chosen: Selection) -> Chart:
-    cells, omitted = groups(chosen.rows, CELL_COLUMNS, _MOST_CELLS, "cells")
-    names, places = (
-        [literal(x) for x in chosen.looks],
-        {x: i for i, x in enumerate(chosen.looks)},
-    )
-    titles = [chosen.title(rows) for rows in cells]
-    labels, height = (
-        ("estimated ÷ true standard error: mean ± sd over samples", ""),
-        0.2 * len(names) + 0.2,
-    )
+    cells, omitted = groups(chosen.rows, CELL_COLUMNS, _MOST_CELLS)
+    names = [literal(label) for label in chosen.looks]
+    places = {label: place for place, label in enumerate(chosen.looks)}
+    titles, height = [chosen.title(rows) for rows in cells], 0.2 * len(names) + 0.2
+    labels = "estimated ÷ true standard error: mean ± sd over samples", ""
     figure, axes = panels(titles, 2, height, labels, left=inches_of(names) + 0.25)
     for i, (panel, rows) in enumerate(zip(axes, cells, strict=True)):
         panel.axvline(1, color="0.2", linestyle="--", linewidth=0.6)
@@ -38,28 +27,21 @@ def errors_by_method(chosen: Selection) -> Chart:
         "Estimates of the standard error over the true one: their mean, and one standard "
         "deviation across samples on each side. A good estimator has a short bar on the line."
     )
-    return Chart(caption + omitted + chosen.omitted, figure)
+    return Chart(caption + omitted, figure)
 
 
 def errors_by_n(chosen: Selection) -> Chart:
-    series, omitted = groups(chosen.rows, SERIES, 3, PAIRS)
-    measures = {"relative_bias": "relative bias", "relative_rmse": "relative RMSE"}
-    titles = [
-        f"{chosen.title(rows, SERIES)}: {text}".removeprefix(": ")
-        for rows in series
-        for text in measures.values()
-    ]
-    labels = "sample size n", "% of the true standard error"
-    figure, axes = panels(titles, 2, 1.5, labels, gap=0.5, legend=legend_of(chosen.looks))
-    for panel, (rows, name) in zip(axes, ((r, x) for r in series for x in measures), strict=True):
-        panel.axhline(0, color="0.2", linestyle="--", linewidth=0.6)
-        against_n(panel, rows, name, chosen)
+    series, omitted = groups(chosen.rows, SERIES, 3)
+    measures = "relative_bias", "relative_rmse"
+    figure = chosen.against_n(series, measures, "% of the true standard error")
+    for panel in figure.axes:
+        nominal_line(panel, 0)
         panel.yaxis.set_major_formatter(lambda share, _: f"{100 * share:z.6g}".replace("-", "−"))
     caption = (
         "The bias and the root mean squared error of each standard error against the sample size, "
         "with 95% Monte Carlo limits. Those of a consistent estimator fall to 0."
     )
-    return Chart(caption + omitted + chosen.omitted, figure)
+    return Chart(caption + omitted, figure)
 
 
 PLOTS = (

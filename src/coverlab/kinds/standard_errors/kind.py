@@ -4,7 +4,8 @@ Every Monte Carlo error is by the delta method: that of the mean of each replica
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,70 +14,34 @@ from coverlab.core.arrays import Floats
 from coverlab.core.parts import definitions_in
 from coverlab.kinds.standard_errors import estimators
 from coverlab.kinds.standard_errors.estimators import ResampledError, StandardError
+from coverlab.report.comparison import lowest_methods
+from coverlab.report.rounding import counted, score_text, significant
+from coverlab.report.scores import Line, cell_text
+from coverlab.report.views import Views
 from coverlab.scoring.means import (
     UNKNOWN,
     Measured,
-    columns_of,
     error_of_mean,
     mean_with_error,
     spread_of,
     spread_with_error,
 )
-from coverlab.spec.cells import AUXILIARY_EACH, Cell
+from coverlab.spec.cells import AUXILIARY_EACH, Cell, auxiliary_span
 from coverlab.spec.entries import Entry
-from coverlab.spec.kind import Kind, Loss
-from coverlab.spec.plan import CellPlan
+from coverlab.spec.kind import Kind, Measure, failure_rate
+from coverlab.spec.plan import CellPlan, Plan, planned_replications
 from coverlab.spec.procedures import Procedure, Reference, key_of
 from coverlab.spec.study import Study
+from coverlab.store.manifest import CellRecord
 from coverlab.store.stored import StoredRow
 from coverlab.theory.exact_errors import exact_error
 from coverlab.theory.infinite_errors import why_infinite
 
-_MEASURES = ("true_se", "mean_se", "relative_bias", "cv", "relative_rmse", "bias")
+_WITH_ERRORS = ("true_se", "mean_se", "relative_bias", "cv", "relative_rmse", "bias")
 COLUMNS = (
-    *(*_MEASURES, *(f"{name}_mcse" for name in _MEASURES)),
+    *(*_WITH_ERRORS, *(f"{name}_mcse" for name in _WITH_ERRORS)),
     *("median_se", "failed", "truth", "replications", "true_se_source"),
 )
-
-
-def score_errors(errors: Floats, true_se: Measured, bias: Measured) -> dict[str, float]:
-    """Return a row of `standard_errors.csv`. A replication with no finite value has failed."""
-    found = errors[np.isfinite(errors)]
-    mean, finite = mean_with_error(found), math.isfinite(true_se.value)
-    comparable = finite and true_se.value > 0 and found.size > 0
-    return {
-        **columns_of(
-            true_se=true_se,
-            mean_se=mean if finite else Measured(mean.value),
-            relative_bias=_relative_bias(mean, true_se) if comparable else UNKNOWN,
-            cv=_cv(found / mean.value) if finite and mean.value > 0 else UNKNOWN,
-            relative_rmse=_relative_rmse(found, true_se) if comparable else UNKNOWN,
-            bias=bias if finite else UNKNOWN,
-        ),
-        "median_se": float(np.median(found)) if found.size else math.nan,
-        "failed": 1 - found.size / errors.size,
-    }
-
-
-def _relative_bias(mean: Measured, true_se: Measured) -> Measured:
-    ratio = mean.value / true_se.value
-    return Measured(ratio - 1, math.hypot(mean.error, ratio * true_se.error) / true_se.value)
-
-
-def _cv(ratios: Floats) -> Measured:
-    """`ratios` are the estimates over their mean."""
-    cv, error = spread_with_error(ratios)
-    if not error > 0:
-        return Measured(cv, error)
-    return Measured(cv, error_of_mean((ratios - 1) ** 2 / (2 * cv) - cv * ratios))
-
-
-def _relative_rmse(found: Floats, true_se: Measured) -> Measured:
-    ratios = found / true_se.value
-    mse, error = mean_with_error((ratios - 1) ** 2)
-    rmse = math.sqrt(mse)
-    from_truth = np.mean(ratios * (ratios - 1)) * true_se.error / true_se.value
-    return Measured(rmse, math.hypot(error / 2, from_truth) / (rmse or 1))
 
 
 def true_error(cell: Cell) -> Reference:
@@ -90,48 +55,158 @@ def true_error(cell: Cell) -> Reference:
     return {"source": "simulated", "auxiliary": True}
 
 
-def _true_se(row: StoredRow, spread: Callable[[Floats], Measured] = spread_with_error) -> Measured:
-    source = row.reference["source"]
-    if source == "simulated":
-        return row.cell.once(spread, lambda: spread(row.cell.auxiliary_estimates))
-    return Measured(float(row.reference["value"]), 0.0 if source == "exact" else math.nan)
+class ErrorRow(StoredRow):
+    """An estimator's standard errors in a cell. A replication with no finite one has failed."""
+
+    def true_se(self, spread: Callable[[Floats], Measured] = spread_with_error) -> Measured:
+        source = self.reference["source"]
+        if source == "simulated":
+            return self.cell.once(spread, lambda: spread(self.cell.auxiliary_estimates))
+        return Measured(float(self.reference["value"]), 0.0 if source == "exact" else math.nan)
+
+    @cached_property
+    def _finite(self) -> Floats:
+        return self["se"][~self.failed]
+
+    @property
+    def _is_comparable(self) -> bool:
+        return 0 < self.true_se().value < math.inf and self._finite.size > 0
+
+    def relative_errors(self) -> Floats:
+        true_se = self.true_se().value if self._is_comparable else math.nan
+        return np.where(self.failed, np.nan, self["se"]) / true_se - 1
+
+    def mean_se(self) -> Measured:
+        mean = mean_with_error(self._finite)
+        return mean if math.isfinite(self.true_se().value) else Measured(mean.value)
+
+    def median_se(self) -> float:
+        return float(np.median(self._finite)) if self._finite.size else math.nan
+
+    def relative_bias(self) -> Measured:
+        if not self._is_comparable:
+            return UNKNOWN
+        mean, true_se = self.mean_se(), self.true_se()
+        ratio = mean.value / true_se.value
+        return Measured(ratio - 1, math.hypot(mean.error, ratio * true_se.error) / true_se.value)
+
+    def cv(self) -> Measured:
+        mean = self.mean_se().value
+        if not (math.isfinite(self.true_se().value) and mean > 0):
+            return UNKNOWN
+        ratios = self._finite / mean
+        cv, error = spread_with_error(ratios)
+        if not error > 0:
+            return Measured(cv, error)
+        return Measured(cv, error_of_mean((ratios - 1) ** 2 / (2 * cv) - cv * ratios))
+
+    def relative_rmse(self) -> Measured:
+        if not self._is_comparable:
+            return UNKNOWN
+        true_se = self.true_se()
+        ratios = self._finite / true_se.value
+        mse, error = mean_with_error((ratios - 1) ** 2)
+        rmse = math.sqrt(mse)
+        from_truth = np.mean(ratios * (ratios - 1)) * true_se.error / true_se.value
+        return Measured(rmse, math.hypot(error / 2, from_truth) / (rmse or 1))
+
+    def bias(self) -> Measured:
+        """Return the estimator's own."""
+        if not math.isfinite(self.true_se().value):
+            return UNKNOWN
+        estimates = self.cell.estimates
+        bias, error = mean_with_error(estimates[np.isfinite(estimates)] - self.truth)
+        return Measured(bias, math.hypot(error, self.cell.record.truth_error))
+
+    def reference_sd(self) -> float:
+        value, error = self.true_se(spread_of)  # even a rough error sets a better count than none
+        return error * math.sqrt(self.record.replications / AUXILIARY_EACH) / (value or math.nan)
 
 
-def _relative_errors(row: StoredRow) -> Floats:
-    true_se = _true_se(row).value
-    errors = np.where(np.isfinite(row["se"]), row["se"], np.nan)
-    return errors / (true_se if 0 < true_se < math.inf else math.nan) - 1
+MEASURES: tuple[Measure[ErrorRow], ...] = (
+    failure_rate(lambda row: ~np.isfinite(row["se"])),
+    Measure(
+        "relative_bias",
+        "relative bias",
+        ErrorRow.relative_errors,
+        summary=ErrorRow.relative_bias,
+        phrases=("is smaller on average", "is larger on average"),
+        text=score_text,
+        sets_precision=True,
+        reference_sd=ErrorRow.reference_sd,
+    ),
+    Measure("relative_mse", "relative MSE", lambda x: x.relative_errors() ** 2, only_paired=True),
+    Measure("relative_rmse", "relative RMSE", summary=ErrorRow.relative_rmse, text=score_text),
+    Measure("cv", "cv", summary=ErrorRow.cv, text=score_text),
+    Measure("true_se", "true SE", summary=ErrorRow.true_se, text=score_text),
+    Measure("mean_se", "mean SE", summary=ErrorRow.mean_se, heading="mean", text=score_text),
+    Measure("median_se", "median SE", summary=ErrorRow.median_se),
+    Measure("bias", "bias", summary=ErrorRow.bias, text=score_text),
+)
 
 
-def _sd_from_true_se(row: StoredRow) -> float:
-    value, error = _true_se(row, spread_of)  # even a rough error sets a better count than none
-    return error * math.sqrt(row.record.replications / AUXILIARY_EACH) / (value or math.nan)
+class ErrorViews(Views):
+    legend = (
+        "Standard errors: relative bias is the mean estimate over the true standard error, less 1. "
+        "cv is the estimates' standard deviation over their mean, and relative RMSE their root "
+        "mean squared error over the true one. ± is one Monte Carlo standard error."
+    )
+    aim = "how near each estimate of a standard error comes to the true one"
+    measures_text = (
+        "The relative bias, coefficient of variation and relative RMSE of each standard error. "
+        "Their Monte Carlo errors are by the delta method, and include that of a true standard "
+        "error that is simulated."
+    )
+
+    def usual_measures(self, wide: bool) -> list[str]:
+        return ["mean_se", "relative_bias", "cv", "relative_rmse"]
+
+    def columns(self, lines: list[Line], names: list[str]) -> list[Measure[Any]]:
+        is_unscored = lines[0]["true_se_source"] == "infinite" and not self.chosen_measures
+        return [] if is_unscored else super().columns(lines, names)
+
+    def basis(self, cell: CellRecord, lines: list[Line], names: list[str]) -> Iterator[str]:
+        if reason := cell.references[self.kind.name].get("reason"):
+            yield (
+                f"The true standard error is infinite: {reason}. Every estimate of it is "
+                "finite, so none is scored."
+            )
+            return
+        line, draws = lines[0], len(auxiliary_span(cell.replications))
+        if line["true_se_source"] == "exact":
+            truth = f"{significant(line['true_se'], 5)} (exact)"
+        else:
+            truth = f"{score_text(line, 'true_se')} (from {draws:,} other samples)"
+        yield (
+            f"True standard error {truth}. The estimator's own bias is {score_text(line, 'bias')}; "
+            f"{counted(cell.replications, 'replication')}."
+        )
+
+    def remarks(self, line: Line, notes: list[Line], names: list[str]) -> Iterator[str]:
+        """The basis shows two more measures."""
+        return super().remarks(line, notes, list(dict.fromkeys(["true_se", *names, "bias"])))
+
+    def findings(self) -> Iterator[str]:
+        """Say which estimator is best, which bias is worst, and where the truth is infinite."""
+        cells = [lines for _, lines, _ in self.scores.cells(self.kind.name)]
+        yield from lowest_methods(self.scores, self.kind, "relative_mse", cells)
+        if scored := [line for line in self.lines if not math.isnan(line["relative_rmse"])]:
+            worst = max(scored, key=lambda line: abs(line["relative_bias"]))
+            yield (
+                "The largest relative bias of a standard error is "
+                f"{score_text(worst, 'relative_bias')}: {worst['method']} for {cell_text(worst)}."
+            )
+        if infinite := {cell_text(x) for x in self.lines if x["true_se_source"] == "infinite"}:
+            yield f"The true standard error is infinite in {counted(len(infinite), 'cell')}."
 
 
 class StandardErrorKind(Kind):
-    name, key, category, example = (
-        "standard_errors",
-        "standard_errors",
-        "standard_error",
-        "bootstrap",
-    )
+    name = key = "standard_errors"
+    category, example = "standard_error", "bootstrap"
     position, columns, parts = 1, COLUMNS, tuple(definitions_in(estimators))
     exported = ("se",)
-    views = "coverlab.kinds.standard_errors.tables:ErrorViews"
+    measures, row_type, views = MEASURES, ErrorRow, ErrorViews
     plots = "coverlab.kinds.standard_errors.figures:PLOTS"
-    losses = (
-        Loss("failed", lambda row: ~np.isfinite(row["se"]), "rate", "failure rate"),
-        Loss(
-            "relative_bias",
-            _relative_errors,
-            "mean",
-            "relative bias",
-            ("is smaller on average", "is larger on average"),
-            sets_precision=True,
-            reference_sd=_sd_from_true_se,
-        ),
-        Loss("relative_mse", lambda row: _relative_errors(row) ** 2, "mean", "relative MSE"),
-    )
 
     def check(self, study: Study, entry: Entry[StandardError]) -> None:
         if isinstance(entry.part, ResampledError):
@@ -158,12 +233,21 @@ class StandardErrorKind(Kind):
         )
         return [procedure]
 
-    def score(self, row: StoredRow) -> dict[str, Any]:
-        estimates = row.cell.estimates
-        bias, error = mean_with_error(estimates[np.isfinite(estimates)] - row.truth)
-        with_truths_error = Measured(bias, math.hypot(error, row.cell.record.truth_error))
-        return score_errors(row["se"], _true_se(row), with_truths_error) | {
-            "truth": row.truth,
-            "replications": row.record.replications,
-            "true_se_source": row.reference["source"],
-        }
+    def expectations(self, plan: Plan) -> Iterator[str]:
+        for cell in plan.cells:
+            if reason := cell.references[self.name].get("reason"):
+                yield f"The standard error for {cell.target} is infinite: {reason}."
+        if precision := plan.study.precision:
+            yield (
+                f"A standard error whose cv is 0.3 needs {0.09 / precision**2:,.0f} replications "
+                f"for a Monte Carlo error of {precision:g} in its relative bias."
+            )
+        else:
+            count = planned_replications(plan.study)
+            yield (
+                f"With {count:,} replications, expect a Monte Carlo error of "
+                f"{0.3 / count**0.5:.2g} in the relative bias of a standard error whose cv is 0.3."
+            )
+
+    def score(self, row: ErrorRow) -> dict[str, Any]:
+        return super().score(row) | {"truth": row.truth, "true_se_source": row.reference["source"]}

@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 
 from coverlab.report.canvas import BAND_GREY, Chart, legend_of, panels
+from coverlab.report.figures import SERIES, Plot, Selection, groups
 from coverlab.report.rounding import percent
-from coverlab.report.selection import PAIRS, SERIES, Plot, Selection, against_n, groups
 from coverlab.scoring.rates import Z_95
 from coverlab.spec.cells import CELL_COLUMNS
 
@@ -19,34 +19,24 @@ def _title(text: str, rows: pd.DataFrame) -> str:
 
 
 def rejection_by_n(chosen: Selection) -> Chart:
-    series, omitted = groups(chosen.at_level, SERIES, _MOST_PANELS, PAIRS)
-    titles = [_title(chosen.title(rows, SERIES), rows) for rows in series]
-    labels = "sample size n", "rejection"
-    figure, axes = panels(titles, 3, 1.9, labels, gap=0.45, legend=legend_of(chosen.looks))
-    for panel, rows in zip(axes, series, strict=True):
-        panel.axhline(1 - chosen.level, color="0.3", linestyle="--", linewidth=0.6)
-        against_n(panel, rows, "rejection", chosen)
+    series, omitted = groups(chosen.at_level, SERIES, _MOST_PANELS)
+    figure = chosen.against_n(series, ["rejection"], "rejection", columns=3, title=_title)
+    for panel in figure.axes:
         panel.update_datalim([(1, 0)], updatex=False)
         panel.locator_params(axis="y", nbins=6)
     caption = (
         f"Rejection against n, with 95% Monte Carlo limits. The dashed line is the nominal size, "
         f"{percent(round(1 - chosen.level, 12))}."
     )
-    return Chart(caption + omitted + chosen.omitted, figure)
+    return Chart(caption + omitted, figure)
 
 
 def p_values(chosen: Selection) -> Chart:
-    cells, omitted = groups(chosen.at_level, CELL_COLUMNS, _MOST_PANELS, "cells")
+    cells, omitted = groups(chosen.at_level, CELL_COLUMNS, _MOST_PANELS)
     labels, legend = ("p", "share of p-values up to p"), legend_of(chosen.looks)
     across = 2 if len(cells) in (2, 4) else 3
-    figure, axes = panels(
-        [_title(chosen.title(rows), rows) for rows in cells],
-        across,
-        1.9,
-        labels,
-        gap=0.4,
-        legend=legend,
-    )
+    titles = [_title(chosen.title(rows), rows) for rows in cells]
+    figure, axes = panels(titles, across, 1.9, labels, gap=0.4, legend=legend)
     for panel, rows in zip(axes, cells, strict=True):
         margin = Z_95 * np.sqrt(_SIZES * (1 - _SIZES) / rows["replications"].min())
         panel.fill_between(_SIZES, _SIZES - margin, _SIZES + margin, color=BAND_GREY, linewidth=0)
@@ -62,7 +52,7 @@ def p_values(chosen: Selection) -> Chart:
         "the diagonal, within the grey 95% Monte Carlo limits; a conservative one lies below it. "
         "A test that is calibrated for one size follows it only there."
     )
-    return Chart(caption + omitted + chosen.omitted, figure)
+    return Chart(caption + omitted, figure)
 
 
 PLOTS = (

@@ -1,11 +1,13 @@
-"""A study's `tests`: how each is computed and scored."""
+"""A study's `tests`: how each is computed, scored and shown."""
 
 import math
 from collections import defaultdict
+from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from coverlab.core.arrays import Flags, Floats
 from coverlab.core.options import Option
@@ -13,16 +15,20 @@ from coverlab.core.parts import definitions_in
 from coverlab.errors import did_you_mean
 from coverlab.kinds.tests import coefficients, modes
 from coverlab.kinds.tests.test import LOW_LEVEL, HypothesisTest
-from coverlab.scoring.means import Measured, columns_of
-from coverlab.scoring.rates import Z_95, mcse, share_of, verdict
+from coverlab.report.rounding import counted, listed, percent
+from coverlab.report.scores import Line
+from coverlab.report.views import Views
+from coverlab.scoring.means import UNKNOWN, Measured, columns_of
+from coverlab.scoring.rates import Z_95, mcse, verdict
 from coverlab.spec.entries import Entry
-from coverlab.spec.kind import Kind, Loss
+from coverlab.spec.kind import Kind, Measure, rate
 from coverlab.spec.plan import CellPlan
 from coverlab.spec.procedures import Procedure, key_of
 from coverlab.spec.study import Study
 from coverlab.store.stored import StoredRow, StoredStudy
 
 _COUNTING = 30  # passes over a resample that a built-in test is worth
+_NULL = {True: "true", False: "false", None: "unknown"}
 
 
 def adjusted_power(p_values: Floats, under_null: Floats, size: float) -> Measured:
@@ -37,7 +43,7 @@ def adjusted_power(p_values: Floats, under_null: Floats, size: float) -> Measure
     # The curve rises straight up between the null's values, and slantwise at each of them.
     x, y = np.column_stack([sizes[:-1], sizes[1:]]), np.column_stack([below[1:], up_to[1:]])
     if not x.size:
-        return Measured(math.nan, math.nan)
+        return UNKNOWN
     reach = Z_95 * mcse(size, under_null.size)
     low, power, high = np.interp([size - reach, size, size + reach], x.ravel(), y.ravel())
     return Measured(float(power), math.hypot(mcse(power, ordered.size), (high - low) / 2 / Z_95))
@@ -52,8 +58,45 @@ def _rejected(row: StoredRow) -> Flags:
     return np.asarray(row["p_value"] <= _size(row))
 
 
-def _failed(row: StoredRow) -> Flags:
-    return np.asarray(np.isnan(row["p_value"]))
+MEASURES: tuple[Measure[StoredRow], ...] = (
+    rate("rejection", "rejects", _rejected, lambda level, _: 1 - level, sets_precision=True),
+    rate("failed", "fails", lambda row: np.isnan(row["p_value"])),
+    Measure("adjusted_power", "adjusted power", summary=lambda row: UNKNOWN),  # see across_cells
+)
+
+
+class TestViews(Views):
+    title = "Size and power"
+    legend = (
+        "Rejection is a test's size where its null hypothesis is true, and else its power. ± is "
+        "one Monte Carlo standard error. The verdict holds the size against 0.5 to 1.5 times its "
+        "nominal value. Adjusted power is at the critical value that gives that size in the "
+        "study's null cells of the same n."
+    )
+    aim = "how often each test rejects, where its null hypothesis is true and where it is not"
+    measures_text = (
+        "A test rejects where its p-value is at most one less the level. A failure does not "
+        "reject, and stays in the denominator."
+    )
+
+    def usual_measures(self, wide: bool) -> list[str]:
+        return ["rejection", "adjusted_power", "verdict"]
+
+    def columns(self, lines: list[Line], names: list[str]) -> list[Measure[Any]]:
+        return super().columns(lines, ["null", *names])
+
+    def subject(self, lines: list[Line]) -> str:
+        return f"tests at size {percent(round(1 - lines[0]['level'], 12))}"
+
+    def findings(self) -> Iterator[str]:
+        by_test = defaultdict(list)
+        for line in self.lines:
+            if line["null_true"]:
+                by_test[line["test"]].append(line["verdict"])
+        for test, verdicts in by_test.items():
+            counts = pd.Series(verdicts).value_counts()
+            phrases = [f"{name} in {counted(count, 'row')}" for name, count in counts.items()]
+            yield f"Where its null hypothesis is true, {test} is {listed(phrases)}."
 
 
 class TestKind(Kind):
@@ -66,12 +109,8 @@ class TestKind(Kind):
         *("rejection_mcse", "failed_mcse", "adjusted_power", "adjusted_power_mcse"),
     )
     exported = ("statistic", "p_value")
-    views = "coverlab.kinds.tests.tables:TestViews"
+    measures, views = MEASURES, TestViews
     plots = "coverlab.kinds.tests.figures:PLOTS"
-    losses = (
-        Loss.rate("rejection", "rejects", _rejected, sets_precision=True),
-        Loss("failed", _failed, "rate", "failure rate"),
-    )
 
     def check(self, study: Study, entry: Entry[HypothesisTest]) -> None:
         study.check_resamples(entry, max(study.levels, default=0.5))
@@ -108,16 +147,10 @@ class TestKind(Kind):
         ]
 
     def score(self, row: StoredRow) -> dict[str, Any]:
-        rejection, count = share_of(_rejected(row)), row.record.replications
-        null_true = row.reference["null_true"]
-        judged = verdict(rejection.value, 0, 0, 1 - _size(row), count, side="upper")
-        return columns_of(rejection=rejection, failed=share_of(_failed(row))) | {
-            "replications": count,
-            "null_true": null_true,
-            "verdict": judged if null_true else None,
-            "adjusted_power": math.nan,
-            "adjusted_power_mcse": math.nan,
-        }
+        line, null_true = super().score(row), row.reference["null_true"]
+        judged = verdict(line["rejection"], 0, 0, 1 - _size(row), line["replications"], "upper")
+        line.update(null_true=null_true, null=_NULL[null_true])
+        return line | {"verdict": judged if null_true else None}
 
     def across_cells(self, stored: StoredStudy, lines: list[dict[str, Any]]) -> None:
         """Adjust power for size in the null cells of the same n. Of several, the worst counts."""
