@@ -92,17 +92,17 @@ def _laid_out(
         raise InputError(f"--{min(wrong)} goes with {'a table' if figure else '--figure FILE'}.")
     scores = load(folder).scores_among(among)
     kind = kind_named(table, scores.stored.kinds) if table else None
-    found = pivot.asked_for(scores, Layout.of(FIGURE if figure else TABLE, given), kind)
+    arranged = pivot.asked_for(scores, Layout.of(FIGURE if figure else TABLE, given), kind)
     if figure:
         from coverlab.report.canvas import save_figure
         from coverlab.report.figures import measure_chart
 
-        caption, drawn = measure_chart(found)
+        caption, drawn = measure_chart(arranged)
         save_figure(drawn, figure)
         print(caption)
     else:
-        document = Document(scores.stored.title, [], [pivot.paper_table(scores, found)])
-        show(form, document, pivot.table_frame(scores, found))
+        document = Document(scores.stored.title, [], [pivot.paper_table(scores, arranged)])
+        show(form, document, pivot.table_frame(scores, arranged))
 
 
 def _whole_report(folder: Path, form: OutputFormat, table: str | None, among: str | None) -> None:
@@ -137,8 +137,8 @@ def compare(
 
     results = load(folder)
     if a is not None and b is not None:
-        kind, found = comparison.compare(results.stored, a, b, table)
-        show(form, comparison.comparison_document(kind, found, results.scores), found)
+        kind, differences = comparison.compare(results.stored, a, b, table)
+        show(form, comparison.comparison_document(kind, differences, results.scores), differences)
     elif a is not None:
         raise InputError(f'name a second method to compare "{a}" with, or none for the ranking.')
     else:
@@ -179,8 +179,8 @@ def replay(
     from coverlab.api import load
     from coverlab.report.replay import replay_text
 
-    found = load(folder).replay(rep, population=population, n=n, estimand=estimand, method=method)
-    print(replay_text(found, width()), end="")
+    again = load(folder).replay(rep, population=population, n=n, estimand=estimand, method=method)
+    print(replay_text(again, width()), end="")
 
 
 def export(

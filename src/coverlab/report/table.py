@@ -155,15 +155,6 @@ def latex_text(text: str) -> str:
     return re.sub(r"([-,'])(?=\1)", r"\1{}", spelled)  # no ligatures: -- is two hyphens
 
 
-def latex_document(title: str, legend: Sequence[str], tables: Sequence[Table]) -> str:
-    blocks = [_PREAMBLE, f"\\section*{{{latex_text(title)}}}", *map(latex_text, legend)]
-    for number, table in enumerate(tables, 1):
-        blocks.append(as_latex(table))
-        if number % _FLOATS_AT_ONCE == 0:
-            blocks.append(r"\clearpage")
-    return "\n\n".join([*blocks, r"\end{document}"]) + "\n"
-
-
 def as_latex(table: Table) -> str:
     """Return a booktabs table: a float to paste into a paper, or a longtable if it must break."""
     caption, columns = f"\\caption{{{latex_text(table.title)}}}", _columns(table)
@@ -225,4 +216,10 @@ class Document:
         return "\n\n".join([title, *legend, *map(as_markdown, self.tables)]) + "\n"
 
     def latex(self) -> str:
-        return latex_document(self.title, self.legend, self.tables)
+        title, legend = f"\\section*{{{latex_text(self.title)}}}", map(latex_text, self.legend)
+        blocks = [_PREAMBLE, title, *legend]
+        for number, table in enumerate(self.tables, 1):
+            blocks.append(as_latex(table))
+            if number % _FLOATS_AT_ONCE == 0:
+                blocks.append(r"\clearpage")
+        return "\n\n".join([*blocks, r"\end{document}"]) + "\n"
