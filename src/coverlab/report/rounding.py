@@ -91,8 +91,8 @@ def score_text(line: Mapping[str, Any], name: str) -> str:
 
 def rate_text(line: Mapping[str, Any], name: str) -> str:
     """Write a rate of a line to the decimals that suit its level and replications."""
-    count, error = line["replications"], line.get(f"{name}_mcse", math.nan)
-    return to_decimals(line[name], error, rate_decimals(line.get("level"), count), count)
+    count, error = line["replications"], line[f"{name}_mcse"]
+    return to_decimals(line[name], error, rate_decimals(line["level"], count), count)
 
 
 def truth_text(value: float, source: str, error: float) -> str:

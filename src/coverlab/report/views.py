@@ -11,7 +11,7 @@ from typing import Any
 
 import pandas as pd
 
-from coverlab.report.rounding import column_with_errors, counted, listed, rate_text, significant
+from coverlab.report.rounding import column_with_errors, counted, listed, significant
 from coverlab.report.scores import DOMINATED, Line, Scores, lacks_error
 from coverlab.report.table import Table
 from coverlab.spec.cells import CELL_COLUMNS
@@ -154,11 +154,12 @@ def views_of(kind: Kind, scores: Scores) -> Views:
 
 def _column(measure: Measure[Any], lines: list[Line]) -> list[str]:
     name = measure.name
-    if write := measure.text or (rate_text if measure.statistic == "rate" else None):
-        return [write(line, name) if pd.notna(line.get(name)) else "-" for line in lines]
+    if measure.text:
+        return [measure.text(line, name) if pd.notna(line.get(name)) else "-" for line in lines]
     values = [line.get(name, math.nan) for line in lines]
     errors = [line.get(f"{name}_mcse", math.nan) for line in lines]
-    return column_with_errors(values, errors, [0] * len(lines))
+    trials = [line["replications"] if measure.statistic == "rate" else 0 for line in lines]
+    return column_with_errors(values, errors, trials)
 
 
 def replay_command(folder: Path, note: Line) -> str:

@@ -109,6 +109,7 @@ def rate(
     verb: str,
     per_replication: Callable[[Row], Flags | Floats | None],
     nominal: Callable[[float, str], float] | None = None,
+    text: Callable[[dict[str, Any], str], str] | None = None,
     sets_precision: bool = False,
 ) -> Measure[Row]:
     """Return the measure of how often an event happens. `verb` puts the event into a sentence."""
@@ -119,6 +120,7 @@ def rate(
         "rate",
         nominal,
         phrases=(f"{verb} less often", f"{verb} more often"),
+        text=text,
         sets_precision=sets_precision,
     )
 

@@ -190,6 +190,7 @@ def _scale_tails(axes: list[Axes], nominal: float) -> None:
         for panel in pair:
             panel.axhspan(nominal * BAND[0], nominal * BAND[1], color=BAND_GREY, linewidth=0)
             panel.set_ylim(0, 1.05 * highest)
+        pair[1].tick_params(labelleft=False)
 
 
 def coverage_by_width(chosen: Selection) -> Chart:

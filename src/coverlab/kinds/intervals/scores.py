@@ -9,7 +9,7 @@ from typing import TypeVar
 import numpy as np
 
 from coverlab.core.arrays import ON_THE_TRUTH, Flags, Floats
-from coverlab.report.rounding import rate_decimals, supported
+from coverlab.report.rounding import rate_decimals, rate_text, supported
 from coverlab.report.scores import Line
 from coverlab.scoring.means import (
     UNKNOWN,
@@ -367,26 +367,19 @@ def _failed_text(line: Line, name: str) -> str:
     return f"{line[name]:.{rate_decimals(line['level'], line['replications'])}f}"
 
 
+_left = _of_limits(lambda _, outcomes: outcomes.miss_left)
+_right = _of_limits(lambda _, outcomes: outcomes.miss_right)
+_covers = _of_limits(lambda _, outcomes: outcomes.coverage)
+
 MEASURES: tuple[Measure[IntervalRow], ...] = (
-    rate(
-        "miss_left",
-        "misses left",
-        _of_limits(lambda _, x: x.miss_left),
-        nominal_tail,
-        sets_precision=True,
-    ),
-    rate(
-        "miss_right",
-        "misses right",
-        _of_limits(lambda _, x: x.miss_right),
-        nominal_tail,
-        sets_precision=True,
-    ),
-    replace(rate("failed", "fails", lambda row: row.failed), text=_failed_text),
-    rate("coverage", "covers", _of_limits(lambda _, x: x.coverage), _level),
+    rate("miss_left", "misses left", _left, nominal_tail, rate_text, sets_precision=True),
+    rate("miss_right", "misses right", _right, nominal_tail, rate_text, sets_precision=True),
+    rate("failed", "fails", lambda row: row.failed, text=_failed_text),
+    rate("coverage", "covers", _covers, _level, rate_text),
     replace(
         rate("rejection", "rejects", lambda row: row.rejected, lambda level, _: 1 - level),
         summary=_rejection,
+        text=rate_text,
         sets_precision=True,
         needs="null_value",
     ),
@@ -461,5 +454,5 @@ MEASURES: tuple[Measure[IntervalRow], ...] = (
     _of_estimates("empirical_se"),
     _of_estimates("model_se"),
     _of_estimates("model_se_error", _zero),
-    replace(_of_estimates("coverage_bias_eliminated", _level), statistic="rate"),
+    replace(_of_estimates("coverage_bias_eliminated", _level), statistic="rate", text=rate_text),
 )
