@@ -10,7 +10,8 @@ import numpy as np
 import pandas as pd
 from scipy import signal
 
-from coverlab.own_data.asking import read_problem
+from coverlab.own_data.planning import read_problem
+from coverlab.own_data.request import Request
 
 Y, XY, ARMS = {"column": ["y"]}, {"column": ["x", "y"]}, {"column": ["y"], "by": "arm"}
 
@@ -92,7 +93,9 @@ BORDERLINE = {
 
 def withheld(make, files):
     made = map(make, np.random.default_rng(2023).spawn(files))
-    return sum(read_problem(frame, **options).question is not None for frame, options in made)
+    return sum(
+        read_problem(Request(frame, **options)).question is not None for frame, options in made
+    )
 
 
 def main(files=2000):

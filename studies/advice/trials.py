@@ -14,8 +14,9 @@ import coverlab
 from coverlab.kinds.intervals.kind import interval_procedure
 from coverlab.own_data.advice.design import design_for
 from coverlab.own_data.advice.verdict import Rates, verdict_on
-from coverlab.own_data.asking import read_problem
+from coverlab.own_data.planning import read_problem
 from coverlab.own_data.recommend import choice_for
+from coverlab.own_data.request import Request
 from coverlab.own_data.side_by_side import Sized, interval_of
 from coverlab.runner.tasks import compute
 from coverlab.spec.cells import Cell
@@ -31,8 +32,8 @@ def as_a_user_gives_it(cell, number):
     data, name = samples.as_drawn(0), cell.estimand.name
     if samples.names.unit:
         frame = pd.DataFrame(data, columns=samples.names.columns)
-        return read_problem(frame, name, cluster=samples.names.unit, seed=number)
-    return read_problem(data, name, seed=number)
+        return read_problem(Request(frame, name, cluster=samples.names.unit, seed=number))
+    return read_problem(Request(data, name, seed=number))
 
 
 def rates_on_panel(design):
@@ -40,7 +41,7 @@ def rates_on_panel(design):
     found = []
     for place, member in enumerate(design.panel):
         setting, truth = design.setting(design.n, place), member.truth
-        cell = Cell(design.problem.seed, member.population, design.n, setting.estimand)
+        cell = Cell(design.problem.request.seed, member.population, design.n, setting.estimand)
         prepared = (each.prepare(setting, RESAMPLES) for each in design.methods.values())
         procedures = tuple(interval_procedure(each, 0.95) for each in prepared)
         results = compute(cell, procedures, range(REPLICATIONS)).values()

@@ -6,7 +6,8 @@ import pytest
 
 from coverlab.core.samples import Names, Samples
 from coverlab.core.streams import Streams
-from coverlab.own_data.asking import read_problem
+from coverlab.own_data.planning import read_problem
+from coverlab.own_data.request import Request
 from coverlab.schemes.base import Setting
 from support import build, trials_of
 
@@ -72,5 +73,5 @@ def test_a_file_names_the_columns_without_changing_the_population(tmp_path):
 
 def test_own_data_keep_the_names_of_their_columns():
     frame = pd.DataFrame(ROWS[0], columns=NAMES)
-    assert read_problem(frame, column=["y", "x"]).samples.names.columns == ("y", "x")
-    assert read_problem(frame, column="y").samples.names.columns == ()
+    assert read_problem(Request(frame, column=["y", "x"])).samples.names.columns == ("y", "x")
+    assert read_problem(Request(frame, column="y")).samples.names.columns == ()

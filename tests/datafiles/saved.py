@@ -1,15 +1,21 @@
 """Saves a file, and reads it as `coverlab interval` does."""
 
 import io
+from dataclasses import fields
 from pathlib import Path
 
 import openpyxl
 
-from coverlab.own_data.asking import read_problem
+from coverlab.datafiles.source import Dialect
+from coverlab.own_data.planning import read_problem
+from coverlab.own_data.request import Request
 
 
 def read_data(data, *columns, **options):
-    return read_problem(data, column=list(columns), methods="percentile", **options).data
+    names = [each.name for each in fields(Dialect) if each.name in options]
+    dialect = Dialect.of({name: options.pop(name) for name in names})
+    request = Request(data, column=list(columns), methods="percentile", dialect=dialect, **options)
+    return read_problem(request).data
 
 
 def read(content, *columns, **options):

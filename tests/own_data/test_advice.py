@@ -13,9 +13,10 @@ import coverlab
 from coverlab.own_data.advice import design as designing
 from coverlab.own_data.advice.design import design_for
 from coverlab.own_data.advice.verdict import Rates, ranking, simulate
-from coverlab.own_data.asking import read_problem
 from coverlab.own_data.cautions import cautions
+from coverlab.own_data.planning import read_problem
 from coverlab.own_data.recommend import choice_for
+from coverlab.own_data.request import Request
 from coverlab.runner.pool import Pool
 from support import DATA, ROOT, command, z_score
 
@@ -25,6 +26,10 @@ QUICK = {"jobs": 1, "report": False, "quiet": True, "resamples": 399}
 @pytest.fixture
 def less_effort(monkeypatch):
     monkeypatch.setattr(designing, "_STEPS", ((1000, 199), (500, 199), (500, 99)))
+
+
+def problem_of(*arguments, **options):
+    return read_problem(Request(*arguments, **options))
 
 
 def typical(distribution, n, seed=0):
@@ -37,7 +42,7 @@ def series(phi, n, seed=0):
 
 
 def draws(data, *arguments, **options):
-    panel = design_for(read_problem(data, *arguments, **options)).panel
+    panel = design_for(problem_of(data, *arguments, **options)).panel
     rng = np.random.default_rng(0)
     return {member.label: member.population.draw(rng, 1, 40_000).values[0] for member in panel}
 
@@ -111,29 +116,29 @@ def test_many_zeros_stay_many_zeros():
 
 @pytest.mark.parametrize("estimand", ["mean", "variance", "median"])
 def test_true_values_are_those_of_the_populations(estimand):
-    for member in design_for(read_problem(typical(stats.gamma(4), 25), estimand)).panel:
+    for member in design_for(problem_of(typical(stats.gamma(4), 25), estimand)).panel:
         whole = getattr(member.population, "of", member.population)  # not only its mild samples
         large = whole.draw(np.random.default_rng(0), 50, 4000)
-        estimates = read_problem([1, 2], estimand).estimand.part.statistic(large)
+        estimates = problem_of([1, 2], estimand).estimand.part.statistic(large)
         assert abs(estimates.mean() - member.truth) < 4 * stats.sem(estimates)
 
 
 def test_dependence_is_noticed_and_seldom_imagined():
     def alarms(phi):
-        found = (read_problem(series(phi, 100, seed)).lag for seed in range(100))
+        found = (problem_of(series(phi, 100, seed)).lag for seed in range(100))
         return sum(each is not None for each in found)
 
     assert alarms(0) <= 3
     assert alarms(0.5) >= 95
-    assert "sorted" in design_for(read_problem(DATA / "aircondit.csv")).cautions[0]
-    assert not design_for(read_problem(series(0.8, 100), independent=True)).cautions
+    assert "sorted" in design_for(problem_of(DATA / "aircondit.csv")).cautions[0]
+    assert not design_for(problem_of(series(0.8, 100), independent=True)).cautions
 
 
 @pytest.mark.parametrize("slope", [0, 0.5])
 def test_a_sorted_column_does_not_hide_dependence_in_the_others(slope):
     t = np.arange(60)
     frame = pd.DataFrame({"t": t, "y": slope * t + series(0.85, 60)})
-    design = design_for(read_problem(frame, "coefficient"))
+    design = design_for(problem_of(frame, "coefficient"))
     assert not design.can_vouch
     assert all("circular_block" in label for label in design.methods)
     found = coverlab.interval(frame, "coefficient", methods="percentile", resamples=39, quiet=True)
@@ -152,7 +157,7 @@ def test_sorting_independent_rows_seldom_makes_them_look_dependent(response):
     def alarm(rng):
         x = np.sort(rng.lognormal(size=200))
         rows = x, response(x, rng.normal(size=200))
-        return read_problem(rows, methods="percentile").lag is not None
+        return problem_of(rows, methods="percentile").lag is not None
 
     assert sum(map(alarm, np.random.default_rng(0).spawn(50))) <= 2
 
@@ -168,7 +173,7 @@ def test_sorting_independent_rows_seldom_makes_them_look_dependent(response):
     ],
 )
 def test_the_normal_autoregressions_vouch_only_for_series_like_them(margin, can_vouch):
-    design = design_for(read_problem(margin(series(0.5, 200))))
+    design = design_for(problem_of(margin(series(0.5, 200))))
     assert "serially dependent" in " ".join(design.cautions)
     assert design.can_vouch == can_vouch
     assert ("may be much worse" in " ".join(design.cautions)) != can_vouch
@@ -176,17 +181,15 @@ def test_the_normal_autoregressions_vouch_only_for_series_like_them(margin, can_
 
 def test_estimands_that_the_bootstrap_fails_for_are_named():
     x = typical(stats.norm(), 40)
-    assert choice_for(read_problem(x, {"name": "quantile", "p": 0.95})).others == (
-        "order_statistic",
-    )
-    assert "most of the variance" in cautions(read_problem([*x, 30]))[0]
-    assert "percentile" in choice_for(read_problem(x, {"name": "quantile", "p": 0.8})).others
+    assert choice_for(problem_of(x, {"name": "quantile", "p": 0.95})).others == ("order_statistic",)
+    assert "most of the variance" in cautions(problem_of([*x, 30]))[0]
+    assert "percentile" in choice_for(problem_of(x, {"name": "quantile", "p": 0.8})).others
 
 
 def test_the_effort_shrinks_as_n_grows():
     small, large = (
         designing.effort_for(
-            design_for(read_problem(typical(stats.expon(), n), methods="percentile"))
+            design_for(problem_of(typical(stats.expon(), n), methods="percentile"))
         )
         for n in (50, 60_000)
     )
@@ -254,7 +257,7 @@ class TestWholeAdvice:
     def test_dependent_rows_get_a_block_method(self):
         x = series(0.6, 150)
         blocks = {"name": "bootstrap_t", "scheme": "circular_block"}
-        assert design_for(read_problem(x)).usual == "bootstrap_t(scheme=circular_block)"
+        assert design_for(problem_of(x)).usual == "bootstrap_t(scheme=circular_block)"
         advice = coverlab.advise(x, methods=["student_t", blocks], **QUICK)
         assert "circular_block" in advice.method
         assert "serially dependent" in " ".join(advice.notes)
@@ -365,7 +368,7 @@ def test_the_validation_scores_the_interval_that_was_advised():
         sample, methods=record["method"], seed=7, resamples=19_999, quiet=True
     )
     assert record["upper"] == found.upper.item()
-    design = design_for(read_problem(sample, seed=7))
+    design = design_for(problem_of(sample, seed=7))
     kept = simulate(design, designing.Effort(20, 1000, 199), Pool(jobs=1))
     assert study["rates_on_panel"](design).miss_left.tolist() == kept.miss_left.tolist()
 

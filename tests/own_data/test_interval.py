@@ -180,7 +180,7 @@ def test_a_pair_gives_its_correlation_and_every_output_names_the_columns(capsys)
 
 def test_a_large_file_is_announced_before_it_is_read():
     Path("large.csv").write_bytes(b"\0" * 3_000_000)
-    ran = command("interval", "large.csv", "--decimal=;")
+    ran = command("interval", "large.csv")
     assert ran.err.startswith("reading large.csv (3 MB)")
 
 

@@ -1,8 +1,9 @@
 """`coverlab interval`, `coverlab pvalue` and `coverlab advise`."""
 
 import sys
+from dataclasses import fields
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
@@ -12,6 +13,7 @@ from coverlab.cli.report import Format, OutputFormat, show
 if TYPE_CHECKING:
     import pandas as pd
 
+    from coverlab.own_data.request import Request
     from coverlab.report.table import Document
 
 Data = Annotated[
@@ -73,6 +75,7 @@ Missing = Annotated[
 
 
 def interval(
+    context: typer.Context,
     data: Data,
     column: Columns = None,
     by: By = None,
@@ -104,19 +107,18 @@ def interval(
     form: Format = OutputFormat.TEXT,
 ) -> None:
     """Compute the recommended interval on your own data, and a few to compare."""
-    arguments = _for_python(locals())
     from coverlab.core.options import spell
     from coverlab.own_data import bands
     from coverlab.own_data import show as shown
-    from coverlab.own_data.asking import read_problems
+    from coverlab.own_data.planning import read_problems
     from coverlab.own_data.side_by_side import side_by_side
 
     if band or figure:
-        frame = bands.with_bands(**arguments, quiet=False)
+        bands.check_band_options(band, method, side)
+        frame = bands.bands_frame(_request(context, "band"), figure)
         _show(form, bands.document(frame), frame)
         return
-    del arguments["bands"], arguments["figure"]
-    results = [side_by_side(each, quiet=False) for each in read_problems(**arguments, quiet=False)]
+    results = [side_by_side(each) for each in read_problems(_request(context, "method"))]
     frame = shown.frame(results)
     frame["recommended"] = frame["recommended"].map(spell)
     frame.attrs["notes"] += [] if results[1:] else [shown.summary(results[0])]
@@ -124,6 +126,7 @@ def interval(
 
 
 def pvalue(
+    context: typer.Context,
     data: Data,
     test: Annotated[
         list[str] | None,
@@ -159,10 +162,9 @@ def pvalue(
     form: Format = OutputFormat.TEXT,
 ) -> None:
     """Test a hypothesis on your own data, such as that its density has one mode."""
-    arguments = _for_python(locals())
     from coverlab.own_data import pvalue as api
 
-    frame = api.pvalue(**arguments, quiet=True)
+    frame = api.pvalues_frame(_request(context, "test"))
     _show(form, api.document(frame), frame)
 
 
@@ -173,6 +175,7 @@ def _show(form: OutputFormat, document: "Document", frame: "pd.DataFrame") -> No
 
 
 def advise(
+    context: typer.Context,
     data: Data,
     column: Columns = None,
     by: By = None,
@@ -200,17 +203,40 @@ def advise(
     form: Format = OutputFormat.TEXT,
 ) -> None:
     """Simulate the methods on populations like your data, and recommend one."""
-    arguments = _for_python(locals())
     from coverlab.own_data import advise as api
 
     with if_interrupted(RESUME):
-        advice = api.advise(**arguments)
+        advice = api.advice_for(_request(context, "method"), out, jobs, report=True)
     show(form, advice.document(), advice.frame())
     page = advice.study.with_name("report.html")
     print(f"The study is {advice.study}\nIts report is {page}", file=sys.stderr)
 
 
-def _for_python(options: dict[str, Any]) -> dict[str, Any]:
-    """Name a command's options as the Python function does."""
-    plural = {"method": "methods", "plugin": "plugins", "band": "bands", "test": "tests"}
-    return {plural.get(name, name): value for name, value in options.items() if name != "form"}
+def _request(context: typer.Context, category: Literal["method", "test", "band"]) -> "Request":
+    """Gather the options that the commands share. The category names that of the methods."""
+    from coverlab.datafiles.source import Dialect
+    from coverlab.own_data.request import Request
+
+    options = context.params
+    return Request(
+        Path(options["data"]),
+        options["estimand"],
+        methods=list(options[category] or ()),
+        category=category,
+        column=list(options["column"] or ()),
+        by=options["by"],
+        group=list(options["group"] or ()) or None,
+        paired=options["paired"],
+        cluster=options["cluster"],
+        count=options["count"],
+        series=options.get("series", False),
+        independent=options["independent"],
+        dialect=Dialect.of({each.name: options[each.name] for each in fields(Dialect)}),
+        level=options["level"],
+        side=options.get("side", "two"),
+        all=options.get("all", False),
+        resamples=options["resamples"],
+        seed=options["seed"],
+        plugins=[Path(each) for each in options["plugin"] or ()],
+        quiet=category == "test",
+    )

@@ -13,10 +13,10 @@ from coverlab.own_data.advice.design import design_for, effort_for
 from coverlab.own_data.advice.result import Advice
 from coverlab.own_data.advice.studyfile import written_study
 from coverlab.own_data.advice.verdict import rates_of, size_needed, verdict_on
-from coverlab.own_data.arguments import as_given
-from coverlab.own_data.asking import read_problem
+from coverlab.own_data.planning import read_problem
 from coverlab.own_data.problem import Problem
 from coverlab.own_data.recommend import choice_for
+from coverlab.own_data.request import Request, dialect_of
 from coverlab.own_data.side_by_side import Interval, interval_of, shortlist, sized
 from coverlab.runner.pool import Pool
 from coverlab.runner.progress import say
@@ -67,9 +67,33 @@ def advise(
     >>> coverlab.advise([1, 0], count=[12, 28]).method
     'wilson'
     """
-    given = as_given(advise, locals())
-    problem = read_problem(**{k: x for k, x in given.items() if k not in ("out", "jobs", "report")})
-    name = f"{_name(data, problem)}_{_digest(problem)}"
+    request = Request(
+        data,
+        estimand,
+        methods=methods,
+        column=column,
+        by=by,
+        group=group,
+        paired=paired,
+        cluster=cluster,
+        count=count,
+        series=series,
+        independent=independent,
+        level=level,
+        side=side,
+        all=all,
+        resamples=resamples,
+        seed=seed,
+        plugins=plugins,
+        quiet=quiet,
+        dialect=dialect_of(advise, dialect),
+    )
+    return advice_for(request, Path(out), jobs, report)
+
+
+def advice_for(request: Request, out: Path, jobs: int | None, report: bool) -> Advice:
+    problem, quiet = read_problem(request), request.quiet
+    name = f"{_name(problem)}_{_digest(problem)}"
     study = Path(out, name, f"{name}.yaml")
     with Pool(jobs) as pool:
         design = design_for(problem)
@@ -92,8 +116,9 @@ def advise(
     return Advice(design, effort, verdict, larger, study, results)
 
 
-def _name(data: Any, problem: Problem) -> str:
+def _name(problem: Problem) -> str:
     """Name the folder for the file, its column if there is just one, and the estimand."""
+    data = problem.request.data
     stem = Path(data).stem if isinstance(data, str | os.PathLike) else ""
     columns = problem.data.columns if len(problem.data.columns) == 1 else ()
     words = re.findall(
@@ -110,9 +135,9 @@ def _digest(problem: Problem) -> str:
     parts = [(x.label, x.part.identity, x.part.fingerprint) for x in entries]
     question = (
         parts,
-        problem.level,
-        problem.side,
-        problem.seed,
+        problem.request.level,
+        problem.request.side,
+        problem.request.seed,
         problem.is_series,
         problem.lag,
         data.units,

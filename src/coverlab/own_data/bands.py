@@ -9,9 +9,10 @@ import pandas as pd
 from coverlab.errors import InputError
 from coverlab.estimands.vectors import Cdf, Coefficients, Curve, VectorEstimand
 from coverlab.kinds.bands.band import Curves, components_in
-from coverlab.own_data.asking import read_problem
 from coverlab.own_data.cautions import LOCAL_BIAS, remarks_on_data
+from coverlab.own_data.planning import read_problem
 from coverlab.own_data.problem import Problem
+from coverlab.own_data.request import Request
 from coverlab.own_data.show import resolved
 from coverlab.report.rounding import listed, percent
 from coverlab.report.table import Document, Table
@@ -25,10 +26,13 @@ _CLUSTERS = (
 _BIAS = f"{LOCAL_BIAS}, and only hardle_marron allows for that."
 
 
-def with_bands(bands: Any, figure: str | Path | None, **given: Any) -> pd.DataFrame:
-    if given.pop("methods") or given["side"] != "two" or not bands:
+def check_band_options(bands: Any, methods: Any, side: str) -> None:
+    if methods or side != "two" or not bands:
         raise InputError("--method and --side are for one number; --band and --figure, a vector.")
-    problem = read_problem(methods=bands, category="band", **given)
+
+
+def bands_frame(request: Request, figure: str | Path | None) -> pd.DataFrame:
+    problem = read_problem(request)
     found = _banded(problem)
     if figure:
         from coverlab.own_data.band_figure import save_band_figure  # Matplotlib is slow to load
@@ -50,7 +54,9 @@ def _banded(problem: Problem) -> pd.DataFrame:
     notes += doubts
     for entry in problem.asked:
         band = problem.prepared(entry.part, affordable)
-        lower, upper, (note,), _ = band.intervals(trials := band.trials(shared), problem.level)
+        lower, upper, (note,), _ = band.intervals(
+            trials := band.trials(shared), problem.request.level
+        )
         values = {"estimate": Curves(trials).estimate, "lower": lower, "upper": upper}
         if isinstance(vector, Cdf):
             ordered = np.sort(problem.samples.values)
@@ -65,7 +71,7 @@ def _banded(problem: Problem) -> pd.DataFrame:
         )
         if band.resamples:
             notes.append(
-                f"{entry.label} is from {band.resamples:,} resamples, seed {problem.seed}."
+                f"{entry.label} is from {band.resamples:,} resamples, seed {problem.request.seed}."
             )
     if isinstance(vector, Coefficients):
         notes.append(
@@ -78,7 +84,10 @@ def _banded(problem: Problem) -> pd.DataFrame:
         if beyond := [f"{at:g}" for at in vector.at if not x.min() <= at <= x.max()]:
             notes.append(f"At {listed(beyond)} the fit is extrapolated beyond the data.")
     found = pd.concat(frames, ignore_index=True)
-    found.attrs = {"title": f"{percent(problem.level)} bands for the {problem}", "notes": notes}
+    found.attrs = {
+        "title": f"{percent(problem.request.level)} bands for the {problem}",
+        "notes": notes,
+    }
     return found
 
 

@@ -15,9 +15,9 @@ LOCAL_BIAS = "A local fit is biased where the curve bends"
 
 def remarks_on_data(problem: Problem) -> list[str]:
     """Return how the data were read, and what every result assumes of them."""
-    is_paired = problem.roles.has_pairs or isinstance(problem.estimand.part, PairedDifference)
+    is_paired = problem.request.has_pairs or isinstance(problem.estimand.part, PairedDifference)
     units = "clusters" if problem.data.units else "pairs" if is_paired else "rows"
-    if units == "rows" and problem.roles.count is not None:
+    if units == "rows" and problem.request.count is not None:
         units = "the counted observations"
     assumed = (
         "rows taken as a stationary series"

@@ -14,7 +14,7 @@ from coverlab.datafiles.numbers import values_of
 from coverlab.datafiles.source import NO_LABEL
 from coverlab.datafiles.table import DataTable
 from coverlab.own_data.reading import Reading
-from coverlab.own_data.roles import Roles
+from coverlab.own_data.request import Request
 
 _FEWEST_CLUSTERS = 8
 _LONGEST_SCALE, _LONGEST_FREQUENCY_TABLE = 11, 10_000  # rows
@@ -94,13 +94,13 @@ def doubt_about_order(columns: list[Column]) -> str | None:
     return None
 
 
-def doubt_about_counts(data: Dataset, roles: Roles, columns: list[Column]) -> str | None:
+def doubt_about_counts(data: Dataset, request: Request, columns: list[Column]) -> str | None:
     """Ask whether the rows are a frequency table: each possible outcome once, beside a count."""
     if sum(data.sizes) > _LONGEST_FREQUENCY_TABLE:
         return None
     variables = list(np.concatenate([x.reshape(len(x), -1) for x in data.groups]).T)
     is_short = len(variables) == len(columns) == 1 and len(variables[0]) <= _LONGEST_SCALE
-    is_guess = not (roles.columns or data.labels) and is_short and columns[0].is_whole
+    is_guess = not (request.columns or data.labels) and is_short and columns[0].is_whole
     if is_guess and np.all(np.abs(variables[0]) // 1 == variables[0]):
         name = shlex.quote(data.columns[0])  # the numbering beside it may be a scale of scores
         return f"If {name} holds frequencies, give --count {name}. Otherwise give --column {name}."

@@ -36,20 +36,20 @@ _Statistic = Callable[[Floats], float]
 
 def with_doubts(problem: Problem, reading: Reading, problems: int) -> Problem:
     """Add the question that the design leaves open, if any. `problems` share the false alarms."""
-    roles, rows = problem.roles, np.concatenate(problem.data.rows)
-    if roles.independent or problem.data.units:
+    request, rows = problem.request, np.concatenate(problem.data.rows)
+    if request.independent or problem.data.units:
         return problem
     columns = unused_columns(reading, rows)
-    if roles.series:
+    if request.series:
         return replace(problem, question=doubt_about_order(columns))
-    if roles.count is None and (question := doubt_about_counts(problem.data, roles, columns)):
+    if request.count is None and (question := doubt_about_counts(problem.data, request, columns)):
         return replace(problem, question=question)
     check = _Check(problem, problems)
     if reading.table is None:  # the groups stand side by side, so each row may be a pair
         columns = [Column("", rows, None)]
     if question := check.labels(columns):
         return replace(problem, question=question)
-    if roles.count is None and (lag := check.order(columns)):
+    if request.count is None and (lag := check.order(columns)):
         units = [x.name for x in columns if x.is_in_runs and x.may_be_clusters]
         panel = "".join(f", or for a panel --cluster {shlex.quote(x)}" for x in units[:1])
         if problem.data.names.levels and not panel:

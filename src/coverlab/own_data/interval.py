@@ -7,9 +7,9 @@ from typing import Any
 import pandas as pd
 
 from coverlab.own_data import show
-from coverlab.own_data.arguments import as_given
-from coverlab.own_data.asking import read_problems
-from coverlab.own_data.bands import with_bands
+from coverlab.own_data.bands import bands_frame, check_band_options
+from coverlab.own_data.planning import read_problems
+from coverlab.own_data.request import Request, dialect_of
 from coverlab.own_data.side_by_side import side_by_side
 from coverlab.runner.progress import say
 
@@ -76,12 +76,35 @@ def interval(
     >>> coverlab.interval([1, 0], count=[4, 36]).loc[0, ["method", "estimate"]].tolist()
     ['wilson', np.float64(0.1)]
     """
-    given = as_given(interval, locals())
-    del given["bands"], given["figure"]
-    if bands or figure:
-        result = with_bands(bands, figure, **given)
+    has_bands = bool(bands or figure)
+    if has_bands:
+        check_band_options(bands, methods, side)
+    request = Request(
+        data,
+        estimand,
+        methods=bands if has_bands else methods,
+        category="band" if has_bands else "method",
+        column=column,
+        by=by,
+        group=group,
+        paired=paired,
+        cluster=cluster,
+        count=count,
+        series=series,
+        independent=independent,
+        level=level,
+        side=side,
+        all=all,
+        resamples=resamples,
+        seed=seed,
+        plugins=plugins,
+        quiet=quiet,
+        dialect=dialect_of(interval, dialect),
+    )
+    if has_bands:
+        result = bands_frame(request, figure)
     else:
-        result = show.frame([side_by_side(each, quiet) for each in read_problems(**given)])
+        result = show.frame([side_by_side(each) for each in read_problems(request)])
     for line in (result.attrs["title"], *result.attrs["notes"]):
         say(line, quiet)
     return result

@@ -18,8 +18,7 @@ from coverlab.estimands.moments import Mean
 from coverlab.estimands.reduced import OfColumn, Reduced
 from coverlab.kinds.intervals.kind import two_sided
 from coverlab.methods.base import Method
-from coverlab.own_data.arguments import entries_of
-from coverlab.own_data.roles import Roles
+from coverlab.own_data.request import Request, entries_of
 from coverlab.populations.base import Population
 from coverlab.populations.data import family_of
 from coverlab.schemes.base import Setting
@@ -77,27 +76,21 @@ class Observed(Population):
         return Samples.of(*groups, names=self.data.names)
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class Problem:
+    request: Request
+    catalogue: Catalogue
     data: Dataset
     estimand: Entry[Estimand]  # bound to the data's columns
     subject: str  # what is estimated, in words
     asked: list[Entry[Method]]  # empty if the methods are left to us
-    level: float
-    side: str
-    resamples: int | None
-    seed: int
-    catalogue: Catalogue
-    plugins: Sequence[Any] = ()
-    wants_all: bool = False
-    roles: Roles
+    group: str  # if it is one of several
     question: str | None = None  # about the design, which the user must answer
     lag: float | None = None  # the correlation of neighbouring rows, if it matters
-    group: str = ""  # if it is one of several
 
     @property
     def is_series(self) -> bool:
-        return self.roles.series
+        return self.request.series
 
     @cached_property
     def samples(self) -> Samples:
@@ -114,7 +107,7 @@ class Problem:
     @property
     def two_sided(self) -> float:
         """The level of the interval that is computed, of which a bound is one limit."""
-        return two_sided(self.level, self.side)
+        return two_sided(self.request.level, self.request.side)
 
     @property
     def inner(self) -> Estimand:
@@ -147,7 +140,7 @@ class Problem:
 
     def batch(self, repeat: int = 0) -> Batch:
         """Return the data as a replication. Each `repeat` gets random numbers of its own."""
-        key = (self.seed, "own data", repeat)
+        key = (self.request.seed, "own data", repeat)
         return Batch(self.samples, self.estimand.part, self.setting.n, key, range(1))
 
     @property
@@ -188,7 +181,7 @@ class Problem:
     def prepared(self, method: Method, affordable: int) -> Method:
         """Give it the resamples asked for, or else so many, or as the level needs."""
         default = max(affordable, method.resamples_needed(self.two_sided))
-        return method.prepare(self.setting, self.resamples or default)
+        return method.prepare(self.setting, self.request.resamples or default)
 
     def objection(self, method: Method) -> str | None:
         """Return why a method does not apply to the data, if it does not."""

@@ -1,6 +1,7 @@
 """`coverlab.pvalue`."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from string import Template
 from typing import Any
 
@@ -10,11 +11,11 @@ from coverlab.core.options import spell
 from coverlab.errors import InputError
 from coverlab.kinds.tests.coefficients import ENUMERATED
 from coverlab.kinds.tests.test import LOW_LEVEL, HypothesisTest
-from coverlab.own_data.arguments import as_given
-from coverlab.own_data.asking import read_problem
 from coverlab.own_data.cautions import cautions, remarks_on_data
+from coverlab.own_data.planning import read_problem
 from coverlab.own_data.problem import Problem
 from coverlab.own_data.recommend import few_clusters
+from coverlab.own_data.request import Request, dialect_of
 from coverlab.report.rounding import significant, with_error
 from coverlab.report.table import Document, Table
 from coverlab.runner.progress import say
@@ -38,14 +39,19 @@ def pvalue(
     seed: int = 0,
     plugins: Any = None,
     quiet: bool = False,
+    group: Sequence[str] | None = None,
+    cluster: Any = None,
+    paired: Any = None,
+    series: bool = False,
+    independent: bool = False,
     **dialect: Any,
 ) -> pd.DataFrame:
     """Test hypotheses on your data.
 
     Parameters
     ----------
-    data, estimand, column, by, count, resamples, seed, plugins, quiet, **dialect
-        As for `interval`, whose `group`, `paired`, `cluster` and `independent` work too.
+    data, estimand, column, by, group, paired, cluster, count, independent
+        As for `interval`, like `resamples`, `seed`, `plugins`, `quiet` and `**dialect`.
     tests : str, dict, function or list, optional
         As in a study. By default it is `silverman` for one column, and with an estimand, groups,
         pairs or clusters `wild_restricted`, which tests that the estimand is 0.
@@ -62,19 +68,39 @@ def pvalue(
     >>> coverlab.pvalue(([5, 7, 6, 9], [4, 4, 5, 6]), paired=True).null_hypothesis[0]
     'the mean of column 1 minus column 2 is 0'
     """
-    given = as_given(pvalue, locals())
-    if given.get("series"):
-        raise InputError("no test allows for a series. `interval` with --series does.")
-    has_design = any(given.get(x) is not None for x in ("estimand", "by", "paired", "cluster"))
-    tests = given.pop("tests") or ("wild_restricted" if has_design else "silverman")
-    found = tested(read_problem(methods=tests, category="test", **given))
+    request = Request(
+        data,
+        estimand,
+        methods=tests,
+        category="test",
+        column=column,
+        by=by,
+        group=group,
+        paired=paired,
+        cluster=cluster,
+        count=count,
+        series=series,
+        independent=independent,
+        level=level,
+        resamples=resamples,
+        seed=seed,
+        plugins=plugins,
+        quiet=quiet,
+        dialect=dialect_of(pvalue, dialect),
+    )
+    found = pvalues_frame(request)
     for line in (found.attrs["title"], *found.attrs["notes"]):
         say(line, quiet)
     return found
 
 
-def tested(problem: Problem) -> pd.DataFrame:
-    if problem.level < 0.5:
+def pvalues_frame(request: Request) -> pd.DataFrame:
+    if request.series:
+        raise InputError("no test allows for a series. `interval` with --series does.")
+    design = (request.estimand, request.by, request.paired, request.cluster)
+    default = "silverman" if all(x is None for x in design) else "wild_restricted"
+    problem = read_problem(replace(request, methods=request.methods or default))
+    if request.level < 0.5:
         raise InputError(f"--level: {LOW_LEVEL}")
     affordable = min(max(_DRAWS // sum(problem.data.sizes), _FEWEST), _RESAMPLES)
     shared, lines, counts = SharedTrials(problem.batch()), [], []
@@ -82,7 +108,7 @@ def tested(problem: Problem) -> pd.DataFrame:
         test = problem.prepared(entry.part, affordable)
         assert isinstance(test, HypothesisTest)
         line = {"test": entry.label, "null_hypothesis": _null_hypothesis(test, problem)}
-        columns = test.columns(problem.level, shared)
+        columns = test.columns(problem.request.level, shared)
         lines.append(line | {name: values[0] for name, values in columns.items()})
         counts.append(
             None if test.user_code or columns["note"][0] == ENUMERATED else test.resamples

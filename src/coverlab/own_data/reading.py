@@ -1,8 +1,8 @@
 """A user's data in a shape that the estimand takes: one column, paired columns, or groups."""
 
 import os
-from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from collections.abc import Collection, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -18,8 +18,10 @@ from coverlab.datafiles.source import Dialect
 from coverlab.datafiles.spellings import folded
 from coverlab.datafiles.table import DataTable, are_sequences, table_of
 from coverlab.errors import InputError
-from coverlab.own_data.roles import Roles
+from coverlab.own_data.request import Request
+from coverlab.runner.progress import say
 
+_LARGE_FILE = 2_000_000  # bytes
 _AS_PAIRS = "If each row is a pair, such as before and after, give --estimand paired_difference."
 
 
@@ -28,8 +30,9 @@ class Wanted:
     """What an estimand takes."""
 
     shapes: Collection[Shape]
-    is_fit: bool = False  # whether it is a regression, which takes factors
-    named: Sequence[str] = ()  # its term and response. With a name, columns of text count too.
+    columns: list[str]  # that the user or the estimand names
+    is_fit: bool  # whether it is a regression, which takes factors
+    named: Sequence[str]  # its term and response. With a name, columns of text count too.
 
 
 @dataclass(frozen=True)
@@ -41,35 +44,43 @@ class Reading:
     unused: Sequence[int] = ()
 
 
-def read_data(data: Any, roles: Roles, dialect: Dialect, wanted: Wanted) -> Reading:
-    if not roles.keys and not _is_path(data):
-        if _are_groups(data, roles, wanted.shapes):
-            groups = {f"group {i}": each for i, each in enumerate(data, 1)}
-            return Reading(_of_groups(groups, roles.columns, dialect))
+def read_data(request: Request, wanted: Wanted) -> Reading:
+    data, dialect = request.data, request.dialect
+    if isinstance(data, str | os.PathLike):
+        _say_reading(data, request.quiet)
+        with errors_in(Path(data)):
+            names = {role: str(name) for role, name in request.keys.items()}
+            table = read_table(Path(data), dialect, wanted.columns, [*names.values()], whole=True)
+            return _shaped(table, request, names, wanted)
+    if not request.keys:
+        if _are_groups(request, wanted.shapes):
+            return Reading(_of_groups(data, wanted.columns, dialect))
         if isinstance(data, dict) and set(wanted.shapes) == {Shape.GROUPS}:
             # Padded, as a spreadsheet holds columns of unequal lengths.
             data = {name: pd.Series(pd.Series(each).array) for name, each in data.items()}
-    with _table(data, roles, dialect) as (table, keys):
-        columns = roles.columns
-        if (
-            isinstance(data, tuple)
-            and not columns
-            and Shape.ROWS in wanted.shapes
-            and not roles.keys
-        ):
-            used = range(len(table.names))  # all of a tuple is meant
-            return Reading(dataset_of(table, used, factors=wanted.is_fit), table)
-        return _shaped(table, roles, keys, wanted)
+    # Labels that are given row by row become further columns.
+    added = {f"`{role}`": x for role, x in request.keys.items() if is_list_like(x)}
+    names = {role: f"`{role}`" if is_list_like(x) else str(x) for role, x in request.keys.items()}
+    table = table_of(data, dialect, added)
+    if isinstance(data, tuple) and Shape.ROWS in wanted.shapes and not (wanted.columns or names):
+        used = range(len(table.names))  # all of a tuple is meant
+        return Reading(dataset_of(table, used, factors=wanted.is_fit), table)
+    return _shaped(table, request, names, wanted)
 
 
-def _is_path(data: Any) -> bool:
-    return isinstance(data, str | os.PathLike)
+def _say_reading(path: str | os.PathLike[str], quiet: bool) -> None:
+    if str(path) == "-":
+        say("reading standard input", quiet)
+    with suppress(OSError):  # the reader says what is wrong
+        if (size := Path(path).stat().st_size) > _LARGE_FILE:
+            say(f"reading {path} ({size / 1e6:,.0f} MB)", quiet)
 
 
-def _are_groups(data: Any, roles: Roles, shapes: Collection[Shape]) -> bool:
-    if not (isinstance(data, tuple | list) and are_sequences(data)) or roles.has_pairs:
+def _are_groups(request: Request, shapes: Collection[Shape]) -> bool:
+    data = request.data
+    if not (isinstance(data, tuple | list) and are_sequences(data)) or request.has_pairs:
         return False
-    if roles.paired is False or set(shapes) == {Shape.GROUPS}:
+    if request.paired is False or set(shapes) == {Shape.GROUPS}:
         return True
     if isinstance(data, tuple) and data[1:] and Shape.GROUPS in shapes:
         raise InputError(
@@ -79,27 +90,17 @@ def _are_groups(data: Any, roles: Roles, shapes: Collection[Shape]) -> bool:
     return False
 
 
-@contextmanager
-def _table(data: Any, roles: Roles, dialect: Dialect) -> Iterator[tuple[DataTable, dict[str, int]]]:
-    """Yield the table and its keys' columns. An error within names the file."""
-    given = {f"`{k}`": x for k, x in roles.keys.items() if is_list_like(x) and not _is_path(data)}
-    names = {k: f"`{k}`" if f"`{k}`" in given else str(x) for k, x in roles.keys.items()}
-    with errors_in(Path(data)) if _is_path(data) else nullcontext():
-        if _is_path(data):
-            table = read_table(Path(data), dialect, roles.columns, list(names.values()), whole=True)
-        else:
-            table = table_of(data, dialect, given)
-        yield table, {role: table.find(name) for role, name in names.items()}
-
-
-def _shaped(table: DataTable, roles: Roles, keys: dict[str, int], wanted: Wanted) -> Reading:
+def _shaped(
+    table: DataTable, request: Request, key_names: dict[str, str], wanted: Wanted
+) -> Reading:
+    keys = {role: table.find(name) for role, name in key_names.items()}
     shapes, by, unit = wanted.shapes, keys.get("by"), keys.get("cluster")
     several = by is None and (Shape.ROWS in shapes or Shape.GROUPS in shapes)
     columns = range(len(table.names))
-    factors = [i for i in columns if wanted.named and not roles.columns and _is_factor(table, i)]
+    factors = [i for i in columns if wanted.named and not wanted.columns and _is_factor(table, i)]
     chosen = chosen_columns(
         table,
-        roles.columns,
+        wanted.columns,
         keys.values(),
         several,
         fewest=2 if several and Shape.VECTOR not in shapes else 1,
@@ -113,7 +114,7 @@ def _shaped(table: DataTable, roles: Roles, keys: dict[str, int], wanted: Wanted
     lengths = [_length(table, column) for column in chosen]
     is_ragged = by is None and len(set(lengths)) > 1
     if not keys and chosen[1:] and Shape.GROUPS in shapes and Shape.ROWS not in shapes:
-        if not (roles.columns or is_ragged):
+        if not (wanted.columns or is_ragged):
             raise InputError(
                 f"several columns hold numbers: {', '.join(names)}. {_AS_PAIRS} If each is an "
                 "independent group, give --column once for each. If one labels the groups, name "
@@ -132,7 +133,7 @@ def _shaped(table: DataTable, roles: Roles, keys: dict[str, int], wanted: Wanted
             f"The columns were read as pairs, though their lengths differ: {sizes}. If they are "
             "groups, give an --estimand such as mean_difference."
         )
-    found = dataset_of(table, chosen, by, roles.groups, unit, wanted.is_fit, keys.get("count"))
+    found = dataset_of(table, chosen, by, request.groups, unit, wanted.is_fit, keys.get("count"))
     found = _matched(found, table, keys["paired"]) if "paired" in keys else found
     return Reading(found, table, [i for i in columns if i not in (*chosen, *keys.values())])
 
@@ -188,13 +189,14 @@ def _column_per_group(table: DataTable, chosen: list[int], lengths: list[int]) -
     return _joined(parts, [part.columns[0] for part in parts], notes)
 
 
-def _of_groups(groups: dict[str, Any], columns: Sequence[str], dialect: Dialect) -> Dataset:
+def _of_groups(groups: Sequence[Any], columns: Sequence[str], dialect: Dialect) -> Dataset:
+    labels = [f"group {i + 1}" for i in range(len(groups))]
     parts = []
-    for label, group in groups.items():
+    for label, group in zip(labels, groups, strict=True):
         with errors_in(label):
             table = table_of(group, dialect)
             parts.append(dataset_of(table, chosen_columns(table, columns, [], several=False)))
-    return _joined(parts, list(groups), [])
+    return _joined(parts, labels, [])
 
 
 def _joined(parts: list[Dataset], labels: list[str], notes: list[str]) -> Dataset:

@@ -57,7 +57,7 @@ def summary(found: SideBySide) -> str:
     for_bca = f", bias {bias}. z0 {z0}, acceleration {acceleration}" if _shows_bca(found) else ""
     return (
         f"Estimate {estimate}, bootstrap standard error {se}{for_bca}; "
-        f"from {found.resamples:,} resamples{units}, seed {problem.seed}."
+        f"from {found.resamples:,} resamples{units}, seed {problem.request.seed}."
     )
 
 
@@ -76,7 +76,7 @@ def _remarks(found: SideBySide) -> list[str]:
         notes.append("The jackknife for the acceleration has no value, or takes too long.")
     if (
         any(0 < (x.resamples or 0) < _FEW_RESAMPLES for x in found.lines)
-        and not found.problem.resamples
+        and not found.problem.request.resamples
     ):
         notes.append("With so few resamples, limits move with the seed. --resamples takes more.")
     return notes
@@ -95,13 +95,13 @@ def _verdict(found: SideBySide) -> str:
 
 
 def kind_of(problem: Problem) -> str:
-    return "interval" if problem.side == "two" else f"{problem.side} bound"
+    return "interval" if problem.request.side == "two" else f"{problem.request.side} bound"
 
 
 def title(results: Sequence[SideBySide]) -> str:
     problem = results[0].problem
     what = f"{problem.subject} in each group" if results[1:] else problem
-    return f"{percent(problem.level)} {kind_of(problem)}s for the {what}"
+    return f"{percent(problem.request.level)} {kind_of(problem)}s for the {what}"
 
 
 def document(results: Sequence[SideBySide]) -> Document:

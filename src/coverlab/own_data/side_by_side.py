@@ -111,7 +111,11 @@ class Sized:
 def sized(problem: Problem, method: Method) -> Sized:
     """Give a method the most resamples that are cheap, unless their number was given."""
     setting, fewest = problem.setting, method.resamples_needed(problem.two_sided)
-    counts = [problem.resamples] if problem.resamples else [max(x, fewest) for x in RESAMPLES]
+    counts = (
+        [problem.request.resamples]
+        if problem.request.resamples
+        else [max(x, fewest) for x in RESAMPLES]
+    )
     fixed, per_resample = timed_seconds(method.prepare(setting, counts[0]), problem)
     for count in counts:
         prepared = method.prepare(setting, count)
@@ -128,8 +132,8 @@ def shortlist(problem: Problem, choice: Choice) -> list[Entry[Method]]:
     if problem.asked:
         return problem.asked
     chosen = problem.methods([x for x in (choice.best, *choice.others) if x])
-    more = problem.every_method() if problem.wants_all or problem.plugins else []
-    more = [x for x in more if problem.wants_all or x.part.user_functions]
+    more = problem.every_method() if problem.request.all or problem.request.plugins else []
+    more = [x for x in more if problem.request.all or x.part.user_functions]
     found: dict[str, Entry[Method]] = {}
     for entry in (*chosen, *more):
         if entry.part.resamples_needed(problem.two_sided) <= caps.RESAMPLES:
@@ -137,7 +141,8 @@ def shortlist(problem: Problem, choice: Choice) -> list[Entry[Method]]:
     return list(found.values())
 
 
-def side_by_side(problem: Problem, quiet: bool = True) -> SideBySide:
+def side_by_side(problem: Problem) -> SideBySide:
+    quiet = problem.request.quiet
     choice, question = choice_for(problem), problem.question
     if problem.group:
         choice = choice._replace(others=())
@@ -206,7 +211,7 @@ def _without_flawed(found: SideBySide, lines: list[Interval]) -> SideBySide:
         why = f"{found.recommended} is the usual choice, but here: {flaws[found.recommended]}."
         found = replace(found, recommended=None, why=why)
         flaws = {x.method: x.flaw or "it is also unreliable here" for x in lines}
-    if not flaws or found.problem.asked or found.problem.wants_all:
+    if not flaws or found.problem.asked or found.problem.request.all:
         return found
     reasons = "; ".join(f"{method} ({flaw})" for method, flaw in flaws.items())
     left_out = [*found.left_out, f"Left out: {reasons}. --all shows them."]
@@ -227,7 +232,7 @@ def interval_of(
     """Apply a method. A cheap one is applied `again`, to see how far chance moves its limits."""
     method, move = plan.method, 0.0
     both, note = limits_of(method, problem.two_sided, shared)
-    shown = np.array([problem.side != "upper", problem.side != "lower"])
+    shown = np.array([problem.request.side != "upper", problem.request.side != "lower"])
     flaws, width = _flaws(both[shown], both, problem, method), float(both[1]) - float(both[0])
     notes = [note, *flaws]
     if plan.seconds <= _CHEAP_SECONDS and 0 < width < math.inf:
@@ -241,7 +246,7 @@ def interval_of(
     lower, upper = np.where(shown, both, [-math.inf, math.inf])
     text = "; ".join(filter(None, notes))
     flaw = text if flaws or np.isnan(both).any() else ""
-    moves = method.rule.is_erratic or (move > _VISIBLE_MOVE and not problem.resamples)
+    moves = method.rule.is_erratic or (move > _VISIBLE_MOVE and not problem.request.resamples)
     return Interval(label, lower, upper, method.resamples, text, flaw, moves, method.name)
 
 

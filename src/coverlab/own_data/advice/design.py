@@ -63,7 +63,7 @@ def design_for(problem: Problem) -> Design:
     _check(problem)
     is_maximum, order = isinstance(problem.inner, Maximum), _order_caution(problem)
     if problem.lag and not is_maximum:
-        problem = replace(problem, roles=replace(problem.roles, series=True), question=None)
+        problem = replace(problem, request=replace(problem.request, series=True), question=None)
     is_series = problem.is_series and not is_maximum
     _check_constants(problem, needs_spread=is_maximum or is_series)
     plain, choice = Plain.of(problem), choice_for(problem)
@@ -78,7 +78,7 @@ def design_for(problem: Problem) -> Design:
         trials = percentile.part.prepare(problem.setting, 399).trials(SharedTrials(problem.batch()))
         doubts += [CUT_OFF if piles_up(problem, trials) else None]
     notes = [*doubts, *cautions(problem), order]
-    panel = panel_for(plain, problem.seed, is_series)
+    panel = panel_for(plain, problem.request.seed, is_series)
     design = Design(problem, plain, panel, {}, usual, list(filter(None, notes)), not any(doubts))
     methods = {x.label: x.part for x in shortlist(problem, choice) if _applies(x.part, design)}
     if not methods:
@@ -120,7 +120,7 @@ def _order_caution(problem: Problem) -> str | None:
             "The rows look serially dependent, so they were taken as a series. If their order "
             "means nothing, give --independent."
         )
-    is_settled = problem.roles.independent or problem.roles.count is not None
+    is_settled = problem.request.independent or problem.request.count is not None
     if not is_settled and any(x.ndim == 1 and is_sorted(x) for x in problem.variables):
         return "The rows are sorted, so serial dependence cannot be checked."
     return None

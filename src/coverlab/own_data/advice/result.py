@@ -129,7 +129,7 @@ class Advice:
 
     def _title(self) -> str:
         problem = self.design.problem
-        return f"Advice on a {percent(problem.level)} {kind_of(problem)} for the {problem}"
+        return f"Advice on a {percent(problem.request.level)} {kind_of(problem)} for the {problem}"
 
     def _headline(self) -> str:
         lower, upper = self.interval
@@ -162,13 +162,13 @@ class Advice:
         return text
 
     def _expectation(self) -> str:
-        misses, alpha = self.verdict.misses, 1 - self.design.problem.level
+        misses, alpha = self.verdict.misses, 1 - self.design.problem.request.level
         (left, right), worst = misses.mean(axis=0), 1 - misses.sum(axis=1).max()
         shares = alpha / 2, 1 - MOST_MISSES * alpha, MOST_IN_A_TAIL * alpha
         tail, least, most = (percent(round(each, 8)) for each in shares)
         where = f"At {self._size(self.n_simulated)}, expect" if self._is_scaled else "Expect"
         misses_it = f"{where} it to miss" if self.design.can_vouch else "On the panel it misses"
-        if self.design.problem.side != "two":
+        if self.design.problem.request.side != "two":
             return (
                 f"{misses_it} about {left + right:.1%} of the time, against "
                 f"{percent(round(alpha, 8))}. At worst it covers {worst:.1%}. Reliable means at "

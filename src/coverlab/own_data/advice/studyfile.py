@@ -46,7 +46,7 @@ def written_study(design: Design, effort: Effort, path: Path) -> Plan:
 
 
 def _functions(design: Design) -> list[Any]:
-    return [each for each in design.problem.plugins if definition_of(each)]
+    return [each for each in design.problem.request.plugins if definition_of(each)]
 
 
 class _Writer:
@@ -56,7 +56,7 @@ class _Writer:
 
     def study(self, effort: Effort) -> dict[str, Any]:
         problem = self._problem
-        files = [each for each in problem.plugins if not definition_of(each)]
+        files = [each for each in problem.request.plugins if not definition_of(each)]
         plugins = [
             Path(os.path.relpath(Path(x).resolve(), self._folder.resolve())).as_posix()
             for x in files
@@ -69,11 +69,11 @@ class _Writer:
             "n": effort.n,
             "estimand": self._labelled(self._design.plain.estimand, problem.estimand.label),
             "methods": [self._method(label, effort) for label in methods],
-            "level": problem.level,
-            **({} if problem.side == "two" else {"side": problem.side}),
+            "level": problem.request.level,
+            **({} if problem.request.side == "two" else {"side": problem.request.side}),
             "replications": effort.replications,
             "resamples": effort.resamples,
-            "seed": problem.seed,
+            "seed": problem.request.seed,
         }
 
     def _population(self, member: PanelMember) -> dict[str, Any]:

@@ -1,11 +1,8 @@
-"""From the arguments of `interval`, `advise` and `pvalue` to checked problems."""
+"""From a request to checked problems."""
 
-import os
 import warnings
 from collections.abc import Mapping
-from contextlib import suppress
-from dataclasses import fields, replace
-from pathlib import Path
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -14,23 +11,20 @@ from coverlab.core import caps
 from coverlab.core.parts import definition_of
 from coverlab.core.samples import Names, Shape
 from coverlab.datafiles.dataset import Dataset
-from coverlab.datafiles.source import Dialect
 from coverlab.errors import InputError, NotApplicableError
 from coverlab.estimands.base import Estimand
 from coverlab.estimands.coefficients import Coefficient
 from coverlab.estimands.custom import CustomEstimand
 from coverlab.estimands.differences import MeanDifference
-from coverlab.own_data.arguments import as_estimand, catalogue_with, entries_of
+from coverlab.methods.base import Method
 from coverlab.own_data.dependence import with_doubts
 from coverlab.own_data.problem import Observed, Problem
 from coverlab.own_data.reading import Wanted, read_data
-from coverlab.own_data.roles import Roles, as_list
-from coverlab.runner.progress import say
+from coverlab.own_data.request import Request, as_estimand, as_list, catalogue_with, entries_of
 from coverlab.spec.catalogue import Catalogue
 from coverlab.spec.entries import Entry
-from coverlab.spec.study import GRIDS, NO_ESTIMAND, SETTINGS, read_argument
+from coverlab.spec.study import NO_ESTIMAND
 
-_LARGE_FILE = 2_000_000  # bytes
 # Within these the eighth powers of the data are numbers, and their differences keep some digits.
 _LARGEST, _LEAST_SPREAD, _LEAST_RELATIVE_SPREAD = 1e36, 1e-36, 1e-12
 _HOW = {
@@ -40,8 +34,8 @@ _HOW = {
 }
 
 
-def read_problem(*arguments: Any, **options: Any) -> Problem:
-    problem, *others = read_problems(*arguments, **options)
+def read_problem(request: Request) -> Problem:
+    problem, *others = read_problems(request)
     if others:
         raise InputError(
             "only `coverlab interval` takes each group on its own. Compare two with --group and an "
@@ -50,61 +44,30 @@ def read_problem(*arguments: Any, **options: Any) -> Problem:
     return problem
 
 
-def read_problems(
-    data: Any,
-    estimand: Any = None,
-    *,
-    methods: Any = None,
-    level: Any = 0.95,
-    side: Any = "two",
-    resamples: Any = None,
-    seed: Any = 0,
-    plugins: Any = None,
-    all: bool = False,
-    quiet: bool = True,
-    category: str = "method",
-    **options: Any,
-) -> list[Problem]:
-    """Return one problem, or one for each group, or raise InputError.
-
-    `methods` are of this `category`. The other options are those of `Roles` and of `Dialect`.
-    """
-    roles = Roles(**{x.name: options.pop(x.name) for x in fields(Roles) if x.name in options})
-    estimand, shapes = as_estimand(estimand)
+def read_problems(request: Request) -> list[Problem]:
+    """Return one problem, or one for each group, or raise InputError."""
+    given, shapes = as_estimand(request.estimand)
+    methods = as_list(request.methods)
     # A function that is passed as a part joins the catalogue, as if from a plugin.
-    named = [x.get("name") if isinstance(x, Mapping) else x for x in (estimand, *as_list(methods))]
-    plugins = list(dict.fromkeys([*as_list(plugins), *filter(definition_of, named)]))
+    named = [x.get("name") if isinstance(x, Mapping) else x for x in (given, *methods)]
+    plugins = list(dict.fromkeys([*as_list(request.plugins), *filter(definition_of, named)]))
+    request = replace(request, plugins=plugins)
     catalogue = catalogue_with(plugins)
-    target = None if estimand is None else _only_estimand(catalogue, estimand)
-    if roles.has_pairs:
-        target = _for_pairs(catalogue, target)
-    settings = {
-        "asked": entries_of(catalogue, category, as_list(methods)),
-        "level": read_argument(GRIDS["level"], level),
-        "side": read_argument(GRIDS["side"], side),
-        "resamples": None if resamples is None else read_argument(SETTINGS["resamples"], resamples),
-        "seed": read_argument(SETTINGS["seed"], seed),
-        **{"catalogue": catalogue, "plugins": plugins, "wants_all": all},
-        "roles": roles,
-    }
-    if settings["side"] != "two" and settings["level"] <= 0.5:
-        raise InputError("a one-sided bound needs a --level above 0.5.")
+    estimand = None if given is None else _only_estimand(catalogue, given)
+    if request.has_pairs:
+        estimand = _for_pairs(catalogue, estimand)
+    asked = entries_of(catalogue, request.category, methods)
     # A table may hold columns that are not meant, but all of a tuple's are.
-    unasked = (Shape.VECTOR, Shape.ROWS) if isinstance(data, tuple) else (Shape.VECTOR,)
-    shapes = shapes or (target.part.shapes if target else unasked)
-    _say_reading(data, quiet)
-    reading = read_data(data, *_wanted(roles, target, shapes, Dialect.of(options)))
+    default = (Shape.VECTOR, Shape.ROWS) if isinstance(request.data, tuple) else (Shape.VECTOR,)
+    shapes = shapes or (estimand.part.shapes if estimand else default)
+    reading = read_data(request, _wanted(request, estimand, shapes))
     _check_scale(reading.data)
-    groups = len(reading.data.groups)
-    is_each = (
-        groups > (2 if target is None else 1) and Shape.GROUPS not in shapes and category != "test"
-    )
-    datasets = (
-        dict(zip(reading.data.labels, reading.data.by_group(), strict=False))
-        if is_each
-        else {"": reading.data}
-    )
-    problems = [_problem(x, target, category, group=k, **settings) for k, x in datasets.items()]
+    datasets = {"": reading.data}
+    most_groups = 2 if estimand is None else 1
+    takes_groups = Shape.GROUPS in shapes or request.category == "test"
+    if len(reading.data.groups) > most_groups and not takes_groups:
+        datasets = dict(zip(reading.data.labels, reading.data.by_group(), strict=True))
+    problems = [_problem(request, catalogue, x, estimand, asked, k) for k, x in datasets.items()]
     return [with_doubts(each, reading, len(problems)) for each in problems]
 
 
@@ -115,58 +78,55 @@ def _only_estimand(catalogue: Catalogue, item: Any) -> Entry[Estimand]:
     return first
 
 
-def _for_pairs(catalogue: Catalogue, target: Entry[Estimand] | None) -> Entry[Estimand]:
-    if target is None or isinstance(target.part, MeanDifference):
+def _for_pairs(catalogue: Catalogue, estimand: Entry[Estimand] | None) -> Entry[Estimand]:
+    if estimand is None or isinstance(estimand.part, MeanDifference):
         return _only_estimand(catalogue, "paired_difference")
-    if target.part.shapes == (Shape.GROUPS,):
+    if estimand.part.shapes == (Shape.GROUPS,):
         raise InputError(
-            f"{target.label} compares independent groups, and not pairs. For the mean difference "
+            f"{estimand.label} compares independent groups, and not pairs. For the mean difference "
             "within pairs, change it to --estimand paired_difference."
         )
-    if Shape.ROWS not in target.part.shapes:
+    if Shape.ROWS not in estimand.part.shapes:
         raise InputError(
-            f"{target.label} is not an estimand of pairs. For that of their differences, put "
+            f"{estimand.label} is not an estimand of pairs. For that of their differences, put "
             "those in a column of their own."
         )
-    return target
+    return estimand
 
 
 def _wanted(
-    roles: Roles, target: Entry[Estimand] | None, shapes: tuple[Shape, ...], dialect: Dialect
-) -> tuple[Roles, Dialect, Wanted]:
+    request: Request, estimand: Entry[Estimand] | None, shapes: tuple[Shape, ...]
+) -> Wanted:
     """Columns that the estimand names need not be named again."""
-    options = target.part.part_options if target and not target.part.user_functions else {}
+    options = estimand.part.part_options if estimand and not estimand.part.user_functions else {}
     names = [*(options.get("columns") or ()), options.get("column")]
-    columns = roles.columns or [each for each in names if isinstance(each, str)]
+    columns = request.columns or [each for each in names if isinstance(each, str)]
     response = options.get("response")
     if columns and isinstance(response, str) and response.lower() not in map(str.lower, columns):
         columns = [*columns, response]
-    is_fit = bool(target and isinstance(getattr(target.part, "first", target.part), Coefficient))
+    is_fit = bool(
+        estimand and isinstance(getattr(estimand.part, "first", estimand.part), Coefficient)
+    )
     named = [x for x in (options.get("term"), response) if is_fit and isinstance(x, str)]
-    return replace(roles, column=columns), dialect, Wanted(shapes, is_fit, named)
-
-
-def _say_reading(data: Any, quiet: bool) -> None:
-    if not isinstance(data, str | os.PathLike):
-        return
-    if str(data) == "-":
-        say("reading standard input", quiet)
-    with suppress(OSError):  # the reader says what is wrong
-        if (size := Path(data).stat().st_size) > _LARGE_FILE:
-            say(f"reading {data} ({size / 1e6:,.0f} MB)", quiet)
+    return Wanted(shapes, columns, is_fit, named)
 
 
 def _problem(
-    data: Dataset, target: Entry[Estimand] | None, category: str, **settings: Any
+    request: Request,
+    catalogue: Catalogue,
+    data: Dataset,
+    estimand: Entry[Estimand] | None,
+    asked: list[Entry[Method]],
+    group: str,
 ) -> Problem:
     variables = len(data.columns) - bool(data.names.unit)
     usual = "mean_difference" if data.labels else "mean" if variables == 1 else "correlation"
-    is_unasked = target is None and category == "test" and not data.names.unit
-    is_unasked &= not any(each.part.rule.takes_units for each in settings["asked"])
-    target = NO_ESTIMAND if is_unasked else target or _only_estimand(settings["catalogue"], usual)
-    part, subject = target.part, _subject(data, target)
+    is_unasked = estimand is None and request.category == "test" and not data.names.unit
+    is_unasked &= not any(each.part.rule.takes_units for each in asked)
+    estimand = NO_ESTIMAND if is_unasked else estimand or _only_estimand(catalogue, usual)
+    part, subject = estimand.part, _subject(data, estimand)
     if data.labels and data.names.unit:
-        data, part = _as_regression(data, target), Coefficient()
+        data, part = _as_regression(data, estimand), Coefficient()
     elif "column" in part.part_options and data.samples.shape is Shape.VECTOR:
         part = replace(part, column=None)  # type: ignore[call-arg]
     elif isinstance(part, CustomEstimand) and data.units and part.column is None:
@@ -177,31 +137,31 @@ def _problem(
     try:
         part = part.bound(data.samples)
         part.check(population, data.sizes[0])
-        part = part.as_vector(population, data.samples) if category == "band" else part
+        part = part.as_vector(population, data.samples) if request.category == "band" else part
         part = part.probed(data.samples)
     except NotApplicableError as reason:
         is_shape = population.shape not in part.shapes or len(data.groups) > 2
         fix = f" {_HOW[part.shapes[0]]}." if is_shape else ""
-        raise InputError(f"{target.label} does not fit these data: {reason}.{fix}") from None
-    if not isinstance(target.part, MeanDifference):
+        raise InputError(f"{estimand.label} does not fit these data: {reason}.{fix}") from None
+    if not isinstance(estimand.part, MeanDifference):
         subject = part.described(data.samples) or subject
-    problem = Problem(data=data, estimand=replace(target, part=part), subject=subject, **settings)
-    problem = replace(problem, asked=list(map(problem.resampled_by_design, problem.asked)))
-    _check_estimate(problem, category)
+    problem = Problem(request, catalogue, data, replace(estimand, part=part), subject, asked, group)
+    problem = replace(problem, asked=list(map(problem.resampled_by_design, asked)))
+    _check_estimate(problem)
     _check_methods(problem)
     return problem
 
 
-def _subject(data: Dataset, target: Entry[Estimand]) -> str:
+def _subject(data: Dataset, estimand: Entry[Estimand]) -> str:
     columns = ", ".join(each for each in data.columns if each != data.names.unit)
-    groups = f", {f' {target.part.relation} '.join(data.labels)}" if data.labels else ""
-    return f"{target.label and f'{target.label} of '}{columns}{groups}"
+    groups = f", {f' {estimand.part.relation} '.join(data.labels)}" if data.labels else ""
+    return f"{estimand.label and f'{estimand.label} of '}{columns}{groups}"
 
 
-def _as_regression(data: Dataset, target: Entry[Estimand]) -> Dataset:
+def _as_regression(data: Dataset, estimand: Entry[Estimand]) -> Dataset:
     """A cluster may lie in both groups, so they become rows with a column for the first."""
     if (
-        not isinstance(target.part, MeanDifference)
+        not isinstance(estimand.part, MeanDifference)
         or len(data.groups) != 2
         or len(data.columns) != 2
     ):
@@ -234,9 +194,9 @@ def _check_scale(data: Dataset) -> None:
                 )
 
 
-def _check_estimate(problem: Problem, category: str) -> None:
+def _check_estimate(problem: Problem) -> None:
     estimand, label = problem.estimand.part, problem.estimand.label
-    if category == "method" and not estimand.is_scalar:
+    if problem.request.category == "method" and not estimand.is_scalar:
         raise InputError(
             f"{label} is a vector, and a method is for one number. Use `coverlab interval` with "
             "--band, such as sup_t, or for a cdf kolmogorov."
@@ -255,11 +215,12 @@ def _check_methods(problem: Problem) -> None:
         if reason := problem.objection(entry.part):
             raise InputError(f"--{entry.part.category} {entry.label} does not apply: {reason}.")
     # Resamples that were asked for must serve the methods that are left to us, too.
-    usual = problem.methods(["percentile"]) if problem.resamples else []
+    usual = problem.methods(["percentile"]) if problem.request.resamples else []
     for entry in problem.asked or usual:
-        given = entry.part.resamples or problem.resamples or caps.RESAMPLES
+        given = entry.part.resamples or problem.request.resamples or caps.RESAMPLES
         if given < (needed := entry.part.resamples_needed(problem.two_sided)):
             raise InputError(
                 f"{given:,} resamples are too few for {entry.label} at level "
-                f"{problem.level:.12g}, which needs {needed:,}. Change --resamples or --level."
+                f"{problem.request.level:.12g}, which needs {needed:,}. "
+                "Change --resamples or --level."
             )

@@ -1,0 +1,178 @@
+"""What a user asks of their data, and the parts that it names, read as in a study file."""
+
+import inspect
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field, fields
+from typing import Any, Literal
+
+import numpy as np
+import yaml
+
+from coverlab.core.parts import definition_of
+from coverlab.core.samples import Shape
+from coverlab.datafiles.source import Dialect
+from coverlab.errors import InputError, did_you_mean
+from coverlab.estimands.custom import estimand
+from coverlab.spec.catalogue import Catalogue
+from coverlab.spec.draft import Draft
+from coverlab.spec.entries import Entry, EntryReader, is_list
+from coverlab.spec.study import GRIDS, SETTINGS, read_argument
+from coverlab.usercode.loading import plugin_parts
+
+_NO_AXIS = object()
+_BUILT_IN: list[tuple[Callable[..., Any], str]] = [
+    *((np.mean, "mean"), (np.median, "median"), (np.var, "variance"), (np.std, "sd")),
+    *((each, "maximum") for each in (np.max, np.amax, max)),
+]
+
+
+def as_list(value: Any) -> list[Any]:
+    return [] if value is None else list(value) if is_list(value) else [value]
+
+
+@dataclass(frozen=True, eq=False)
+class Request:
+    """The arguments of `coverlab.interval`, `pvalue` or `advise`, which document them.
+
+    `by`, `cluster`, `paired` and `count` each name a column, or hold a value for every row.
+    """
+
+    data: Any
+    estimand: Any = None
+    _: KW_ONLY
+    methods: Any = None
+    category: Literal["method", "test", "band"] = "method"  # of the methods
+    column: Any = None
+    by: Any = None
+    group: Sequence[str] | None = None
+    cluster: Any = None
+    paired: Any = None  # for a tuple of sequences: True for pairs, False for groups
+    count: Any = None
+    series: bool = False
+    independent: bool = False
+    dialect: Dialect = field(default_factory=Dialect)
+    level: float = 0.95
+    side: str = "two"
+    all: bool = False
+    resamples: int | None = None
+    seed: int = 0
+    plugins: Any = None
+    quiet: bool = True
+
+    def __post_init__(self) -> None:
+        if self.group is not None and (self.by is None or len(set(self.groups)) != 2):
+            raise InputError("give --group twice, with two labels of the column that --by names.")
+        if "paired" in self.keys and self.by is None:
+            raise InputError(
+                "--paired matches the rows of two groups, so it needs --by. If each row is a pair, "
+                "give --column twice and --estimand paired_difference."
+            )
+        if self.series + self.independent + (self.cluster is not None) > 1:
+            raise InputError("give only one of --series, --cluster and --independent.")
+        if self.count is not None and (self.series or "paired" in self.keys):
+            raise InputError(
+                "--count goes with neither --series nor --paired, which need single rows."
+            )
+        # These may be given as text, such as 95% or 1e4, as in a study file.
+        for option in (GRIDS["level"], GRIDS["side"], SETTINGS["resamples"], SETTINGS["seed"]):
+            value = getattr(self, option.name)
+            if value is not None or option.name != "resamples":
+                object.__setattr__(self, option.name, read_argument(option, value))
+        if self.side != "two" and self.level <= 0.5:
+            raise InputError("a one-sided bound needs a --level above 0.5.")
+
+    @property
+    def columns(self) -> list[str]:
+        return list(map(str, as_list(self.column)))
+
+    @property
+    def groups(self) -> list[str]:
+        return list(map(str, as_list(self.group)))
+
+    @property
+    def has_pairs(self) -> bool:
+        return self.paired is True or "paired" in self.keys
+
+    @property
+    def keys(self) -> dict[str, Any]:
+        """The labels that are given, by their role."""
+        given = {"by": self.by, "cluster": self.cluster, "paired": self.paired, "count": self.count}
+        return {k: x for k, x in given.items() if x is not None and not isinstance(x, bool)}
+
+
+def dialect_of(function: Callable[..., Any], keywords: Mapping[str, Any]) -> Dialect:
+    """Read the keywords that a public function's signature does not name."""
+    parameters = inspect.signature(function).parameters.values()
+    named = [x.name for x in parameters if x.kind != x.VAR_KEYWORD]
+    known = [*named, *(x.name for x in fields(Dialect))]
+    for name in keywords.keys() - set(known):
+        hint = did_you_mean(name, known)
+        raise InputError(f'unknown keyword "{name}".{hint} There are: {", ".join(known)}.')
+    return Dialect.of(keywords)
+
+
+def catalogue_with(plugins: list[Any]) -> Catalogue:
+    catalogue = Catalogue()
+    for plugin in plugins:
+        try:
+            catalogue.add(plugin_parts(plugin))
+        except ValueError as error:
+            raise InputError(f"--plugin: {error}") from None
+    return catalogue
+
+
+def entries_of(catalogue: Catalogue, category: str, items: list[Any]) -> list[Entry[Any]]:
+    draft = Draft(None)
+    parsed = [_parsed(category, item) for item in items]
+    reader, where = EntryReader(draft, catalogue), (f"--{category}",)
+    found = reader.entries(category, parsed[0] if len(parsed) == 1 else parsed, where)
+    draft.raise_mistakes()
+    return found
+
+
+def _parsed(category: str, item: Any) -> Any:
+    if not (isinstance(item, str) and ":" in item):
+        return item
+    try:
+        return yaml.safe_load(item)
+    except (yaml.YAMLError, RecursionError):
+        example = "'{name: quantile, p: 0.9}'"
+        raise InputError(
+            f'--{category}: cannot read "{item[:80]}". Write it as {example}.'
+        ) from None
+
+
+def as_estimand(given: Any) -> tuple[Any, tuple[Shape, ...] | None]:
+    """Make a plain function an estimand, and say which shapes it takes. Leave all else as it is.
+
+    A function of several arguments gets a group or a column in each, as in SciPy.
+    """
+    if not callable(given) or definition_of(given):
+        return given, None
+    if name := next((name for function, name in _BUILT_IN if function is given), None):
+        return name, None
+    required, axis = _arguments_of(given)
+    takes_several = required > 1
+
+    def plain(sample: Any, **options: Any) -> Any:
+        if not takes_several:
+            return given(sample, **options)
+        return given(*(sample if isinstance(sample, tuple) else sample.T), **options)
+
+    def along_axis(sample: Any, axis: Any = axis) -> Any:
+        return plain(sample, axis=axis)
+
+    chosen: Any = plain if axis is _NO_AXIS else along_axis
+    own_name = getattr(given, "__name__", "")
+    chosen.__name__ = f"your_{own_name if own_name.isidentifier() else 'function'}"
+    return estimand(chosen), (Shape.ROWS, Shape.GROUPS if takes_several else Shape.VECTOR)
+
+
+def _arguments_of(function: Callable[..., Any]) -> tuple[int, Any]:
+    """Return how many samples a function takes, and the default of its parameter `axis`."""
+    try:
+        arguments = dict(inspect.signature(function).parameters)
+    except ValueError:  # as for `min`
+        return 1, _NO_AXIS
+    axis = arguments.pop("axis").default if "axis" in arguments else _NO_AXIS
+    return sum(x.default is x.empty and x.kind < x.VAR_POSITIONAL for x in arguments.values()), axis
