@@ -40,8 +40,10 @@ def rates_on_panel(design):
     """Simulate as `advise` does, but with no files."""
     found = []
     for place, member in enumerate(design.panel):
-        setting, truth = design.setting(design.n, place), member.truth
-        cell = Cell(design.problem.request.seed, member.population, design.n, setting.estimand)
+        setting, truth = design.setting(design.problem.n, place), member.truth
+        cell = Cell(
+            design.problem.request.seed, member.population, design.problem.n, setting.estimand
+        )
         prepared = (each.prepare(setting, RESAMPLES) for each in design.methods.values())
         procedures = tuple(interval_procedure(each, 0.95) for each in prepared)
         results = compute(cell, procedures, range(REPLICATIONS)).values()

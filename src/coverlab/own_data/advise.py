@@ -110,7 +110,7 @@ def advice_for(request: Request, out: Path, jobs: int | None, report: bool) -> A
             return interval_of(label, sized(problem, design.methods[label]), problem, shared, again)
 
         verdict, larger = verdict_on(design, rates_of(results), apply), None
-        if design.can_vouch and not verdict.reliable and effort.n == design.n:
+        if design.can_vouch and not verdict.reliable and effort.n == design.problem.n:
             say(f"{name}: trying larger samples", quiet)
             larger = size_needed(design, verdict, effort.n, pool)
     return Advice(design, effort, verdict, larger, study, results)

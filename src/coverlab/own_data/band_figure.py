@@ -5,7 +5,6 @@ from pathlib import Path
 import pandas as pd
 from matplotlib.patches import Patch
 
-from coverlab.estimands.vectors import Cdf, Curve
 from coverlab.own_data.problem import Problem
 from coverlab.report.canvas import Chart, dodged, literal, looks_of, panels, save_figure, styled
 
@@ -18,19 +17,19 @@ def save_band_figure(problem: Problem, found: pd.DataFrame, path: Path) -> None:
 
 @styled
 def _chart(problem: Problem, found: pd.DataFrame) -> Chart:
-    vector, looks, names = problem.estimand.part, looks_of(found["method"]), problem.data.columns
+    looks, names = looks_of(found["method"]), problem.data.columns
+    is_curve, is_cdf = problem.target == "curve", problem.target == "cdf"
     labels = "component", "estimate"
-    if isinstance(vector, Curve):
-        x, y = (names[int(i) - 1] for i in vector.first.columns or (1, 2))
+    if is_curve and problem.fit:
+        x, y = (names[int(i) - 1] for i in problem.fit.columns or (1, 2))
         labels = literal(x), literal(y)
-    elif isinstance(vector, Cdf):
+    elif is_cdf:
         labels = literal(names[0]), "share up to it"
     legend = [(name, Patch(color=look.colour, alpha=0.3)) for name, look in looks.items()]
     figure, (panel,) = panels([""], 1, 3.0, labels, legend=legend)
     for i, (name, look) in enumerate(looks.items()):
         own = found[found["method"] == name].sort_values("at")
-        if isinstance(vector, Curve | Cdf):
-            is_cdf = isinstance(vector, Cdf)
+        if is_curve or is_cdf:
             limits = own["at"], own["lower"], own["upper"]
             panel.fill_between(
                 *limits, step="post" if is_cdf else None, color=look.colour, alpha=0.3
@@ -42,9 +41,7 @@ def _chart(problem: Problem, found: pd.DataFrame) -> Chart:
             panel.vlines(at, own["lower"], own["upper"], color=look.colour)
             panel.plot(at, own["estimate"], "o", color=look.colour)
             panel.locator_params(axis="x", integer=True)
-    if isinstance(vector, Curve):
-        rows = vector.first.rows(problem.samples)[0]
-        panel.plot(
-            *rows[:: len(rows) // _MOST_DOTS + 1].T, ".", color="0.4", markersize=3, zorder=0
-        )
+    if is_curve:
+        step = len(problem.rows) // _MOST_DOTS + 1
+        panel.plot(*problem.rows[::step].T, ".", color="0.4", markersize=3, zorder=0)
     return Chart(found.attrs["title"], figure)

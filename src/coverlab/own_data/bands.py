@@ -1,13 +1,14 @@
 """Simultaneous bands on a user's data."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
 
 from coverlab.errors import InputError
-from coverlab.estimands.vectors import Cdf, Coefficients, Curve, VectorEstimand
+from coverlab.estimands.coefficients import Coefficient
+from coverlab.estimands.vectors import Cdf, VectorEstimand
 from coverlab.kinds.bands.band import Curves, components_in
 from coverlab.own_data.cautions import LOCAL_BIAS, remarks_on_data
 from coverlab.own_data.planning import read_problem
@@ -43,8 +44,7 @@ def bands_frame(request: Request, figure: str | Path | None) -> pd.DataFrame:
 
 def _banded(problem: Problem) -> pd.DataFrame:
     """Return a row for each band and component."""
-    vector, setting = problem.estimand.part, problem.setting
-    assert isinstance(vector, VectorEstimand)
+    vector, setting = cast(VectorEstimand, problem.inner), problem.setting
     affordable = min(max(_DRAWS // (setting.n * components_in(setting)), _FEWEST), _RESAMPLES)
     shared, frames, notes = SharedTrials(problem.batch()), [], remarks_on_data(problem)
     if problem.data.units:
@@ -58,9 +58,9 @@ def _banded(problem: Problem) -> pd.DataFrame:
             trials := band.trials(shared), problem.request.level
         )
         values = {"estimate": Curves(trials).estimate, "lower": lower, "upper": upper}
-        if isinstance(vector, Cdf):
+        if problem.target == "cdf":
             ordered = np.sort(problem.samples.values)
-            values = {name: vector.at_points(ordered, x) for name, x in values.items()}
+            values = {name: cast(Cdf, vector).at_points(ordered, x) for name, x in values.items()}
         names = {"method": entry.label, "component": range(1, vector.at.size + 1), "at": vector.at}
         frames.append(
             pd.DataFrame(
@@ -73,14 +73,13 @@ def _banded(problem: Problem) -> pd.DataFrame:
             notes.append(
                 f"{entry.label} is from {band.resamples:,} resamples, seed {problem.request.seed}."
             )
-    if isinstance(vector, Coefficients):
-        notes.append(
-            f"The components are, in order: {', '.join(vector.first.terms(problem.samples))}."
-        )
-    if isinstance(vector, Curve) and not vector.first.is_least_squares:
+    if problem.target == "coefficients":
+        terms = cast(Coefficient, problem.fit).terms(problem.samples)
+        notes.append(f"The components are, in order: {', '.join(terms)}.")
+    if problem.fit and not problem.fit.is_least_squares:
         notes.append(_BIAS)
-    if isinstance(vector, Curve):
-        x = vector.first.rows(problem.samples)[0, :, 0]
+    if problem.target == "curve":
+        x = problem.rows[:, 0]
         if beyond := [f"{at:g}" for at in vector.at if not x.min() <= at <= x.max()]:
             notes.append(f"At {listed(beyond)} the fit is extrapolated beyond the data.")
     found = pd.concat(frames, ignore_index=True)

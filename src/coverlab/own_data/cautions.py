@@ -3,9 +3,6 @@
 import numpy as np
 
 from coverlab.datafiles.dataset import COLUMNS_USED
-from coverlab.estimands.curves import FittedCurve
-from coverlab.estimands.moments import ExpMean, Mean, Sd, Variance
-from coverlab.estimands.reduced import PairedDifference
 from coverlab.own_data.problem import Problem
 from coverlab.own_data.recommend import informative
 
@@ -15,7 +12,7 @@ LOCAL_BIAS = "A local fit is biased where the curve bends"
 
 def remarks_on_data(problem: Problem) -> list[str]:
     """Return how the data were read, and what every result assumes of them."""
-    is_paired = problem.request.has_pairs or isinstance(problem.estimand.part, PairedDifference)
+    is_paired = problem.request.has_pairs or problem.is_paired
     units = "clusters" if problem.data.units else "pairs" if is_paired else "rows"
     if units == "rows" and problem.request.count is not None:
         units = "the counted observations"
@@ -29,18 +26,15 @@ def remarks_on_data(problem: Problem) -> list[str]:
 
 def cautions(problem: Problem) -> list[str]:
     """Return the doubts about the data, without the note on which columns were used."""
-    found, estimand = (
-        [x for x in problem.data.notes if not x.startswith(COLUMNS_USED)],
-        problem.inner,
-    )
-    if problem.group and estimand.user_functions:
+    found = [x for x in problem.data.notes if not x.startswith(COLUMNS_USED)]
+    if problem.group and not problem.target:
         found.append(
             "The function was applied to each group on its own. One that compares two groups takes "
             "two arguments."
         )
-    if isinstance(estimand, FittedCurve) and not estimand.is_least_squares:
+    if problem.fit and not problem.fit.is_least_squares:
         found.append(f"{LOCAL_BIAS}, and no interval here allows for that.")
-    if isinstance(estimand, Mean | ExpMean | Variance | Sd) and not problem.is_binary:
+    if problem.target in ("mean", "exp_mean", "variance", "sd") and not problem.is_binary:
         (values,) = problem.variables
         squares = (values - values.mean()) ** 2
         if 0 < (count := informative(values)) < min(len(values), _ENOUGH_FOR_TAILS):

@@ -16,8 +16,6 @@ from numpy.polynomial.legendre import legvander
 
 from coverlab.core.arrays import Floats, Ints
 from coverlab.core.streams import numpy_generator
-from coverlab.estimands.differences import MeanDifference
-from coverlab.estimands.least_squares import LeastSquares
 from coverlab.own_data.columns import Column, doubt_about_counts, doubt_about_order, unused_columns
 from coverlab.own_data.problem import Problem
 from coverlab.own_data.reading import Reading
@@ -65,11 +63,10 @@ def with_doubts(problem: Problem, reading: Reading, problems: int) -> Problem:
 
 def effects_of(problem: Problem) -> list[Floats]:
     """Return each group's effects on the estimate. Ranks stand in for those with no formula."""
-    estimand, samples = problem.estimand.part, problem.samples
-    estimand = getattr(estimand, "first", estimand)  # of a vector's components
+    estimand, samples = problem.fit or problem.estimand.part, problem.samples
     is_small = problem.variables[0].ndim == 2 and sum(samples.sizes) <= _MOST_JACKKNIFED
     with np.errstate(all="ignore"):
-        if estimand.has_influence and not estimand.user_functions:
+        if problem.has_influence and problem.target:
             effects = estimand.influence(samples)
         elif estimand.has_estimator and is_small:
             effects = estimand.jackknife(samples)
@@ -160,8 +157,8 @@ class _Check:
         changes = [np.diff(x.codes) != 0 for x in columns if x.is_in_runs]
         runs = np.append(0, np.any([np.diff(self.groups) != 0, *changes], axis=0).cumsum())
         variables = list(np.concatenate(list(map(_as_matrix, self.problem.variables))).T)
-        part = self.problem.estimand.part
-        outcome = variables.pop(part.response_place if isinstance(part, LeastSquares) else -1)
+        fit = self.problem.fit
+        outcome = variables.pop(fit.response_place if fit and self.problem.inner.is_scalar else -1)
         if is_sorted(outcome, runs) and not any(map(is_sorted, variables)):
             return None
         keys = [x for x in (*variables, *(x.order for x in columns)) if is_sorted(x, runs)]
@@ -205,12 +202,14 @@ class _Check:
         return count == needed or bool(seen > others.mean() + 6 * others.std())
 
     def _question(self, column: Column, is_pairs: bool, fault: str) -> str:
-        name, part = column.name, self.problem.estimand.part
+        name, problem = column.name, self.problem
         option = f"{'--paired' if is_pairs else '--cluster'} {shlex.quote(name)}"
         if not name:
             option = "--estimand paired_difference, as the only estimand"
         elif (
-            self.problem.data.labels and part.has_estimator and not isinstance(part, MeanDifference)
+            problem.data.labels
+            and problem.inner.has_estimator
+            and problem.target != "mean_difference"
         ):
             option += " and, as the only estimand, --estimand mean_difference"
         rows = f"Rows with the same {name}" if name else "The groups' values in the same row"

@@ -14,11 +14,9 @@ from coverlab.datafiles.dataset import Dataset
 from coverlab.errors import InputError, NotApplicableError
 from coverlab.estimands.base import Estimand
 from coverlab.estimands.coefficients import Coefficient
-from coverlab.estimands.custom import CustomEstimand
-from coverlab.estimands.differences import MeanDifference
 from coverlab.methods.base import Method
 from coverlab.own_data.dependence import with_doubts
-from coverlab.own_data.problem import Observed, Problem
+from coverlab.own_data.problem import Observed, Problem, target_of
 from coverlab.own_data.reading import Wanted, read_data
 from coverlab.own_data.request import Request, as_estimand, as_list, catalogue_with, entries_of
 from coverlab.spec.catalogue import Catalogue
@@ -79,7 +77,7 @@ def _only_estimand(catalogue: Catalogue, item: Any) -> Entry[Estimand]:
 
 
 def _for_pairs(catalogue: Catalogue, estimand: Entry[Estimand] | None) -> Entry[Estimand]:
-    if estimand is None or isinstance(estimand.part, MeanDifference):
+    if estimand is None or target_of(estimand.part) == "mean_difference":
         return _only_estimand(catalogue, "paired_difference")
     if estimand.part.shapes == (Shape.GROUPS,):
         raise InputError(
@@ -98,15 +96,14 @@ def _wanted(
     request: Request, estimand: Entry[Estimand] | None, shapes: tuple[Shape, ...]
 ) -> Wanted:
     """Columns that the estimand names need not be named again."""
-    options = estimand.part.part_options if estimand and not estimand.part.user_functions else {}
+    target = target_of(estimand.part) if estimand else ""
+    options = estimand.part.part_options if estimand and target else {}
     names = [*(options.get("columns") or ()), options.get("column")]
     columns = request.columns or [each for each in names if isinstance(each, str)]
     response = options.get("response")
     if columns and isinstance(response, str) and response.lower() not in map(str.lower, columns):
         columns = [*columns, response]
-    is_fit = bool(
-        estimand and isinstance(getattr(estimand.part, "first", estimand.part), Coefficient)
-    )
+    is_fit = target in ("coefficient", "coefficients")
     named = [x for x in (options.get("term"), response) if is_fit and isinstance(x, str)]
     return Wanted(shapes, columns, is_fit, named)
 
@@ -129,8 +126,9 @@ def _problem(
         data, part = _as_regression(data, estimand), Coefficient()
     elif "column" in part.part_options and data.samples.shape is Shape.VECTOR:
         part = replace(part, column=None)  # type: ignore[call-arg]
-    elif isinstance(part, CustomEstimand) and data.units and part.column is None:
-        part = replace(part, column=tuple(range(2, len(data.columns) + 1)))  # all but the clusters
+    elif data.units and not target_of(part) and "column" not in part.part_options:
+        all_but_clusters = tuple(range(2, len(data.columns) + 1))
+        part = replace(part, column=all_but_clusters)  # type: ignore[call-arg]
     if sum(data.sizes) > caps.SAMPLE_SIZE:
         raise InputError(f"the data may have at most {caps.SAMPLE_SIZE:,} rows.")
     population = Observed(data=data)
@@ -143,7 +141,7 @@ def _problem(
         is_shape = population.shape not in part.shapes or len(data.groups) > 2
         fix = f" {_HOW[part.shapes[0]]}." if is_shape else ""
         raise InputError(f"{estimand.label} does not fit these data: {reason}.{fix}") from None
-    if not isinstance(estimand.part, MeanDifference):
+    if target_of(estimand.part) != "mean_difference":
         subject = part.described(data.samples) or subject
     problem = Problem(request, catalogue, data, replace(estimand, part=part), subject, asked, group)
     problem = replace(problem, asked=list(map(problem.resampled_by_design, asked)))
@@ -161,7 +159,7 @@ def _subject(data: Dataset, estimand: Entry[Estimand]) -> str:
 def _as_regression(data: Dataset, estimand: Entry[Estimand]) -> Dataset:
     """A cluster may lie in both groups, so they become rows with a column for the first."""
     if (
-        not isinstance(estimand.part, MeanDifference)
+        target_of(estimand.part) != "mean_difference"
         or len(data.groups) != 2
         or len(data.columns) != 2
     ):

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -13,9 +13,12 @@ from coverlab.core.samples import Samples, Shape
 from coverlab.datafiles.dataset import Dataset
 from coverlab.errors import NotApplicableError
 from coverlab.estimands.base import Estimand
-from coverlab.estimands.differences import MeanDifference
-from coverlab.estimands.moments import Mean
-from coverlab.estimands.reduced import OfColumn, Reduced
+from coverlab.estimands.coefficients import Coefficient
+from coverlab.estimands.columns import RowEstimand
+from coverlab.estimands.least_squares import LeastSquares
+from coverlab.estimands.linear import is_linear
+from coverlab.estimands.reduced import Reduced
+from coverlab.estimands.vectors import Fitted
 from coverlab.kinds.intervals.kind import two_sided
 from coverlab.methods.base import Method
 from coverlab.own_data.request import Request, entries_of
@@ -29,6 +32,12 @@ from coverlab.spec.entries import Entry
 from coverlab.trials.batch import Batch
 
 _TRANSFORMS = {(0.0, np.inf): "log", (0.0, 1.0): "logit", (-1.0, 1.0): "fisher_z"}  # by valid range
+_BINARY_RANGES = {"mean": (0.0, 1.0), "mean_difference": (-1.0, 1.0)}
+
+
+def target_of(estimand: Estimand) -> str:
+    """Return a built-in estimand's name in the catalogue, and "" for a user's."""
+    return "" if estimand.user_functions else estimand.name
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -92,6 +101,11 @@ class Problem:
     def is_series(self) -> bool:
         return self.request.series
 
+    @property
+    def n(self) -> int:
+        """The data's size as a study counts it."""
+        return self.data.units or self.data.sizes[0]
+
     @cached_property
     def samples(self) -> Samples:
         return self.data.samples
@@ -110,33 +124,82 @@ class Problem:
         return two_sided(self.request.level, self.request.side)
 
     @property
+    def _reduced(self) -> Reduced | None:
+        """The wrapper that takes the estimand's variable from rows, if there is one."""
+        part = self.estimand.part
+        return part if isinstance(part, Reduced) else None
+
+    @property
     def inner(self) -> Estimand:
         """The estimand, or that of the one variable that it takes from rows."""
-        part = self.estimand.part
-        return part.inner if isinstance(part, Reduced) else part
+        return self._reduced.inner if self._reduced else self.estimand.part
+
+    @property
+    def target(self) -> str:
+        """What is estimated: "mean" also for a column of rows, or the differences of pairs."""
+        return target_of(self.inner)
+
+    @property
+    def is_paired(self) -> bool:
+        return target_of(self.estimand.part) == "paired_difference"
 
     @cached_property
     def variables(self) -> tuple[Floats, ...]:
-        """The groups, or that variable."""
-        part = self.estimand.part
-        return (
-            tuple(part.variable(self.samples).values)
-            if isinstance(part, Reduced)
-            else self.data.groups
-        )
+        """The groups, or the variable that the estimand takes from rows."""
+        if self._reduced:
+            return tuple(self._reduced.variable(self.samples).values)
+        return self.data.groups
+
+    @property
+    def fit(self) -> LeastSquares | None:
+        """The regression that the estimand comes from, if any."""
+        if self.target in ("curve", "coefficients"):
+            return cast(Fitted, self.inner).first
+        is_fit = self.target in ("coefficient", "curve_value", "curve_contrast")
+        return cast(LeastSquares, self.inner) if is_fit else None
+
+    @property
+    def rows(self) -> Floats:
+        """The columns that an estimand of rows uses, in its order, with factors as indicators."""
+        if self._reduced or not self.target:
+            return self.variables[0]
+        return np.asarray(cast(RowEstimand, self.fit or self.inner).rows(self.samples)[0])
+
+    @property
+    def unbound(self) -> Estimand:
+        """The estimand for data that hold just `rows`, after the clusters if any."""
+        if self.samples.shape is not Shape.ROWS or not (self._reduced or self.target):
+            return self.estimand.part
+        inner: Any = self.inner
+        if self.target == "coefficient":
+            return Coefficient(term=inner.term, degree=inner.degree)
+        if not self._reduced:
+            inner = replace(inner, columns=None)
+        elif self.data.units and not self.target:
+            inner = replace(inner, column=tuple(range(2, self.rows[0].size + 2)))
+        return cast(Estimand, inner)
+
+    @property
+    def is_linear(self) -> bool:
+        return is_linear(self.inner)
+
+    @property
+    def has_influence(self) -> bool:
+        return (self.fit or self.inner).has_influence
+
+    @property
+    def has_formula(self) -> bool:
+        return self.inner.has_formula
 
     @property
     def is_binary(self) -> bool:
-        is_difference = isinstance(self.estimand.part, Reduced) and not isinstance(
-            self.estimand.part, OfColumn
-        )
-        return not is_difference and all(map(family_of, self.variables))
+        return not self.is_paired and all(map(family_of, self.variables))
 
     @property
     def valid_range(self) -> tuple[float, float]:
-        if self.is_binary and isinstance(self.inner, Mean | MeanDifference):
-            return (0.0 if isinstance(self.inner, Mean) else -1.0), 1.0
-        return self.estimand.part.valid_range
+        if self.is_binary and self.target in _BINARY_RANGES:
+            return _BINARY_RANGES[self.target]
+        return self.inner.valid_range
 
     def batch(self, repeat: int = 0) -> Batch:
         """Return the data as a replication. Each `repeat` gets random numbers of its own."""

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from string import Template
-from typing import Any
+from typing import Any, cast
 
 import pandas as pd
 
@@ -105,8 +105,7 @@ def pvalues_frame(request: Request) -> pd.DataFrame:
     affordable = min(max(_DRAWS // sum(problem.data.sizes), _FEWEST), _RESAMPLES)
     shared, lines, counts = SharedTrials(problem.batch()), [], []
     for entry in problem.asked:
-        test = problem.prepared(entry.part, affordable)
-        assert isinstance(test, HypothesisTest)
+        test = cast(HypothesisTest, problem.prepared(entry.part, affordable))
         line = {"test": entry.label, "null_hypothesis": _null_hypothesis(test, problem)}
         columns = test.columns(problem.request.level, shared)
         lines.append(line | {name: values[0] for name, values in columns.items()})

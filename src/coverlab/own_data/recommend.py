@@ -1,19 +1,12 @@
 """Which interval to lead with, by a fixed rule that follows the studies in configs/."""
 
-from typing import Any, NamedTuple
+from collections.abc import Callable, Collection
+from operator import attrgetter
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 from coverlab.core.arrays import Floats
-from coverlab.estimands.curves import FittedCurve
-from coverlab.estimands.differences import GroupDifference, MeanDifference
-from coverlab.estimands.effects import CohensD, IndirectEffect, OddsRatio
-from coverlab.estimands.linear import is_linear
-from coverlab.estimands.moments import Mean, Sd, Variance
-from coverlab.estimands.order import Maximum, OrderEstimand
-from coverlab.estimands.paired import Ratio
-from coverlab.estimands.ranks import Auc
-from coverlab.estimands.reduced import PairedDifference
 from coverlab.methods import tuned
 from coverlab.own_data.columns import is_handful
 from coverlab.own_data.dependence import effects_of, lag_correlation
@@ -25,6 +18,41 @@ _FEWEST_EFFECTIVE = 20  # independent rows that a series is worth
 _TIED = 0.25  # the share of repeats from which interpolation no longer helps
 
 
+_QUANTILES = ("median", "quantile")
+_NOT_SMOOTH = ("median_difference", "quantile_difference", "curve_value", "curve_contrast")
+_CLASSICAL = {
+    "mean": "student_t",
+    "mean_difference": "welch_t",
+    "variance": "bonett",
+    "sd": "bonett",
+}
+_STUDENTIZED = {"name": "bootstrap_t"}  # on the scale that suits the estimand's range
+_CLUSTER_T = {"name": "bootstrap_t", "scheme": "cluster"}
+_CLUSTER_PERCENTILE = {"name": "percentile", "scheme": "cluster"}
+_BLOCK_T = {"name": "bootstrap_t", "scheme": "circular_block"}
+_BLOCK_PERCENTILE = {"name": "percentile", "scheme": "circular_block"}
+_EQUAL_VARIANCES = {"name": "robust_t", "errors": "classical", "label": "classical"}
+_REASONS = {
+    "few": "Its standard error and degrees of freedom allow for few, unequal clusters.",
+    "clusters": "It resamples whole clusters.",
+    "blocks": "It resamples blocks of neighbouring rows, which keep their dependence.",
+    "proportion": "It covers close to its level even with no events, and stays in range.",
+    "odds": "It covers close to its level whenever no cell is empty.",
+    "ties": "It covers at least at its level for any population, however many values are tied.",
+    "continuous": "It covers close to its level for any continuous population.",
+    "pairs": "Differences within pairs tend to be symmetric, as these are; then it is the best.",
+    "tails": "Of the intervals we have studied, its tails come nearest their level on skewed data "
+    "too.",
+    "robust": "It allows for unequal variances, and for the few rows that may decide a "
+    "coefficient.",
+    "exact": "It is exact for normal groups of one variance, and holds up in groups of like size.",
+    "paths": "It keeps its level where one path is 0, and BCa does not.",
+    "accurate": "It is second-order accurate, and the best of the bootstrap's in our studies.",
+    "steady": "It is the steadiest of the bootstrap's where the estimator is not smooth.",
+    "general": "It allows for bias and skewness, and needs no standard-error formula.",
+}
+
+
 class Choice(NamedTuple):
     """Methods are written as in a study."""
 
@@ -32,59 +60,73 @@ class Choice(NamedTuple):
     why: str
     others: tuple[Any, ...] = ()
 
+    def withheld(self, why: str) -> "Choice":
+        """Recommend nothing, but show the same methods."""
+        return Choice(None, why, (self.best, *self.others))
+
+    def label_in(self, problem: Problem) -> str | None:
+        """Return the best method's label, if there is one that applies."""
+        entries = problem.methods([self.best] if self.best else [])
+        return entries[0].label if entries else None
+
+
+class _Row(NamedTuple):
+    """A line of the table. The first whose design, targets and condition fit is taken."""
+
+    design: Literal["iid", "clusters", "series"]
+    targets: Collection[str] | None  # None for any
+    condition: Callable[[Problem], bool] | None
+    limit: Callable[[Problem, Choice], Choice] | None  # withholds the choice from too little data
+    methods: tuple[Any, ...]  # the best, and others to compare
+    reason: str
+
 
 def choice_for(problem: Problem) -> Choice:
-    if reason := _why_no_bootstrap(problem):
-        is_independent = not (problem.data.units or problem.is_series)
-        if not (is_independent and isinstance(problem.inner, OrderEstimand)) or isinstance(
-            problem.inner, Maximum
-        ):
-            return Choice(None, reason)
-    if problem.data.units:
-        return _for_clusters(problem)
-    if problem.is_series:
-        return _for_series(problem)
-    if problem.is_binary and isinstance(problem.inner, Mean | MeanDifference | OddsRatio):
-        return _for_proportions(problem)
-    if isinstance(problem.inner, OrderEstimand):
-        return _for_quantile(problem, () if reason else ("percentile",))
-    if isinstance(problem.inner, Mean | MeanDifference | Variance | Sd):
-        return _for_moments(problem)
-    if is_linear(problem.inner):
-        why = "It allows for unequal variances, and for the few rows that may decide a coefficient."
-        classical = {"name": "robust_t", "errors": "classical", "label": "classical"}
-        return Choice("robust_t", why, ("wild_restricted", classical))
-    return _by_bootstrap(problem)
+    design = "clusters" if problem.data.units else "series" if problem.is_series else "iid"
+    needs_bootstrap = design != "iid" or problem.target not in _QUANTILES
+    if needs_bootstrap and (why := _why_no_bootstrap(problem)):
+        return Choice(None, why)
+    row = _row_for(problem, design)
+    best, *others = (_with_transform(each, problem) for each in row.methods)
+    choice = Choice(best, _REASONS[row.reason], tuple(others))
+    return row.limit(problem, choice) if row.limit else choice
+
+
+def block_method(problem: Problem) -> Any:
+    """Return the method that would be recommended if the rows were a series."""
+    return _with_transform(_row_for(problem, "series").methods[0], problem)
+
+
+def _row_for(problem: Problem, design: str) -> _Row:
+    rows = [x for x in _TABLE if x.design == design]
+    rows = [x for x in rows if x.targets is None or problem.target in x.targets]
+    return next(x for x in rows if x.condition is None or x.condition(problem))
+
+
+def _with_transform(method: Any, problem: Problem) -> Any:
+    if problem.transform and method in (_STUDENTIZED, _CLUSTER_T, _BLOCK_T):
+        return {"name": "bootstrap_t", "transform": problem.transform, **method}
+    return method
 
 
 def _why_no_bootstrap(problem: Problem) -> str | None:
-    estimand = problem.inner
-    within = estimand.within if isinstance(estimand, GroupDifference) else estimand
-    if isinstance(within, Maximum):
+    if problem.target == "maximum":
         return (
             "The ordinary bootstrap fails for a maximum at any n: no resample goes beyond the "
             "largest value, and most repeat it. An interval needs an assumption about the tail."
         )
-    share = min(within.share, 1 - within.share) if isinstance(within, OrderEstimand) else 1
-    if share < 0.5 and min(problem.data.sizes) * share < _FEWEST_BEYOND:
-        return (
-            f"Fewer than {_FEWEST_BEYOND} values lie beyond this quantile. The bootstrap fails "
-            "there as it does for a maximum, since no resample goes beyond the data."
-        )
-    if isinstance(estimand, Ratio):
-        below = (
-            problem.data.groups[1]
-            if problem.data.labels
-            else estimand.rows(problem.samples)[0, :, 1]
-        )
+    if problem.target in ("quantile", "quantile_difference"):
+        p = problem.inner.part_options["p"]
+        if p != 0.5 and min(problem.data.sizes) * min(p, 1 - p) < _FEWEST_BEYOND:
+            return (
+                f"Fewer than {_FEWEST_BEYOND} values lie beyond this quantile. The bootstrap fails "
+                "there as it does for a maximum, since no resample goes beyond the data."
+            )
+    if problem.target == "ratio":
+        below = problem.data.groups[1] if problem.data.labels else problem.rows[:, 1]
         if abs(below.mean()) * np.sqrt(len(below)) < 3 * below.std():
             return "The denominator's mean may be near 0, and then the ratio has no bound."
     return None
-
-
-def _studentized(problem: Problem, **options: str) -> dict[str, Any]:
-    transform = {"transform": problem.transform} if problem.transform else {}
-    return {"name": "bootstrap_t", **transform, **options}
 
 
 def few_clusters(problem: Problem) -> str | None:
@@ -97,120 +139,100 @@ def few_clusters(problem: Problem) -> str | None:
     )
 
 
-def _for_clusters(problem: Problem) -> Choice:
-    percentile, studentized = (
-        {"name": "percentile", "scheme": "cluster"},
-        _studentized(problem, scheme="cluster"),
-    )
-    if is_linear(problem.estimand.part):
-        if why := few_clusters(problem):
-            return Choice(None, why, ("robust_t", "wild_restricted"))
-        why = "Its standard error and degrees of freedom allow for few, unequal clusters."
-        return Choice("robust_t", why, ("wild_restricted", studentized))
-    methods = (studentized, percentile) if problem.inner.has_influence else (percentile,)
-    if problem.data.units < _FEWEST_CLUSTERS:
-        why = (
-            f"With under {_FEWEST_CLUSTERS} clusters, resampling them gives too narrow an interval."
-        )
-        return Choice(None, why, methods)
-    return Choice(methods[0], "It resamples whole clusters.", methods[1:])
-
-
-def block_methods(problem: Problem) -> tuple[Any, ...]:
-    percentile = {"name": "percentile", "scheme": "circular_block"}
-    if problem.inner.has_influence:
-        return (_studentized(problem, scheme="circular_block"),)
-    return (percentile,)
-
-
-def _for_series(problem: Problem) -> Choice:
-    r, methods = (
-        max(lag_correlation(np.concatenate(effects_of(problem))), 0),
-        block_methods(problem),
-    )
-    if (worth := min(problem.data.sizes) * (1 - r) / (1 + r)) < _FEWEST_EFFECTIVE:
-        why = f"The series is worth only about {worth:.0f} independent rows, too few for blocks."
-        return Choice(None, why, methods)
-    return Choice(
-        methods[0], "It resamples blocks of neighbouring rows, which keep their dependence."
-    )
-
-
-def _for_proportions(problem: Problem) -> Choice:
-    if isinstance(problem.inner, OddsRatio):
-        return Choice("woolf", "It covers close to its level whenever no cell is empty.")
-    why = "It covers close to its level even with no events, and stays in range."
-    if isinstance(problem.inner, Mean):
-        return Choice("wilson", why, ("exact",))
-    return Choice("newcombe", why, ("agresti_caffo",))
-
-
-def _for_quantile(problem: Problem, others: tuple[str, ...]) -> Choice:
-    (values,) = problem.variables
-    if len(np.unique(values)) <= (1 - _TIED) * len(values):
-        why = "It covers at least at its level for any population, however many values are tied."
-        return Choice("order_statistic", why, others)
-    why = "It covers close to its level for any continuous population."
-    return Choice("nyblom", why, ("order_statistic", *others))
-
-
 def informative(values: Floats) -> int:
     """Count the values, or if most are one number, such as 0, the others."""
     commonest = int(np.unique(values, return_counts=True)[1].max())
     return len(values) - commonest if commonest > len(values) / 2 else len(values)
 
 
-def _is_symmetric(values: Floats) -> bool:
-    """Whether the skewness is within its standard error for normal data."""
+def _tied(problem: Problem) -> bool:
+    (values,) = problem.variables
+    return len(np.unique(values)) <= (1 - _TIED) * len(values)
+
+
+def _symmetric(problem: Problem) -> bool:
+    """Whether the differences' skewness is within its standard error for normal data."""
+    (values,) = problem.variables
+    if not (problem.is_paired and np.ptp(values)):
+        return False
     z = (values - values.mean()) / values.std()
     return bool(abs(np.mean(z**3)) < np.sqrt(6 / (len(values) + 5)))
 
 
-def _for_moments(problem: Problem) -> Choice:
-    is_mean, groups = isinstance(problem.inner, Mean | MeanDifference), problem.variables
-    classical = "bonett" if not is_mean else "welch_t" if groups[1:] else "student_t"
-    others: tuple[Any, ...] = (classical, _studentized(problem), *(["bca"] if is_mean else []))
+def _like_sizes(problem: Problem) -> bool:
+    return max(problem.data.sizes) <= 1.5 * min(problem.data.sizes)
+
+
+def _handful(problem: Problem, choice: Choice) -> Choice:
+    why = few_clusters(problem)
+    return Choice(None, why, ("robust_t", "wild_restricted")) if why else choice
+
+
+def _clusters(problem: Problem, choice: Choice) -> Choice:
+    why = f"With under {_FEWEST_CLUSTERS} clusters, resampling them gives too narrow an interval."
+    return choice.withheld(why) if problem.data.units < _FEWEST_CLUSTERS else choice
+
+
+def _blocks(problem: Problem, choice: Choice) -> Choice:
+    r = max(lag_correlation(np.concatenate(effects_of(problem))), 0)
+    worth = min(problem.data.sizes) * (1 - r) / (1 + r)
+    why = f"The series is worth only about {worth:.0f} independent rows, too few for blocks."
+    return choice.withheld(why) if worth < _FEWEST_EFFECTIVE else choice
+
+
+def _rows(problem: Problem, choice: Choice) -> Choice:
+    why = f"Under {_FEWEST_ROWS} rows are too few for the bootstrap to keep its level."
+    return choice.withheld(why) if min(problem.data.sizes) < _FEWEST_ROWS else choice
+
+
+def _tail(problem: Problem, choice: Choice) -> Choice:
+    """Drop the bootstrap, the last of the others, where it fails for a quantile."""
+    return choice._replace(others=choice.others[:-1]) if _why_no_bootstrap(problem) else choice
+
+
+def _shape(problem: Problem, choice: Choice) -> Choice:
+    groups, classical = problem.variables, _CLASSICAL[problem.target]
     if not any(map(np.ptp, groups)):
         return Choice(None, "All values are equal, so nothing shows how far they may vary.")
     if min(problem.data.sizes) < tuned.FEWEST:
         why = f"Under {tuned.FEWEST} values cannot show their shape, and {classical} assumes one."
-        return Choice(None, why, others[:1])
+        return Choice(None, why, (classical,))
     if (fewest := min(map(informative, groups))) < tuned.FEWEST:
         rest = f"All but {fewest} values are equal" if fewest else "A group's values are all equal"
         return Choice(None, f"{rest}, so they do not show how far they may vary.")
-    is_paired = isinstance(problem.estimand.part, PairedDifference)
     if all(len(np.unique(each)) == 2 for each in groups):
-        recode = "" if is_paired else " As zeros and ones they have the intervals of a proportion."
-        return Choice(
-            None, f"There are only two distinct values, too few for tuned.{recode}", others[:1]
-        )
-    if is_paired and _is_symmetric(groups[0]):
-        why = "Differences within pairs tend to be symmetric, as these are; then it is the best."
-        return Choice("student_t", why, ("tuned", *others[1:]))
-    if problem.two_sided > tuned.HIGHEST_LEVEL:
-        return Choice(None, "So high a level rests on tails that no sample shows.", others[:1])
-    why = "Of the intervals we have studied, its tails come nearest their level on skewed data too."
-    return Choice("tuned", why, others)
-
-
-def _by_bootstrap(problem: Problem) -> Choice:
-    estimand, sizes = problem.inner, problem.data.sizes
-    if isinstance(estimand, CohensD) and max(sizes) <= 1.5 * min(sizes):
-        why = "It is exact for normal groups of one variance, and holds up in groups of like size."
-        return Choice("noncentral_t", why, ("bca",))
-    if isinstance(estimand, IndirectEffect):
-        why = "It keeps its level where one path is 0, and BCa does not."
-        choice = Choice("percentile", why, ("bca", "sobel"))
-    elif estimand.has_formula and not isinstance(estimand, Auc | CohensD):
-        why = "It is second-order accurate, and the best of the bootstrap's in our studies."
-        choice = Choice(_studentized(problem), why, ("bca", "percentile", "fisher_z"))
-    elif isinstance(estimand, GroupDifference | FittedCurve):
-        why = "It is the steadiest of the bootstrap's where the estimator is not smooth."
-        choice = Choice("percentile", why, ("bca",))
-    else:
-        why = "It allows for bias and skewness, and needs no standard-error formula."
-        choice = Choice("bca", why, ("percentile", "delong"))
-    if min(sizes) < _FEWEST_ROWS:
-        why = f"Under {_FEWEST_ROWS} rows are too few for the bootstrap to keep its level."
-        return Choice(None, why, (choice.best, *choice.others))
+        why = "There are only two distinct values, too few for tuned."
+        if not problem.is_paired:
+            why += " As zeros and ones they have the intervals of a proportion."
+        return Choice(None, why, (classical,))
+    if choice.best == "tuned" and problem.two_sided > tuned.HIGHEST_LEVEL:
+        return Choice(None, "So high a level rests on tails that no sample shows.", (classical,))
     return choice
+
+
+_linear, _binary = attrgetter("is_linear"), attrgetter("is_binary")
+_influence, _formula = attrgetter("has_influence"), attrgetter("has_formula")
+_MEAN, _DIFFERENCE = ["mean"], ["mean_difference"]
+_TABLE = (
+    _Row("clusters", None, _linear, _handful, ("robust_t", "wild_restricted", _CLUSTER_T), "few"),
+    _Row("clusters", None, _influence, _clusters, (_CLUSTER_T, _CLUSTER_PERCENTILE), "clusters"),
+    _Row("clusters", None, None, _clusters, (_CLUSTER_PERCENTILE,), "clusters"),
+    _Row("series", None, _influence, _blocks, (_BLOCK_T,), "blocks"),
+    _Row("series", None, None, _blocks, (_BLOCK_PERCENTILE,), "blocks"),
+    _Row("iid", _MEAN, _binary, None, ("wilson", "exact"), "proportion"),
+    _Row("iid", _DIFFERENCE, _binary, None, ("newcombe", "agresti_caffo"), "proportion"),
+    _Row("iid", ["odds_ratio"], _binary, None, ("woolf",), "odds"),
+    _Row("iid", _QUANTILES, _tied, _tail, ("order_statistic", "percentile"), "ties"),
+    _Row("iid", _QUANTILES, None, _tail, ("nyblom", "order_statistic", "percentile"), "continuous"),
+    _Row("iid", _MEAN, _symmetric, _shape, ("student_t", "tuned", _STUDENTIZED, "bca"), "pairs"),
+    _Row("iid", _MEAN, None, _shape, ("tuned", "student_t", _STUDENTIZED, "bca"), "tails"),
+    _Row("iid", _DIFFERENCE, None, _shape, ("tuned", "welch_t", _STUDENTIZED, "bca"), "tails"),
+    _Row("iid", ["variance", "sd"], None, _shape, ("tuned", "bonett", _STUDENTIZED), "tails"),
+    _Row("iid", None, _linear, None, ("robust_t", "wild_restricted", _EQUAL_VARIANCES), "robust"),
+    _Row("iid", ["cohens_d"], _like_sizes, None, ("noncentral_t", "bca"), "exact"),
+    _Row("iid", ["cohens_d", "auc"], None, _rows, ("bca", "percentile", "delong"), "general"),
+    _Row("iid", ["indirect_effect"], None, _rows, ("percentile", "bca", "sobel"), "paths"),
+    _Row("iid", None, _formula, _rows, (_STUDENTIZED, "bca", "percentile", "fisher_z"), "accurate"),
+    _Row("iid", _NOT_SMOOTH, None, _rows, ("percentile", "bca"), "steady"),
+    _Row("iid", None, None, _rows, ("bca", "percentile", "delong"), "general"),
+)

@@ -17,7 +17,7 @@ from coverlab.kinds.intervals.kind import interval_procedure
 from coverlab.kinds.intervals.scores import rounding_slack
 from coverlab.methods.base import Method
 from coverlab.own_data.problem import Problem
-from coverlab.own_data.recommend import Choice, block_methods, choice_for
+from coverlab.own_data.recommend import Choice, block_method, choice_for
 from coverlab.runner.progress import Progress, duration, say
 from coverlab.spec.entries import Entry
 from coverlab.trials.batch import Batch
@@ -147,8 +147,8 @@ def side_by_side(problem: Problem) -> SideBySide:
     if problem.group:
         choice = choice._replace(others=())
     elif question and problem.lag:
-        choice = choice._replace(others=(*choice.others, *block_methods(problem)))
-    best = next((x.label for x in problem.methods([choice.best] if choice.best else [])), None)
+        choice = choice._replace(others=(*choice.others, block_method(problem)))
+    best = choice.label_in(problem)
     entries, rows = shortlist(problem, choice), sum(problem.data.sizes)
     say(f"read {rows:,} rows; timing the methods on some of them", quiet or rows < _MANY_ROWS)
     plain, accelerated = (sized(problem, x.part) for x in _plain_methods(problem))
@@ -199,7 +199,7 @@ def _plain_methods(problem: Problem) -> list[Entry[Method]]:
 
 def piles_up(problem: Problem, trials: Trials) -> bool:
     """Whether a user's estimator has a whole tail of its replicates at their last value."""
-    if not problem.estimand.part.user_functions:
+    if problem.target:
         return False
     values = trials.replicates[np.isfinite(trials.replicates)]
     return not values.size or max(np.mean(values == x) for x in (values.min(), values.max())) > 0.05

@@ -6,12 +6,12 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from coverlab.core.samples import Shape
+from coverlab.datafiles.dataset import Dataset
 from coverlab.errors import InputError, NotApplicableError
-from coverlab.estimands.order import Maximum
 from coverlab.kinds.intervals.kind import interval_procedure
 from coverlab.methods.base import Method
 from coverlab.own_data.advice.margins import is_discrete, looks_normal
-from coverlab.own_data.advice.panel import PanelMember, Plain, panel_for
+from coverlab.own_data.advice.panel import PanelMember, panel_for, used_data
 from coverlab.own_data.cautions import cautions
 from coverlab.own_data.dependence import is_sorted
 from coverlab.own_data.problem import Problem
@@ -41,45 +41,40 @@ _MOST_TIMED = 64  # replications
 @dataclass(frozen=True)
 class Design:
     problem: Problem
-    plain: Plain
+    data: Dataset  # what the estimand uses
     panel: list[PanelMember]
     methods: dict[str, Method]  # by label
     usual: str | None  # the method that `interval` recommends
     cautions: list[str]
     can_vouch: bool  # whether doing well on the panel says that a method is reliable
 
-    @property
-    def n(self) -> int:
-        """The data's size as a study counts it."""
-        return self.plain.n
-
     def setting(self, n: int, member: int = 0) -> Setting:
         population = self.panel[member].population
-        estimand = self.plain.estimand.bound(population.example())
+        estimand = self.problem.unbound.bound(population.example())
         return Setting(population, population.rows(n), estimand)
 
 
 def design_for(problem: Problem) -> Design:
     _check(problem)
-    is_maximum, order = isinstance(problem.inner, Maximum), _order_caution(problem)
+    is_maximum, order = problem.target == "maximum", _order_caution(problem)
     if problem.lag and not is_maximum:
         problem = replace(problem, request=replace(problem.request, series=True), question=None)
     is_series = problem.is_series and not is_maximum
     _check_constants(problem, needs_spread=is_maximum or is_series)
-    plain, choice = Plain.of(problem), choice_for(problem)
+    data, choice = used_data(problem), choice_for(problem)
     if not (choice.best or choice.others):  # the least bad is still asked for
         small = {"name": "basic", "scheme": {"name": "m_out_of_n", "rate": 1}}
         choice = choice._replace(others=(small if is_maximum else "percentile",))
-    usual = next((x.label for x in problem.methods([choice.best] if choice.best else [])), None)
+    usual = choice.label_in(problem)
     doubts = [None if choice.best else choice.why, problem.question]
-    doubts += [_doubt_about_series(plain) if is_series else _doubt_about_clusters(problem)]
+    doubts += [_doubt_about_series(data) if is_series else _doubt_about_clusters(problem)]
     with np.errstate(all="ignore"):
         (percentile,) = problem.methods(["percentile"])
         trials = percentile.part.prepare(problem.setting, 399).trials(SharedTrials(problem.batch()))
         doubts += [CUT_OFF if piles_up(problem, trials) else None]
     notes = [*doubts, *cautions(problem), order]
-    panel = panel_for(plain, problem.request.seed, is_series)
-    design = Design(problem, plain, panel, {}, usual, list(filter(None, notes)), not any(doubts))
+    panel = panel_for(problem, data, is_series)
+    design = Design(problem, data, panel, {}, usual, list(filter(None, notes)), not any(doubts))
     methods = {x.label: x.part for x in shortlist(problem, choice) if _applies(x.part, design)}
     if not methods:
         raise InputError("no --method that was given applies to the whole panel. Leave it out.")
@@ -108,14 +103,14 @@ def _check_constants(problem: Problem, needs_spread: bool) -> None:
 def _applies(method: Method, design: Design) -> bool:
     try:
         for member in range(len(design.panel)):
-            method.prepare(design.setting(design.n, member), 1)
+            method.prepare(design.setting(design.problem.n, member), 1)
     except NotApplicableError:
         return False
     return True
 
 
 def _order_caution(problem: Problem) -> str | None:
-    if problem.lag and not isinstance(problem.inner, Maximum):
+    if problem.lag and problem.target != "maximum":
         return (
             "The rows look serially dependent, so they were taken as a series. If their order "
             "means nothing, give --independent."
@@ -126,11 +121,11 @@ def _order_caution(problem: Problem) -> str | None:
     return None
 
 
-def _doubt_about_series(plain: Plain) -> str | None:
+def _doubt_about_series(data: Dataset) -> str | None:
     """Say so if the panel for dependent rows is not like these."""
-    if plain.data.samples.shape is Shape.ROWS:
+    if data.samples.shape is Shape.ROWS:
         return "The panel's rows are independent, so its rates are too good."
-    if any(is_discrete(x) or not looks_normal(x) for x in plain.data.groups):
+    if any(is_discrete(x) or not looks_normal(x) for x in data.groups):
         return (
             "The data are skewed, heavy-tailed or discrete, and the panel's autoregressions are "
             "not, so the true miss rates may be much worse."
@@ -161,7 +156,7 @@ class Effort:
 def effort_for(design: Design) -> Effort:
     problem = design.problem
     (plain,) = problem.methods(["percentile"])
-    least, n = 2 * fewest_resamples(problem.two_sided) + 1, design.n
+    least, n = 2 * fewest_resamples(problem.two_sided) + 1, design.problem.n
     steps = [(count, max(resamples, least)) for count, resamples in _STEPS]
     while n > _LEAST_CUT_N and not is_affordable(design, plain.part, n, steps[-2], _PLAIN_SECONDS):
         n = _rounder_below(n)
@@ -201,7 +196,7 @@ def is_affordable(
 def _counted(design: Design, method: Method, n: int, resamples: int) -> float:
     problem, setting = design.problem, design.setting(n)
     procedure = interval_procedure(method.prepare(setting, resamples), problem.two_sided)
-    numbers = design.plain.data.samples.numbers_each * n // design.n
-    if design.plain.data.units and setting.estimand.is_smooth:  # a resample adds each one's sums
-        numbers = n * len(design.plain.data.columns) ** 2
+    numbers = design.data.samples.numbers_each * n // design.problem.n
+    if design.data.units and setting.estimand.is_smooth:  # a resample adds each one's sums
+        numbers = n * len(design.data.columns) ** 2
     return procedure.seconds(setting.estimand, numbers)

@@ -16,9 +16,10 @@ from scipy import stats
 from scipy.special import ndtri, stdtrit
 
 from coverlab.core.arrays import Floats
+from coverlab.core.samples import UNNAMED, Names
 from coverlab.populations.base import Population
 from coverlab.populations.classic import Bernoulli, Lognormal, Normal, Uniform
-from coverlab.populations.data import Finite, family_of, finite
+from coverlab.populations.data import family_of, finite
 from coverlab.populations.distribution import Distribution
 from coverlab.populations.mildest import Mildest
 from coverlab.populations.mixture import Mixture
@@ -193,10 +194,31 @@ def _fits(frozen: Any, ordered: Floats) -> bool:
     return bool(np.abs(gaps).max() * math.sqrt(n) <= _KOLMOGOROV)
 
 
-@dataclass(frozen=True)
-class Candidate:
+@dataclass(frozen=True, eq=False)
+class Margin:
+    """A population of one group, in the pieces from which a study file spells it."""
+
     label: str
-    population: Population
+    source: Population
+    table: Floats | None = None  # the source's rows, if it has no name
+    mildest: Literal["skewness", "kurtosis"] | None = None  # to keep only samples that lack a tail
+
+    @classmethod
+    def of_table(cls, label: str, table: Floats, names: Names = UNNAMED) -> "Margin":
+        return cls(label, finite(table, names), table)
+
+    @property
+    def population(self) -> Population:
+        return Mildest(of=self.source, by=self.mildest) if self.mildest else self.source
+
+    def with_table(self, table: Floats) -> "Margin":
+        return replace(self, source=finite(table), table=table)
+
+    def values(self, rng: np.random.Generator) -> Floats:
+        """Return the source's table, or a large sample that stands for it."""
+        if self.table is None:
+            return np.asarray(self.source.draw(rng, 1, TABLE).values[0])
+        return self.table
 
 
 def is_discrete(values: Floats) -> bool:
@@ -205,7 +227,7 @@ def is_discrete(values: Floats) -> bool:
     return repeats >= (1 if are_counts else _REPEATS * len(values))
 
 
-def margins(values: Floats, rng: np.random.Generator) -> dict[Role, Candidate]:
+def margins(values: Floats, rng: np.random.Generator) -> dict[Role, Margin]:
     if len(np.unique(values)) <= 2:
         return dict(_two_valued(values))
     discrete, others = is_discrete(values), values[values != 0]
@@ -213,54 +235,51 @@ def margins(values: Floats, rng: np.random.Generator) -> dict[Role, Candidate]:
     if has_zeros and len(np.unique(others)) >= _FEWEST_OTHERS:
         share = len(others) / len(values)
         return {role: _with_zeros(x, share) for role, x in margins(others, rng).items()}
-    found: dict[Role, Candidate] = {
-        "sample": Candidate("the sample", finite(tabulated(np.sort(values))))
-        if discrete
-        else Candidate("smoothed sample", finite(smoothed(values, rng)))
-    }
+    found: dict[Role, Margin] = {}
+    if discrete:
+        found["sample"] = Margin.of_table("the sample", tabulated(np.sort(values)))
+    else:
+        found["sample"] = Margin.of_table("smoothed sample", smoothed(values, rng))
     for role, fit in zip(ROLES[1:3], best_fits(values, discrete), strict=False):
-        found[role] = Candidate(f"fitted {fit.name}", fit)
+        found[role] = Margin(f"fitted {fit.name}", fit)
     step = _step(values) if discrete else None
     if values.min() > 0:
         found["unseen tail"] = _long_tailed(values, step)
     if discrete and not step:  # an atom amid continuous values, as with many zeros
-        return found | {"skewed": Candidate("longer tail", finite(longer_tailed(values)))}
+        found["skewed"] = Margin.of_table("longer tail", longer_tailed(values))
+        return found
     table, sigma = more_skewed(values)
     label = f"more skewed (lognormal shape, sigma {sigma:g})"
-    found["skewed"] = Candidate(label, finite(_on_lattice(table, values, step)))
+    found["skewed"] = Margin.of_table(label, _on_lattice(table, values, step))
     if heavy := heavier_tailed(values):
         label = f"heavier tails (t shape, {heavy[1]:g} df)"
-        found["heavy"] = Candidate(label, finite(_on_lattice(heavy[0], values, step)))
+        found["heavy"] = Margin.of_table(label, _on_lattice(heavy[0], values, step))
     return found
 
 
-def _long_tailed(values: Floats, step: float | None) -> Candidate:
+def _long_tailed(values: Floats, step: float | None) -> Margin:
     """Return the mild samples of the longest-tailed lognormal that the upper half allows."""
     logs = np.log(values)
     centre = float(np.median(logs))
     seen = math.sqrt(2 * np.mean(np.maximum(logs - centre, 0) ** 2)) or float(logs.std())
     sigma = min(seen * math.exp(_TAIL_DOUBT / math.sqrt(len(values))), _MOST_SIGMA)
     mu = math.log(values.mean()) - sigma**2 / 2
-    table = np.exp(mu + sigma * NORMAL)
-    whole = finite(_on_lattice(table, values, step)) if step else Lognormal(mu=mu, sigma=sigma)
-    return Candidate(f"unseen tail (lognormal, sigma {sigma:.2g})", Mildest(of=whole))
+    label = f"unseen tail (lognormal, sigma {sigma:.2g})"
+    margin = Margin(label, Lognormal(mu=mu, sigma=sigma), mildest="skewness")
+    if step:
+        return margin.with_table(_on_lattice(np.exp(mu + sigma * NORMAL), values, step))
+    return margin
 
 
-def _with_zeros(member: Candidate, share: float) -> Candidate:
+def _with_zeros(margin: Margin, share: float) -> Margin:
     """Let only this share of the values come from a population."""
-
-    def inflated(population: Population) -> Population:
-        if isinstance(population, Mildest):
-            return replace(population, of=inflated(population.of))
-        if isinstance(population, Finite):
-            count = min(round(4 * TABLE * share), len(population.values))
-            table = tabulated(population.values, max(count, 2))
-            return finite(np.pad(table, (round(len(table) / share) - len(table), 0)))
-        return Mixture(
-            of=(scipy_family("randint", low=0, high=1), population), weights=(1 - share, share)
-        )
-
-    return Candidate(f"zeros and {member.label}", inflated(member.population))
+    margin = replace(margin, label=f"zeros and {margin.label}")
+    if margin.table is None:
+        zero = scipy_family("randint", low=0, high=1)
+        return replace(margin, source=Mixture(of=(zero, margin.source), weights=(1 - share, share)))
+    count = min(round(4 * TABLE * share), len(margin.table))
+    table = tabulated(margin.table, max(count, 2))
+    return margin.with_table(np.pad(table, (round(len(table) / share) - len(table), 0)))
 
 
 def _step(values: Floats) -> float | None:
@@ -279,14 +298,16 @@ def _on_lattice(table: Floats, values: Floats, step: float | None) -> Floats:
     return low + step * np.round((table - low) / step) if step else table
 
 
-def _two_valued(values: Floats) -> Iterator[tuple[Role, Candidate]]:
+def _two_valued(values: Floats) -> Iterator[tuple[Role, Margin]]:
     """Yield the same two values, at the share seen and at a lower and a higher one."""
     low, high = (0.0, 1.0) if family_of(values) else (values.min(), values.max())
     seen = float(np.mean(values == high))
     lower, upper = wilson(seen, len(values), PESSIMISM)
     shares = [seen if 0 < seen < 1 else (lower + upper) / 2, lower, upper]
     for role, share in zip(ROLES, shares, strict=False):
-        if 0 < share < 1:
+        label = f"{high:g} with chance {share:.4g}"
+        if 0 < share < 1 and family_of(values):
+            yield role, Margin(label, Bernoulli(p=share))
+        elif 0 < share < 1:
             table = np.where(np.arange(TABLE) < share * TABLE, high, low)
-            population = Bernoulli(p=share) if family_of(values) else finite(table)
-            yield role, Candidate(f"{high:g} with chance {share:.4g}", population)
+            yield role, Margin.of_table(label, table)

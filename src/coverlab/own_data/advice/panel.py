@@ -1,8 +1,9 @@
 """The panel: a few populations that the data cannot rule out, each with its true value."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from scipy.special import ndtri
@@ -14,20 +15,13 @@ from coverlab.core.streams import numpy_generator
 from coverlab.core.units import UnitRows
 from coverlab.datafiles.dataset import Dataset
 from coverlab.errors import InputError, NotApplicableError
-from coverlab.estimands.base import Estimand
-from coverlab.estimands.coefficients import Coefficient
-from coverlab.estimands.columns import RowEstimand
-from coverlab.estimands.custom import CustomEstimand
-from coverlab.estimands.linear import is_linear, linear_fit
-from coverlab.estimands.moments import Sd, Variance
-from coverlab.estimands.order import Maximum
-from coverlab.estimands.reduced import Reduced
+from coverlab.estimands.linear import linear_fit
 from coverlab.estimands.units import unit_totals
 from coverlab.own_data.advice.margins import (
     PESSIMISM,
     ROLES,
     TABLE,
-    Candidate,
+    Margin,
     Role,
     is_discrete,
     margins,
@@ -38,122 +32,106 @@ from coverlab.own_data.dependence import lag_correlation
 from coverlab.own_data.problem import Problem
 from coverlab.populations.autoregressive import Ar1
 from coverlab.populations.base import Population
-from coverlab.populations.data import Finite, finite
 from coverlab.populations.groups import Groups
-from coverlab.populations.mildest import Mildest
 
 _MOST_PHI = 0.98
 _FEWEST_CLUSTERS = 1000
 _ROW_SCALE = 0.3  # the sigma of the lognormal factor that gives rows heavier tails
 
 
-@dataclass(frozen=True)
-class Plain:
-    """The data hold just what the estimand uses, in its order, after the clusters if any.
+def used_data(problem: Problem) -> Dataset:
+    """Return just what the estimand uses, in its order, after the clusters if any.
 
     So pairs are their differences, and a factor is its indicators.
     """
-
-    data: Dataset
-    estimand: Estimand  # not bound
-
-    @classmethod
-    def of(cls, problem: Problem) -> "Plain":
-        data, estimand = problem.data, problem.estimand.part
-        if not isinstance(estimand, RowEstimand) or problem.samples.shape is not Shape.ROWS:
-            return cls(data, estimand)
-        if isinstance(estimand, Reduced):
-            (values,), plain = problem.variables, estimand.inner
-            if isinstance(plain, CustomEstimand) and data.units:
-                plain = replace(plain, column=tuple(range(2, values[0].size + 2)))
-        elif isinstance(estimand, Coefficient):
-            values = estimand.rows(problem.samples)[0]
-            plain = Coefficient(term=estimand.term, degree=estimand.degree)
-        else:
-            values, plain = estimand.rows(problem.samples)[0], replace(estimand, columns=None)
-        values = np.column_stack([data.groups[0][:, 0], values]) if data.units else values
-        columns = tuple(f"x{i + 1}" for i in range(values[0].size))
-        return cls(
-            replace(data, groups=(values,), names=Names(columns, "x1" if data.units else None)),
-            plain,
-        )
-
-    @property
-    def n(self) -> int:
-        return self.data.units or self.data.sizes[0]
+    data = problem.data
+    if problem.samples.shape is not Shape.ROWS or problem.unbound is problem.estimand.part:
+        return data
+    values = np.column_stack([data.groups[0][:, 0], problem.rows]) if data.units else problem.rows
+    columns = tuple(f"x{i + 1}" for i in range(values[0].size))
+    return replace(data, groups=(values,), names=Names(columns, "x1" if data.units else None))
 
 
 @dataclass(frozen=True)
 class PanelMember:
-    """A member of the panel, with the true value that its intervals are held against."""
+    """A population of the panel, with the true value that its intervals are compared with."""
 
-    label: str
-    population: Population
-    truth: float
+    margins: Sequence[Margin]  # one for each group
+    ratio: float  # of the last group's size to the first's
+    truth: float = math.nan
+
+    @property
+    def label(self) -> str:
+        return " / ".join(dict.fromkeys(each.label for each in self.margins))
+
+    @cached_property
+    def population(self) -> Population:
+        groups = tuple(each.population for each in self.margins)
+        return Groups(of=groups, ratio=self.ratio) if len(groups) > 1 else groups[0]
 
 
-def panel_for(plain: Plain, seed: int, dependent: bool = False) -> list[PanelMember]:
-    rng = numpy_generator(seed, "panel")
-    members = (_with_truth(each, plain, rng) for each in _candidates(plain, dependent, rng))
-    panel = list({member.label: member for member in members if member}.values())
+def panel_for(problem: Problem, data: Dataset, is_series: bool) -> list[PanelMember]:
+    """`data` are those that the estimand uses."""
+    rng, panel = numpy_generator(problem.request.seed, "panel"), {}
+    for each in _candidates(problem, data, is_series, rng):
+        candidate = PanelMember(each, data.sizes[-1] / data.sizes[0])
+        member = _with_truth(candidate, problem, is_series, rng)
+        if math.isfinite(member.truth):
+            panel[member.label] = member
     if not panel:
-        raise InputError(f"{plain.estimand.name} has no true value in populations like these data.")
-    return panel
+        raise InputError(f"{problem.inner.name} has no true value in populations like these data.")
+    return list(panel.values())
 
 
-def _candidates(plain: Plain, dependent: bool, rng: np.random.Generator) -> list[Candidate]:
-    groups = plain.data.groups
-    if plain.data.units:
-        return list(_clusters(plain, rng))
-    if groups[0].ndim == 2:
-        return list(_rows(groups[0], rng))
-    if isinstance(plain.estimand, Maximum):
-        return list(_bounded(groups[0]))
-    each = [_series(x) if dependent else margins(x, rng) for x in groups]
-    if isinstance(plain.estimand, Variance | Sd) and (heavy := each[0].get("heavy")):
+def _candidates(
+    problem: Problem, data: Dataset, is_series: bool, rng: np.random.Generator
+) -> list[list[Margin]]:
+    """Return each candidate's margins."""
+    if data.units:
+        return [[x] for x in _clusters(problem, data, rng)]
+    if data.groups[0].ndim == 2:
+        return [[x] for x in _rows(data.groups[0], rng)]
+    if problem.target == "maximum":
+        return [[x] for x in _bounded(data.groups[0])]
+    by_group = [_series(x) if is_series else margins(x, rng) for x in data.groups]
+    if len(by_group) > 1:
+        roles = [role for role in ROLES if any(role in each for each in by_group)]
+        return [[_nearest(each, role) for each in by_group] for role in roles]
+    candidates = [[x] for x in by_group[0].values()]
+    if problem.target in ("variance", "sd") and (heavy := by_group[0].get("heavy")):
         # Tails on both sides decide a variance, and a sample that lacks them is not skewed.
-        mild = Mildest(of=heavy.population, by="kurtosis")
-        return [*each[0].values(), Candidate(f"unseen {heavy.label}", mild)]
-    if len(groups) == 1:
-        return list(each[0].values())
-    ratio = len(groups[1]) / len(groups[0])
-    members = []
-    for role in ROLES:
-        if any(role in found for found in each):
-            pair = [_nearest(found, role) for found in each]
-            population = Groups(of=tuple(x.population for x in pair), ratio=ratio)
-            members.append(Candidate(" / ".join(dict.fromkeys(x.label for x in pair)), population))
-    return members
+        candidates.append([replace(heavy, label=f"unseen {heavy.label}", mildest="kurtosis")])
+    return candidates
 
 
-def _nearest(found: dict[Role, Candidate], role: Role) -> Candidate:
+def _nearest(found: dict[Role, Margin], role: Role) -> Margin:
     second = found.get("skewed" if role in ("heavy", "unseen tail") else "best fit")
     return found.get(role) or second or found["sample"]
 
 
-def _series(values: Floats) -> dict[Role, Candidate]:
+def _series(values: Floats) -> dict[Role, Margin]:
     """Return autoregressions at the estimated correlation, and at a lower and a higher one."""
     n, seen = len(values), lag_correlation(values)
     phi = seen + (1 + 3 * seen) / n  # the estimate is too low by about that
     error = math.sqrt(max(1 - seen**2, 0) / n)
-    found: dict[Role, Candidate] = {}
+    found: dict[Role, Margin] = {}
     for role, each in zip(ROLES, (phi, phi - error, phi + PESSIMISM * error), strict=False):
         rounded = round(min(max(each, -_MOST_PHI), _MOST_PHI), 2)
         sd = float(values.std()) * math.sqrt(1 - rounded**2)
         population = Ar1(phi=rounded, mean=float(values.mean()), sd=sd)
-        found[role] = Candidate(f"AR(1), phi {rounded:g}", population)
+        found[role] = Margin(f"AR(1), phi {rounded:g}", population)
     return found
 
 
-def _bounded(values: Floats) -> Iterator[Candidate]:
+def _bounded(values: Floats) -> Iterator[Margin]:
     """Yield populations whose density is flat at the upper end, and falls to it in two ways."""
     for power, label in ((1, "flat"), (2, "falling linearly"), (3, "falling as a square")):
         scale = np.ptp(values) / (1 - (len(values) + 1) ** (-1 / power))
         population = scipy_family("beta", a=1, b=power, loc=values.min(), scale=scale)
-        yield Candidate(f"bounded, {label}", population)
+        yield Margin(f"bounded, {label}", population)
 
 
-def _rows(rows: Floats, rng: np.random.Generator) -> Iterator[Candidate]:
+def _rows(rows: Floats, rng: np.random.Generator) -> Iterator[Margin]:
     """Yield the smoothed rows, those with heavier tails, and other margins on a normal copula."""
     centre, (n, width) = rows.mean(axis=0), rows.shape
     free = np.array([not is_discrete(column) for column in rows.T])
@@ -161,27 +139,27 @@ def _rows(rows: Floats, rng: np.random.Generator) -> Iterator[Candidate]:
     spread = 0.7 * n ** (-1 / (width + 4))
     noise = spread * rows.std(axis=0) * _correlated_normals(rows, rng)
     smooth = np.where(free, centre + (table - centre + noise) / math.hypot(1, spread), table)
-    yield Candidate("smoothed sample" if free.any() else "the sample", _table_like(rows, smooth))
+    yield _table_like(rows, "smoothed sample" if free.any() else "the sample", smooth)
     if free.any():
         factors = rng.lognormal(-(_ROW_SCALE**2), _ROW_SCALE, (TABLE, 1))
         heavier = np.where(free, centre + (smooth - centre) * factors, smooth)
-        yield Candidate("heavier tails", _table_like(rows, heavier))
+        yield _table_like(rows, "heavier tails", heavier)
     scores = ndtri(rankdata(rows, axis=0) / (n + 1))
     ranks = _correlated_normals(scores, rng).argsort(axis=0).argsort(axis=0)
     each = [margins(column, rng) for column in rows.T]
     for role, label in ((ROLES[1], "fitted margins"), (ROLES[3], "more skewed margins")):
-        columns = [np.sort(_values(_nearest(found, role).population, rng)) for found in each]
-        yield Candidate(label, finite(np.take_along_axis(np.column_stack(columns), ranks, axis=0)))
+        columns = [np.sort(_nearest(found, role).values(rng)) for found in each]
+        yield Margin.of_table(label, np.take_along_axis(np.column_stack(columns), ranks, axis=0))
 
 
-def _clusters(plain: Plain, rng: np.random.Generator) -> Iterator[Candidate]:
+def _clusters(problem: Problem, data: Dataset, rng: np.random.Generator) -> Iterator[Margin]:
     """Yield the data's own clusters, and copies of them with new effects in the last variable."""
-    data, samples = plain.data, plain.data.samples
-    yield Candidate("the sample's clusters", finite(data.groups[0], data.names))
+    samples = data.samples
+    yield Margin.of_table("the sample's clusters", data.groups[0], data.names)
     if is_discrete(values := data.groups[0][:, -1]):
         return
-    estimand = plain.estimand.bound(samples)
-    left = linear_fit(estimand, samples).residuals if is_linear(estimand) else values[None]
+    estimand = problem.unbound.bound(samples)
+    left = linear_fit(estimand, samples).residuals if problem.is_linear else values[None]
     sizes = unit_totals(samples, np.ones_like(left))[0]
     effects = unit_totals(samples, left)[0] / sizes
     copies = -(-max(TABLE // round(sizes.mean()), _FEWEST_CLUSTERS) // data.units)
@@ -189,12 +167,11 @@ def _clusters(plain: Plain, rng: np.random.Generator) -> Iterator[Candidate]:
     table = UnitRows.of(samples).joined(units[None]).values[0]
     for role, margin in margins(effects, rng).items():
         if role in ("best fit", "skewed", "heavy"):
-            new = np.quantile(
-                _values(margin.population, rng), (rng.permutation(len(units)) + 0.5) / len(units)
-            )
+            drawn = margin.values(rng)
+            new = np.quantile(drawn, (rng.permutation(len(units)) + 0.5) / len(units))
             rows = table.copy()
             rows[:, -1] += (new - effects[units])[table[:, 0].astype(int)]
-            yield Candidate(f"cluster effects: {margin.label}", finite(rows, data.names))
+            yield Margin.of_table(f"cluster effects: {margin.label}", rows, data.names)
 
 
 def _correlated_normals(rows: Floats, rng: np.random.Generator) -> Floats:
@@ -202,41 +179,26 @@ def _correlated_normals(rows: Floats, rng: np.random.Generator) -> Floats:
     return rng.multivariate_normal(np.zeros(len(correlations)), correlations, TABLE, method="eigh")
 
 
-def _table_like(rows: Floats, table: Floats) -> Finite:
-    return finite(np.where(rows.min(axis=0) >= 0, np.abs(table), table))
+def _table_like(rows: Floats, label: str, table: Floats) -> Margin:
+    return Margin.of_table(label, np.where(rows.min(axis=0) >= 0, np.abs(table), table))
 
 
-def _values(population: Population, rng: np.random.Generator) -> Floats:
-    if isinstance(population, Finite):
-        return population.values
-    if isinstance(population, Mildest):
-        return _values(population.of, rng)
-    return np.asarray(population.draw(rng, 1, TABLE).values[0])
-
-
-def _tabulated(population: Population, table: Floats) -> Population:
-    return (
-        replace(population, of=finite(table)) if isinstance(population, Mildest) else finite(table)
-    )
-
-
-def _with_truth(member: Candidate, plain: Plain, rng: np.random.Generator) -> PanelMember | None:
-    """Find a member's true value, if it has one. Without a formula, a table stands in for it."""
+def _with_truth(
+    member: PanelMember, problem: Problem, is_series: bool, rng: np.random.Generator
+) -> PanelMember:
+    """Add a member's true value, if it has one. Without a formula, tables stand in for it."""
     population = member.population
     with np.errstate(all="ignore"):
         try:
-            estimand = plain.estimand.bound(population.example())
-            estimand.check(population, population.rows(plain.n))
+            estimand = problem.unbound.bound(population.example())
+            estimand.check(population, population.rows(problem.n))
         except NotApplicableError:
-            return None
-        truth = estimand.truth(population)
-        if truth is None:
-            tables, names = (
-                [_values(x, rng) for x in population.members],
-                population.example().names,
-            )
-            truth = estimand.statistic(Samples.of(*(x[None] for x in tables), names=names)).item()
-            if not names.unit and not any(isinstance(each, Ar1) for each in population.members):
-                of = tuple(map(_tabulated, population.members, tables))
-                population = replace(population, of=of) if isinstance(population, Groups) else of[0]
-    return PanelMember(member.label, population, truth) if math.isfinite(truth) else None
+            return member
+        if (truth := estimand.truth(population)) is not None:
+            return replace(member, truth=truth)
+        tables = [each.values(rng) for each in member.margins]
+        whole = Samples.of(*(x[None] for x in tables), names=population.example().names)
+        member = replace(member, truth=estimand.statistic(whole).item())
+    if is_series or problem.data.units:  # a table of independent rows would lose the dependence
+        return member
+    return replace(member, margins=list(map(Margin.with_table, member.margins, tables)))

@@ -86,7 +86,7 @@ class Advice:
         if self._is_scaled:
             own.append(
                 f"The verdict and the rates are for {self._size(self.n_simulated)}, since "
-                f"{self.design.n:,} would take too long. Methods generally do "
+                f"{self.design.problem.n:,} would take too long. Methods generally do "
                 "better at a larger n."
             )
         remarks = remarks_on_data(self.design.problem)
@@ -119,7 +119,7 @@ class Advice:
 
     @property
     def _is_scaled(self) -> bool:
-        return self.n_simulated < self.design.n
+        return self.n_simulated < self.design.problem.n
 
     def _size(self, n: int) -> str:
         data = self.design.problem.data

@@ -11,8 +11,8 @@ import yaml
 from coverlab.core.parts import Part, definition_of
 from coverlab.errors import InputError
 from coverlab.own_data.advice.design import Design, Effort
+from coverlab.own_data.advice.margins import Margin
 from coverlab.own_data.advice.panel import PanelMember
-from coverlab.populations.data import Finite
 from coverlab.spec.draft import Draft
 from coverlab.spec.plan import Plan, plan_of
 
@@ -67,7 +67,7 @@ class _Writer:
             **({"plugins": plugins} if plugins else {}),
             "population": [self._population(member) for member in self._design.panel],
             "n": effort.n,
-            "estimand": self._labelled(self._design.plain.estimand, problem.estimand.label),
+            "estimand": self._labelled(problem.unbound, problem.estimand.label),
             "methods": [self._method(label, effort) for label in methods],
             "level": problem.request.level,
             **({} if problem.request.side == "two" else {"side": problem.request.side}),
@@ -77,15 +77,23 @@ class _Writer:
         }
 
     def _population(self, member: PanelMember) -> dict[str, Any]:
-        entry, estimand = (
-            self._entry(member.population) | {"label": member.label},
-            self._problem.estimand,
-        )
+        entries = [self._margin(each) for each in member.margins]
+        entry = self._entry(member.population, of=entries) if len(entries) > 1 else entries[0]
+        entry["label"] = member.label
         with np.errstate(all="ignore"):
-            is_known = (
-                self._design.setting(self._design.n).estimand.truth(member.population) is not None
-            )
-        return entry if is_known else entry | {"truth": {estimand.label: member.truth}}
+            if self._design.setting(self._problem.n).estimand.truth(member.population) is None:
+                entry["truth"] = {self._problem.estimand.label: member.truth}
+        return entry
+
+    def _margin(self, margin: Margin) -> dict[str, Any]:
+        if margin.table is None:
+            entry = self._entry(margin.source)
+        else:
+            entry = {"name": "data", "file": f"{_TABLES}/{len(self.tables) + 1}.tsv"}
+            self.tables[entry["file"]] = margin.table
+            if self._problem.data.units:
+                entry["cluster"] = "x1"
+        return self._entry(margin.population, of=entry) if margin.mildest else entry
 
     def _method(self, label: str, effort: Effort) -> Any:
         method = self._design.methods[label]
@@ -99,21 +107,15 @@ class _Writer:
         entry = self._entry(part)
         return label if entry == {"name": label} else entry | {"label": label}
 
-    def _entry(self, part: Part) -> dict[str, Any]:
-        """Spell a part with the options that are not at their defaults."""
-        if isinstance(part, Finite):
-            name = f"{_TABLES}/{len(self.tables) + 1}.tsv"
-            self.tables[name] = part.values
-            return {"name": "data", "file": name} | ({"cluster": "x1"} if part.names.unit else {})
+    def _entry(self, part: Part, of: Any = None) -> dict[str, Any]:
+        """Spell a part with the options that are not at their defaults. `of` is already spelled."""
         definition = self._problem.catalogue.find(part.category, part.name)
         assert definition is not None
-        options = part.part_options.items()
-        changed = {
-            k: x
-            for k, x in options
-            if k in definition.options and x != definition.options[k].default
-        }
-        return {"name": part.name, **{k: self._plain(x) for k, x in changed.items()}}
+        entry = {"name": part.name}
+        for name, value in part.part_options.items():
+            if name in definition.options and value != definition.options[name].default:
+                entry[name] = of if of and name == "of" else self._plain(value)
+        return entry
 
     def _plain(self, value: Any) -> Any:
         if isinstance(value, Part):
