@@ -20,7 +20,7 @@ from coverlab.report.table import Document, Table
 from coverlab.trials.trials import SharedTrials
 
 COLUMNS = ["method", "component", "at", "estimate", "lower", "upper", "note"]
-_RESAMPLES, _FEWEST, _DRAWS = 9999, 499, 10**9  # by default, as many as so many draws allow
+_RESAMPLES, _MOST_DRAWS = range(9999, 498, -1), 10**9
 _CLUSTERS = (
     "Some rows seem to belong together. No band allows for that, so these may be too narrow."
 )
@@ -45,7 +45,7 @@ def bands_frame(request: Request, figure: str | Path | None) -> pd.DataFrame:
 def _banded(problem: Problem) -> pd.DataFrame:
     """Return a row for each band and component."""
     vector, setting = cast(VectorEstimand, problem.inner), problem.setting
-    affordable = min(max(_DRAWS // (setting.n * components_in(setting)), _FEWEST), _RESAMPLES)
+    draws = setting.n * components_in(setting)
     shared, frames, notes = SharedTrials(problem.batch()), [], remarks_on_data(problem)
     if problem.data.units:
         raise InputError("no band allows for clusters, so --cluster does not go with --band.")
@@ -53,7 +53,7 @@ def _banded(problem: Problem) -> pd.DataFrame:
     doubts = [_CLUSTERS if "--cluster" in question else question] if question else []
     notes += doubts
     for entry in problem.asked:
-        band = problem.prepared(entry.part, affordable)
+        band = problem.prepared(entry.part, _RESAMPLES, lambda k: k * draws <= _MOST_DRAWS)
         lower, upper, (note,), _ = band.intervals(
             trials := band.trials(shared), problem.request.level
         )

@@ -1,6 +1,6 @@
 """A user's data with what is asked of them."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, cast
@@ -19,7 +19,7 @@ from coverlab.estimands.least_squares import LeastSquares
 from coverlab.estimands.linear import is_linear
 from coverlab.estimands.reduced import Reduced
 from coverlab.estimands.vectors import Fitted
-from coverlab.kinds.intervals.kind import two_sided
+from coverlab.kinds.intervals.kind import interval_procedure, two_sided
 from coverlab.methods.base import Method
 from coverlab.own_data.request import Request, entries_of
 from coverlab.populations.base import Population
@@ -29,6 +29,7 @@ from coverlab.schemes.blocks import CircularBlock
 from coverlab.schemes.clusters import Cluster
 from coverlab.spec.catalogue import Catalogue
 from coverlab.spec.entries import Entry
+from coverlab.spec.procedures import Procedure
 from coverlab.trials.batch import Batch
 
 _TRANSFORMS = {(0.0, np.inf): "log", (0.0, 1.0): "logit", (-1.0, 1.0): "fisher_z"}  # by valid range
@@ -241,10 +242,22 @@ class Problem:
             if self.transform and name == "bootstrap_t":
                 yield {"name": name, "transform": self.transform}
 
-    def prepared(self, method: Method, affordable: int) -> Method:
-        """Give it the resamples asked for, or else so many, or as the level needs."""
-        default = max(affordable, method.resamples_needed(self.two_sided))
-        return method.prepare(self.setting, self.request.resamples or default)
+    def prepared(
+        self, method: Method, counts: Sequence[int], is_affordable: Callable[[int], bool]
+    ) -> Method:
+        """Give a method the resamples that were asked for, or else its default number.
+
+        That is the first of the falling `counts` that is affordable, or else the last. It is never
+        below what the level needs.
+        """
+        needed = method.resamples_needed(self.two_sided)
+        counts = [max(count, needed) for count in counts]
+        count = self.request.resamples or next(filter(is_affordable, counts), counts[-1])
+        return method.prepare(self.setting, count)
+
+    def procedure(self, method: Method, setting: Setting, resamples: int) -> Procedure:
+        """Return a method's interval as a study computes it, with its count of operations."""
+        return interval_procedure(method.prepare(setting, resamples), self.two_sided)
 
     def objection(self, method: Method) -> str | None:
         """Return why a method does not apply to the data, if it does not."""

@@ -23,7 +23,7 @@ from coverlab.scoring.rates import mcse
 from coverlab.trials.trials import SharedTrials
 
 COLUMNS = ["test", "statistic", "p_value", "note", "null_hypothesis"]
-_RESAMPLES, _FEWEST, _DRAWS = 9999, 199, 10**7  # by default, as many as so many draws allow
+_RESAMPLES, _MOST_DRAWS = range(9999, 198, -1), 10**7
 
 
 def pvalue(
@@ -102,10 +102,11 @@ def pvalues_frame(request: Request) -> pd.DataFrame:
     problem = read_problem(replace(request, methods=request.methods or default))
     if request.level < 0.5:
         raise InputError(f"--level: {LOW_LEVEL}")
-    affordable = min(max(_DRAWS // sum(problem.data.sizes), _FEWEST), _RESAMPLES)
+    draws = sum(problem.data.sizes)
     shared, lines, counts = SharedTrials(problem.batch()), [], []
     for entry in problem.asked:
-        test = cast(HypothesisTest, problem.prepared(entry.part, affordable))
+        method = problem.prepared(entry.part, _RESAMPLES, lambda k: k * draws <= _MOST_DRAWS)
+        test = cast(HypothesisTest, method)
         line = {"test": entry.label, "null_hypothesis": _null_hypothesis(test, problem)}
         columns = test.columns(problem.request.level, shared)
         lines.append(line | {name: values[0] for name, values in columns.items()})

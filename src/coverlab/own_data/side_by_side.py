@@ -29,6 +29,7 @@ _SMALLEST_TRIAL = 256
 RESAMPLES = (99_999, 19_999, 9_999, 1_999, 999)
 MOST_SECONDS = 10  # for a method that was not asked for
 _CHEAP_SECONDS = 2
+_QUICK_SECONDS = 0.05  # by the count, so far below the limits that the clock cannot overrule it
 _MANY_ROWS = 100_000
 _VISIBLE_MOVE = 0.02  # of the width
 _FIRST_STEP = "the standard error"  # which draws the plain resamples
@@ -69,8 +70,8 @@ def _clocked(method: Method, problem: Problem, size: int, times: int) -> float:
     )
     shared = SharedTrials(Batch(samples, setting.estimand, setting.n, ("timing",), range(1)))
     began = time.thread_time()
-    with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
-        trial.intervals(trial.trials(shared), 0.9)
+    with warnings.catch_warnings(action="ignore"):
+        limits_of(trial, 0.9, shared)
     return time.thread_time() - began
 
 
@@ -110,21 +111,30 @@ class Sized:
 
 def sized(problem: Problem, method: Method) -> Sized:
     """Give a method the most resamples that are cheap, unless their number was given."""
-    setting, fewest = problem.setting, method.resamples_needed(problem.two_sided)
-    counts = (
-        [problem.request.resamples]
-        if problem.request.resamples
-        else [max(x, fewest) for x in RESAMPLES]
-    )
-    fixed, per_resample = timed_seconds(method.prepare(setting, counts[0]), problem)
-    for count in counts:
-        prepared = method.prepare(setting, count)
-        seconds = fixed + per_resample * (prepared.resamples or 0)
-        procedure = interval_procedure(prepared, problem.two_sided)
-        counted = procedure.seconds(setting.estimand, problem.samples.numbers_each)
-        if counted <= _CHEAP_SECONDS and seconds <= MOST_SECONDS:
-            break
-    return Sized(prepared, seconds)
+    fixed = per_resample = 0.0
+    if not _is_surely_quick(method, problem):
+        fixed, per_resample = timed_seconds(method.prepare(problem.setting, RESAMPLES[0]), problem)
+
+    def is_affordable(count: int) -> bool:
+        seconds = fixed + per_resample * (method.resamples or count)
+        return _counted(method, problem, count) <= _CHEAP_SECONDS and seconds <= MOST_SECONDS
+
+    prepared = problem.prepared(method, RESAMPLES, is_affordable)
+    return Sized(prepared, fixed + per_resample * (prepared.resamples or 0))
+
+
+def _is_surely_quick(method: Method, problem: Problem) -> bool:
+    """Whether a method need not be timed: we chose it, and the data are few."""
+    is_ours = not (problem.asked or problem.request.all or method.user_functions)
+    is_small = max(problem.data.sizes) <= _SMALLEST_TRIAL
+    if not (is_ours and is_small and problem.target):
+        return False
+    return _counted(method, problem, problem.request.resamples or RESAMPLES[0]) <= _QUICK_SECONDS
+
+
+def _counted(method: Method, problem: Problem, resamples: int) -> float:
+    procedure = problem.procedure(method, problem.setting, resamples)
+    return procedure.seconds(problem.estimand.part, problem.samples.numbers_each)
 
 
 def shortlist(problem: Problem, choice: Choice) -> list[Entry[Method]]:
@@ -235,7 +245,12 @@ def interval_of(
     shown = np.array([problem.request.side != "upper", problem.request.side != "lower"])
     flaws, width = _flaws(both[shown], both, problem, method), float(both[1]) - float(both[0])
     notes = [note, *flaws]
-    if plan.seconds <= _CHEAP_SECONDS and 0 < width < math.inf:
+    is_random = method.resamples or method.rule.is_erratic or method.user_functions
+    if (
+        (is_random or not problem.target)
+        and plan.seconds <= _CHEAP_SECONDS
+        and 0 < width < math.inf
+    ):
         with warnings.catch_warnings(action="ignore"):
             other, _ = limits_of(method, problem.two_sided, again)
         if (move := float(np.abs(other - both)[shown].max()) / width) > _VISIBLE_MOVE:

@@ -8,7 +8,6 @@ import numpy as np
 from coverlab.core.samples import Shape
 from coverlab.datafiles.dataset import Dataset
 from coverlab.errors import InputError, NotApplicableError
-from coverlab.kinds.intervals.kind import interval_procedure
 from coverlab.methods.base import Method
 from coverlab.own_data.advice.margins import is_discrete, looks_normal
 from coverlab.own_data.advice.panel import PanelMember, panel_for, used_data
@@ -188,15 +187,14 @@ def is_affordable(
     if _counted(design, method, n, resamples) > each:
         return False
     setting = design.setting(n)
-    procedure = interval_procedure(method.prepare(setting, resamples), design.problem.two_sided)
+    procedure = design.problem.procedure(method, setting, resamples)
     task = Task(Cell(0, setting.population, n, setting.estimand), (procedure,), range(_MOST_TIMED))
     return timed_pace(task, _LEEWAY * each, time.thread_time) <= _LEEWAY * each
 
 
 def _counted(design: Design, method: Method, n: int, resamples: int) -> float:
     problem, setting = design.problem, design.setting(n)
-    procedure = interval_procedure(method.prepare(setting, resamples), problem.two_sided)
     numbers = design.data.samples.numbers_each * n // design.problem.n
     if design.data.units and setting.estimand.is_smooth:  # a resample adds each one's sums
         numbers = n * len(design.data.columns) ** 2
-    return procedure.seconds(setting.estimand, numbers)
+    return problem.procedure(method, setting, resamples).seconds(setting.estimand, numbers)
