@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from coverlab.kinds.tests.test import hypothesis_test
     from coverlab.methods.base import method
     from coverlab.methods.fit import Fit
-    from coverlab.own_data.advise import advise
+    from coverlab.own_data.advice.advise import advise
     from coverlab.own_data.interval import interval
     from coverlab.own_data.pvalue import pvalue
     from coverlab.populations.custom import population
@@ -52,7 +52,7 @@ _HOMES = {
     "Results": "results",
     "RunError": "errors",
     "Trial": "trials.view",
-    "advise": "own_data.advise",
+    "advise": "own_data.advice.advise",
     "estimand": "estimands.custom",
     "interval": "own_data.interval",
     "load": "api",

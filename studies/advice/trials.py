@@ -12,7 +12,7 @@ from joblib import Parallel, delayed
 
 import coverlab
 from coverlab.kinds.intervals.kind import interval_procedure
-from coverlab.own_data.advice.design import design_for
+from coverlab.own_data.advice.study import design_for
 from coverlab.own_data.advice.verdict import Rates, verdict_on
 from coverlab.own_data.planning import read_problem
 from coverlab.own_data.recommend import choice_for

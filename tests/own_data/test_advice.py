@@ -10,12 +10,11 @@ import pytest
 from scipy import signal, stats
 
 import coverlab
-from coverlab.own_data.advice import design as designing
-from coverlab.own_data.advice.design import design_for
+from coverlab.own_data.advice import study as designing
+from coverlab.own_data.advice.study import design_for
 from coverlab.own_data.advice.verdict import Rates, ranking, simulate
-from coverlab.own_data.cautions import cautions
 from coverlab.own_data.planning import read_problem
-from coverlab.own_data.recommend import choice_for
+from coverlab.own_data.recommend import cautions, choice_for
 from coverlab.own_data.request import Request
 from coverlab.runner.pool import Pool
 from support import DATA, ROOT, command, z_score

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 import coverlab
-from coverlab.own_data.advice import design as designing
+from coverlab.own_data.advice import study as designing
 from support import command
 
 TRIAL = "arm,event,count\ndrug,1,4\ndrug,0,36\nplacebo,1,13\nplacebo,0,27\n"

@@ -203,10 +203,10 @@ def advise(
     form: Format = OutputFormat.TEXT,
 ) -> None:
     """Simulate the methods on populations like your data, and recommend one."""
-    from coverlab.own_data import advise as api
+    from coverlab.own_data.advice.advise import advice_for
 
     with if_interrupted(RESUME):
-        advice = api.advice_for(_request(context, "method"), out, jobs, report=True)
+        advice = advice_for(_request(context, "method"), out, jobs, report=True)
     show(form, advice.document(), advice.frame())
     page = advice.study.with_name("report.html")
     print(f"The study is {advice.study}\nIts report is {page}", file=sys.stderr)

@@ -10,9 +10,9 @@ from coverlab.errors import InputError
 from coverlab.estimands.coefficients import Coefficient
 from coverlab.estimands.vectors import Cdf, VectorEstimand
 from coverlab.kinds.bands.band import Curves, components_in
-from coverlab.own_data.cautions import LOCAL_BIAS, remarks_on_data
 from coverlab.own_data.planning import read_problem
 from coverlab.own_data.problem import Problem
+from coverlab.own_data.recommend import LOCAL_BIAS, remarks_on_data
 from coverlab.own_data.request import Request
 from coverlab.own_data.show import resolved
 from coverlab.report.rounding import listed, percent

@@ -11,10 +11,9 @@ from coverlab.core.options import spell
 from coverlab.errors import InputError
 from coverlab.kinds.tests.coefficients import ENUMERATED
 from coverlab.kinds.tests.test import LOW_LEVEL, HypothesisTest
-from coverlab.own_data.cautions import cautions, remarks_on_data
 from coverlab.own_data.planning import read_problem
 from coverlab.own_data.problem import Problem
-from coverlab.own_data.recommend import few_clusters
+from coverlab.own_data.recommend import cautions, few_clusters, remarks_on_data
 from coverlab.own_data.request import Request, dialect_of
 from coverlab.report.rounding import significant, with_error
 from coverlab.report.table import Document, Table

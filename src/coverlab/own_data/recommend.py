@@ -1,4 +1,4 @@
-"""Which interval to lead with, by a fixed rule that follows the studies in configs/."""
+"""Which interval to lead with, by a table that follows the studies in configs/, and cautions."""
 
 from collections.abc import Callable, Collection
 from operator import attrgetter
@@ -7,9 +7,9 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from coverlab.core.arrays import Floats
+from coverlab.datafiles.dataset import COLUMNS_USED
 from coverlab.methods import tuned
-from coverlab.own_data.columns import is_handful
-from coverlab.own_data.dependence import effects_of, lag_correlation
+from coverlab.own_data.dependence import effects_of, is_handful, lag_correlation
 from coverlab.own_data.problem import Problem
 
 _FEWEST_BEYOND = 5  # a quantile, for the bootstrap
@@ -51,6 +51,8 @@ _REASONS = {
     "steady": "It is the steadiest of the bootstrap's where the estimator is not smooth.",
     "general": "It allows for bias and skewness, and needs no standard-error formula.",
 }
+_ENOUGH_FOR_TAILS = 30
+LOCAL_BIAS = "A local fit is biased where the curve bends"
 
 
 class Choice(NamedTuple):
@@ -236,3 +238,40 @@ _TABLE = (
     _Row("iid", _NOT_SMOOTH, None, _rows, ("percentile", "bca"), "steady"),
     _Row("iid", None, None, _rows, ("bca", "percentile", "delong"), "general"),
 )
+
+
+def remarks_on_data(problem: Problem) -> list[str]:
+    """Return how the data were read, and what every result assumes of them."""
+    is_paired = problem.request.has_pairs or problem.is_paired
+    units = "clusters" if problem.data.units else "pairs" if is_paired else "rows"
+    if units == "rows" and problem.request.count is not None:
+        units = "the counted observations"
+    assumed = (
+        "rows taken as a stationary series"
+        if problem.is_series
+        else f"{units} taken as independent"
+    )
+    return [*problem.data.notes, f"Assumption: {assumed}."]
+
+
+def cautions(problem: Problem) -> list[str]:
+    """Return the doubts about the data, without the note on which columns were used."""
+    found = [x for x in problem.data.notes if not x.startswith(COLUMNS_USED)]
+    if problem.group and not problem.target:
+        found.append(
+            "The function was applied to each group on its own. One that compares two groups takes "
+            "two arguments."
+        )
+    if problem.fit and not problem.fit.is_least_squares:
+        found.append(f"{LOCAL_BIAS}, and no interval here allows for that.")
+    if problem.target in ("mean", "exp_mean", "variance", "sd") and not problem.is_binary:
+        (values,) = problem.variables
+        squares = (values - values.mean()) ** 2
+        if 0 < (count := informative(values)) < min(len(values), _ENOUGH_FOR_TAILS):
+            found.append(f"Most values are equal, so the interval rests on the other {count}.")
+        if count >= _ENOUGH_FOR_TAILS and squares.max() > 0.5 * np.sum(squares):
+            found.append(
+                "One value makes up most of the variance. Check it. If the tail is so heavy that "
+                "the variance is infinite, no interval here holds at any n."
+            )
+    return found

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 
 import pandas as pd
 
-from coverlab.own_data.cautions import cautions, remarks_on_data
 from coverlab.own_data.problem import Problem
+from coverlab.own_data.recommend import cautions, remarks_on_data
 from coverlab.own_data.side_by_side import Interval, SideBySide
 from coverlab.report.rounding import percent
 from coverlab.report.table import Document, Table

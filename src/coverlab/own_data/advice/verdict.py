@@ -10,8 +10,7 @@ import numpy as np
 
 from coverlab.api import run_plan
 from coverlab.core.arrays import Flags, Floats
-from coverlab.own_data.advice.design import Design, Effort, is_affordable
-from coverlab.own_data.advice.studyfile import written_study
+from coverlab.own_data.advice.study import Design, Effort, is_affordable, written_study
 from coverlab.own_data.side_by_side import Interval
 from coverlab.results import Results
 from coverlab.runner.pool import Pool
