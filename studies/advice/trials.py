@@ -12,16 +12,15 @@ from joblib import Parallel, delayed
 
 import coverlab
 from coverlab.kinds.intervals.kind import interval_procedure
-from coverlab.own_data.advice.study import design_for
+from coverlab.own_data.advice.study import simulation_for
 from coverlab.own_data.advice.verdict import Rates, verdict_on
 from coverlab.own_data.planning import read_problem
 from coverlab.own_data.recommend import choice_for
 from coverlab.own_data.request import Request
-from coverlab.own_data.side_by_side import Sized, interval_of
+from coverlab.own_data.side_by_side import TimedMethod, interval_of
 from coverlab.runner.tasks import compute
 from coverlab.spec.cells import Cell
 from coverlab.spec.plan import plan_of
-from coverlab.trials.trials import SharedTrials
 
 # The reduced effort on the panel, and the resamples of every interval that is scored.
 REPLICATIONS, RESAMPLES, FINAL_RESAMPLES = 1000, 199, 19_999
@@ -36,39 +35,42 @@ def as_a_user_gives_it(cell, number):
     return read_problem(Request(data, name, seed=number))
 
 
-def rates_on_panel(design):
+def rates_on_panel(simulation):
     """Simulate as `advise` does, but with no files."""
     found = []
-    for place, member in enumerate(design.panel):
-        setting, truth = design.setting(design.problem.n, place), member.truth
+    for place, member in enumerate(simulation.panel):
+        setting, truth = simulation.setting(simulation.problem.n, place), member.truth
         cell = Cell(
-            design.problem.request.seed, member.population, design.problem.n, setting.estimand
+            simulation.problem.request.seed,
+            member.population,
+            simulation.problem.n,
+            setting.estimand,
         )
-        prepared = (each.prepare(setting, RESAMPLES) for each in design.methods.values())
+        prepared = (each.prepare(setting, RESAMPLES) for each in simulation.methods.values())
         procedures = tuple(interval_procedure(each, 0.95) for each in prepared)
         results = compute(cell, procedures, range(REPLICATIONS)).values()
         lower, upper = (np.array([x[end] for x in results]) for end in ("lower", "upper"))
         half = np.isnan(lower).mean(axis=1) / 2
         misses = np.mean(upper < truth, axis=1) + half, np.mean(lower > truth, axis=1) + half
         found.append([*misses, np.nanmedian(upper - lower, axis=1)])
-    labels = [each.label for each in design.panel]
-    return Rates(labels, list(design.methods), 0.95, *np.swapaxes(found, 0, 1))
+    labels = [each.label for each in simulation.panel]
+    return Rates(labels, list(simulation.methods), 0.95, *np.swapaxes(found, 0, 1))
 
 
 def advise_on(cell, number):
     """Do what `advise` and `interval` do on one sample."""
     try:
-        design = design_for(problem := as_a_user_gives_it(cell, number))
+        simulation = simulation_for(problem := as_a_user_gives_it(cell, number))
     except coverlab.InputError:
         return {"reliable": False, "recommended": False}
-    shared, again = (SharedTrials(problem.batch(repeat)) for repeat in range(2))
+    shared, again = problem.trials(), problem.trials(repeat=1)
 
     def apply(label):
-        method = design.methods[label].prepare(problem.setting, FINAL_RESAMPLES)
-        return interval_of(label, Sized(method, 0.0), problem, shared, again)
+        method = simulation.methods[label].prepare(problem.setting, FINAL_RESAMPLES)
+        return interval_of(label, TimedMethod(method, 0.0), problem, shared, again)
 
-    verdict = verdict_on(design, rates_on_panel(design), apply)
-    usual = apply(design.usual) if design.usual else None
+    verdict = verdict_on(simulation, rates_on_panel(simulation), apply)
+    usual = apply(simulation.usual) if simulation.usual else None
     stands = usual and choice_for(problem).best and not (usual.flaw or problem.question)
     return {
         "method": verdict.line.method,

@@ -10,8 +10,8 @@ import pytest
 from scipy import signal, stats
 
 import coverlab
-from coverlab.own_data.advice import study as designing
-from coverlab.own_data.advice.study import design_for
+from coverlab.own_data.advice import study as advice_study
+from coverlab.own_data.advice.study import simulation_for
 from coverlab.own_data.advice.verdict import Rates, ranking, simulate
 from coverlab.own_data.planning import read_problem
 from coverlab.own_data.recommend import cautions, choice_for
@@ -24,7 +24,7 @@ QUICK = {"jobs": 1, "report": False, "quiet": True, "resamples": 399}
 
 @pytest.fixture
 def less_effort(monkeypatch):
-    monkeypatch.setattr(designing, "_STEPS", ((1000, 199), (500, 199), (500, 99)))
+    monkeypatch.setattr(advice_study, "_STEPS", ((1000, 199), (500, 199), (500, 99)))
 
 
 def problem_of(*arguments, **options):
@@ -41,7 +41,7 @@ def series(phi, n, seed=0):
 
 
 def draws(data, *arguments, **options):
-    panel = design_for(problem_of(data, *arguments, **options)).panel
+    panel = simulation_for(problem_of(data, *arguments, **options)).panel
     rng = np.random.default_rng(0)
     return {member.label: member.population.draw(rng, 1, 40_000).values[0] for member in panel}
 
@@ -115,7 +115,7 @@ def test_many_zeros_stay_many_zeros():
 
 @pytest.mark.parametrize("estimand", ["mean", "variance", "median"])
 def test_true_values_are_those_of_the_populations(estimand):
-    for member in design_for(problem_of(typical(stats.gamma(4), 25), estimand)).panel:
+    for member in simulation_for(problem_of(typical(stats.gamma(4), 25), estimand)).panel:
         whole = getattr(member.population, "of", member.population)  # not only its mild samples
         large = whole.draw(np.random.default_rng(0), 50, 4000)
         estimates = problem_of([1, 2], estimand).estimand.part.statistic(large)
@@ -129,17 +129,17 @@ def test_dependence_is_noticed_and_seldom_imagined():
 
     assert alarms(0) <= 3
     assert alarms(0.5) >= 95
-    assert "sorted" in design_for(problem_of(DATA / "aircondit.csv")).cautions[0]
-    assert not design_for(problem_of(series(0.8, 100), independent=True)).cautions
+    assert "sorted" in simulation_for(problem_of(DATA / "aircondit.csv")).cautions[0]
+    assert not simulation_for(problem_of(series(0.8, 100), independent=True)).cautions
 
 
 @pytest.mark.parametrize("slope", [0, 0.5])
 def test_a_sorted_column_does_not_hide_dependence_in_the_others(slope):
     t = np.arange(60)
     frame = pd.DataFrame({"t": t, "y": slope * t + series(0.85, 60)})
-    design = design_for(problem_of(frame, "coefficient"))
-    assert not design.can_vouch
-    assert all("circular_block" in label for label in design.methods)
+    simulation = simulation_for(problem_of(frame, "coefficient"))
+    assert not simulation.is_conclusive
+    assert all("circular_block" in label for label in simulation.methods)
     found = coverlab.interval(frame, "coefficient", methods="percentile", resamples=39, quiet=True)
     assert "serially dependent" in " ".join(found.attrs["notes"])
 
@@ -162,7 +162,7 @@ def test_sorting_independent_rows_seldom_makes_them_look_dependent(response):
 
 
 @pytest.mark.parametrize(
-    ("margin", "can_vouch"),
+    ("margin", "is_conclusive"),
     [
         (lambda z: z, True),
         (lambda z: np.exp(1.5 * z), False),
@@ -171,11 +171,11 @@ def test_sorting_independent_rows_seldom_makes_them_look_dependent(response):
         (lambda z: np.round(z + 9), False),
     ],
 )
-def test_the_normal_autoregressions_vouch_only_for_series_like_them(margin, can_vouch):
-    design = design_for(problem_of(margin(series(0.5, 200))))
-    assert "serially dependent" in " ".join(design.cautions)
-    assert design.can_vouch == can_vouch
-    assert ("may be much worse" in " ".join(design.cautions)) != can_vouch
+def test_the_normal_autoregressions_vouch_only_for_series_like_them(margin, is_conclusive):
+    simulation = simulation_for(problem_of(margin(series(0.5, 200))))
+    assert "serially dependent" in " ".join(simulation.cautions)
+    assert simulation.is_conclusive == is_conclusive
+    assert ("may be much worse" in " ".join(simulation.cautions)) != is_conclusive
 
 
 def test_estimands_that_the_bootstrap_fails_for_are_named():
@@ -187,8 +187,8 @@ def test_estimands_that_the_bootstrap_fails_for_are_named():
 
 def test_the_effort_shrinks_as_n_grows():
     small, large = (
-        designing.effort_for(
-            design_for(problem_of(typical(stats.expon(), n), methods="percentile"))
+        advice_study.effort_for(
+            simulation_for(problem_of(typical(stats.expon(), n), methods="percentile"))
         )
         for n in (50, 60_000)
     )
@@ -221,7 +221,7 @@ class TestWholeAdvice:
         assert "Use student_t" in repr(advice)
         normal = advice.expected.set_index("population").loc["fitted normal"]
         assert abs(z_score(normal.coverage, 1000, 0.95)) < 3
-        again = simulate(advice.design, designing.Effort(30, 1000, 199), Pool(jobs=1))
+        again = simulate(advice.simulation, advice_study.Effort(30, 1000, 199), Pool(jobs=1))
         assert again.miss_left.ravel().tolist() == advice.expected.miss_left.tolist()
 
     def test_it_says_when_none_is_reliable_and_what_n_would_do(self):
@@ -232,7 +232,7 @@ class TestWholeAdvice:
         assert "None is reliable here. Roughly n = " in repr(advice)
 
     def test_a_verdict_from_a_smaller_n_says_so_and_seeks_no_other(self, monkeypatch):
-        monkeypatch.setattr(designing, "_PLAIN_SECONDS", 0)
+        monkeypatch.setattr(advice_study, "_PLAIN_SECONDS", 0)
         advice = coverlab.advise(typical(stats.lognorm(2), 9000), methods="student_t", **QUICK)
         row = advice.frame().iloc[0]
         assert (row.reliable, row.n_simulated, advice.larger) == (False, 200, None)
@@ -256,7 +256,7 @@ class TestWholeAdvice:
     def test_dependent_rows_get_a_block_method(self):
         x = series(0.6, 150)
         blocks = {"name": "bootstrap_t", "scheme": "circular_block"}
-        assert design_for(problem_of(x)).usual == "bootstrap_t(scheme=circular_block)"
+        assert simulation_for(problem_of(x)).usual == "bootstrap_t(scheme=circular_block)"
         advice = coverlab.advise(x, methods=["student_t", blocks], **QUICK)
         assert "circular_block" in advice.method
         assert "serially dependent" in " ".join(advice.notes)
@@ -367,9 +367,9 @@ def test_the_validation_scores_the_interval_that_was_advised():
         sample, methods=record["method"], seed=7, resamples=19_999, quiet=True
     )
     assert record["upper"] == found.upper.item()
-    design = design_for(problem_of(sample, seed=7))
-    kept = simulate(design, designing.Effort(20, 1000, 199), Pool(jobs=1))
-    assert study["rates_on_panel"](design).miss_left.tolist() == kept.miss_left.tolist()
+    simulation = simulation_for(problem_of(sample, seed=7))
+    kept = simulate(simulation, advice_study.Effort(20, 1000, 199), Pool(jobs=1))
+    assert study["rates_on_panel"](simulation).miss_left.tolist() == kept.miss_left.tolist()
 
 
 @pytest.mark.usefixtures("less_effort")

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 import coverlab
-from coverlab.own_data.advice import study as designing
+from coverlab.own_data.advice import study as advice_study
 from support import command
 
 TRIAL = "arm,event,count\ndrug,1,4\ndrug,0,36\nplacebo,1,13\nplacebo,0,27\n"
@@ -65,7 +65,7 @@ def test_counts_give_what_the_single_rows_give(function):
 
 
 def test_advice_on_counts_is_that_on_the_single_rows(monkeypatch):
-    monkeypatch.setattr(designing, "_STEPS", ((200, 99), (100, 99)))
+    monkeypatch.setattr(advice_study, "_STEPS", ((200, 99), (100, 99)))
     options = QUICK | {"methods": "student_t", "jobs": 1, "report": False}
     counted = coverlab.advise(SCORES, count="people", **options)
     single = coverlab.advise(SINGLE, **options)

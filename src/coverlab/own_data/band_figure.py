@@ -11,13 +11,13 @@ from coverlab.report.canvas import Chart, dodged, literal, looks_of, panels, sav
 _MOST_DOTS = 5000
 
 
-def save_band_figure(problem: Problem, found: pd.DataFrame, path: Path) -> None:
-    save_figure(_chart(problem, found).figure, path)
+def save_band_figure(problem: Problem, frame: pd.DataFrame, path: Path) -> None:
+    save_figure(_chart(problem, frame).figure, path)
 
 
 @styled
-def _chart(problem: Problem, found: pd.DataFrame) -> Chart:
-    looks, names = looks_of(found["method"]), problem.data.columns
+def _chart(problem: Problem, frame: pd.DataFrame) -> Chart:
+    looks, names = looks_of(frame["method"]), problem.data.columns
     is_curve, is_cdf = problem.target == "curve", problem.target == "cdf"
     labels = "component", "estimate"
     if is_curve and problem.fit:
@@ -26,22 +26,22 @@ def _chart(problem: Problem, found: pd.DataFrame) -> Chart:
     elif is_cdf:
         labels = literal(names[0]), "share up to it"
     legend = [(name, Patch(color=look.colour, alpha=0.3)) for name, look in looks.items()]
-    figure, (panel,) = panels([""], 1, 3.0, labels, legend=legend)
+    figure, (axes,) = panels([""], 1, 3.0, labels, legend=legend)
     for i, (name, look) in enumerate(looks.items()):
-        own = found[found["method"] == name].sort_values("at")
+        own = frame[frame["method"] == name].sort_values("at")
         if is_curve or is_cdf:
             limits = own["at"], own["lower"], own["upper"]
-            panel.fill_between(
+            axes.fill_between(
                 *limits, step="post" if is_cdf else None, color=look.colour, alpha=0.3
             )
             style = "steps-post" if is_cdf else "default"
-            panel.plot(own["at"], own["estimate"], color="black", drawstyle=style)
+            axes.plot(own["at"], own["estimate"], color="black", drawstyle=style)
         else:
             at = dodged(own["at"].to_numpy(), list(own["at"]), i, len(looks), log=False)
-            panel.vlines(at, own["lower"], own["upper"], color=look.colour)
-            panel.plot(at, own["estimate"], "o", color=look.colour)
-            panel.locator_params(axis="x", integer=True)
+            axes.vlines(at, own["lower"], own["upper"], color=look.colour)
+            axes.plot(at, own["estimate"], "o", color=look.colour)
+            axes.locator_params(axis="x", integer=True)
     if is_curve:
         step = len(problem.rows) // _MOST_DOTS + 1
-        panel.plot(*problem.rows[::step].T, ".", color="0.4", markersize=3, zorder=0)
-    return Chart(found.attrs["title"], figure)
+        axes.plot(*problem.rows[::step].T, ".", color="0.4", markersize=3, zorder=0)
+    return Chart(frame.attrs["title"], figure)

@@ -17,7 +17,6 @@ from coverlab.own_data.request import Request
 from coverlab.own_data.show import resolved
 from coverlab.report.rounding import listed, percent
 from coverlab.report.table import Document, Table
-from coverlab.trials.trials import SharedTrials
 
 COLUMNS = ["method", "component", "at", "estimate", "lower", "upper", "note"]
 _RESAMPLES, _MOST_DRAWS = range(9999, 498, -1), 10**9
@@ -34,45 +33,39 @@ def check_band_options(bands: Any, methods: Any, side: str) -> None:
 
 def bands_frame(request: Request, figure: str | Path | None) -> pd.DataFrame:
     problem = read_problem(request)
-    found = _banded(problem)
+    frame = _bands_of(problem)
     if figure:
         from coverlab.own_data.band_figure import save_band_figure  # Matplotlib is slow to load
 
-        save_band_figure(problem, found, Path(figure))
-    return found
+        save_band_figure(problem, frame, Path(figure))
+    return frame
 
 
-def _banded(problem: Problem) -> pd.DataFrame:
+def _bands_of(problem: Problem) -> pd.DataFrame:
     """Return a row for each band and component."""
     vector, setting = cast(VectorEstimand, problem.inner), problem.setting
     draws = setting.n * components_in(setting)
-    shared, frames, notes = SharedTrials(problem.batch()), [], remarks_on_data(problem)
+    shared, frames, notes = problem.trials(), [], remarks_on_data(problem)
     if problem.data.units:
         raise InputError("no band allows for clusters, so --cluster does not go with --band.")
     question = problem.question
     doubts = [_CLUSTERS if "--cluster" in question else question] if question else []
     notes += doubts
+    components, seed = range(1, vector.at.size + 1), problem.request.seed
     for entry in problem.asked:
         band = problem.prepared(entry.part, _RESAMPLES, lambda k: k * draws <= _MOST_DRAWS)
-        lower, upper, (note,), _ = band.intervals(
-            trials := band.trials(shared), problem.request.level
-        )
-        values = {"estimate": Curves(trials).estimate, "lower": lower, "upper": upper}
-        if problem.target == "cdf":
-            ordered = np.sort(problem.samples.values)
-            values = {name: cast(Cdf, vector).at_points(ordered, x) for name, x in values.items()}
-        names = {"method": entry.label, "component": range(1, vector.at.size + 1), "at": vector.at}
-        frames.append(
-            pd.DataFrame(
-                names
-                | {k: x[0] for k, x in values.items()}
-                | {"note": "; ".join(filter(None, [note, *doubts]))}
-            )
-        )
+        trials = band.trials(shared)
+        lower, upper, (note,), _ = band.intervals(trials, problem.request.level)
+        columns = {"method": entry.label, "component": components, "at": vector.at}
+        curves = {"estimate": Curves(trials).estimate, "lower": lower, "upper": upper}
+        for name, values in curves.items():
+            if problem.target == "cdf":
+                values = cast(Cdf, vector).at_points(np.sort(problem.samples.values), values)
+            columns[name] = values[0]
+        columns["note"] = "; ".join(filter(None, [note, *doubts]))
+        frames.append(pd.DataFrame(columns))
         if band.resamples:
-            notes.append(
-                f"{entry.label} is from {band.resamples:,} resamples, seed {problem.request.seed}."
-            )
+            notes.append(f"{entry.label} is from {band.resamples:,} resamples, seed {seed}.")
     if problem.target == "coefficients":
         terms = cast(Coefficient, problem.fit).terms(problem.samples)
         notes.append(f"The components are, in order: {', '.join(terms)}.")
@@ -82,21 +75,19 @@ def _banded(problem: Problem) -> pd.DataFrame:
         x = problem.rows[:, 0]
         if beyond := [f"{at:g}" for at in vector.at if not x.min() <= at <= x.max()]:
             notes.append(f"At {listed(beyond)} the fit is extrapolated beyond the data.")
-    found = pd.concat(frames, ignore_index=True)
-    found.attrs = {
-        "title": f"{percent(problem.request.level)} bands for the {problem}",
-        "notes": notes,
-    }
-    return found
+    frame = pd.concat(frames, ignore_index=True)
+    level = percent(problem.request.level)
+    frame.attrs = {"title": f"{level} bands for the {problem}", "notes": notes}
+    return frame
 
 
-def document(found: pd.DataFrame) -> Document:
+def document(frame: pd.DataFrame) -> Document:
     tables = []
-    for method, own in found.groupby("method", sort=False):
+    for method, own in frame.groupby("method", sort=False):
         rows = [
             [f"{at:.10g}", *(resolved(x, upper - lower) for x in (estimate, lower, upper))]
             for at, estimate, lower, upper in own[COLUMNS[2:6]].to_numpy()
         ]
         notes = [f"{note.capitalize()}." for note in own["note"][:1] if note]
         tables.append(Table(str(method), COLUMNS[2:6], rows, notes, text_columns=()))
-    return Document(found.attrs["title"], found.attrs["notes"], tables)
+    return Document(frame.attrs["title"], frame.attrs["notes"], tables)

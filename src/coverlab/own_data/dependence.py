@@ -164,12 +164,12 @@ def with_doubts(problem: Problem, reading: Reading, problems: int) -> Problem:
         return replace(problem, question=question)
     if request.count is None and (lag := check.order(columns)):
         units = [x.name for x in columns if x.is_in_runs and x.may_be_clusters]
-        panel = "".join(f", or for a panel --cluster {shlex.quote(x)}" for x in units[:1])
-        if problem.data.names.levels and not panel:
-            panel = ", or for a panel name its units both as --cluster and as a --column"
+        hint = "".join(f", or for a panel --cluster {shlex.quote(x)}" for x in units[:1])
+        if problem.data.names.levels and not hint:
+            hint = ", or for a panel name its units both as --cluster and as a --column"
         question = (
             "The rows look serially dependent, so an interval that takes them as independent is "
-            f"too short. If they are in order of time or place, give --series{panel}. "
+            f"too short. If they are in order of time or place, give --series{hint}. "
             f"{_INDEPENDENT}"
         )
         return replace(problem, question=question, lag=lag)

@@ -152,17 +152,15 @@ def _problem(
 
 def _subject(data: Dataset, estimand: Entry[Estimand]) -> str:
     columns = ", ".join(each for each in data.columns if each != data.names.unit)
-    groups = f", {f' {estimand.part.relation} '.join(data.labels)}" if data.labels else ""
-    return f"{estimand.label and f'{estimand.label} of '}{columns}{groups}"
+    subject = f"{estimand.label} of {columns}" if estimand.label else columns
+    groups = f" {estimand.part.relation} ".join(data.labels)
+    return f"{subject}, {groups}" if data.labels else subject
 
 
 def _as_regression(data: Dataset, estimand: Entry[Estimand]) -> Dataset:
     """A cluster may lie in both groups, so they become rows with a column for the first."""
-    if (
-        target_of(estimand.part) != "mean_difference"
-        or len(data.groups) != 2
-        or len(data.columns) != 2
-    ):
+    has_two_groups = len(data.groups) == 2 and len(data.columns) == 2
+    if not has_two_groups or target_of(estimand.part) != "mean_difference":
         raise InputError("--cluster compares two groups of one --column by mean_difference alone.")
     (unit, column), in_first = data.columns, np.repeat([1, 0], data.sizes)
     rows = np.insert(np.concatenate(data.groups), 1, in_first, axis=1)

@@ -1,6 +1,6 @@
 """A user's data with what is asked of them."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, cast
@@ -31,6 +31,7 @@ from coverlab.spec.catalogue import Catalogue
 from coverlab.spec.entries import Entry
 from coverlab.spec.procedures import Procedure
 from coverlab.trials.batch import Batch
+from coverlab.trials.trials import SharedTrials
 
 _TRANSFORMS = {(0.0, np.inf): "log", (0.0, 1.0): "logit", (-1.0, 1.0): "fisher_z"}  # by valid range
 _BINARY_RANGES = {"mean": (0.0, 1.0), "mean_difference": (-1.0, 1.0)}
@@ -59,9 +60,9 @@ class Observed(Population):
 
     @property
     def members(self) -> tuple[Population, ...]:
-        return (
-            tuple(Observed(data=x) for x in self.data.by_group()) if self.data.labels else (self,)
-        )
+        if not self.data.labels:
+            return (self,)
+        return tuple(Observed(data=x) for x in self.data.by_group())
 
     @property
     def family(self) -> str | None:
@@ -117,7 +118,7 @@ class Problem:
 
     @cached_property
     def estimate(self) -> float:
-        return float(self.batch().estimate.item())
+        return float(self.trials().batch.estimate.item())
 
     @property
     def two_sided(self) -> float:
@@ -202,18 +203,16 @@ class Problem:
             return _BINARY_RANGES[self.target]
         return self.inner.valid_range
 
-    def batch(self, repeat: int = 0) -> Batch:
+    def trials(self, repeat: int = 0) -> SharedTrials:
         """Return the data as a replication. Each `repeat` gets random numbers of its own."""
         key = (self.request.seed, "own data", repeat)
-        return Batch(self.samples, self.estimand.part, self.setting.n, key, range(1))
-
-    @property
-    def size(self) -> str:
-        clusters = f" in {self.data.units:,} clusters" if self.data.units else ""
-        return f"n = {' and '.join(f'{size:,}' for size in self.data.sizes)}{clusters}"
+        return SharedTrials(Batch(self.samples, self.estimand.part, self.setting.n, key, range(1)))
 
     def __str__(self) -> str:
-        return f"{self.subject}{self.group and f' in {self.group}'}, {self.size}"
+        group = f" in {self.group}" if self.group else ""
+        clusters = f" in {self.data.units:,} clusters" if self.data.units else ""
+        sizes = " and ".join(f"{size:,}" for size in self.data.sizes)
+        return f"{self.subject}{group}, n = {sizes}{clusters}"
 
     def resampled_by_design(self, entry: Entry[Method]) -> Entry[Method]:
         """Let a method that names no scheme resample clusters, or blocks of a series."""
@@ -224,8 +223,8 @@ class Problem:
 
     def methods(self, entries: Sequence[Any]) -> list[Entry[Method]]:
         """Return those of these methods that apply to the data."""
-        found = entries_of(self.catalogue, "method", list(entries))
-        return [x for x in map(self.resampled_by_design, found) if not self.objection(x.part)]
+        listed = entries_of(self.catalogue, "method", list(entries))
+        return [x for x in map(self.resampled_by_design, listed) if not self.objection(x.part)]
 
     @property
     def transform(self) -> str | None:
@@ -233,14 +232,13 @@ class Problem:
 
     def every_method(self) -> list[Entry[Method]]:
         """Return each one that applies as it stands."""
-        return self.methods(list(self._plain_entries()))
-
-    def _plain_entries(self) -> Iterator[Any]:
+        entries: list[Any] = []
         for name, definition in self.catalogue.own("method").items():
             if all(option.default is not REQUIRED for option in definition.options.values()):
-                yield name
+                entries.append(name)
             if self.transform and name == "bootstrap_t":
-                yield {"name": name, "transform": self.transform}
+                entries.append({"name": name, "transform": self.transform})
+        return self.methods(entries)
 
     def prepared(
         self, method: Method, counts: Sequence[int], is_affordable: Callable[[int], bool]

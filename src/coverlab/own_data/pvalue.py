@@ -19,10 +19,13 @@ from coverlab.report.rounding import significant, with_error
 from coverlab.report.table import Document, Table
 from coverlab.runner.progress import say
 from coverlab.scoring.rates import mcse
-from coverlab.trials.trials import SharedTrials
 
 COLUMNS = ["test", "statistic", "p_value", "note", "null_hypothesis"]
 _RESAMPLES, _MOST_DRAWS = range(9999, 198, -1), 10**7
+_SERIES = (
+    "The rows look serially dependent, and no test here allows for that. If their order means "
+    "nothing, give --independent."
+)
 
 
 def pvalue(
@@ -87,10 +90,10 @@ def pvalue(
         quiet=quiet,
         dialect=dialect_of(pvalue, dialect),
     )
-    found = pvalues_frame(request)
-    for line in (found.attrs["title"], *found.attrs["notes"]):
+    frame = pvalues_frame(request)
+    for line in (frame.attrs["title"], *frame.attrs["notes"]):
         say(line, quiet)
-    return found
+    return frame
 
 
 def pvalues_frame(request: Request) -> pd.DataFrame:
@@ -101,35 +104,29 @@ def pvalues_frame(request: Request) -> pd.DataFrame:
     problem = read_problem(replace(request, methods=request.methods or default))
     if request.level < 0.5:
         raise InputError(f"--level: {LOW_LEVEL}")
-    draws = sum(problem.data.sizes)
-    shared, lines, counts = SharedTrials(problem.batch()), [], []
+    question = _SERIES if problem.lag else problem.question
+    questions = list(filter(None, [question, few_clusters(problem)]))
+    doubts = " ".join([*questions, *cautions(problem)])
+    shared, draws = problem.trials(), sum(problem.data.sizes)
+    rows, own_notes, counts = [], [], []
     for entry in problem.asked:
         method = problem.prepared(entry.part, _RESAMPLES, lambda k: k * draws <= _MOST_DRAWS)
         test = cast(HypothesisTest, method)
-        line = {"test": entry.label, "null_hypothesis": _null_hypothesis(test, problem)}
-        columns = test.columns(problem.request.level, shared)
-        lines.append(line | {name: values[0] for name, values in columns.items()})
-        counts.append(
-            None if test.user_code or columns["note"][0] == ENUMERATED else test.resamples
-        )
-    found = pd.DataFrame(lines, columns=COLUMNS).fillna({"note": ""})
-    question = problem.question
-    if problem.lag:
-        question = (
-            "The rows look serially dependent, and no test here allows for that. If their order "
-            "means nothing, give --independent."
-        )
-    questions, own = list(filter(None, [question, few_clusters(problem)])), found["note"].tolist()
-    notes = [*remarks_on_data(problem), *questions]
-    doubts = " ".join([*questions, *cautions(problem)])
-    found["note"] = ["; ".join(filter(None, [each, doubts])) for each in own]
-    found.attrs = {
+        null = _null_hypothesis(test, problem)
+        columns = test.columns(request.level, shared)
+        statistic, p_value, note = (columns[name][0] for name in COLUMNS[1:4])
+        notes = "; ".join(filter(None, [note, doubts]))
+        rows.append((entry.label, statistic, p_value, notes, null))
+        own_notes.append(note or "")
+        counts.append(None if test.user_code or note == ENUMERATED else test.resamples)
+    frame = pd.DataFrame(rows, columns=COLUMNS)
+    frame.attrs = {
         "title": f"Tests of {problem}",
-        "notes": notes,
+        "notes": [*remarks_on_data(problem), *questions],
         "resamples": counts,
-        "own_notes": own,
+        "own_notes": own_notes,
     }
-    return found
+    return frame
 
 
 def _null_hypothesis(test: HypothesisTest, problem: Problem) -> str:
@@ -144,16 +141,16 @@ def _null_hypothesis(test: HypothesisTest, problem: Problem) -> str:
     return Template(stated).safe_substitute(words, subject=problem.subject)
 
 
-def document(found: pd.DataFrame) -> Document:
+def document(frame: pd.DataFrame) -> Document:
     rows, notes = [], []
     for (test, statistic, p, _, null), count, note in zip(
-        found.values, found.attrs["resamples"], found.attrs["own_notes"], strict=True
+        frame.values, frame.attrs["resamples"], frame.attrs["own_notes"], strict=True
     ):
         text = with_error(p, mcse(p, count)) if count else significant(p)
         rows.append([test, significant(statistic, 6), text, f"{count:,}" if count else "-"])
         notes.append(f"Null hypothesis of {test}: {null}." + (f" Note: {note}." if note else ""))
-    notes += found.attrs["notes"]
-    if any(found.attrs["resamples"]):
+    notes += frame.attrs["notes"]
+    if any(frame.attrs["resamples"]):
         notes.append("± is the Monte Carlo error that the resamples leave.")
     table = Table("P-values", ["test", "statistic", "p-value", "resamples"], rows, notes)
-    return Document(found.attrs["title"], [], [table])
+    return Document(frame.attrs["title"], [], [table])

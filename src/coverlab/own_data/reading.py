@@ -133,9 +133,9 @@ def _shaped(
             f"The columns were read as pairs, though their lengths differ: {sizes}. If they are "
             "groups, give an --estimand such as mean_difference."
         )
-    found = dataset_of(table, chosen, by, request.groups, unit, wanted.is_fit, keys.get("count"))
-    found = _matched(found, table, keys["paired"]) if "paired" in keys else found
-    return Reading(found, table, [i for i in columns if i not in (*chosen, *keys.values())])
+    data = dataset_of(table, chosen, by, request.groups, unit, wanted.is_fit, keys.get("count"))
+    data = _matched(data, table, keys["paired"]) if "paired" in keys else data
+    return Reading(data, table, [i for i in columns if i not in (*chosen, *keys.values())])
 
 
 def _is_factor(table: DataTable, column: int) -> bool:

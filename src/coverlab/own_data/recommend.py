@@ -256,22 +256,22 @@ def remarks_on_data(problem: Problem) -> list[str]:
 
 def cautions(problem: Problem) -> list[str]:
     """Return the doubts about the data, without the note on which columns were used."""
-    found = [x for x in problem.data.notes if not x.startswith(COLUMNS_USED)]
+    notes = [x for x in problem.data.notes if not x.startswith(COLUMNS_USED)]
     if problem.group and not problem.target:
-        found.append(
+        notes.append(
             "The function was applied to each group on its own. One that compares two groups takes "
             "two arguments."
         )
     if problem.fit and not problem.fit.is_least_squares:
-        found.append(f"{LOCAL_BIAS}, and no interval here allows for that.")
+        notes.append(f"{LOCAL_BIAS}, and no interval here allows for that.")
     if problem.target in ("mean", "exp_mean", "variance", "sd") and not problem.is_binary:
         (values,) = problem.variables
         squares = (values - values.mean()) ** 2
         if 0 < (count := informative(values)) < min(len(values), _ENOUGH_FOR_TAILS):
-            found.append(f"Most values are equal, so the interval rests on the other {count}.")
+            notes.append(f"Most values are equal, so the interval rests on the other {count}.")
         if count >= _ENOUGH_FOR_TAILS and squares.max() > 0.5 * np.sum(squares):
-            found.append(
+            notes.append(
                 "One value makes up most of the variance. Check it. If the tail is so heavy that "
                 "the variance is infinite, no interval here holds at any n."
             )
-    return found
+    return notes

@@ -125,9 +125,9 @@ def entries_of(catalogue: Catalogue, category: str, items: list[Any]) -> list[En
     draft = Draft(None)
     parsed = [_parsed(category, item) for item in items]
     reader, where = EntryReader(draft, catalogue), (f"--{category}",)
-    found = reader.entries(category, parsed[0] if len(parsed) == 1 else parsed, where)
+    entries = reader.entries(category, parsed[0] if len(parsed) == 1 else parsed, where)
     draft.raise_mistakes()
-    return found
+    return entries
 
 
 def _parsed(category: str, item: Any) -> Any:

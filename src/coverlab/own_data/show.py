@@ -27,13 +27,13 @@ def resolved(value: float, scale: float) -> str:
     return f"{value:.{min(digits, 16)}e}"
 
 
-def headline(found: SideBySide) -> str:
-    line = next((x for x in found.lines if x.method == found.recommended), None)
-    if found.recommended is None:
-        return f"No interval is recommended. {found.why}"
+def headline(result: SideBySide) -> str:
+    line = next((x for x in result.lines if x.method == result.recommended), None)
+    if result.recommended is None:
+        return f"No interval is recommended. {result.why}"
     if line is None:
-        return f"The recommended method is {found.recommended}. {found.why}"
-    return f"Recommended: {line.method}, {in_words(line, _scale(found))}. {found.why}"
+        return f"The recommended method is {result.recommended}. {result.why}"
+    return f"Recommended: {line.method}, {in_words(line, _scale(result))}. {result.why}"
 
 
 def in_words(line: Interval, scale: float) -> str:
@@ -43,41 +43,34 @@ def in_words(line: Interval, scale: float) -> str:
     return f"at least {lower}" if math.isinf(line.upper) else f"at most {upper}"
 
 
-def _scale(found: SideBySide) -> float:
+def _scale(result: SideBySide) -> float:
     """The standard error, or where the resamples are all alike, a quarter of a width."""
-    widths = ((line.upper - line.lower) / 4 for line in found.lines)
-    return next((x for x in (found.standard_error, *widths) if 0 < x < math.inf), 0.0)
+    widths = ((line.upper - line.lower) / 4 for line in result.lines)
+    return next((x for x in (result.standard_error, *widths) if 0 < x < math.inf), 0.0)
 
 
-def summary(found: SideBySide) -> str:
-    problem, numbers = found.problem, (found.standard_error, found.bias)
-    estimate, se, bias = (resolved(x, _scale(found)) for x in (problem.estimate, *numbers))
-    z0, acceleration = (resolved(x, 0.01) for x in (found.z0, found.acceleration))
+def summary(result: SideBySide) -> str:
+    problem, numbers = result.problem, (result.standard_error, result.bias)
+    estimate, se, bias = (resolved(x, _scale(result)) for x in (problem.estimate, *numbers))
+    z0, acceleration = (resolved(x, 0.01) for x in (result.z0, result.acceleration))
     units = " of clusters" if problem.data.units else " of blocks" if problem.is_series else ""
-    for_bca = f", bias {bias}. z0 {z0}, acceleration {acceleration}" if _shows_bca(found) else ""
+    for_bca = f", bias {bias}. z0 {z0}, acceleration {acceleration}" if _shows_bca(result) else ""
     return (
         f"Estimate {estimate}, bootstrap standard error {se}{for_bca}; "
-        f"from {found.resamples:,} resamples{units}, seed {problem.request.seed}."
+        f"from {result.resamples:,} resamples{units}, seed {problem.request.seed}."
     )
 
 
-def _shows_bca(found: SideBySide) -> bool:
-    return any(line.rule in ("bc", "bca") for line in found.lines)
+def _shows_bca(result: SideBySide) -> bool:
+    return any(line.rule in ("bc", "bca") for line in result.lines)
 
 
-def _doubts(found: SideBySide) -> list[str]:
-    """Return what every row of the frame says in its note."""
-    return [*([] if found.recommended else [found.why]), *cautions(found.problem)]
-
-
-def _remarks(found: SideBySide) -> list[str]:
-    notes = [*remarks_on_data(found.problem), *cautions(found.problem), *found.left_out]
-    if math.isnan(found.acceleration) and _shows_bca(found):
+def _remarks(result: SideBySide) -> list[str]:
+    notes = [*remarks_on_data(result.problem), *cautions(result.problem), *result.left_out]
+    if math.isnan(result.acceleration) and _shows_bca(result):
         notes.append("The jackknife for the acceleration has no value, or takes too long.")
-    if (
-        any(0 < (x.resamples or 0) < _FEW_RESAMPLES for x in found.lines)
-        and not found.problem.request.resamples
-    ):
+    are_few = any(0 < (x.resamples or 0) < _FEW_RESAMPLES for x in result.lines)
+    if are_few and not result.problem.request.resamples:
         notes.append("With so few resamples, limits move with the seed. --resamples takes more.")
     return notes
 
@@ -88,10 +81,10 @@ def remarks(results: Sequence[SideBySide]) -> list[str]:
     return list(dict.fromkeys(_remarks(results[0])))
 
 
-def _verdict(found: SideBySide) -> str:
-    if found.recommended:
-        return f"Recommended: {found.recommended}. {found.why}"
-    return f"{found.problem.group}: no interval is recommended. {found.why}"
+def _verdict(result: SideBySide) -> str:
+    if result.recommended:
+        return f"Recommended: {result.recommended}. {result.why}"
+    return f"{result.problem.group}: no interval is recommended. {result.why}"
 
 
 def kind_of(problem: Problem) -> str:
@@ -106,19 +99,21 @@ def title(results: Sequence[SideBySide]) -> str:
 
 def document(results: Sequence[SideBySide]) -> Document:
     by_note: dict[str, list[str]] = {}
-    for found in results:
-        for line in found.lines:
-            by_note.setdefault(line.note, []).append(f"{found.problem.group} {line.method}".strip())
+    for result in results:
+        for line in result.lines:
+            by_note.setdefault(line.note, []).append(
+                f"{result.problem.group} {line.method}".strip()
+            )
     notes = [f"{', '.join(methods)}: {note}." for note, methods in by_note.items() if note]
     notes += remarks(results)
     if results[1:]:
         header = ["group", "method", "n", "estimate", "lower", "upper"]
-        rows = [row for found in results for row in _group_rows(found)]
+        rows = [row for result in results for row in _group_rows(result)]
         tables = [Table("Each group on its own", header, rows, notes, text_columns=(0, 1))]
     else:
-        (found,), header = results, ["method", "lower", "upper", "width", "resamples"]
-        rows = [_row(line, _scale(found)) for line in found.lines]
-        tables = [Table(headline(found), [""], []), Table(summary(found), header, rows, notes)]
+        (result,), header = results, ["method", "lower", "upper", "width", "resamples"]
+        rows = [_row(line, _scale(result)) for line in result.lines]
+        tables = [Table(headline(result), [""], []), Table(summary(result), header, rows, notes)]
     return Document(title(results), [], tables)
 
 
@@ -128,30 +123,30 @@ def _row(line: Interval, scale: float) -> list[str]:
     return [line.method, *numbers, f"{line.resamples:,}" if line.resamples else "-"]
 
 
-def _group_rows(found: SideBySide) -> Iterator[list[str]]:
-    problem = found.problem
-    for line in found.lines or [_NONE]:
-        numbers = (resolved(x, _scale(found)) for x in (problem.estimate, line.lower, line.upper))
+def _group_rows(result: SideBySide) -> Iterator[list[str]]:
+    problem = result.problem
+    for line in result.lines or [_NONE]:
+        numbers = (resolved(x, _scale(result)) for x in (problem.estimate, line.lower, line.upper))
         yield [problem.group, line.method, f"{problem.data.sizes[0]:,}", *numbers]
 
 
 def frame(results: Sequence[SideBySide]) -> pd.DataFrame:
     """Return a row for each line. Where there is none, one row says why."""
-    rows = [
-        (
-            *(x.method, found.problem.estimate, x.lower, x.upper),
-            "; ".join(filter(None, [x.note, " ".join(_doubts(found))])),
-            *(x.method == found.recommended, found.problem.group),
-        )
-        for found in results
-        for x in found.lines or [_NONE]
-    ]
-    result = pd.DataFrame(rows, columns=[*COLUMNS, "group"])
-    n, (found, *others) = sum(sum(x.problem.data.sizes) for x in results), results
-    result.attrs = {"title": title(results), "n": n, "notes": remarks(results)}
-    if others:
-        return result
+    rows = []
+    for result in results:
+        estimate, group = result.problem.estimate, result.problem.group
+        doubts = [] if result.recommended else [result.why]
+        doubts += cautions(result.problem)
+        for line in result.lines or [_NONE]:
+            note = "; ".join(filter(None, [line.note, " ".join(doubts)]))
+            is_best = line.method == result.recommended
+            rows.append((line.method, estimate, line.lower, line.upper, note, is_best, group))
+    table = pd.DataFrame(rows, columns=[*COLUMNS, "group"])
+    n = sum(sum(x.problem.data.sizes) for x in results)
+    table.attrs = {"title": title(results), "n": n, "notes": remarks(results)}
+    if results[1:]:
+        return table
     names = ("standard_error", "bias", "z0", "acceleration", "resamples")
-    result.attrs |= {name: getattr(found, name) for name in names}
-    result.attrs["notes"].insert(0, headline(found))
-    return result[COLUMNS]
+    table.attrs |= {name: getattr(results[0], name) for name in names}
+    table.attrs["notes"].insert(0, headline(results[0]))
+    return table[COLUMNS]

@@ -7,7 +7,7 @@ any machine. The clock overrules the count only where that is far too low, as fo
 import math
 import time
 import warnings
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -64,11 +64,8 @@ def _clocked(method: Method, problem: Problem, size: int, times: int) -> float:
     ]
     groups = tuple(x[i] for x, i in zip(problem.data.groups, picks, strict=True))
     samples = replace(problem.data, groups=groups).renumbered().samples
-    setting = replace(problem.setting, n=sizes[0])
-    trial = replace(
-        method, resamples=None if method.resamples is None else _TRIAL_RESAMPLES * times
-    )
-    shared = SharedTrials(Batch(samples, setting.estimand, setting.n, ("timing",), range(1)))
+    trial = replace(method, resamples=_TRIAL_RESAMPLES * times) if method.resamples else method
+    shared = SharedTrials(Batch(samples, problem.estimand.part, sizes[0], ("timing",), range(1)))
     began = time.thread_time()
     with warnings.catch_warnings(action="ignore"):
         limits_of(trial, 0.9, shared)
@@ -98,18 +95,18 @@ class SideBySide:
     lines: list[Interval]
     recommended: str | None  # a method, which may not be among the lines if others were asked for
     why: str
-    left_out: list[str] = field(default_factory=list)  # sentences
+    left_out: list[str]  # sentences
 
 
 @dataclass(frozen=True)
-class Sized:
+class TimedMethod:
     """A prepared method, and about how long it takes on the data."""
 
     method: Method
     seconds: float
 
 
-def sized(problem: Problem, method: Method) -> Sized:
+def timed(problem: Problem, method: Method) -> TimedMethod:
     """Give a method the most resamples that are cheap, unless their number was given."""
     fixed = per_resample = 0.0
     if not _is_surely_quick(method, problem):
@@ -120,7 +117,7 @@ def sized(problem: Problem, method: Method) -> Sized:
         return _counted(method, problem, count) <= _CHEAP_SECONDS and seconds <= MOST_SECONDS
 
     prepared = problem.prepared(method, RESAMPLES, is_affordable)
-    return Sized(prepared, fixed + per_resample * (prepared.resamples or 0))
+    return TimedMethod(prepared, fixed + per_resample * (prepared.resamples or 0))
 
 
 def _is_surely_quick(method: Method, problem: Problem) -> bool:
@@ -144,29 +141,37 @@ def shortlist(problem: Problem, choice: Choice) -> list[Entry[Method]]:
     chosen = problem.methods([x for x in (choice.best, *choice.others) if x])
     more = problem.every_method() if problem.request.all or problem.request.plugins else []
     more = [x for x in more if problem.request.all or x.part.user_functions]
-    found: dict[str, Entry[Method]] = {}
+    distinct: dict[str, Entry[Method]] = {}
     for entry in (*chosen, *more):
         if entry.part.resamples_needed(problem.two_sided) <= caps.RESAMPLES:
-            found.setdefault(entry.part.identity, entry)
-    return list(found.values())
+            distinct.setdefault(entry.part.identity, entry)
+    return list(distinct.values())
 
 
 def side_by_side(problem: Problem) -> SideBySide:
-    quiet = problem.request.quiet
-    choice, question = choice_for(problem), problem.question
+    choice, quiet, rows = choice_for(problem), problem.request.quiet, sum(problem.data.sizes)
     if problem.group:
         choice = choice._replace(others=())
-    elif question and problem.lag:
+    elif problem.lag:
         choice = choice._replace(others=(*choice.others, block_method(problem)))
-    best = choice.label_in(problem)
-    entries, rows = shortlist(problem, choice), sum(problem.data.sizes)
+    best, why = choice.label_in(problem), choice.why
+
     say(f"read {rows:,} rows; timing the methods on some of them", quiet or rows < _MANY_ROWS)
-    plain, accelerated = (sized(problem, x.part) for x in _plain_methods(problem))
+    standard, bca = (entry.part for entry in problem.methods(["standard", "bca"]))
+    plain = timed(problem, standard)
+    # Its own number of resamples, so that no level raises it: only the jackknife is of interest.
+    jackknife = timed(problem, replace(bca, resamples=RESAMPLES[-1]))
     # The plain resamples are drawn in any case, and then cost other methods nothing.
     allowed = MOST_SECONDS + plain.seconds
-    plans = {entry.label: sized(problem, entry.part) for entry in entries}
-    kept = {k: x for k, x in plans.items() if problem.asked or k == best or x.seconds <= allowed}
-    shared, again = SharedTrials(problem.batch()), SharedTrials(problem.batch(repeat=1))
+    kept, slow = {}, []
+    for entry in shortlist(problem, choice):
+        plan = timed(problem, entry.part)
+        if problem.asked or entry.label == best or plan.seconds <= allowed:
+            kept[entry.label] = plan
+        else:
+            slow.append(f"{entry.label} (about {duration(plan.seconds)})")
+
+    shared, again = problem.trials(), problem.trials(repeat=1)
     trials, lines = plain.method.trials(shared), []
     steps = {_FIRST_STEP: plain.seconds} | {k: _further(x, plain) for k, x in kept.items()}
     with np.errstate(all="ignore"):
@@ -176,35 +181,31 @@ def side_by_side(problem: Problem) -> SideBySide:
             else:
                 error = trials.bootstrap_se.item()
         finite = trials.replicates[np.isfinite(trials.replicates)] - trials.estimate
-        found = SideBySide(
-            problem,
-            error,
-            float(finite.mean()) if finite.size else math.nan,
-            trials.bias_correction.item(),
-            trials.acceleration.item() if accelerated.seconds <= allowed else math.nan,
-            trials.count,
-            lines,
-            best,
-            choice.why,
-        )
-        if piles_up(problem, trials):
-            found = replace(found, recommended=None, why=CUT_OFF)
-            lines = [replace(x, flaw=x.flaw or "it fails here") for x in lines]
-    if slow := ", ".join(
-        f"{k} (about {duration(x.seconds)})" for k, x in plans.items() if k not in kept
-    ):
-        found.left_out.append(
-            f"Left out for taking over {MOST_SECONDS} s: {slow}. --method runs them."
-        )
-    found = _without_flawed(found, lines)
-    return replace(found, recommended=None, why=question) if question else found
+        bias = float(finite.mean()) if finite.size else math.nan
+        z0 = trials.bias_correction.item()
+        acceleration = trials.acceleration.item() if jackknife.seconds <= allowed else math.nan
 
-
-def _plain_methods(problem: Problem) -> list[Entry[Method]]:
-    """Return `standard` and `bca`, at no level that could raise their resamples."""
-    return problem.methods(["standard"]) + [
-        replace(x, part=replace(x.part, resamples=RESAMPLES[-1])) for x in problem.methods(["bca"])
-    ]
+    flaws = {line.method: line.flaw for line in lines if line.flaw}
+    if piles_up(problem, trials):
+        best, why = None, CUT_OFF
+        flaws = {line.method: line.flaw or "it fails here" for line in lines}
+    elif best and best in flaws:
+        why = f"{best} is the usual choice, but here: {flaws[best]}."
+        best = None
+        flaws = {line.method: line.flaw or "it is also unreliable here" for line in lines}
+    if problem.question:
+        best, why = None, problem.question
+    left_out = []
+    if slow:
+        names = ", ".join(slow)
+        left_out.append(f"Left out for taking over {MOST_SECONDS} s: {names}. --method runs them.")
+    if flaws and not (problem.asked or problem.request.all):
+        reasons = "; ".join(f"{method} ({flaw})" for method, flaw in flaws.items())
+        left_out.append(f"Left out: {reasons}. --all shows them.")
+        lines = [line for line in lines if line.method not in flaws]
+    return SideBySide(
+        problem, error, bias, z0, acceleration, trials.count, lines, best, why, left_out
+    )
 
 
 def piles_up(problem: Problem, trials: Trials) -> bool:
@@ -215,29 +216,14 @@ def piles_up(problem: Problem, trials: Trials) -> bool:
     return not values.size or max(np.mean(values == x) for x in (values.min(), values.max())) > 0.05
 
 
-def _without_flawed(found: SideBySide, lines: list[Interval]) -> SideBySide:
-    flaws = {line.method: line.flaw for line in lines if line.flaw}
-    if found.recommended in flaws:
-        why = f"{found.recommended} is the usual choice, but here: {flaws[found.recommended]}."
-        found = replace(found, recommended=None, why=why)
-        flaws = {x.method: x.flaw or "it is also unreliable here" for x in lines}
-    if not flaws or found.problem.asked or found.problem.request.all:
-        return found
-    reasons = "; ".join(f"{method} ({flaw})" for method, flaw in flaws.items())
-    left_out = [*found.left_out, f"Left out: {reasons}. --all shows them."]
-    return replace(
-        found, lines=[x for x in found.lines if x.method not in flaws], left_out=left_out
-    )
-
-
-def _further(plan: Sized, plain: Sized) -> float:
+def _further(plan: TimedMethod, plain: TimedMethod) -> float:
     """Return about what a method costs once the plain resamples are there."""
     shares = plan.method.resamples == plain.method.resamples
     return max(plan.seconds - shares * plain.seconds, 0.0)
 
 
 def interval_of(
-    label: str, plan: Sized, problem: Problem, shared: SharedTrials, again: SharedTrials
+    label: str, plan: TimedMethod, problem: Problem, shared: SharedTrials, again: SharedTrials
 ) -> Interval:
     """Apply a method. A cheap one is applied `again`, to see how far chance moves its limits."""
     method, move = plan.method, 0.0
@@ -246,11 +232,8 @@ def interval_of(
     flaws, width = _flaws(both[shown], both, problem, method), float(both[1]) - float(both[0])
     notes = [note, *flaws]
     is_random = method.resamples or method.rule.is_erratic or method.user_functions
-    if (
-        (is_random or not problem.target)
-        and plan.seconds <= _CHEAP_SECONDS
-        and 0 < width < math.inf
-    ):
+    may_move = is_random or not problem.target  # a user's estimand may draw random numbers
+    if may_move and plan.seconds <= _CHEAP_SECONDS and 0 < width < math.inf:
         with warnings.catch_warnings(action="ignore"):
             other, _ = limits_of(method, problem.two_sided, again)
         if (move := float(np.abs(other - both)[shown].max()) / width) > _VISIBLE_MOVE:
@@ -268,9 +251,8 @@ def interval_of(
 def _ignores_design(method: Method, problem: Problem) -> bool:
     if problem.data.units:
         by_rows = str(method.options.get("errors")).startswith(("hc", "classical"))
-        return by_rows or not (
-            method.rule.takes_units or method.scheme.takes_units or method.user_functions
-        )
+        takes_units = method.rule.takes_units or method.scheme.takes_units
+        return by_rows or not (takes_units or method.user_functions)
     return problem.is_series and method.scheme.name == "iid" and not method.user_functions
 
 
@@ -278,9 +260,8 @@ def _flaws(shown: Floats, both: Floats, problem: Problem, method: Method) -> lis
     (low, high), estimate, (lower, upper) = problem.valid_range, problem.estimate, both
     slack = rounding_slack(estimate, both)
     varies = any(np.ptp(group, axis=0).any() for group in problem.variables)
-    is_point = (
-        math.isfinite(lower) and abs(upper - lower) <= slack and method.name != "order_statistic"
-    )
+    is_point = math.isfinite(lower) and abs(upper - lower) <= slack
+    is_point = is_point and method.name != "order_statistic"
     flaws = {
         "unbounded": np.isinf(shown).any(),
         "out of range": any(math.isfinite(x) and not low <= x <= high for x in shown),
@@ -292,5 +273,7 @@ def _flaws(shown: Floats, both: Floats, problem: Problem, method: Method) -> lis
 
 def limits_of(method: Method, level: float, shared: SharedTrials) -> tuple[Floats, str]:
     with np.errstate(all="ignore"):
-        found = interval_procedure(method, level).compute(shared)
-    return np.array([found["lower"].item(), found["upper"].item()]), found["note"].item() or ""
+        columns = interval_procedure(method, level).compute(shared)
+    return np.array([columns["lower"].item(), columns["upper"].item()]), columns[
+        "note"
+    ].item() or ""

@@ -15,7 +15,13 @@ import pandas as pd
 from coverlab.api import run_plan
 from coverlab.core.streams import digest
 from coverlab.kinds.intervals.tables import SIDES
-from coverlab.own_data.advice.study import Design, Effort, design_for, effort_for, written_study
+from coverlab.own_data.advice.study import (
+    Effort,
+    Simulation,
+    effort_for,
+    simulation_for,
+    written_study,
+)
 from coverlab.own_data.advice.verdict import (
     MOST_IN_A_TAIL,
     MOST_MISSES,
@@ -29,13 +35,12 @@ from coverlab.own_data.problem import Problem
 from coverlab.own_data.recommend import choice_for, remarks_on_data
 from coverlab.own_data.request import Request, dialect_of
 from coverlab.own_data.show import in_words, kind_of, resolved
-from coverlab.own_data.side_by_side import Interval, interval_of, shortlist, sized
+from coverlab.own_data.side_by_side import Interval, interval_of, shortlist, timed
 from coverlab.report.rounding import percent
 from coverlab.report.table import Document, Table
 from coverlab.results import Results
 from coverlab.runner.pool import Pool
 from coverlab.runner.progress import say
-from coverlab.trials.trials import SharedTrials
 
 _LEGEND = (
     "Tail error: the two rates' distances from {tail}, added. Worst: over the panel. "
@@ -47,7 +52,7 @@ _LEGEND = (
 class Advice:
     """What `coverlab.advise` returns. Print it to read it."""
 
-    design: Design
+    simulation: Simulation
     effort: Effort
     verdict: Verdict
     larger: tuple[int, bool] | None  # the largest n tried, and whether a method is reliable there
@@ -65,7 +70,7 @@ class Advice:
 
     @property
     def estimate(self) -> float:
-        return self.design.problem.estimate
+        return self.simulation.problem.estimate
 
     @property
     def interval(self) -> tuple[float, float]:
@@ -107,11 +112,11 @@ class Advice:
         if self._is_scaled:
             own.append(
                 f"The verdict and the rates are for {self._size(self.n_simulated)}, since "
-                f"{self.design.problem.n:,} would take too long. Methods generally do "
+                f"{self.simulation.problem.n:,} would take too long. Methods generally do "
                 "better at a larger n."
             )
-        remarks = remarks_on_data(self.design.problem)
-        return list(dict.fromkeys([*own, *remarks, *self.design.cautions]))
+        remarks = remarks_on_data(self.simulation.problem)
+        return list(dict.fromkeys([*own, *remarks, *self.simulation.cautions]))
 
     def frame(self) -> pd.DataFrame:
         """Return the advice as one row."""
@@ -126,7 +131,7 @@ class Advice:
         return result
 
     def document(self) -> Document:
-        problem = self.design.problem
+        problem = self.simulation.problem
         tables = [
             Table(self._headline(), [""], [], [self._expectation(), *self.notes]),
             _table(f"{self.method} on the panel", self.expected),
@@ -140,30 +145,22 @@ class Advice:
 
     @property
     def _is_scaled(self) -> bool:
-        return self.n_simulated < self.design.problem.n
+        return self.n_simulated < self.simulation.problem.n
 
     def _size(self, n: int) -> str:
-        data = self.design.problem.data
+        data = self.simulation.problem.data
         return f"n = {n:,}" + (
             " clusters" if data.units else " in the first group" if data.labels else ""
         )
 
     def _title(self) -> str:
-        problem = self.design.problem
+        problem = self.simulation.problem
         return f"Advice on a {percent(problem.request.level)} {kind_of(problem)} for the {problem}"
 
     def _headline(self) -> str:
         lower, upper = self.interval
-        scale = (
-            min(
-                upper - lower,
-                2
-                * max(
-                    (abs(x - self.estimate) for x in (lower, upper) if math.isfinite(x)), default=0
-                ),
-            )
-            / 4
-        )
+        reaches = [abs(x - self.estimate) for x in (lower, upper) if math.isfinite(x)]
+        scale = min(upper - lower, 2 * max(reaches, default=0)) / 4
         estimate = resolved(self.estimate, scale)
         interval = f"{self.method}: {in_words(self.verdict.line, scale)} (estimate {estimate})."
         return (
@@ -171,7 +168,7 @@ class Advice:
         )
 
     def _refusal(self) -> str:
-        if not self.design.can_vouch:
+        if not self.simulation.is_conclusive:
             return "None is shown reliable here."
         if self._is_scaled:
             return f"None is shown reliable at {self._size(self.n_simulated)}; yours is larger."
@@ -183,13 +180,15 @@ class Advice:
         return text
 
     def _expectation(self) -> str:
-        misses, alpha = self.verdict.misses, 1 - self.design.problem.request.level
+        misses, alpha = self.verdict.misses, 1 - self.simulation.problem.request.level
         (left, right), worst = misses.mean(axis=0), 1 - misses.sum(axis=1).max()
         shares = alpha / 2, 1 - MOST_MISSES * alpha, MOST_IN_A_TAIL * alpha
         tail, least, most = (percent(round(each, 8)) for each in shares)
         where = f"At {self._size(self.n_simulated)}, expect" if self._is_scaled else "Expect"
-        misses_it = f"{where} it to miss" if self.design.can_vouch else "On the panel it misses"
-        if self.design.problem.request.side != "two":
+        misses_it = (
+            f"{where} it to miss" if self.simulation.is_conclusive else "On the panel it misses"
+        )
+        if self.simulation.problem.request.side != "two":
             return (
                 f"{misses_it} about {left + right:.1%} of the time, against "
                 f"{percent(round(alpha, 8))}. At worst it covers {worst:.1%}. Reliable means at "
@@ -202,7 +201,7 @@ class Advice:
         )
 
     def _effort(self) -> str:
-        effort, problem = self.effort, self.design.problem
+        effort, problem = self.effort, self.simulation.problem
         tail = (1 - problem.two_sided) / 2
         error = math.sqrt(tail * (1 - tail) / effort.replications)
         parts = [
@@ -224,16 +223,10 @@ class Advice:
 def _table(title: str, frame: pd.DataFrame) -> Table:
     header = [name.replace("relative_", "").replace("_", " ") for name in frame.columns]
     places = [2 if name == "width" else 3 for name in header[1:]]
-    rows = [
-        [
-            label,
-            *(
-                f"{x:.{k}f}" if np.isfinite(x) else "inf"
-                for x, k in zip(numbers, places, strict=True)
-            ),
-        ]
-        for label, *numbers in frame.itertuples(index=False)
-    ]
+    rows = []
+    for label, *numbers in frame.itertuples(index=False):
+        pairs = zip(numbers, places, strict=True)
+        rows.append([label, *(f"{x:.{k}f}" if np.isfinite(x) else "inf" for x, k in pairs)])
     return Table(title, header, rows)
 
 
@@ -310,24 +303,24 @@ def advice_for(request: Request, out: Path, jobs: int | None, report: bool) -> A
     name = f"{_name(problem)}_{_digest(problem)}"
     study = Path(out, name, f"{name}.yaml")
     with Pool(jobs) as pool:
-        design = design_for(problem)
-        say(
-            f"{problem}: sizing {len(design.methods)} methods on {len(design.panel)} populations",
-            quiet,
-        )
-        effort = effort_for(design)
-        plan = written_study(design, effort, study)
+        simulation = simulation_for(problem)
+        methods, populations = len(simulation.methods), len(simulation.panel)
+        say(f"{problem}: sizing {methods} methods on {populations} populations", quiet)
+        effort = effort_for(simulation)
+        plan = written_study(simulation, effort, study)
         results = run_plan(plan, study.parent, pool, report, quiet)
-        shared, again = SharedTrials(problem.batch()), SharedTrials(problem.batch(repeat=1))
+
+        shared, again = problem.trials(), problem.trials(repeat=1)
 
         def apply(label: str) -> Interval:
-            return interval_of(label, sized(problem, design.methods[label]), problem, shared, again)
+            method = timed(problem, simulation.methods[label])
+            return interval_of(label, method, problem, shared, again)
 
-        verdict, larger = verdict_on(design, rates_of(results), apply), None
-        if design.can_vouch and not verdict.reliable and effort.n == design.problem.n:
+        verdict, larger = verdict_on(simulation, rates_of(results), apply), None
+        if simulation.is_conclusive and not verdict.reliable and effort.n == simulation.problem.n:
             say(f"{name}: trying larger samples", quiet)
-            larger = size_needed(design, verdict, effort.n, pool)
-    return Advice(design, effort, verdict, larger, study, results)
+            larger = size_needed(simulation, verdict, effort.n, pool)
+    return Advice(simulation, effort, verdict, larger, study, results)
 
 
 def _name(problem: Problem) -> str:
@@ -347,13 +340,7 @@ def _digest(problem: Problem) -> str:
     data, entries = problem.data, [problem.estimand, *methods]
     numbers = [hashlib.sha256(x.astype("<f8").tobytes()).hexdigest() for x in data.groups]
     parts = [(x.label, x.part.identity, x.part.fingerprint) for x in entries]
-    question = (
-        parts,
-        problem.request.level,
-        problem.request.side,
-        problem.request.seed,
-        problem.is_series,
-        problem.lag,
-        data.units,
-    )
+    request = problem.request
+    settings = (request.level, request.side, request.seed)
+    question = (parts, *settings, problem.is_series, problem.lag, data.units)
     return digest(numbers, data.columns, data.labels, question).hex()[:8]

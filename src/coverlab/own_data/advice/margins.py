@@ -235,26 +235,26 @@ def margins(values: Floats, rng: np.random.Generator) -> dict[Role, Margin]:
     if has_zeros and len(np.unique(others)) >= _FEWEST_OTHERS:
         share = len(others) / len(values)
         return {role: _with_zeros(x, share) for role, x in margins(others, rng).items()}
-    found: dict[Role, Margin] = {}
+    by_role: dict[Role, Margin] = {}
     if discrete:
-        found["sample"] = Margin.of_table("the sample", tabulated(np.sort(values)))
+        by_role["sample"] = Margin.of_table("the sample", tabulated(np.sort(values)))
     else:
-        found["sample"] = Margin.of_table("smoothed sample", smoothed(values, rng))
+        by_role["sample"] = Margin.of_table("smoothed sample", smoothed(values, rng))
     for role, fit in zip(ROLES[1:3], best_fits(values, discrete), strict=False):
-        found[role] = Margin(f"fitted {fit.name}", fit)
+        by_role[role] = Margin(f"fitted {fit.name}", fit)
     step = _step(values) if discrete else None
     if values.min() > 0:
-        found["unseen tail"] = _long_tailed(values, step)
+        by_role["unseen tail"] = _long_tailed(values, step)
     if discrete and not step:  # an atom amid continuous values, as with many zeros
-        found["skewed"] = Margin.of_table("longer tail", longer_tailed(values))
-        return found
+        by_role["skewed"] = Margin.of_table("longer tail", longer_tailed(values))
+        return by_role
     table, sigma = more_skewed(values)
     label = f"more skewed (lognormal shape, sigma {sigma:g})"
-    found["skewed"] = Margin.of_table(label, _on_lattice(table, values, step))
+    by_role["skewed"] = Margin.of_table(label, _on_lattice(table, values, step))
     if heavy := heavier_tailed(values):
         label = f"heavier tails (t shape, {heavy[1]:g} df)"
-        found["heavy"] = Margin.of_table(label, _on_lattice(heavy[0], values, step))
-    return found
+        by_role["heavy"] = Margin.of_table(label, _on_lattice(heavy[0], values, step))
+    return by_role
 
 
 def _long_tailed(values: Floats, step: float | None) -> Margin:

@@ -104,9 +104,9 @@ def _candidates(
     return candidates
 
 
-def _nearest(found: dict[Role, Margin], role: Role) -> Margin:
-    second = found.get("skewed" if role in ("heavy", "unseen tail") else "best fit")
-    return found.get(role) or second or found["sample"]
+def _nearest(by_role: dict[Role, Margin], role: Role) -> Margin:
+    second = by_role.get("skewed" if role in ("heavy", "unseen tail") else "best fit")
+    return by_role.get(role) or second or by_role["sample"]
 
 
 def _series(values: Floats) -> dict[Role, Margin]:
@@ -114,13 +114,13 @@ def _series(values: Floats) -> dict[Role, Margin]:
     n, seen = len(values), lag_correlation(values)
     phi = seen + (1 + 3 * seen) / n  # the estimate is too low by about that
     error = math.sqrt(max(1 - seen**2, 0) / n)
-    found: dict[Role, Margin] = {}
+    by_role: dict[Role, Margin] = {}
     for role, each in zip(ROLES, (phi, phi - error, phi + PESSIMISM * error), strict=False):
         rounded = round(min(max(each, -_MOST_PHI), _MOST_PHI), 2)
         sd = float(values.std()) * math.sqrt(1 - rounded**2)
         population = Ar1(phi=rounded, mean=float(values.mean()), sd=sd)
-        found[role] = Margin(f"AR(1), phi {rounded:g}", population)
-    return found
+        by_role[role] = Margin(f"AR(1), phi {rounded:g}", population)
+    return by_role
 
 
 def _bounded(values: Floats) -> Iterator[Margin]:
@@ -148,7 +148,7 @@ def _rows(rows: Floats, rng: np.random.Generator) -> Iterator[Margin]:
     ranks = _correlated_normals(scores, rng).argsort(axis=0).argsort(axis=0)
     each = [margins(column, rng) for column in rows.T]
     for role, label in ((ROLES[1], "fitted margins"), (ROLES[3], "more skewed margins")):
-        columns = [np.sort(_nearest(found, role).values(rng)) for found in each]
+        columns = [np.sort(_nearest(by_role, role).values(rng)) for by_role in each]
         yield Margin.of_table(label, np.take_along_axis(np.column_stack(columns), ranks, axis=0))
 
 

@@ -31,7 +31,6 @@ from coverlab.spec.cells import Cell
 from coverlab.spec.draft import Draft
 from coverlab.spec.plan import Plan, plan_of
 from coverlab.trials.ranks import fewest_resamples
-from coverlab.trials.trials import SharedTrials
 
 FEWEST_ROWS = 5
 HIGHEST_LEVEL = 0.99
@@ -53,22 +52,41 @@ _NO_FILE = "# Parts that were passed as Python functions need a file under `plug
 
 
 @dataclass(frozen=True)
-class Design:
+class Simulation:
     problem: Problem
     data: Dataset  # what the estimand uses
     panel: list[PanelMember]
     methods: dict[str, Method]  # by label
     usual: str | None  # the method that `interval` recommends
     cautions: list[str]
-    can_vouch: bool  # whether doing well on the panel says that a method is reliable
+    is_conclusive: bool  # whether doing well on the panel says that a method is reliable
 
     def setting(self, n: int, member: int = 0) -> Setting:
         population = self.panel[member].population
         estimand = self.problem.unbound.bound(population.example())
         return Setting(population, population.rows(n), estimand)
 
+    def counted_seconds(self, method: Method, n: int, resamples: int) -> float:
+        """Return the cost of one replication, by the count of operations."""
+        setting = self.setting(n)
+        numbers = self.data.samples.numbers_each * n // self.problem.n
+        if self.data.units and setting.estimand.is_smooth:  # a resample adds each one's sums
+            numbers = n * len(self.data.columns) ** 2
+        return self.problem.procedure(method, setting, resamples).seconds(setting.estimand, numbers)
 
-def design_for(problem: Problem) -> Design:
+    def affords(self, method: Method, n: int, step: tuple[int, int], seconds: float) -> bool:
+        """Whether these replications and resamples on the whole panel fit in about that time."""
+        replications, resamples = step
+        each = seconds / (replications * len(self.panel))
+        if self.counted_seconds(method, n, resamples) > each:
+            return False
+        setting = self.setting(n)
+        cell = Cell(0, setting.population, n, setting.estimand)
+        task = Task(cell, (self.problem.procedure(method, setting, resamples),), range(_MOST_TIMED))
+        return timed_pace(task, _LEEWAY * each, time.thread_time) <= _LEEWAY * each
+
+
+def simulation_for(problem: Problem) -> Simulation:
     _check(problem)
     is_maximum, order = problem.target == "maximum", _order_caution(problem)
     if problem.lag and not is_maximum:
@@ -84,15 +102,15 @@ def design_for(problem: Problem) -> Design:
     doubts += [_doubt_about_series(data) if is_series else _doubt_about_clusters(problem)]
     with np.errstate(all="ignore"):
         (percentile,) = problem.methods(["percentile"])
-        trials = percentile.part.prepare(problem.setting, 399).trials(SharedTrials(problem.batch()))
+        trials = percentile.part.prepare(problem.setting, 399).trials(problem.trials())
         doubts += [CUT_OFF if piles_up(problem, trials) else None]
-    notes = [*doubts, *cautions(problem), order]
+    notes = list(filter(None, [*doubts, *cautions(problem), order]))
     panel = panel_for(problem, data, is_series)
-    design = Design(problem, data, panel, {}, usual, list(filter(None, notes)), not any(doubts))
-    methods = {x.label: x.part for x in shortlist(problem, choice) if _applies(x.part, design)}
+    simulation = Simulation(problem, data, panel, {}, usual, notes, not any(doubts))
+    methods = {x.label: x.part for x in shortlist(problem, choice) if _applies(x.part, simulation)}
     if not methods:
         raise InputError("no --method that was given applies to the whole panel. Leave it out.")
-    return replace(design, methods=methods)
+    return replace(simulation, methods=methods)
 
 
 def _check(problem: Problem) -> None:
@@ -114,10 +132,10 @@ def _check_constants(problem: Problem, needs_spread: bool) -> None:
         raise InputError("a column or group is constant, so nothing shows its population's shape.")
 
 
-def _applies(method: Method, design: Design) -> bool:
+def _applies(method: Method, simulation: Simulation) -> bool:
     try:
-        for member in range(len(design.panel)):
-            method.prepare(design.setting(design.problem.n, member), 1)
+        for member in range(len(simulation.panel)):
+            method.prepare(simulation.setting(simulation.problem.n, member), 1)
     except NotApplicableError:
         return False
     return True
@@ -167,19 +185,20 @@ class Effort:
         return (self.replications, self.resamples) == _STEPS[0]
 
 
-def effort_for(design: Design) -> Effort:
-    problem = design.problem
+def effort_for(simulation: Simulation) -> Effort:
+    problem = simulation.problem
     (plain,) = problem.methods(["percentile"])
-    least, n = 2 * fewest_resamples(problem.two_sided) + 1, design.problem.n
+    least, n = 2 * fewest_resamples(problem.two_sided) + 1, problem.n
     steps = [(count, max(resamples, least)) for count, resamples in _STEPS]
-    while n > _LEAST_CUT_N and not is_affordable(design, plain.part, n, steps[-2], _PLAIN_SECONDS):
+    while n > _LEAST_CUT_N and not simulation.affords(plain.part, n, steps[-2], _PLAIN_SECONDS):
         n = _rounder_below(n)
-    fitting = (x for x in steps if is_affordable(design, plain.part, n, x, _PLAIN_SECONDS))
+    fitting = (x for x in steps if simulation.affords(plain.part, n, x, _PLAIN_SECONDS))
     steps = steps[steps.index(next(fitting, steps[-1])) :]
+    plain_seconds = simulation.counted_seconds(plain.part, n, 99)
     reduced, left_out = {}, []
-    for label, method in design.methods.items():
-        own = next((x for x in steps if is_affordable(design, method, n, x, _METHOD_SECONDS)), None)
-        is_plain = _counted(design, method, n, 99) <= _counted(design, plain.part, n, 99)
+    for label, method in simulation.methods.items():
+        own = next((x for x in steps if simulation.affords(method, n, x, _METHOD_SECONDS)), None)
+        is_plain = simulation.counted_seconds(method, n, 99) <= plain_seconds
         if own is None and not (problem.asked or (is_plain and len(steps) == 1)):
             left_out.append(label)
         elif (own or steps[-1]) != steps[0]:
@@ -193,32 +212,10 @@ def _rounder_below(n: int) -> int:
     return int(max(digit * power for digit in (1, 2, 5) if digit * power < n))
 
 
-def is_affordable(
-    design: Design, method: Method, n: int, step: tuple[int, int], seconds: float
-) -> bool:
-    """Whether so many replications and resamples on the whole panel take at most about so long."""
-    replications, resamples = step
-    each = seconds / (replications * len(design.panel))
-    if _counted(design, method, n, resamples) > each:
-        return False
-    setting = design.setting(n)
-    procedure = design.problem.procedure(method, setting, resamples)
-    task = Task(Cell(0, setting.population, n, setting.estimand), (procedure,), range(_MOST_TIMED))
-    return timed_pace(task, _LEEWAY * each, time.thread_time) <= _LEEWAY * each
-
-
-def _counted(design: Design, method: Method, n: int, resamples: int) -> float:
-    problem, setting = design.problem, design.setting(n)
-    numbers = design.data.samples.numbers_each * n // design.problem.n
-    if design.data.units and setting.estimand.is_smooth:  # a resample adds each one's sums
-        numbers = n * len(design.data.columns) ** 2
-    return problem.procedure(method, setting, resamples).seconds(setting.estimand, numbers)
-
-
-def written_study(design: Design, effort: Effort, path: Path) -> Plan:
+def written_study(simulation: Simulation, effort: Effort, path: Path) -> Plan:
     """Write the study file and its tables, and plan it."""
-    writer = _Writer(design, path.parent)
-    study, functions = writer.study(effort), _functions(design)
+    writer = _Writer(simulation, path.parent)
+    study, functions = writer.study(effort), _functions(simulation)
     text = yaml.safe_dump(
         study, sort_keys=False, default_flow_style=None, allow_unicode=True, width=100
     )
@@ -236,27 +233,25 @@ def written_study(design: Design, effort: Effort, path: Path) -> Plan:
     return replace(plan_of(Draft(study, path) if functions else path), has_own_files=True)
 
 
-def _functions(design: Design) -> list[Any]:
-    return [each for each in design.problem.request.plugins if definition_of(each)]
+def _functions(simulation: Simulation) -> list[Any]:
+    return [each for each in simulation.problem.request.plugins if definition_of(each)]
 
 
 class _Writer:
-    def __init__(self, design: Design, folder: Path) -> None:
-        self._design, self._problem, self._folder = design, design.problem, folder
+    def __init__(self, simulation: Simulation, folder: Path) -> None:
+        self._simulation, self._problem, self._folder = simulation, simulation.problem, folder
         self.tables: dict[str, Any] = {}
 
     def study(self, effort: Effort) -> dict[str, Any]:
         problem = self._problem
         files = [each for each in problem.request.plugins if not definition_of(each)]
-        plugins = [
-            Path(os.path.relpath(Path(x).resolve(), self._folder.resolve())).as_posix()
-            for x in files
-        ]
-        methods = [k for k in self._design.methods if k not in effort.left_out]
+        folder = self._folder.resolve()
+        plugins = [Path(os.path.relpath(Path(x).resolve(), folder)).as_posix() for x in files]
+        methods = [k for k in self._simulation.methods if k not in effort.left_out]
         return {
             "title": f"Which interval for the {problem}",
             **({"plugins": plugins} if plugins else {}),
-            "population": [self._population(member) for member in self._design.panel],
+            "population": [self._population(member) for member in self._simulation.panel],
             "n": effort.n,
             "estimand": self._labelled(problem.unbound, problem.estimand.label),
             "methods": [self._method(label, effort) for label in methods],
@@ -272,7 +267,7 @@ class _Writer:
         entry = self._entry(member.population, of=entries) if len(entries) > 1 else entries[0]
         entry["label"] = member.label
         with np.errstate(all="ignore"):
-            if self._design.setting(self._problem.n).estimand.truth(member.population) is None:
+            if self._simulation.setting(self._problem.n).estimand.truth(member.population) is None:
                 entry["truth"] = {self._problem.estimand.label: member.truth}
         return entry
 
@@ -287,7 +282,7 @@ class _Writer:
         return self._entry(margin.population, of=entry) if margin.mildest else entry
 
     def _method(self, label: str, effort: Effort) -> Any:
-        method = self._design.methods[label]
+        method = self._simulation.methods[label]
         if label not in effort.reduced:
             return self._labelled(method, label)
         replications, resamples = effort.reduced[label]

@@ -4,13 +4,14 @@ import tempfile
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
 
 from coverlab.api import run_plan
 from coverlab.core.arrays import Flags, Floats
-from coverlab.own_data.advice.study import Design, Effort, is_affordable, written_study
+from coverlab.own_data.advice.study import Effort, Simulation, written_study
 from coverlab.own_data.side_by_side import Interval
 from coverlab.results import Results
 from coverlab.runner.pool import Pool
@@ -86,16 +87,11 @@ def ranking(rates: Rates, usual: str | None = None) -> list[int]:
     The `usual` method leads if it is reliable, or if none is and it is about as good as any.
     """
     error, margin = rates.worst_error, NEAR_TIE * (1 - rates.level) + 1e-12
-    found = (
-        tiers(
-            np.flatnonzero(group).tolist(),
-            lambda i: error[i],
-            lambda i, tier: error[i] <= error[tier[0]] + margin,
-        )
-        for group in (rates.reliable, ~rates.reliable)
-    )
-    by_width = (sorted(x, key=lambda i: rates.relative_width[i]) for group in found for x in group)
-    order = [place for tier in by_width for place in tier]
+    order: list[int] = []
+    for group in (rates.reliable, ~rates.reliable):
+        places = np.flatnonzero(group).tolist()
+        for tier in tiers(places, error.item, lambda i, x: error[i] <= error[x[0]] + margin):
+            order += sorted(tier, key=lambda i: rates.relative_width[i])
     is_near = error <= _NEARLY_AS_BAD * error[order[0]]
     leads = rates.reliable if rates.reliable.any() else is_near
     return sorted(order, key=lambda i: not (rates.methods[i] == usual and leads[i]))
@@ -112,10 +108,10 @@ def rates_of(results: Results) -> Rates:
     return Rates(populations, methods, level, left + failed / 2, right + failed / 2, width, side)
 
 
-def simulate(design: Design, effort: Effort, pool: Pool) -> Rates:
+def simulate(simulation: Simulation, effort: Effort, pool: Pool) -> Rates:
     """Run a study that is not kept."""
     with tempfile.TemporaryDirectory() as folder:
-        plan = written_study(design, effort, Path(folder, "study.yaml"))
+        plan = written_study(simulation, effort, Path(folder, "study.yaml"))
         return rates_of(run_plan(plan, Path(folder), pool, report=False, quiet=True))
 
 
@@ -133,9 +129,9 @@ class Verdict:
         return np.column_stack([rates.miss_left[:, place], rates.miss_right[:, place]])
 
 
-def verdict_on(design: Design, rates: Rates, apply: Callable[[str], Interval]) -> Verdict:
+def verdict_on(simulation: Simulation, rates: Rates, apply: Callable[[str], Interval]) -> Verdict:
     """Recommend the best method whose interval on the data is fit to report, if any is."""
-    order = ranking(rates, design.usual)
+    order = ranking(rates, simulation.usual)
     lines = []
     for place in order:
         lines.append(apply(rates.methods[place]))
@@ -143,16 +139,18 @@ def verdict_on(design: Design, rates: Rates, apply: Callable[[str], Interval]) -
             break
     line = min(lines, key=lambda each: (each.moves, bool(each.flaw)))
     best = rates.methods.index(line.method)
-    reliable = bool(design.can_vouch and rates.reliable[best] and not (line.flaw or line.moves))
+    reliable = bool(
+        simulation.is_conclusive and rates.reliable[best] and not (line.flaw or line.moves)
+    )
     return Verdict(rates, [best, *(place for place in order if place != best)], line, reliable)
 
 
-def size_needed(design: Design, verdict: Verdict, n: int, pool: Pool) -> tuple[int, bool]:
+def size_needed(simulation: Simulation, verdict: Verdict, n: int, pool: Pool) -> tuple[int, bool]:
     """Double n until one of the leading methods is reliable on the panel, or that takes too long.
 
     Return the last size tried, and whether it did.
     """
-    problem, rates = design.problem, verdict.rates
+    problem, rates = simulation.problem, verdict.rates
     resamples = max(_LARGER_RESAMPLES, 2 * fewest_resamples(problem.two_sided) + 1)
     labels = [rates.methods[place] for place in verdict.order]
     step = _LARGER_REPLICATIONS, resamples
@@ -160,13 +158,13 @@ def size_needed(design: Design, verdict: Verdict, n: int, pool: Pool) -> tuple[i
         cheap = (
             k
             for k in labels
-            if is_affordable(design, design.methods[k], 2 * n, step, _LARGER_SECONDS)
+            if simulation.affords(simulation.methods[k], 2 * n, step, _LARGER_SECONDS)
         )
-        labels = [label for label, _ in zip(cheap, range(_METHODS_TRIED), strict=False)]
+        labels = list(islice(cheap, _METHODS_TRIED))
         if not labels:
             break
         n *= 2
-        some = replace(design, methods={label: design.methods[label] for label in labels})
+        some = replace(simulation, methods={label: simulation.methods[label] for label in labels})
         larger = simulate(some, Effort(n, *step), pool)
         if (larger.reliable & np.isfinite(larger.width).all(axis=0)).any():
             return n, True
