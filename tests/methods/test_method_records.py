@@ -1,15 +1,15 @@
-"""What a method leaves in the store besides its limits: its standard error and its revision."""
+"""What a method leaves in the store besides its limits."""
 
 import numpy as np
 import pytest
 from scipy import stats
 
 import coverlab
+from coverlab.methods import tuned
 from coverlab.schemes.base import Setting
 from support import build, run, shared_trials
 
 X = np.array([0.3, 0.1, 0.9, 4.0, 2.5, 0.2, 0.4, 1.1, 7.0, 0.6, 0.8])
-BLOCKS = ["moving_block", "circular_block", "stationary"]
 
 
 @coverlab.method(resampling=False)
@@ -61,42 +61,10 @@ def test_a_rule_on_replicates_stores_their_standard_deviation(name):
     assert method.standard_error(trials) == pytest.approx(trials.replicates.std(ddof=1))
 
 
-def test_only_rules_that_read_a_revised_quantity_have_a_revision():
-    schemes = ["iid", "parametric", "smoothed", *BLOCKS]
-    rules = [
-        "standard",
-        "percentile",
-        "basic",
-        "bc",
-        "bca",
-        "bootstrap_t",
-        "double",
-        own_percentile,
-    ]
-    revised = {
-        (rule, scheme)
-        for rule in rules
-        for scheme in schemes
-        if prepared({"name": rule, "scheme": scheme}).revision
-    }
-    assert revised == {
-        ("bca", "parametric"),
-        *(("bootstrap_t", scheme) for scheme in BLOCKS),
-        *((own_percentile, scheme) for scheme in ["parametric", *BLOCKS]),
-    }
-
-
-def test_a_rule_may_declare_a_revision_which_is_no_part_of_its_identity():
-    def declared(revision):
-        @coverlab.method(resampling=False, revision=revision)
-        def tabulated(trial, level):
-            return -1.0, 1.0
-
-        return prepared(tabulated)
-
-    first, second = declared("table 1"), declared("table 2")
-    assert (first.revision, second.revision) == ("table 1", "table 2")
-    assert first.identity == second.identity
+def test_a_refit_of_tuned_has_its_rows_recomputed(monkeypatch):
+    before = prepared("tuned").identity
+    monkeypatch.setattr(tuned, "_GENERATED", "other coefficients")
+    assert prepared("tuned").identity != before
 
 
 def test_a_rule_declares_that_it_is_nested():

@@ -54,23 +54,16 @@ def test_a_stored_study_opens_whole_and_is_left_as_it_was(folder):
 def test_a_stored_study_extends_to_what_a_fresh_run_gives(folder, capsys):
     study, copy = DATA / f"{folder.name}.yaml", copy_of(folder)
     extended = run(study, replications=12, quiet=False)
-    assert "reused 0 of" not in capsys.readouterr().err
+    is_current = folder.parent.name.endswith(f"numbers-{NUMBERS_VERSION}")
+    assert ("reused 0 of" not in capsys.readouterr().err) == is_current
     fresh = run(study, replications=12, out="fresh")
     # NumPy's exp and log differ in the last bits from those of the processor that wrote the store.
     pd.testing.assert_frame_equal(extended.replications, fresh.replications, rtol=1e-12, atol=0)
     assert json.loads((copy / "store/manifest.json").read_text())["format"] == FORMAT
 
 
-def test_the_rows_that_were_revised_are_not_reused():
-    def keys(results):
-        return {x.key: x.label for cell in results.stored.manifest.cells for x in cell.rows}
-
-    old, new = keys(coverlab.load(FIRST / "proportion")), keys(run(DATA / "proportion.yaml"))
-    assert {old[key].partition("(")[0] for key in old.keys() - new.keys()} == {"bca", "bootstrap_t"}
-
-
 @pytest.mark.parametrize("step", range(4))
-def test_an_interrupted_migration_loses_nothing(step, monkeypatch, capsys):
+def test_an_interrupted_migration_loses_nothing(step, monkeypatch):
     study, copy = DATA / "every_kind.yaml", copy_of(FIRST / "every_kind")
     before, write, written = store_files(copy), Path.write_bytes, []
 
@@ -88,8 +81,7 @@ def test_an_interrupted_migration_loses_nothing(step, monkeypatch, capsys):
     after, manifest = store_files(copy), copy / "store/manifest.json"
     assert (after.pop(manifest) == before.pop(manifest)) == (step == 0)
     assert after == before
-    run(study, quiet=False)
-    assert "reused 0 of" not in capsys.readouterr().err
+    assert run(study).replications.equals(run(study, out="fresh").replications)
 
 
 def test_the_numbers_are_those_of_their_version():

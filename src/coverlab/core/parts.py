@@ -24,8 +24,6 @@ class Part:
     """A part with its options resolved. A subclass's fields are its options."""
 
     category: ClassVar[str]
-    # Change it with the numbers that a built-in part gives, so that stored ones are recomputed.
-    code_revision: ClassVar[str] = ""
 
     @property
     def name(self) -> str:
@@ -49,9 +47,8 @@ class Part:
 
     @property
     def fingerprint(self) -> str:
-        """What stands for the code that this part runs: a user's digest, or our revision."""
-        digests = (each.reach.fingerprint for each in self.user_functions)
-        return "".join([*digests, self.code_revision, *(x.code_revision for x in self.inner_parts)])
+        """A digest of the user's code that this part runs."""
+        return "".join(each.reach.fingerprint for each in self.user_functions)
 
     def labelled(self, label: str) -> Self:
         """Return it as it is under a label. That is the same part, unless its methods read it."""

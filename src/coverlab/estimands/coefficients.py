@@ -71,10 +71,6 @@ class Coefficient(LeastSquares):
     term: Annotated[int, Field(ge=0)] | str = 1
     response: Column | None = None
 
-    @property
-    def part_options(self) -> Mapping[str, Any]:
-        return {k: x for k, x in super().part_options.items() if k != "response" or x}
-
     def bound(self, example: Samples) -> "Coefficient":
         if example.shape is not Shape.ROWS:
             return self

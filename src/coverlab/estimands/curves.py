@@ -6,7 +6,7 @@ x less the point at which the line is evaluated, with observations on the last a
 
 import math
 from abc import abstractmethod
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from typing import Annotated, Any, Literal, Self
 
@@ -108,10 +108,6 @@ class FittedCurve(LeastSquares):
     bandwidth: Positive | None = None
 
     @property
-    def part_options(self) -> Mapping[str, Any]:
-        return {k: x for k, x in super().part_options.items() if k != "bandwidth" or x}
-
-    @property
     @abstractmethod
     def weighted_points(self) -> list[tuple[float, float]]:
         """Each weight, with the x that it goes with."""
@@ -124,10 +120,6 @@ class FittedCurve(LeastSquares):
             raise ValueError("`fit: kernel` and a `bandwidth` go together. Give both.")
         if self.degree > 1 and not self.is_least_squares:
             raise ValueError(f"{self.fit} is locally linear. Remove `degree`.")
-
-    @property
-    def code_revision(self) -> str:  # type: ignore[override]
-        return "" if self.is_least_squares else "jackknife from sums"
 
     @property
     def is_least_squares(self) -> bool:

@@ -60,7 +60,6 @@ class EigenvalueShare(RowEstimand, SmoothEstimand):
     """The covariance matrix's largest eigenvalue over the sum of all."""
 
     valid_range = 0.0, 1.0
-    code_revision = "Jacobi's rotations"
 
     def truth(self, population: Population) -> float | None:
         return self.of_covariance(population, lambda x: np.linalg.eigvalsh(x)[-1] / np.trace(x))
@@ -109,7 +108,6 @@ class Eigenvector(RowEstimand, SmoothEstimand):
     """
 
     valid_range = -1.0, 1.0
-    code_revision = EigenvalueShare.code_revision
 
     variable: Position = 1
     component: Position = 1

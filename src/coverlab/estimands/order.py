@@ -2,9 +2,8 @@
 
 import functools
 from abc import abstractmethod
-from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 import numpy as np
 from pydantic import Field
@@ -127,10 +126,6 @@ class Quantile(OrderEstimand):
 
     p: Share
     definition: Definition = "linear"
-
-    @property
-    def part_options(self) -> Mapping[str, Any]:
-        return {k: x for k, x in super().part_options.items() if x != "linear" or k == "column"}
 
     def exact_place(self, n: int) -> float:
         is_usual = self.definition == "linear"

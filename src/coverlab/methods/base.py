@@ -56,8 +56,6 @@ class Rule:
     own_se: OwnError | None = None
     se_option: str | None = None
     inner_option: str | None = None
-    revision: str | Callable[[Setting, Mapping[str, Any]], str] = ""  # given the options
-    reads: tuple[str, ...] = ()
     scheme: Scheme | None = Iid()  # noqa: RUF009  # its default; None if it resamples in its own way
 
 
@@ -95,16 +93,6 @@ class Method(Part):
             return 0
         return fewest_resamples(level) if self.rule.cuts else self.rule.fewest_resamples
 
-    @property
-    def revision(self) -> str:
-        """What decides a prepared method's numbers besides its identity; usually nothing.
-
-        Stored results are reused only under the same revision. No random stream depends on it.
-        """
-        revised = self.scheme.revisions
-        read = revised if self.user_code else self.rule.reads  # a user's rule may read anything
-        return "; ".join(filter(None, [str(self.rule.revision), *map(revised.get, read)]))
-
     def prepare(self, setting: Setting, resamples: int) -> Self:
         """Fill in the options that follow from the setting, or raise NotApplicableError."""
         self.check(setting)
@@ -112,12 +100,9 @@ class Method(Part):
         self.scheme.require(*self.rule.needs)
         changes = self._options_from(setting)
         options = self.options | dict(changes or {})
-        code, revision = self.user_code, self.rule.revision
+        code = self.user_code
         return replace(
             self,
-            rule=replace(self.rule, revision=revision(setting, options))
-            if callable(revision)
-            else self.rule,
             options=options,
             scheme=self.scheme_for(setting),
             resamples=(self.resamples or resamples) if self.rule.resampling else None,
@@ -197,8 +182,6 @@ def method(
     own_se: OwnError | None = None,
     se_option: str | None = None,
     inner_option: str | None = None,
-    revision: str = "",
-    reads: tuple[str, ...] = (),
 ) -> Callable[[Function], Function]: ...
 def method(function: Any = None, /, *, resamples: int | None = None, **traits: Any) -> Any:
     """Make `function(trial, level, *, options)`, which returns (lower, upper), a method.
@@ -214,10 +197,7 @@ def method(function: Any = None, /, *, resamples: int | None = None, **traits: A
     replicates only through their pivots, so that a scheme of small resamples needs no rate.
     `own_se` names the standard error that is the rule's own, to be stored beside its limits: the
     estimand's formula, that of its replicates, or one in its `Limits`. `se_option` names an option
-    that chooses another, and `inner_option` one that counts the resamples of each resample.
-    A change of `revision` has its stored results recomputed. So has a change in the scheme's
-    `revisions` of a quantity of the trials that it `reads`.
-    """
+    that chooses another, and `inner_option` one that counts the resamples of each resample."""
     if function is None:
         return partial(method, resamples=resamples, **traits)
     return defined(Method, Rule(function, **traits), resamples, is_raw=False)

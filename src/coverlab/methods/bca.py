@@ -18,7 +18,6 @@ from coverlab.trials.trials import Trials
     needs=(Need.FULL_SIZE,),
     own_se="bootstrap",
     facts=Facts("any estimand", "second order", respects_transformations=True, respects_range=True),
-    reads=("acceleration",),
 )
 def bca(trials: Trials, level: float) -> Limits:
     """Percentile limits at levels adjusted for bias and acceleration (Efron 1987).

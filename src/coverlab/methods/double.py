@@ -169,15 +169,10 @@ def _choose_inner(setting: Setting, scheme: Scheme, inner: int) -> dict[str, Any
     return {"inner": None if is_exact else inner}
 
 
-def _revision(setting: Setting, _: object) -> str:
-    return "one kernel" if isinstance(setting.estimand, MeanDifference | Correlation) else ""
-
-
 @raw_method(
     cuts=True,
     needs=(Need.FULL_SIZE,),
     prepare=_choose_inner,
-    revision=_revision,
     inner_option="inner",
     own_se="bootstrap",
     facts=Facts("any estimand", "second order", respects_transformations=True, respects_range=True),

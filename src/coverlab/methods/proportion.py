@@ -36,7 +36,6 @@ def _proportions(trials: Trials) -> tuple[list[Floats], Notes]:
     prepare=_needs_proportion,
     facts=Facts("a proportion", "first order"),
     own_se="returned",
-    revision="stores its se",
 )
 def wald(trials: Trials, level: float) -> Limits:
     """The proportion p ± z × √(p(1 - p)/n) (Brown, Cai and DasGupta 2001).

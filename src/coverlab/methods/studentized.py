@@ -143,8 +143,6 @@ def _choose_errors(
     se_option="se",
     inner_option="inner",
     facts=Facts("any estimand", "second order"),
-    revision=lambda _, options: "closed form" if options["se"] == "jackknife" else "",
-    reads=("standard_error",),
 )
 def bootstrap_t(
     trials: Trials,

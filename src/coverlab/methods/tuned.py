@@ -171,21 +171,22 @@ def critical_values(sides: Floats, level: float, df: float) -> Floats:
     return np.asarray(t / z * curve)
 
 
-def _applies(setting: Setting) -> None:
+def _prepare(setting: Setting) -> dict[str, str]:
     only_for(Mean | Variance | Sd | MeanDifference, _SERVES)(setting)
     if min(setting.sizes) < FEWEST:
         raise NotApplicableError(f"it needs at least {FEWEST} observations")
     if all(each.is_two_valued for each in setting.population.members):
         raise NotApplicableError("it is not good on two values, which have `wilson` and `newcombe`")
+    # As an option this enters the key of stored rows, so a refit has them recomputed.
+    return {"coefficients": hashlib.sha256(_GENERATED.encode()).hexdigest()[:16]}
 
 
 @raw_method(
     resampling=False,
-    prepare=_applies,
-    revision=hashlib.sha256(_GENERATED.encode()).hexdigest()[:16],
+    prepare=_prepare,
     facts=Facts(_SERVES, "second order"),
 )
-def tuned(trials: Trials, level: float) -> Limits:
+def tuned(trials: Trials, level: float, **_: str) -> Limits:
     """The estimate ± c standard errors, with each c a fitted function of the sample's shape.
 
     A variance is taken on the log scale. The function was fitted so that both tails come out right

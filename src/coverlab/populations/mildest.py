@@ -36,6 +36,7 @@ class Mildest(Univariate):
 
     @property
     def part_options(self) -> Mapping[str, Any]:
+        """The default `by` is left out, since these options seed the samples."""
         return {k: x for k, x in super().part_options.items() if (k, x) != ("by", "skewness")}
 
     @property

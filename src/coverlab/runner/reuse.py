@@ -9,7 +9,7 @@ import math
 import time
 import warnings
 from collections import defaultdict
-from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -139,7 +139,7 @@ def remove_stale(
         changed = _changed_pieces(store, pool, redrawn)
         for cell, piece in changed:
             store.remove(cell.key, piece)
-        stale += _stale_rows(store, pool, doubted, upgraded, meanwhile)
+        stale += _stale_rows(store, pool, doubted, meanwhile)
     except WorkerLostError as lost:
         where = "".join(f"\nA worker was computing {each}." for each in lost.activities)
         raise RunError(f"a worker died while stored results were checked.{where}") from None
@@ -184,9 +184,7 @@ def _messages(changed: list[tuple[Cell, pieces.Piece]], stale: list[Stale]) -> l
 def _changed_pieces(
     store: Store, pool: Pool, cells: Iterable[Cell]
 ) -> list[tuple[Cell, pieces.Piece]]:
-    checks = [
-        _SampleCheck(x, piece) for x in cells for piece in store.pieces(x.key) if piece.samples
-    ]
+    checks = [_SampleCheck(cell, piece) for cell in cells for piece in store.pieces(cell.key)]
     return [(check.cell, check.piece) for check, same in pool.results(checks) if not same]
 
 
@@ -203,7 +201,6 @@ def _stale_rows(
     store: Store,
     pool: Pool,
     doubted: Sequence[tuple[Cell, Sequence[Procedure]]],
-    upgraded: Container[str],
     meanwhile: Callable[[], object],
 ) -> list[Stale]:
     stale, groups = [], []
@@ -220,22 +217,11 @@ def _stale_rows(
         groups += [(cell, tuple(some), spans) for spans, some in alike.items()]
     shares = math.ceil(pool.workers / max(len(groups), 1)) or 1
     seconds = _QUICK_SECONDS / math.ceil(len(groups) / max(pool.workers, 1) or 1)
-    checks = itertools.chain(
-        (x for cell, _ in doubted if cell.key in upgraded for x in _estimate_checks(store, cell)),
-        (x for group in groups for x in _spot_checks(store, *group, shares, seconds)),
-    )
+    checks = (x for group in groups for x in _spot_checks(store, *group, shares, seconds))
     for check, found in pool.results(checks, meanwhile):
         changed = [each for each in check.procedures if each.key in found]
         stale += [Stale(check.cell, x, _DIFFERS.format(found[x.key] + 1)) for x in changed]
     return stale
-
-
-def _estimate_checks(store: Store, cell: Cell) -> Iterator[_SpotCheck]:
-    """Pieces of format 1 have no digest of their samples, so all estimates stand in for one."""
-    for piece in store.pieces(cell.key):
-        if not piece.samples and ESTIMATES.key in piece.columns:
-            stored = store.columns(cell.key, [ESTIMATES], [piece.span])
-            yield _SpotCheck(cell, (ESTIMATES,), stored, always=1, seconds=0)
 
 
 def _spot_checks(

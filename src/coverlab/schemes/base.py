@@ -1,7 +1,6 @@
 """What every scheme offers, what a rule may need of one, and what both may know of a cell."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import Enum
 from typing import ClassVar
@@ -78,8 +77,6 @@ class Scheme(Part, ABC):
     recentres: ClassVar[bool] = False
     takes_units: ClassVar[bool] = False  # whether it needs rows with their clusters
     room_per_number: ClassVar[int] = 1  # in a tile, counted in indices
-    # By the name of a quantity of the trials: a text to change whenever its numbers change.
-    revisions: ClassVar[Mapping[str, str]] = {}
 
     def require(self, *needs: Need) -> None:
         """Raise NotApplicableError unless the scheme meets these needs."""

@@ -8,7 +8,6 @@ imitates. So a sample's standard error has rectangular weights.
 
 import math
 from abc import abstractmethod
-from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Annotated, ClassVar
 
@@ -121,7 +120,6 @@ class BlockScheme(Blockwise, FittedScheme):
     """Its parameters are each group's block length."""
 
     wraps: ClassVar[bool] = True
-    revisions: ClassVar[Mapping[str, str]] = {"standard_error": "rectangular weights"}
 
     length: float | None = None
 

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 
@@ -84,7 +84,6 @@ class _PreparedParametric(FittedScheme):
     """`parametric`, with a family for each group, or one for all of them."""
 
     name = "parametric"
-    revisions: ClassVar[Mapping[str, str]] = {"acceleration": "from the model's score"}
     room_per_number = FLOAT_ROOM
 
     models: tuple[tuple[str, Family], ...]
@@ -94,10 +93,6 @@ class _PreparedParametric(FittedScheme):
         names = [name for name, _ in self.models]
         ends = [x.lower_end if math.isfinite(x.lower_end) else None for _, x in self.models]
         return {"family": names, "low": ends} if names[1:] else {"family": names[0], "low": ends[0]}
-
-    @property
-    def code_revision(self) -> str:  # type: ignore[override]
-        return "" if all(name in FAMILIES for name, _ in self.models) else "interpolated quantiles"
 
     def _families(self, samples: Samples) -> list[Family]:
         return [family for _, family in self.models] * (len(samples.groups) // len(self.models))

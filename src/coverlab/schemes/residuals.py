@@ -110,7 +110,6 @@ class Wild(NoiseScheme):
     """
 
     keeps_variances = True
-    code_revision = "a leverage of 1 is a failure"
 
     weights: Literal["rademacher", "mammen"] = "rademacher"
 

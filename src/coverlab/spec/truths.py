@@ -219,7 +219,7 @@ def _call_with(
 ) -> Any:
     """Call a function with those of two parts' options that it asks for."""
     options = options_asked_by(function, {**first, **second})
-    if clashes := [name for name in options if name in first and name in second]:
+    if clashes := [name for name in options if first.get(name) is not None and name in second]:
         raise ValueError(f"the population and the estimand both have `{clashes[0]}`. Rename one.")
     values, deadline = list[Any](), time.perf_counter() + _REPEAT_SECONDS
     with globals_kept():

@@ -161,7 +161,7 @@ class BandKind(Kind):
         held = 1 if isinstance(cell.cell.estimand, Cdf) else cell.cell.n
         return [
             Procedure(
-                key_of("band", band, level, band.revision),
+                key_of("band", band, level),
                 f"band {band.name}",
                 partial(_columns, band, level, cell.cell.population),
                 band,

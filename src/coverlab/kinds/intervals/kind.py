@@ -167,7 +167,7 @@ def _outcome(outcomes: Outcomes) -> str:
 def interval_procedure(method: Method, level: float) -> Procedure:
     """Return the procedure of a prepared method."""
     return Procedure(
-        key_of("interval", method, level, *filter(None, [method.revision])),
+        key_of("interval", method, level),
         f"method {method.name}",
         partial(_limits, method, level),
         method,

@@ -132,7 +132,7 @@ class TestKind(Kind):
             null_true = population.label in null_true or population.definition.name in null_true
         return [
             Procedure(
-                key_of("test", test, test.revision, level if test.rule.takes_level else None),
+                key_of("test", test, level if test.rule.takes_level else None),
                 f"test {test.name}",
                 partial(test.columns, level),
                 test,

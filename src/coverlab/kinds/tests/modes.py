@@ -42,7 +42,6 @@ _TRAITS = {
     "scheme": None,
     "prepare": _prepare,
     "null_true": _has_few_modes,
-    "revision": "rounded data",
 }
 
 
