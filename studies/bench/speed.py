@@ -15,7 +15,7 @@ from ours import marginal_seconds, study
 
 from coverlab.core.streams import Streams
 from coverlab.report.table import Table
-from coverlab.runner.tasks import Task
+from coverlab.runner.tasks import Task, Work
 from coverlab.spec.plan import plan_of
 from coverlab.spec.procedures import ESTIMATES
 
@@ -158,7 +158,9 @@ STAGES = {
 
 def _stage_seconds(n, count=20_000):
     (planned,) = plan_of(study(n=n)).cells
-    task = Task(planned.cell, (ESTIMATES, *(row.procedure for row in planned.rows)), range(count))
+    task = Task(
+        (Work(planned.cell, (ESTIMATES, *(row.procedure for row in planned.rows))),), range(count)
+    )
     replace(task, seconds=0)()
     profile = cProfile.Profile()
     profile.runcall(task)

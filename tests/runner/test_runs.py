@@ -390,3 +390,19 @@ def test_results_that_a_later_run_replaced_say_so():
     assert first.summary["n"].item() == 5
     with pytest.raises(coverlab.InputError, match="a later run replaced them"):
         first.replications  # noqa: B018
+
+
+def test_the_estimands_of_a_population_and_size_share_their_samples(monkeypatch):
+    def draws_for(estimands):
+        calls = []
+
+        def counted(self, *arguments):
+            calls.append(arguments)
+            return draw(self, *arguments)
+
+        monkeypatch.setattr(tasks._Worker, "_draw", counted)
+        run(SMALL | {"estimand": estimands, "methods": "hulc", "n": 9, "replications": 1})
+        return len(calls)
+
+    draw = tasks._Worker._draw
+    assert draws_for(["median", "sd", "variance"]) == draws_for(["mean"]) == 1

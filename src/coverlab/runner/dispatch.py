@@ -14,7 +14,7 @@ from coverlab.core.memory import reuse_freed_blocks
 from coverlab.errors import RunError
 from coverlab.runner.pool import Pool, WorkerLostError
 from coverlab.runner.progress import Progress
-from coverlab.runner.tasks import Done, OneByOne, Task
+from coverlab.runner.tasks import Done, OneByOne, Task, Work
 from coverlab.spec.cells import Cell
 from coverlab.spec.procedures import Procedure
 from coverlab.store.folder import Store
@@ -22,8 +22,9 @@ from coverlab.store.folder import Store
 _FIRST_SECONDS = 0.5  # for a task whose pace is not known yet
 _SECONDS = 2.0
 _FEWEST_SECONDS = 0.1
-_SPARE_TIME = 1.5  # for a task that was cut to size, lest a scrap of it be left over
+_SPARE_TIME = 1.5  # for a task that was cut to size, to avoid a very small last task
 _LOSSES_ALONE = 2  # of a task, before it is taken to be what kills its workers
+_MOST_CELLS = 16  # in a task. Each gets a file whenever the task returns.
 
 
 def tasks_for(cell: Cell, lacking: Iterable[tuple[Procedure, list[range]]]) -> list[Task]:
@@ -42,8 +43,20 @@ def tasks_for(cell: Cell, lacking: Iterable[tuple[Procedure, list[range]]]) -> l
             procedures[key] for key, some in gaps.items() if any(start in gap for gap in some)
         ]
         if sharing:
-            tasks.append(Task(cell, tuple(sharing), range(start, stop)))
+            tasks.append(Task((Work(cell, tuple(sharing)),), range(start, stop)))
     return tasks
+
+
+def sharing_samples(tasks: Iterable[Task]) -> list[Task]:
+    """Join the tasks that need the same samples, so that those are drawn once."""
+    works: dict[tuple[int, int, range], list[Work]] = {}
+    for task in tasks:
+        works.setdefault((id(task.cell.population), task.cell.n, task.span), []).extend(task.works)
+    return [
+        Task(tuple(some[start : start + _MOST_CELLS]), span)
+        for (_, _, span), some in works.items()
+        for start in range(0, len(some), _MOST_CELLS)
+    ]
 
 
 @dataclass
@@ -63,12 +76,12 @@ class Dispatcher:
     seconds: Counter[str] = field(default_factory=Counter)  # by stage
     warnings: Counter[str] = field(default_factory=Counter)
     _queue: deque[Task] = field(default_factory=deque)
-    _jobs: dict[int, _Job] = field(default_factory=dict)  # by the identity of the tasks' procedures
+    _jobs: dict[int, _Job] = field(default_factory=dict)  # by the identity of the tasks' works
 
     def run(self, tasks: list[Task], meanwhile: Callable[[], object]) -> None:
         """Compute and store all the tasks. `meanwhile` is called once the workers have some."""
         reuse_freed_blocks()  # for the results that come back
-        self._jobs = {id(task.procedures): _Job(task) for task in tasks}
+        self._jobs = {id(task.works): _Job(task) for task in tasks}
         for task in tasks:
             count = 1 if self.pool.is_on_this_machine else task.cell.block
             self._queue.append(replace(task, probe=(count, task.cell.first_samples(count))))
@@ -88,7 +101,7 @@ class Dispatcher:
                 return
             task = self._queue.popleft()
             shares = max(slots - len(self._queue), 1)
-            if (pace := self._jobs[id(task.procedures)].pace) is None:
+            if (pace := self._jobs[id(task.works)].pace) is None:
                 seconds = _FIRST_SECONDS
                 count = len(task.span) // max(shares - handed_out, 1)
             else:
@@ -102,12 +115,13 @@ class Dispatcher:
             yield replace(task, span=task.span[: cut - task.span.start], pace=pace, seconds=seconds)
 
     def _collect(self, task: Task, done: Done) -> None:
-        job = self._jobs[id(task.procedures)]
+        job = self._jobs[id(task.works)]
         job.done, job.pace = job.done + len(done.span), done.pace
         if rest := range(done.span.stop, task.span.stop):
             self._queue.append(replace(task, span=rest))
         began = time.perf_counter()
-        self.store.add(task.cell.key, done.span, done.content)
+        for work, content in zip(task.works, done.contents, strict=True):
+            self.store.add(work.cell.key, done.span, content)
         self.seconds.update({**done.seconds, "storing": time.perf_counter() - began})
         self.warnings.update(done.warnings)
         self.progress.update(self._share_done)
@@ -131,7 +145,7 @@ class Dispatcher:
                 found = lost.activities
         if found and len(found[0].span) > 1:
             try:
-                list(self.pool.results([OneByOne(task.cell, task.procedures, found[0].span)]))
+                list(self.pool.results([OneByOne(task.works, found[0].span)]))
             except WorkerLostError as lost:
                 found = lost.activities or found
         raise RunError(

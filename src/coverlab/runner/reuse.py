@@ -19,7 +19,7 @@ from coverlab.core.arrays import Flags
 from coverlab.core.streams import digest
 from coverlab.errors import RunError
 from coverlab.runner.pool import Pool, WorkerLostError
-from coverlab.runner.tasks import Task, check_first_block, compute, in_batches, inputs_of
+from coverlab.runner.tasks import Work, check_first_block, compute, in_batches, inputs_of
 from coverlab.spec.cells import Cell
 from coverlab.spec.procedures import ESTIMATES, Columns, Procedure
 from coverlab.store import pieces
@@ -60,7 +60,7 @@ class _SpotCheck:
 
     @property
     def user_functions(self) -> tuple[UserFunction, ...]:
-        return Task(self.cell, self.procedures, range(0)).user_functions
+        return Work(self.cell, self.procedures).user_functions
 
     def __call__(self) -> dict[str, int]:
         """Return the procedures that differ, by key, each with a replication where it does."""

@@ -10,7 +10,7 @@ from pathlib import Path
 from coverlab.core import caps
 from coverlab.errors import InputError
 from coverlab.runner import precision
-from coverlab.runner.dispatch import Dispatcher, tasks_for
+from coverlab.runner.dispatch import Dispatcher, sharing_samples, tasks_for
 from coverlab.runner.pool import Pool
 from coverlab.runner.progress import Progress, duration
 from coverlab.runner.reuse import remove_stale
@@ -178,7 +178,7 @@ class _Run:
             f"{stage}reused {total - new:,} of {total:,} results; computing {new:,} on {self._pool}"
         )
         self._computed = True
-        self._dispatcher.run(tasks, self._meanwhile)
+        self._dispatcher.run(sharing_samples(tasks), self._meanwhile)
 
     def _missing(self, cell: Cell, wanted: Wanted) -> list[Task]:
         gaps = [(each, self._store.missing(cell.key, each.key, span)) for each, span in wanted]

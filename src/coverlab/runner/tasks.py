@@ -1,10 +1,11 @@
 """What a worker does: compute a task batch by batch until its time is up."""
 
+import itertools
 import math
 import time
 import warnings
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import cached_property
@@ -30,35 +31,66 @@ _RESULT_SECONDS = 7e-7  # to store and score one
 _MOST_STORED = 2**21  # procedures times replications in one piece
 
 
+Results = dict[tuple[int, str], Columns]  # by the place of the work in its task, and the key
+
+
 @dataclass(frozen=True)
-class Task:
-    OVERHEAD: ClassVar[float] = 0.008  # seconds to hand one out, store and score it, however small
+class Work:
+    """Some procedures of one cell."""
 
     cell: Cell
     procedures: tuple[Procedure, ...]
+
+    @property
+    def counted_pace(self) -> float:
+        """The rough seconds of a replication. Its procedures share most of their resamples."""
+        slowest = max(each.seconds(self.cell.estimand, self.cell.rows) for each in self.procedures)
+        return slowest + _RESULT_SECONDS * len(self.procedures)
+
+    @property
+    def user_functions(self) -> tuple[UserFunction, ...]:
+        own = (each for procedure in self.procedures for each in procedure.user_functions)
+        return (*self.cell.user_functions, *own)
+
+    def __str__(self) -> str:
+        return f"{', '.join(each.name for each in self.procedures)} for {self.cell.label}"
+
+
+@dataclass(frozen=True)
+class Task:
+    """A span of replications of cells that differ only in their estimands, and share samples."""
+
+    OVERHEAD: ClassVar[float] = 0.008  # seconds to hand out, store and score a cell's piece
+
+    works: tuple[Work, ...]
     span: range
     seconds: float = math.inf  # after about so long it returns what it has
     pace: float | None = None  # seconds a replication, once that is known
     probe: tuple[int, str] | None = None  # a count, and what `Cell.first_samples` must give for it
 
     @property
+    def cell(self) -> Cell:
+        """The cell that draws the samples."""
+        return self.works[0].cell
+
+    @property
     def counted_pace(self) -> float:
-        """The rough seconds of a replication. Its procedures share most of their resamples."""
-        dearest = max(each.seconds(self.cell.estimand, self.cell.rows) for each in self.procedures)
-        return dearest + _RESULT_SECONDS * len(self.procedures)
+        return sum(work.counted_pace for work in self.works)
 
     @property
     def counted_seconds(self) -> float:
-        return self.OVERHEAD + len(self.span) * self.counted_pace
+        return self.OVERHEAD * len(self.works) + len(self.span) * self.counted_pace
+
+    @cached_property
+    def procedures(self) -> tuple[Procedure, ...]:
+        return tuple(each for work in self.works for each in work.procedures)
 
     @cached_property
     def user_functions(self) -> tuple[UserFunction, ...]:
-        own = (each for procedure in self.procedures for each in procedure.user_functions)
-        return (*self.cell.user_functions, *own)
+        return tuple(each for work in self.works for each in work.user_functions)
 
     def activity(self) -> Activity:
-        names = ", ".join(each.name for each in self.procedures)
-        return Activity(f"{names} for {self.cell.label}", self.span)
+        return Activity("; ".join(map(str, self.works)), self.span)
 
     def __call__(self) -> "Done":
         reuse_freed_blocks()
@@ -71,7 +103,7 @@ class Done:
     """The first part of a task, which may be all of it."""
 
     span: range
-    content: bytes
+    contents: list[bytes]  # a piece for each of its cells
     pace: float
     seconds: dict[str, float]
     warnings: Counter[str]
@@ -81,8 +113,8 @@ class OneByOne(Task):
     """Computes each replication alone and keeps nothing, to find the one that crashes."""
 
     def __call__(self) -> Any:
-        for number in self.span:
-            compute(self.cell, self.procedures, range(number, number + 1), whole_blocks=False)
+        for number, work in itertools.product(self.span, self.works):
+            compute(work.cell, work.procedures, range(number, number + 1), whole_blocks=False)
 
 
 def inputs_of(cell: Cell, procedure: Procedure) -> Inputs:
@@ -103,10 +135,11 @@ def compute(
 
     Without `whole_blocks` a batched method is shown just these, and may give other results.
     """
-    task = Task(cell, procedures, span)
+    task = Task((Work(cell, procedures),), span)
     worker = _Worker(task, whole_blocks)
     with USER_CODE if task.user_functions else nullcontext():
-        return _joined([worker.batch(each) for each in in_batches(span, _numbers_held(task))])
+        batches = [worker.batch(each) for each in in_batches(span, _numbers_held(task))]
+    return _joined(batches, 0, procedures)
 
 
 def _numbers_held(task: Task) -> int:
@@ -117,8 +150,8 @@ class _Worker:
     def __init__(self, task: Task, whole_blocks: bool = True) -> None:
         self._task = task
         self._block = task.cell.block
-        self._by_block = tuple(x for x in task.procedures if whole_blocks and x.needs_whole_blocks)
-        self._blocks: tuple[range, dict[str, Columns]] = range(0), {}
+        self._by_block = whole_blocks and any(x.needs_whole_blocks for x in task.procedures)
+        self._blocks: tuple[range, Results] = range(0), {}
         self._drawn: tuple[range, Samples | None] = range(0), None
         self._drawing_pace = 0.0
         self._samples = pieces.SampleDigest()
@@ -128,12 +161,13 @@ class _Worker:
     def work(self) -> Done:
         task, deadline = self._task, math.inf
         if task.probe:
-            with self._stage("sampling", "the population", range(task.probe[0])):
+            with self._stage("sampling", "the population", task.cell, range(task.probe[0])):
                 self._check_same_samples(*task.probe)
-        if task.user_functions and task.span.start == 0:
-            check_first_block(task.cell, task.procedures)
+        for work in task.works:
+            if work.user_functions and task.span.start == 0:
+                check_first_block(work.cell, work.procedures)
         stop = min(task.span.stop, task.span.start + max(_MOST_STORED // len(task.procedures), 1))
-        batches: list[dict[str, Columns]] = []
+        batches: list[Results] = []
         reached, pace = task.span.start, task.pace
         while reached < stop and (began := time.perf_counter()) < deadline:
             span = range(reached, min(self._batch_stop(reached, pace), stop))
@@ -146,35 +180,42 @@ class _Worker:
             reached, pace = span.stop, (ended - began - drawing) / len(span) + self._drawing_pace
         assert pace is not None
         span = range(task.span.start, reached)
-        with self._stage("encoding", "the results", span):
-            inputs = {x.key: found for x in task.procedures if (found := inputs_of(task.cell, x))}
-            content = pieces.encode(_joined(batches), str(self._samples), inputs)
-        return Done(span, content, pace, dict(self._seconds), self._warnings)
+        with self._stage("encoding", "the results", task.cell, span):
+            contents = [self._piece(batches, *each) for each in enumerate(task.works)]
+        return Done(span, contents, pace, dict(self._seconds), self._warnings)
 
-    def batch(self, span: range) -> dict[str, Columns]:
+    def _piece(self, batches: list[Results], place: int, work: Work) -> bytes:
+        inputs = {each.key: inputs_of(work.cell, each) for each in work.procedures}
+        inputs = {key: read for key, read in inputs.items() if read}
+        return pieces.encode(_joined(batches, place, work.procedures), str(self._samples), inputs)
+
+    def batch(self, span: range) -> Results:
         whole = self._whole_blocks(span)
         if whole == span or not self._by_block:
-            return self._computed(self._task.procedures, span, self._samples)
+            return self._computed(span, self._samples, lambda _: True)
         if self._blocks[0] != whole:  # kept, since a slow method beside them takes many batches
-            self._blocks = whole, self._computed(self._by_block, whole, pieces.SampleDigest())
-        others = tuple(each for each in self._task.procedures if not each.needs_whole_blocks)
+            unused = pieces.SampleDigest()
+            self._blocks = whole, self._computed(whole, unused, lambda x: x.needs_whole_blocks)
+        results = self._computed(span, self._samples, lambda x: not x.needs_whole_blocks)
         wanted = slice(span.start - whole.start, span.stop - whole.start)
-        return self._computed(others, span, self._samples) | {
-            key: {name: values[wanted] for name, values in columns.items()}
-            for key, columns in self._blocks[1].items()
-        }
+        for key, columns in self._blocks[1].items():
+            results[key] = {name: values[wanted] for name, values in columns.items()}
+        return results
 
     def _computed(
-        self, procedures: tuple[Procedure, ...], span: range, digest: pieces.SampleDigest
-    ) -> dict[str, Columns]:
-        with self._stage("sampling", "the population", span):
-            batch, results = self._task.cell.batch(span, self._draw(span)), {}
-            digest.update(batch.samples)
+        self, span: range, digest: pieces.SampleDigest, is_wanted: Callable[[Procedure], bool]
+    ) -> Results:
+        with self._stage("sampling", "the population", self._task.cell, span):
+            samples = self._draw(span)
+            digest.update(samples)
+        results = {}
+        for place, work in enumerate(self._task.works):
+            batch = work.cell.batch(span, samples)
             alike = [(rows, SharedTrials(some)) for rows, some in batch.alike()]
-        for procedure in procedures:
-            with self._stage("methods", procedure.name, span):
-                found = [(rows, procedure.compute(shared)) for rows, shared in alike]
-                results[procedure.key] = _in_order(found)
+            for procedure in filter(is_wanted, work.procedures):
+                with self._stage("methods", procedure.name, work.cell, span):
+                    parts = [(rows, procedure.compute(shared)) for rows, shared in alike]
+                    results[place, procedure.key] = _in_order(parts)
         return results
 
     def _draw(self, span: range) -> Samples:
@@ -205,7 +246,7 @@ class _Worker:
         return boundary if boundary > start else stop
 
     @contextmanager
-    def _stage(self, stage: str, culprit: str, span: range) -> Iterator[None]:
+    def _stage(self, stage: str, culprit: str, cell: Cell, span: range) -> Iterator[None]:
         """Time a stage, and count the warnings of the user's code in place of showing them."""
 
         def tally(message: Any, *_: Any, **__: Any) -> None:
@@ -213,7 +254,7 @@ class _Worker:
 
         began, watch = time.perf_counter(), self._task.user_functions
         with (
-            recorded(Activity(f"{culprit} for {self._task.cell.label}", span)),
+            recorded(Activity(f"{culprit} for {cell.label}", span)),
             np.errstate(all="ignore"),
             warnings.catch_warnings() if watch else nullcontext(),
         ):
@@ -261,8 +302,12 @@ def _in_order(parts: list[tuple[Any, Columns]]) -> Columns:
     return {name: np.concatenate([x[name] for _, x in parts])[order] for name in parts[0][1]}
 
 
-def _joined(batches: list[dict[str, Columns]]) -> dict[str, Columns]:
-    return {
-        key: {name: np.concatenate([each[key][name] for each in batches]) for name in columns}
-        for key, columns in batches[0].items()
-    }
+def _joined(
+    batches: list[Results], place: int, procedures: tuple[Procedure, ...]
+) -> dict[str, Columns]:
+    """Return the columns of one of a task's works, through all its batches."""
+    joined = {}
+    for procedure in procedures:
+        parts = [each[place, procedure.key] for each in batches]
+        joined[procedure.key] = {k: np.concatenate([x[k] for x in parts]) for k in parts[0]}
+    return joined

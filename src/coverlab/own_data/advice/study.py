@@ -25,7 +25,7 @@ from coverlab.own_data.recommend import cautions, choice_for
 from coverlab.own_data.side_by_side import CUT_OFF, piles_up, shortlist
 from coverlab.populations.data import family_of
 from coverlab.runner.forecast import timed_pace
-from coverlab.runner.tasks import Task
+from coverlab.runner.tasks import Task, Work
 from coverlab.schemes.base import Setting
 from coverlab.spec.cells import Cell
 from coverlab.spec.draft import Draft
@@ -82,7 +82,8 @@ class Simulation:
             return False
         setting = self.setting(n)
         cell = Cell(0, setting.population, n, setting.estimand)
-        task = Task(cell, (self.problem.procedure(method, setting, resamples),), range(_MOST_TIMED))
+        work = Work(cell, (self.problem.procedure(method, setting, resamples),))
+        task = Task((work,), range(_MOST_TIMED))
         return timed_pace(task, _LEEWAY * each, time.thread_time) <= _LEEWAY * each
 
 
