@@ -7,6 +7,7 @@ import os
 import subprocess
 import sys
 import textwrap
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,8 +15,11 @@ import numpy as np
 
 import coverlab
 from coverlab.cli.main import main
+from coverlab.core.parts import Part
 from coverlab.core.samples import Samples
-from coverlab.schemes.base import Setting
+from coverlab.estimands.estimator import written_out
+from coverlab.estimands.setting import Setting
+from coverlab.populations.base import Population
 from coverlab.spec.catalogue import Catalogue
 from coverlab.spec.draft import Draft
 from coverlab.spec.entries import EntryReader
@@ -35,11 +39,40 @@ def build(kind, entry):
     return only.part
 
 
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Given(Population):
+    """The unknown source of some samples."""
+
+    samples: Samples
+
+    def example(self):
+        return self.samples[:1]
+
+    def draw(self, rng, count, n):
+        raise NotImplementedError
+
+
+def setting_of(population, estimand, n):
+    """Bind an estimand to a population. Each is a part, or what a study file would say."""
+    population, estimand = (
+        each if isinstance(each, Part) else build(kind, each)
+        for kind, each in (("population", population), ("estimand", estimand))
+    )
+    return Setting.bind(population, estimand, n)
+
+
+def plainly(estimator, resamples, with_errors=False):
+    """Evaluate resamples by writing them out, with no kernel."""
+    if hasattr(estimator, "written"):
+        return estimator.written(resamples, with_errors)
+    return written_out(estimator, resamples, with_errors)
+
+
 def shared_trials(data, estimand="mean", seed=0):
     """`data` is Samples, one vector, or a vector a row."""
     samples = data if isinstance(data, Samples) else Samples.of(np.atleast_2d(data))
-    part = build("estimand", estimand)
-    return SharedTrials(Batch(samples, part, samples.sizes[0], (seed,), range(len(samples))))
+    setting = setting_of(Given(samples=samples), estimand, samples.sizes[0])
+    return SharedTrials(Batch(samples, setting, (seed,), range(len(samples))))
 
 
 def trials_of(data, estimand="mean", resamples=1999, seed=0, scheme="iid"):
@@ -49,7 +82,7 @@ def trials_of(data, estimand="mean", resamples=1999, seed=0, scheme="iid"):
 def intervals(data, method, estimand="mean", level=0.95, resamples=1999, seed=0, family="normal"):
     """Return a method's lower limits, upper limits and notes on given samples."""
     shared = shared_trials(data, estimand, seed)
-    setting = Setting(build("population", family), shared.batch.n, shared.batch.estimand)
+    setting = replace(shared.batch.setting, population=build("population", family))
     prepared = build("method", method).prepare(setting, resamples)
     with np.errstate(all="ignore"):
         return prepared.intervals(prepared.trials(shared), level)
@@ -57,11 +90,9 @@ def intervals(data, method, estimand="mean", level=0.95, resamples=1999, seed=0,
 
 def on_samples(samples, population, estimand, method, level=0.95, resamples=999):
     """Return a method's intervals and trials on samples that are like a population's."""
-    part = build("estimand", estimand).bound(samples)
-    shared = SharedTrials(Batch(samples, part, samples.sizes[0], (0,), range(len(samples))))
-    prepared = build("method", method).prepare(
-        Setting(population, samples.sizes[0], part), resamples
-    )
+    setting = replace(shared_trials(samples, estimand).batch.setting, population=population)
+    shared = SharedTrials(Batch(samples, setting, (0,), range(len(samples))))
+    prepared = build("method", method).prepare(setting, resamples)
     with np.errstate(all="ignore"):
         return prepared.intervals(prepared.trials(shared), level), prepared.trials(shared)
 

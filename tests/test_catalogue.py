@@ -19,7 +19,7 @@ from scipy import stats
 
 import coverlab
 from coverlab.core.samples import Samples
-from coverlab.schemes.base import Setting
+from coverlab.estimands.setting import Setting
 from coverlab.spec.catalogue import Catalogue
 from coverlab.trials.batch import Batch
 from coverlab.trials.trials import SharedTrials
@@ -46,36 +46,38 @@ def drawn(population, n):
     return population.draw(np.random.default_rng(0), SAMPLES, n).groups
 
 
-@functools.cache
-def estimator(case):
-    """Return a case's estimand as a study would use it, or raise NotApplicableError."""
+def bound(case):
+    """Return a case's setting as a study would bind it, or raise NotApplicableError."""
     population, samples = case.example.population, as_samples(case, case.groups)
-    estimand = build("estimand", case.estimand).bound(samples).as_vector(population, samples)
-    estimand.check(population, samples.sizes[0])
-    return estimand
+    setting = Setting.bind(population, build("estimand", case.estimand), samples.sizes[0])
+    setting = setting.adapted(samples, as_vector=True)
+    setting.estimand.check(population, setting.n)
+    return setting
+
+
+def estimator(case):
+    return bound(case).estimator
 
 
 def limits_of(case, method, level=0.9, resamples=99, category="method"):
     """Return a method's or band's lower and upper limits, or raise NotApplicableError."""
-    samples, estimand = as_samples(case, case.groups), estimator(case)
-    n = samples.sizes[0]
-    setting = Setting(case.example.population, n, estimand)
+    samples, setting = as_samples(case, case.groups), bound(case)
     prepared = build(category, method).prepare(setting, resamples)
-    shared = SharedTrials(Batch(samples, estimand, n, (0,), range(len(samples))))
+    shared = SharedTrials(Batch(samples, setting, (0,), range(len(samples))))
     with np.errstate(all="ignore"):
         return np.array(prepared.intervals(prepared.trials(shared), level)[:2])
 
 
 def estimand_declares(case):
-    estimand = estimator(case)
+    estimand, own = bound(case).estimand, estimator(case)
     return {
         "vector": not estimand.is_scalar,
-        "estimator": estimand.has_estimator,
+        "estimator": bool(own),
         "range": estimand.valid_range,
-        "formula": estimand.has_formula,
-        "weights": estimand.takes_weights,
-        "smooth": estimand.is_smooth,
-        "influence": estimand.has_influence,
+        "formula": bool(own and own.se),
+        "weights": bool(own and own.weighted),
+        "smooth": bool(own and own.expansion),
+        "influence": bool(own and own.influence),
     }
 
 
@@ -101,14 +103,12 @@ def fewest_resamples(entry, level):
 
 
 def formula_errors(case, groups):
-    return estimator(case).standard_error(as_samples(case, groups))
+    return estimator(case).se(as_samples(case, groups))
 
 
-def weighted_estimates(case, weights, smooth=False):
+def weighted_estimates(case, weights):
     """`weights` is (samples, sets of weights, observations)."""
-    estimand = estimator(case)
-    form = estimand.weighted if smooth else estimand.reweighted
-    return form(as_samples(case, case.groups), weights)
+    return estimator(case).weighted(as_samples(case, case.groups), weights)
 
 
 def influence_values(case, groups):
@@ -119,7 +119,8 @@ def influence_values(case, groups):
 def orientation(case, groups, sample):
     """Return the ±1 that gives resamples the same sign convention as the sample of this number."""
     original = as_samples(case, case.groups)[sample : sample + 1]
-    return estimator(case).orientation(as_samples(case, groups), original)
+    signs = estimator(case).orientation
+    return signs(as_samples(case, groups), original) if signs else 1.0
 
 
 def drawn_weights(trial):
@@ -142,8 +143,8 @@ def drawn_tile(trial):
 def spoil_the_mean(monkeypatch, path):
     """Make one of the fast paths of `mean` wrong by a factor of 1.001."""
     member, change = {
-        "replicates": ("compiled", lambda x: x._replace(values=x.values * 1.001)),
-        "errors": ("compiled", lambda x: x._replace(errors=x.errors * 1.001)),
+        "replicates": ("kernel", lambda x: x._replace(values=x.values * 1.001)),
+        "errors": ("kernel", lambda x: x._replace(errors=x.errors * 1.001)),
         "jackknife": ("jackknife", lambda x: x * 1.001),
         "jackknife errors": ("jackknife_factor", lambda x: x * 1.001),
         "weights": ("weighted", lambda x: x * 1.001),
@@ -379,7 +380,7 @@ def plain_twin(case):
         def weighted(sample, weights):
             groups = sample if isinstance(sample, tuple) else (sample,)
             weights = np.hstack(weights) if isinstance(weights, tuple) else weights
-            return weighted_estimates(case.on(groups), weights[:, None], smooth=True)[:, 0]
+            return weighted_estimates(case.on(groups), weights[:, None])[:, 0]
 
     @coverlab.estimand(batched=True, weighted=weighted)
     def twin(sample):
@@ -474,10 +475,8 @@ def check_weights(case):
     weights = np.tile(np.hstack(counts), (SAMPLES, 1, 1))
     resamples = [group[:, x] for group, x in zip(case.groups, picks, strict=True)]
     expected = statistic(trial_of(case), resamples)
-    assert declared["smooth"] == is_accepted(weighted_estimates, case, weights, smooth=True)
-    assert declared["weights"] == is_accepted(weighted_estimates, case, weights)
     if declared["smooth"]:
-        assert_same(weighted_estimates(case, weights, smooth=True), expected)
+        assert_same(weighted_estimates(case, weights), expected)
     if is_accepted(limits_of, case, {"name": "percentile", "scheme": "bayesian"}):
         assert_same(weighted_estimates(case, weights), expected)
 
@@ -485,7 +484,6 @@ def check_weights(case):
 def check_influence(case):
     """Influence values are the weighted form's derivatives, and add up to the standard error."""
     declared, equal = estimand_declares(case), equal_weights(case)
-    assert declared["formula"] == is_accepted(formula_errors, case, case.groups)
     if not declared["influence"]:
         return
     effects = influence_values(case, case.groups)
@@ -493,7 +491,7 @@ def check_influence(case):
         group = np.repeat(range(len(case.groups)), [x.shape[1] for x in case.groups])
         toward = np.eye(len(equal)) - equal * (group == group[:, None])
         up, down = (
-            weighted_estimates(case, np.tile(equal + step * toward, (SAMPLES, 1, 1)), smooth=True)
+            weighted_estimates(case, np.tile(equal + step * toward, (SAMPLES, 1, 1)))
             for step in (1e-6, -1e-6)
         )
         assert_same(effects, equal * (up - down) / 2e-6, rtol=1e-6)

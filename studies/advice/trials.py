@@ -40,12 +40,7 @@ def rates_on_panel(simulation):
     found = []
     for place, member in enumerate(simulation.panel):
         setting, truth = simulation.setting(simulation.problem.n, place), member.truth
-        cell = Cell(
-            simulation.problem.request.seed,
-            member.population,
-            simulation.problem.n,
-            setting.estimand,
-        )
+        cell = Cell(simulation.problem.request.seed, setting, simulation.problem.n)
         prepared = (each.prepare(setting, RESAMPLES) for each in simulation.methods.values())
         procedures = tuple(interval_procedure(each, 0.95) for each in prepared)
         results = compute(cell, procedures, range(REPLICATIONS)).values()

@@ -8,8 +8,7 @@ from coverlab.core.samples import Names, Samples
 from coverlab.core.streams import Streams
 from coverlab.own_data.planning import read_problem
 from coverlab.own_data.request import Request
-from coverlab.schemes.base import Setting
-from support import build, trials_of
+from support import build, setting_of, trials_of
 
 ROWS = np.random.default_rng(0).normal(size=(3, 12, 3))
 ROWS[:, :, 0] = np.arange(12) // 4
@@ -39,7 +38,7 @@ def test_names_survive_slicing_joining_and_fitting():
 def test_names_survive_resampling(entry):
     population = build("population", {"name": "multivariate_normal", "mean": [0, 0, 0]})
     estimand = build("estimand", {"name": "coefficient", "columns": [2, 3]})
-    scheme = build("scheme", entry).prepare(Setting(population, 12, estimand))
+    scheme = build("scheme", entry).bind(setting_of(population, estimand, 12))
     drawn = scheme.draw(scheme.fit(CLUSTERED), Streams.named(1).children(range(3)), range(5))
     for each in (drawn.as_samples(), scheme.within(drawn)[0]):
         assert names_of(each) == (NAMES, "school")

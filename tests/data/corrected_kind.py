@@ -14,7 +14,7 @@ class Corrected(Kind):
     measures = (Measure("bias", "bias", errors, "mean", sets_precision=True),)
 
     def procedures(self, cell, entry):
-        scheme, count = entry.part.prepare(cell.setting), cell.study.resamples
+        scheme, count = entry.part.bind(cell.setting), cell.study.resamples
 
         def compute(shared):
             trials = shared.using(scheme, count)

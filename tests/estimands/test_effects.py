@@ -6,11 +6,11 @@ import statsmodels.api as sm
 from scipy import stats
 from statsmodels.stats.proportion import confint_proportions_2indep
 
-from coverlab.core.samples import Samples
+from coverlab.core.samples import Samples, leaving_out
 from coverlab.core.streams import Streams
-from coverlab.estimands.base import leaving_out
+from coverlab.estimands.estimator import replicates_of
 from coverlab.estimands.expansion import numerical_expansion
-from support import build, on_samples, run, z_score
+from support import build, on_samples, plainly, run, setting_of, z_score
 
 
 def groups(first, second, **options):
@@ -54,20 +54,22 @@ each_case = pytest.mark.parametrize(
 
 def parts(entry, population, n=30, count=3):
     samples = build("population", population).replications(0, n, range(count))
-    return build("estimand", entry).bound(samples), samples
+    return setting_of(population, entry, n).estimator, samples
 
 
 @each_case
 def test_the_estimate_its_replicates_and_its_jackknife(entry, population, plain):
     estimand, samples = parts(entry, population)
-    assert estimand.statistic(samples)[0] == pytest.approx(plain(*(x[0] for x in samples.groups)))
+    assert estimand.estimate(samples)[0] == pytest.approx(plain(*(x[0] for x in samples.groups)))
     drawn = build("scheme", "iid").draw(samples, Streams.named(1).children(range(3)), range(70))
-    found, expected = (f(drawn, estimand.has_formula) for f in (estimand.resampled, estimand.plain))
+    found, expected = (
+        f(estimand, drawn, estimand.se is not None) for f in (replicates_of, plainly)
+    )
     np.testing.assert_allclose(found.values, expected.values, rtol=1e-9, atol=1e-12)
-    if estimand.has_formula:
+    if estimand.se is not None:
         np.testing.assert_allclose(found.errors, expected.errors, rtol=1e-8)
     without = (leaving_out(samples, g, range(n)) for g, n in enumerate(samples.sizes))
-    expected = np.hstack([estimand.plain(each).values for each in without])
+    expected = np.hstack([plainly(estimand, each).values for each in without])
     np.testing.assert_allclose(estimand.jackknife(samples), expected, rtol=1e-9, atol=1e-12)
 
 
@@ -75,11 +77,11 @@ def test_the_estimate_its_replicates_and_its_jackknife(entry, population, plain)
 def test_weights_and_derivatives(entry, population, plain):
     estimand, samples = parts(entry, population)
     equal = np.tile(np.repeat(1 / np.array(samples.sizes), samples.sizes), (3, 1, 1))
-    if "quantile" not in estimand.name:
+    if "quantile" not in str(entry):
         np.testing.assert_allclose(
-            estimand.reweighted(samples, equal)[:, 0], estimand.statistic(samples)
+            estimand.weighted(samples, equal)[:, 0], estimand.estimate(samples)
         )
-    if estimand.is_smooth:
+    if estimand.expansion:
         found, expected = (
             estimand.expansion(samples),
             numerical_expansion(estimand.weighted, samples),
@@ -108,7 +110,7 @@ def test_weights_and_derivatives(entry, population, plain):
 )
 def test_true_values_are_the_limits_of_the_estimates(entry, population):
     estimand, samples = parts(entry, population, 4000, 60)
-    estimates, truth = estimand.statistic(samples), estimand.truth(build("population", population))
+    estimates, truth = estimand.estimate(samples), setting_of(population, entry, 4000).exact_truth()
     assert abs(estimates.mean() - truth) <= 4 * stats.sem(estimates) + 1e-12
 
 

@@ -8,6 +8,7 @@ from scipy import stats
 
 from coverlab.core.samples import Samples
 from coverlab.core.streams import Streams
+from coverlab.estimands.estimator import replicates_of
 from coverlab.estimands.expansion import numerical_expansion
 from coverlab.estimands.order import Definition
 from coverlab.schemes.iid import Iid
@@ -36,7 +37,7 @@ def test_estimate_and_jackknife_follow_the_definition(entry, definition, n):
     rng = np.random.default_rng(n)
     rows = np.stack([rng.exponential(size=n), rng.integers(0, 3, n) + np.arange(n) // 2])
     estimand, samples = build("estimand", entry), Samples.of(rows)
-    np.testing.assert_allclose(estimand.statistic(samples), [definition(x) for x in rows], 1e-12)
+    np.testing.assert_allclose(estimand.estimate(samples), [definition(x) for x in rows], 1e-12)
     expected = [[definition(np.delete(x, i)) for i in range(n)] for x in rows]
     np.testing.assert_allclose(estimand.jackknife(samples), expected, rtol=1e-10, atol=1e-14)
 
@@ -55,7 +56,7 @@ def test_closed_form_derivatives_agree_with_differences(entry):
 def test_formula_standard_errors_match_the_spread_of_large_samples(entry):
     estimand, count = build("estimand", entry), 4000
     samples = Samples.of(np.random.default_rng(1).uniform(size=(count, 400)) ** 2)
-    ratio = estimand.standard_error(samples).mean() / estimand.statistic(samples).std()
+    ratio = estimand.se(samples).mean() / estimand.estimate(samples).std()
     assert abs(ratio - 1) < 4 / np.sqrt(2 * count)
 
 
@@ -63,7 +64,7 @@ def test_trimming_counts_whole_values_despite_rounding():
     # 100 × 0.29 is 28.999999999999996.
     estimand = build("estimand", {"name": "trimmed_mean", "trim": 0.29})
     values = np.arange(100.0) ** 2
-    assert estimand.statistic(Samples.of(values[None])) == pytest.approx(values[29:71].mean())
+    assert estimand.estimate(Samples.of(values[None])) == pytest.approx(values[29:71].mean())
 
 
 @pytest.mark.parametrize("definition", get_args(Definition))
@@ -74,8 +75,8 @@ def test_a_quantile_follows_numpys_definitions(definition, n, p):
     resamples = Iid().draw(samples, Streams.named(0).children(range(2)), range(9))
     left_out = np.stack([np.delete(samples.values, i, axis=1) for i in range(n)], axis=1)
     for found, values in (
-        (estimand.statistic(samples), samples.values),
-        (estimand.resampled(resamples).values.ravel(), resamples.as_samples().values),
+        (estimand.estimate(samples), samples.values),
+        (replicates_of(estimand, resamples).values.ravel(), resamples.as_samples().values),
         (estimand.jackknife(samples), left_out),
     ):
         np.testing.assert_allclose(found, np.quantile(values, p, axis=-1, method=definition))

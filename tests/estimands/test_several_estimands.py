@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from coverlab.core.samples import Indexed, Samples
-from coverlab.estimands.base import Estimand
+from coverlab.estimands.estimator import Estimator, replicates_of
 from coverlab.estimands.expansion import numerical_expansion
-from support import build, intervals, limits, trials_of
+from support import build, intervals, limits, plainly, trials_of
 
 CONTRAST = {"name": "curve_contrast", "at": [0.5, 1, 2], "weights": [1, -2, 1.5]}
 LOESS = {"name": "curve_value", "at": 1, "fit": "loess", "span": 0.6}
@@ -51,11 +51,11 @@ def resamples_of(samples, count=70, fewer=0):
 
 
 def assert_fast_is_plain(estimand, resamples):
-    fast = estimand.resampled(resamples, estimand.has_formula)
-    plain = estimand.plain(resamples, estimand.has_formula)
+    fast = replicates_of(estimand, resamples, estimand.se is not None)
+    plain = plainly(estimand, resamples, estimand.se is not None)
     np.testing.assert_allclose(fast.values, plain.values, rtol=1e-7, atol=1e-11)
-    np.testing.assert_array_equal(fast.values, estimand.resampled(resamples).values)
-    if estimand.has_formula:
+    np.testing.assert_array_equal(fast.values, replicates_of(estimand, resamples).values)
+    if estimand.se is not None:
         np.testing.assert_allclose(fast.errors, plain.errors, rtol=1e-6, atol=1e-9)
     return fast
 
@@ -63,53 +63,57 @@ def assert_fast_is_plain(estimand, resamples):
 @every
 @pytest.mark.parametrize("fewer", [0, 5])
 def test_resampling_from_indices_equals_writing_out(entry, width, fewer):
-    found = assert_fast_is_plain(build("estimand", entry), resamples_of(skewed(width), fewer=fewer))
+    found = assert_fast_is_plain(
+        build("estimand", entry).estimator, resamples_of(skewed(width), fewer=fewer)
+    )
     assert np.isfinite(found.values).all()
 
 
 @every
 def test_a_result_does_not_depend_on_its_batch_or_tile(entry, width):
-    estimand, samples = build("estimand", entry), skewed(width)
+    estimand, samples = build("estimand", entry).estimator, skewed(width)
     resamples = resamples_of(samples)
     one = Indexed(samples[1:2], tuple(each[1:2, 66:67] for each in resamples.indices))
-    whole, alone = (estimand.resampled(each, estimand.has_formula) for each in (resamples, one))
+    whole, alone = (
+        replicates_of(estimand, each, estimand.se is not None) for each in (resamples, one)
+    )
     assert whole.values[1, 66] == alone.values.item()
-    functions = [estimand.statistic, estimand.jackknife]
-    if estimand.is_smooth:
+    functions = [estimand.estimate, estimand.jackknife]
+    if estimand.expansion:
         assert whole.errors[1, 66] == alone.errors.item()
-        functions += [estimand.standard_error, lambda each: estimand.expansion(each).curvature]
+        functions += [estimand.se, lambda each: estimand.expansion(each).curvature]
     for function in functions:
         np.testing.assert_array_equal(function(samples)[1:2], function(samples[1:2]))
 
 
 @every
 def test_jackknife_leaves_out_each_row_even_beside_an_outlier(entry, width):
-    estimand, samples = build("estimand", entry), skewed(width)
+    estimand, samples = build("estimand", entry).estimator, skewed(width)
     samples.groups[0][0, 3] *= 1e9 if isinstance(entry, str) else 1e4  # or the fit is singular
     np.testing.assert_allclose(
-        estimand.jackknife(samples), Estimand.jackknife(estimand, samples), rtol=1e-6, atol=1e-6
+        estimand.jackknife(samples), Estimator.jackknife(estimand, samples), rtol=1e-6, atol=1e-6
     )
 
 
 @every_smooth
 def test_whole_weights_are_a_resample(entry, width):
-    estimand, samples = build("estimand", entry), skewed(width)
+    estimand, samples = build("estimand", entry).estimator, skewed(width)
     resamples = resamples_of(samples, 5)
     shares = [(each[..., None] == np.arange(each.shape[2])).mean(2) for each in resamples.indices]
     found = estimand.weighted(samples, np.concatenate(shares, axis=2))
-    np.testing.assert_allclose(found, estimand.plain(resamples).values, rtol=1e-8)
+    np.testing.assert_allclose(found, plainly(estimand, resamples).values, rtol=1e-8)
 
 
 @every_smooth
 def test_expansion_differentiates_the_weighted_form(entry, width):
-    estimand, samples = build("estimand", entry), skewed(width, n=60)
+    estimand, samples = build("estimand", entry).estimator, skewed(width, n=60)
     found, expected = estimand.expansion(samples), numerical_expansion(estimand.weighted, samples)
     scale = expected.sigma.max()
     np.testing.assert_allclose(found.effects, expected.effects, atol=1e-4 * scale)
     np.testing.assert_allclose(found.bias, expected.bias, atol=1e-4 * scale)
     np.testing.assert_allclose(found.curvature, expected.curvature, atol=1e-4)
     if entry != "mean_difference":  # whose variances have divisor n - 1
-        np.testing.assert_allclose(estimand.standard_error(samples), found.sigma, rtol=1e-9)
+        np.testing.assert_allclose(estimand.se(samples), found.sigma, rtol=1e-9)
 
 
 @pytest.mark.parametrize("method", ["percentile", "bca", "abc", "bootstrap_t"])
@@ -155,17 +159,17 @@ def test_exactly_the_resamples_with_too_few_distinct_x_are_nan(entry, needed, sh
     x, y = np.array([0.1, 0.1, 0.1, 0.7, 0.7, 2.3]), np.array([0.3, 1.1, 0.2, 0.9, 2.1, 1.7])
     resamples = resamples_of(Samples.of(np.stack([x, y], 1)[None] * factor + shift), 2000)
     distinct = np.array([len(set(x[each])) for each in resamples.indices[0][0]])
-    estimand = build("estimand", entry)
-    for found in (estimand.resampled(resamples, True), estimand.plain(resamples, True)):
+    estimand = build("estimand", entry).estimator
+    for found in (replicates_of(estimand, resamples, True), plainly(estimand, resamples, True)):
         np.testing.assert_array_equal(np.isnan(found.values[0]), distinct < needed)
         np.testing.assert_array_equal(np.isnan(found.errors[0]), distinct < needed)
 
 
 @every
 def test_tiny_samples_have_the_same_degenerate_resamples_either_way(entry, width):
-    estimand = build("estimand", entry)
+    estimand = build("estimand", entry).estimator
     resamples = resamples_of(skewed(width, 2, 6 if width else 12), 300)
-    fast, plain = estimand.resampled(resamples).values, estimand.plain(resamples).values
+    fast, plain = replicates_of(estimand, resamples).values, plainly(estimand, resamples).values
     np.testing.assert_allclose(fast, plain, rtol=1e-6, atol=1e-9)
 
 
@@ -173,9 +177,9 @@ def test_tiny_samples_have_the_same_degenerate_resamples_either_way(entry, width
 def test_resamples_without_a_huge_outlier_keep_their_digits(entry):
     samples = skewed(2)
     samples.values[:, 0] *= [1e7, -3e7]
-    estimand, resamples = build("estimand", entry), resamples_of(samples)
+    estimand, resamples = build("estimand", entry).estimator, resamples_of(samples)
     without = (resamples.indices[0] > 0).all(axis=2)
-    fast, plain = estimand.resampled(resamples, True), estimand.plain(resamples, True)
+    fast, plain = replicates_of(estimand, resamples, True), plainly(estimand, resamples, True)
     np.testing.assert_allclose(fast.values, plain.values, rtol=1e-8)
     np.testing.assert_allclose(fast.errors[without], plain.errors[without], rtol=1e-8)
 
@@ -183,7 +187,7 @@ def test_resamples_without_a_huge_outlier_keep_their_digits(entry):
 def test_two_distinct_rows_have_correlation_exactly_one_and_no_error():
     resamples = resamples_of(skewed(2, 50, 3), 40)
     distinct = 1 + (np.diff(np.sort(resamples.indices[0])) > 0).sum(axis=2)
-    values, errors = build("estimand", "correlation").resampled(resamples, True)
+    values, errors = replicates_of(build("estimand", "correlation"), resamples, True)
     assert set(values[distinct == 2]) == {-1, 1}
     assert set(errors[distinct == 2]) == {0}
 
@@ -191,7 +195,7 @@ def test_two_distinct_rows_have_correlation_exactly_one_and_no_error():
 def test_a_denominator_that_sums_to_zero_gives_no_ratio():
     samples = Samples.of(np.array([[[1, 0.1], [2, 0.2], [3, -0.3], [4, 0]]]))
     indices = np.array([[[0, 1, 2, 3], [3, 3, 3, 3], [0, 0, 1, 3]]], np.uint32)
-    found = build("estimand", "ratio").resampled(Indexed(samples, (indices,))).values
+    found = replicates_of(build("estimand", "ratio"), Indexed(samples, (indices,))).values
     np.testing.assert_allclose(found, [[np.nan, np.nan, 20]])
 
 
@@ -226,9 +230,9 @@ def test_eigenvector_keeps_its_sample_s_sign_where_the_convention_would_flip_it(
     rng = np.random.default_rng(3)
     data = Samples.of(rng.normal(size=(1, 60, 1)) * [1, -1] + 0.3 * rng.normal(size=(1, 60, 2)))
     estimand, resamples = build("estimand", "eigenvector"), resamples_of(data, 200)
-    assert set(np.sign(estimand.statistic(resamples.as_samples()))) == {-1, 1}
-    for found in (estimand.resampled(resamples).values, estimand.jackknife(data)):
-        assert np.abs(found - estimand.statistic(data)).max() < 0.15
+    assert set(np.sign(estimand.estimate(resamples.as_samples()))) == {-1, 1}
+    for found in (replicates_of(estimand, resamples).values, estimand.jackknife(data)):
+        assert np.abs(found - estimand.estimate(data)).max() < 0.15
 
 
 @pytest.mark.parametrize(
@@ -236,7 +240,7 @@ def test_eigenvector_keeps_its_sample_s_sign_where_the_convention_would_flip_it(
 )
 @pytest.mark.parametrize("decimals", [1, 12])
 def test_a_local_fits_jackknife_is_the_fit_without_each_row(fit, decimals):
-    estimand = build("estimand", {"name": "curve_value", "at": 0.37, **fit})
+    estimand = build("estimand", {"name": "curve_value", "at": 0.37, **fit}).estimator
     rows = np.random.default_rng(0).random((3, 41, 2)).round(decimals)
-    refitted = [estimand.statistic(Samples.of(np.delete(rows, i, axis=1))) for i in range(41)]
+    refitted = [estimand.estimate(Samples.of(np.delete(rows, i, axis=1))) for i in range(41)]
     np.testing.assert_allclose(estimand.jackknife(Samples.of(rows)), np.transpose(refitted), 1e-8)

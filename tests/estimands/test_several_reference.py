@@ -30,11 +30,11 @@ def data_named(name):
 )
 def test_agrees_with_r(row):
     data, entry = data_named(row.data), yaml.safe_load(row.estimand)
-    estimand = build("estimand", entry)
+    estimand = build("estimand", entry).estimator
     if row.method == "se":
-        assert estimand.standard_error(data) == pytest.approx(row.estimate, rel=1e-5)
+        assert estimand.se(data) == pytest.approx(row.estimate, rel=1e-5)
         return
-    assert estimand.statistic(data) == pytest.approx(row.estimate, rel=1e-8)
+    assert estimand.estimate(data) == pytest.approx(row.estimate, rel=1e-8)
     if row.method != "none":
         share = 2e-4 if row.method == "abc" else 1e-8  # R's derivatives are rougher than ours
         expected = pytest.approx((row.lower, row.upper), abs=share * (row.upper - row.lower))

@@ -9,6 +9,7 @@ from scipy import stats
 from coverlab.core import tiles
 from coverlab.core.samples import Samples
 from coverlab.core.streams import Streams, numpy_generator
+from coverlab.estimands.estimator import replicates_of
 from coverlab.kernels.lowess import lowess
 from coverlab.kernels.normal import normal_quantiles
 from coverlab.kernels.order import resampled_order_statistics
@@ -17,7 +18,7 @@ from coverlab.kernels.summaries import standard_deviations
 from coverlab.kernels.sums import resampled_sums
 from coverlab.schemes.iid import Iid
 from coverlab.trials.ranks import Ranked, Studentized
-from support import build, trials_of, words_of
+from support import build, plainly, trials_of, words_of
 
 ESTIMANDS = [
     "mean",
@@ -83,7 +84,10 @@ def awkward_samples(n):
 def test_kernels_agree_with_numpy_on_the_same_resamples(entry, n):
     estimand, samples = build("estimand", entry), awkward_samples(n)
     resamples = Iid().draw(samples, Streams.named(1).children(range(4)), range(133))
-    compiled, plain = estimand.compiled(resamples), estimand.plain(resamples, estimand.has_formula)
+    compiled, plain = (
+        estimand.kernel(resamples),
+        plainly(estimand, resamples, estimand.se is not None),
+    )
     np.testing.assert_allclose(compiled.values, plain.values, rtol=1e-9, atol=1e-13)
     if compiled.errors is not None:
         noise = 1e-13 * np.abs(plain.values)
@@ -203,7 +207,7 @@ def test_the_fused_kernel_gives_the_same_bits_as_tiles(entry, n):
     estimand, samples = build("estimand", entry), awkward_samples(n)
     streams = Streams.named(1).children(range(4))
     fused = Iid().fused(estimand, samples, streams, range(133))
-    assert np.array_equal(fused, estimand.compiled(Iid().draw(samples, streams, range(133))))
+    assert np.array_equal(fused, estimand.kernel(Iid().draw(samples, streams, range(133))))
 
 
 @pytest.mark.parametrize("n", [128, 257, 2**15, 2**15 + 1])
@@ -231,5 +235,5 @@ def test_eigenvalue_shares_agree_with_numpy(width):
     rows = rng.normal(size=(2, 30, width)) * 10.0 ** rng.integers(-1, 2, width)
     resamples = Iid().draw(Samples.of(rows), Streams.named(0).children(range(2)), range(200))
     values = np.linalg.eigvalsh([np.cov(x.T) for x in resamples.as_samples().values])
-    found = build("estimand", "eigenvalue_share").resampled(resamples).values
+    found = replicates_of(build("estimand", "eigenvalue_share"), resamples).values
     np.testing.assert_allclose(found.ravel(), values[:, -1] / values.sum(axis=1), rtol=1e-11)

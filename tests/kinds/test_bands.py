@@ -10,7 +10,8 @@ from scipy import stats
 
 import coverlab
 from coverlab.core.samples import Indexed, Samples
-from support import DATA, build, command, run, z_score
+from coverlab.estimands.estimator import replicates_of
+from support import DATA, build, command, plainly, run, z_score
 
 LINE = {"name": "regression", "coefficients": [0, 1], "x": "uniform"}
 AT = {"from": 0.1, "to": 0.9, "by": 0.04}
@@ -114,16 +115,21 @@ def test_a_curve_is_its_values_and_is_linear_in_the_responses(fit):
     samples = Samples.of(rng.random((3, 30, 2)))
     curve = build("estimand", {"name": "curve", "at": [0.2, 0.7, 0.4, 0.5], **fit})
     values = curve.values(samples)
-    np.testing.assert_allclose(values[:, 1], curve.components[1].statistic(samples))
+    np.testing.assert_allclose(values[:, 1], curve.components[1].estimator.estimate(samples))
     y = samples.values[:, :, 1]
     np.testing.assert_allclose(np.sum(curve.sensitivities(samples) * y[:, None], axis=2), values)
     own = build("estimand", {"name": "curve", "at": list(samples.values[0, :, 0]), **fit})
-    (fitted, slack), (hat,) = own.first.smoothed(samples[:1]), own.sensitivities(samples[:1])
+    (fitted, slack), (hat,) = (
+        own.first.estimator.smoothed(samples[:1]),
+        own.sensitivities(samples[:1]),
+    )
     np.testing.assert_allclose(fitted, own.values(samples[:1]))
     np.testing.assert_allclose(slack[0], np.sum((np.eye(30) - hat) ** 2, axis=1))
     resamples = Indexed(samples, (rng.integers(30, size=(3, 9, 30), dtype=np.uint32),))
-    plain = curve.first.plain(resamples).values
-    np.testing.assert_allclose(curve.first.resampled(resamples).values, plain, rtol=1e-7)
+    plain = plainly(curve.first.estimator, resamples).values
+    np.testing.assert_allclose(
+        replicates_of(curve.first.estimator, resamples).values, plain, rtol=1e-7
+    )
     if (joint := curve.jointly(resamples)) is not None:
         np.testing.assert_allclose(joint[:, 0], plain, rtol=1e-7)
 
@@ -132,7 +138,9 @@ def test_a_kernel_fit_is_weighted_least_squares():
     x, y = np.random.default_rng(0).random((2, 20))
     expected = np.polyfit(x - 0.3, y, 1, w=stats.norm.pdf(x, 0.3, 0.1) ** 0.5)[1]
     fit = build("estimand", {"name": "curve_value", "at": 0.3, "fit": "kernel", "bandwidth": 0.1})
-    assert fit.statistic(Samples.of(np.column_stack([x, y])[None])) == pytest.approx(expected)
+    assert fit.estimator.estimate(Samples.of(np.column_stack([x, y])[None])) == pytest.approx(
+        expected
+    )
 
 
 @pytest.mark.parametrize("fit", FITS, ids=str)

@@ -4,6 +4,7 @@ import io
 import json
 import math
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +15,6 @@ from scipy import stats
 
 import coverlab
 from coverlab.errors import InputError
-from coverlab.schemes.base import Setting
 from coverlab.spec.plan import plan_of
 from support import build, command, run, shared_trials, trials_of
 
@@ -44,7 +44,7 @@ def assert_near(row, name, expected, expected_error=0.0):
 
 def estimate(entry, data, estimand="mean", resamples=999):
     shared = shared_trials(data, estimand)
-    setting = Setting(build("population", "normal"), len(data), shared.batch.estimand)
+    setting = replace(shared.batch.setting, population=build("population", "normal"))
     return build("standard_error", entry).prepare(setting, resamples).estimate(shared).item()
 
 

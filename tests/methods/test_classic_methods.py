@@ -9,6 +9,7 @@ import pytest
 from scipy import stats
 
 from coverlab.core.samples import Indexed, Samples
+from coverlab.estimands.estimator import replicates_of
 from coverlab.kernels.summaries import shares_below
 from coverlab.methods.simple import basic, percentile
 from coverlab.methods.studentized import invert_pivots
@@ -41,8 +42,8 @@ def test_a_constant_sample_gives_a_point_and_a_note(method, data):
 def test_all_resamples_of_symmetric_data_give_no_bias_correction(scale, shift):
     samples, mean = Samples.of((np.arange(1.0, 6)[None] + shift) * scale), build("estimand", "mean")
     every = np.array([list(itertools.product(range(5), repeat=5))], np.uint32)
-    replicates = mean.resampled(Indexed(samples, (every,))).values
-    estimate = mean.statistic(samples)
+    replicates = replicates_of(mean, Indexed(samples, (every,))).values
+    estimate = mean.estimate(samples)
     tolerance = tie_tolerance(samples, estimate, replicates)
     assert shares_below(replicates, estimate, tolerance) == 0.5
 

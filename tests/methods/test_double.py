@@ -14,10 +14,9 @@ from coverlab.core.parts import definition_of
 from coverlab.core.samples import Samples
 from coverlab.errors import NotApplicableError
 from coverlab.methods.double import exact_shares
-from coverlab.schemes.base import Setting
 from coverlab.trials.batch import Batch
 from coverlab.trials.trials import SharedTrials
-from support import ROOT, build, intervals, limits, trials_of, words_of, z_score
+from support import ROOT, build, intervals, limits, setting_of, trials_of, words_of, z_score
 
 OUTER, INNER = 199, 77
 SKEWED = np.array([0.3, 1.9, 0.1, 7.4, 0.8, 2.2, 0.5, 13.0, 1.1, 3.6, 0.2, 0.9, 4.8, 1.4])
@@ -39,8 +38,9 @@ def prepared(family, n, estimand, count=6, scheme="iid"):
     population = build("population", family)
     part = definition_of(estimand).build() if callable(estimand) else build("estimand", estimand)
     entry = {"name": "double", "inner": INNER, "scheme": scheme}
-    method = build("method", entry).prepare(Setting(population, n, part), OUTER)
-    batch = Batch(population.replications(0, n, range(count)), part, n, (0,), range(count))
+    setting = setting_of(population, part, n)
+    method = build("method", entry).prepare(setting, OUTER)
+    batch = Batch(population.replications(0, n, range(count)), setting, (0,), range(count))
     return method, method.trials(SharedTrials(batch))
 
 
@@ -50,7 +50,7 @@ def inner_replicates(trials):
 
     def of_tile(tile):
         nested = outer.within(tile, trials.streams("double"), INNER)
-        pieces.append(nested.replicates(trials.estimand).values)
+        pieces.append(nested.replicates(trials.estimator).values)
         return pieces[-1][:, 0]
 
     outer.each(of_tile)
@@ -71,7 +71,7 @@ def moment_replicates(trials):
     for group, own in zip(resamples.groups, resamples.by_group(pieces), strict=True):
         picked = group[np.arange(len(group))[:, None, None], own * group.shape[1] >> 16]
         drawn.append(picked.reshape(-1, *group.shape[1:]))
-    return trials.estimand.statistic(Samples.of(*drawn)).reshape(-1, OUTER, INNER)
+    return trials.estimator.estimate(Samples.of(*drawn)).reshape(-1, OUTER, INNER)
 
 
 def by_definition(replicates, inner, centre, level):

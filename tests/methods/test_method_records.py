@@ -6,8 +6,7 @@ from scipy import stats
 
 import coverlab
 from coverlab.methods import tuned
-from coverlab.schemes.base import Setting
-from support import build, run, shared_trials
+from support import build, run, setting_of, shared_trials
 
 X = np.array([0.3, 0.1, 0.9, 4.0, 2.5, 0.2, 0.4, 1.1, 7.0, 0.6, 0.8])
 
@@ -23,7 +22,7 @@ def own_percentile(trial, level):
 
 
 def prepared(method):
-    setting = Setting(build("population", "exponential"), len(X), build("estimand", "mean"))
+    setting = setting_of("exponential", "mean", len(X))
     return build("method", method).prepare(setting, 199)
 
 

@@ -42,7 +42,7 @@ def test_swapping_the_groups_mirrors_it():
 def test_intervals_nest_hold_the_estimate_and_stay_finite(estimand):
     lower, upper = np.array([ends(SAMPLES, estimand, level) for level in LEVELS]).swapaxes(0, 1)
     groups = (SAMPLES[:, :5], SAMPLES[:, 5:]) if estimand == "mean_difference" else (SAMPLES,)
-    estimates = build("estimand", estimand).statistic(Samples.of(*groups))
+    estimates = build("estimand", estimand).estimate(Samples.of(*groups))
     assert (np.diff([*lower[::-1], estimates, *upper], axis=0) > 0).all()
     assert np.isfinite(upper - lower).all()
 

@@ -118,7 +118,7 @@ def test_true_values_are_those_of_the_populations(estimand):
     for member in simulation_for(problem_of(typical(stats.gamma(4), 25), estimand)).panel:
         whole = getattr(member.population, "of", member.population)  # not only its mild samples
         large = whole.draw(np.random.default_rng(0), 50, 4000)
-        estimates = problem_of([1, 2], estimand).estimand.part.statistic(large)
+        estimates = problem_of([1, 2], estimand).setting.estimator.estimate(large)
         assert abs(estimates.mean() - member.truth) < 4 * stats.sem(estimates)
 
 

@@ -71,7 +71,7 @@ def test_true_values_are_those_of_the_draws(entry):
     estimands = ["median", {"name": "quantile", "p": 0.9}, {"name": "trimmed_mean", "trim": 0.2}]
     for each in estimands + ([] if entry == STABLE else ["mean", "variance"]):
         estimand = build("estimand", each)
-        estimates = estimand.statistic(samples)
+        estimates = estimand.estimate(samples)
         assert estimand.truth(population) == pytest.approx(
             estimates.mean(), abs=4 * estimates.std() / 10 + 1e-12
         )

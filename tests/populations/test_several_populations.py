@@ -49,7 +49,7 @@ GROUPS = {"name": "groups", "of": ["lognormal", {"name": "exponential", "mean": 
 def test_large_samples_close_in_on_the_exact_value(population, estimand):
     population, estimand = build("population", population), build("estimand", estimand)
     estimand.check(population, 10_000)
-    estimates = estimand.statistic(population.replications(0, 10_000, range(40)))
+    estimates = estimand.estimator.estimate(population.replications(0, 10_000, range(40)))
     error = estimates.std(ddof=1) / math.sqrt(40)
     assert estimates.mean() == pytest.approx(estimand.truth(population), abs=4 * error)
 
@@ -61,7 +61,9 @@ def test_a_wrong_model_shows_as_bias():
     )
     assert line.truth(population) == 7
     # The best line passes through the means: 7 + 0.5 × var(x) at x = 6.
-    assert line.statistic(population.replications(0, 100_000, range(1))) == pytest.approx(10, 0.01)
+    assert line.estimator.estimate(population.replications(0, 100_000, range(1))) == pytest.approx(
+        10, 0.01
+    )
 
 
 @pytest.mark.parametrize(("ratio", "sizes"), [(1, (15, 15)), (0.5, (15, 8)), (0.01, (15, 2))])

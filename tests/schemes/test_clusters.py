@@ -5,8 +5,9 @@ import pandas as pd
 import pytest
 
 import coverlab
+from coverlab.core.samples import Samples
 from coverlab.spec.catalogue import Catalogue
-from support import build, on_samples, run
+from support import build, on_samples, plainly, run
 
 UNEQUAL = {"name": "clustered", "size": {"name": "poisson", "mu": 4}, "icc": 0.6, "x_icc": 0.3}
 EQUAL = UNEQUAL | {"size": 4}
@@ -28,7 +29,7 @@ def by_hand(trials, units):
     drawn = trials.batch.drawn
     rows = drawn.samples.values[0]
     joined = np.concatenate([rows[rows[:, 0] == unit] for unit in units])
-    return drawn.estimand.statistic(type(trials.samples).of(joined[None])).item()
+    return drawn.estimator.estimate(Samples.of(joined[None])).item()
 
 
 @pytest.mark.parametrize("estimand", ESTIMANDS, ids=str)
@@ -44,7 +45,7 @@ def test_replicates_and_jackknife_are_those_of_the_joined_rows(estimand):
     assert trials.acceleration[0] == pytest.approx(skewness / 6)
     if trials.default_error_kind == "formula":
         with np.errstate(all="ignore"):
-            written = trials.estimand.plain(drawn, with_errors=True).errors
+            written = plainly(trials.estimator, drawn, with_errors=True).errors
         np.testing.assert_allclose(trials.replicate_errors("formula"), written, 1e-6, 1e-9)
 
 
@@ -65,8 +66,8 @@ def test_wild_clusters_are_refits_and_go_through_every_pattern(estimand):
     written = trials.scheme.draw(
         trials.samples, trials.streams("resample"), range(256)
     ).as_samples()
-    np.testing.assert_allclose(trials.replicates[0], trials.estimand.statistic(written), 1e-9)
-    errors = trials.scheme.formula_se(written, trials.estimand)
+    np.testing.assert_allclose(trials.replicates[0], trials.estimator.estimate(written), 1e-9)
+    errors = trials.scheme.formula_se(written, trials.estimator)
     np.testing.assert_allclose(trials.replicate_errors("formula")[0], errors, 1e-8)
 
 

@@ -1,5 +1,7 @@
 """The parametric bootstrap's fits, draws, centres and accelerations."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy import linalg, optimize, special, stats
@@ -7,7 +9,6 @@ from scipy import linalg, optimize, special, stats
 import coverlab
 from coverlab.core.samples import Samples
 from coverlab.populations.autoregressive import Ar1Fit
-from coverlab.schemes.base import Setting
 from support import build, intervals, limits, run, shared_trials, trials_of, z_score
 
 X = np.array([0.3, 0.1, 0.9, 4.0, 2.5, 0.2, 0.4, 1.1, 7.0, 0.6, 0.8])
@@ -16,8 +17,8 @@ BINARY = (X > 1).astype(float)
 
 def trials_under(population, data, estimand="mean", resamples=4000, **options):
     shared = shared_trials(data, estimand)
-    setting = Setting(build("population", population), shared.batch.n, shared.batch.estimand)
-    scheme = build("scheme", {"name": "parametric", **options}).prepare(setting)
+    setting = replace(shared.batch.setting, population=build("population", population))
+    scheme = build("scheme", {"name": "parametric", **options}).bind(setting)
     return shared.using(scheme, resamples)
 
 
@@ -271,7 +272,7 @@ def test_bca_misses_as_with_infinitely_many_resamples(population, n, estimand, l
     """In these scale families a limit is a multiple of the estimate, whose law gives its rate."""
     samples = build("population", population).replications(0, n, range(25))
     lower, upper, *_ = intervals(samples, BCA, estimand, resamples=199_999, family=population)
-    estimates = build("estimand", estimand).statistic(samples)
+    estimates = build("estimand", estimand).estimate(samples)
     rates = np.array([law.cdf(estimates / upper), law.sf(estimates / lower)])
     assert stats.sem(rates, axis=1).max() < 0.0002
     # The expected rates are rounded.

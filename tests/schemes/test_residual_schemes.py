@@ -6,8 +6,7 @@ import pytest
 from coverlab.core.samples import Samples
 from coverlab.core.streams import Streams
 from coverlab.errors import NotApplicableError
-from coverlab.schemes.base import Setting
-from support import build, limits, shared_trials
+from support import build, limits, plainly, setting_of, shared_trials
 
 POPULATION = build("population", {"name": "regression", "noise": "exponential", "growth": 2})
 SAMPLES = POPULATION.replications(0, 12, range(3))
@@ -15,7 +14,7 @@ SCHEMES = ["residual", "wild", {"name": "wild", "weights": "mammen"}]
 
 
 def prepared(scheme, estimand):
-    return build("scheme", scheme).prepare(Setting(POPULATION, 12, build("estimand", estimand)))
+    return build("scheme", scheme).bind(setting_of(POPULATION, estimand, 12))
 
 
 @pytest.mark.parametrize("scheme", SCHEMES, ids=str)
@@ -52,7 +51,7 @@ def test_refitting_the_noise_equals_fitting_the_resamples_in_any_span(scheme, en
     streams = Streams.named(0).children(range(3))
     resamples = scheme.draw(SAMPLES, streams, range(9))
     fast = scheme.evaluate(estimand, resamples, True)
-    np.testing.assert_allclose(fast, estimand.plain(resamples, True), rtol=1e-9)
+    np.testing.assert_allclose(fast, plainly(estimand.estimator, resamples, True), rtol=1e-9)
     alone = scheme.evaluate(estimand, scheme.draw(SAMPLES[1:2], streams[1:2], range(7, 8)), True)
     np.testing.assert_array_equal(np.ravel(alone), np.array(fast)[:, 1, 7])
 

@@ -12,10 +12,10 @@ from coverlab.core import tiles
 from coverlab.core.samples import Samples
 from coverlab.core.streams import Streams
 from coverlab.errors import InputError, NotApplicableError
+from coverlab.estimands.estimator import replicates_of
 from coverlab.kernels.normal import normal_quantiles
-from coverlab.schemes.base import Setting
 from coverlab.trials.trials import SharedTrials
-from support import build, intervals, limits, run, shared_trials, trials_of
+from support import build, intervals, limits, plainly, run, setting_of, shared_trials, trials_of
 
 PICKING = ["iid", "m_out_of_n", "subsampling", "moving_block", "circular_block", "stationary"]
 AR1 = {"name": "parametric", "family": "ar1"}
@@ -31,13 +31,13 @@ ESTIMANDS = ["mean", "exp_mean", {"name": "variance", "ddof": 1}, "sd", "median"
 
 
 def prepared(scheme, population="normal", n=21, estimand="mean"):
-    setting = Setting(build("population", population), n, build("estimand", estimand))
-    return build("scheme", scheme).prepare(setting)
+    setting = setting_of(population, estimand, n)
+    return build("scheme", scheme).bind(setting)
 
 
 def trials_under(scheme, data, estimand="mean", resamples=1999, population="normal"):
     shared = shared_trials(data, estimand)
-    return shared.using(prepared(scheme, population, shared.batch.n, estimand), resamples)
+    return shared.using(prepared(scheme, population, shared.batch.setting.n, estimand), resamples)
 
 
 def resamples_of(trials):
@@ -45,7 +45,7 @@ def resamples_of(trials):
 
 
 def rules_for(scheme):
-    setting = Setting(build("population", "normal"), 21, build("estimand", "mean"))
+    setting = setting_of("normal", "mean", 21)
     for rule in RULES:
         try:
             build("method", {**rule, "scheme": scheme}).prepare(setting, 99)
@@ -106,9 +106,9 @@ def test_weighted_order_statistics_are_those_of_repeated_values():
         repeated = np.sort(np.repeat(DATA[i], counts[i, k]))
         sample, weights = Samples.of(DATA[[i], :]), counts[None, None, i, k] / 100
         quantile = build("estimand", {"name": "quantile", "p": 0.305})
-        assert quantile.reweighted(sample, weights) == repeated[30]
+        assert quantile.weighted(sample, weights) == repeated[30]
         # Trimming 2 of 21 values is trimming 200 of 2,100 equal shares.
-        trimmed = build("estimand", "trimmed_mean").reweighted(sample, weights)
+        trimmed = build("estimand", "trimmed_mean").weighted(sample, weights)
         assert trimmed == pytest.approx(np.repeat(repeated, 21)[200:-200].mean())
 
 
@@ -139,10 +139,10 @@ def test_normal_quantiles():
 @pytest.mark.parametrize("scheme", SCHEMES[:-1], ids=str)
 def test_compiled_agrees_with_plain(scheme, estimand):
     trials = trials_under(scheme, DATA, estimand, resamples=70)
-    part, resamples = trials.estimand, resamples_of(trials)
-    fast, plain = (each(resamples, part.has_formula) for each in (part.resampled, part.plain))
+    part, resamples = trials.estimator, resamples_of(trials)
+    fast, plain = (each(part, resamples, part.se is not None) for each in (replicates_of, plainly))
     np.testing.assert_allclose(fast.values, plain.values, rtol=1e-10, atol=1e-13)
-    if part.has_formula:
+    if part.se is not None:
         np.testing.assert_allclose(fast.errors, plain.errors, rtol=1e-8, atol=1e-7)
 
 
@@ -158,7 +158,7 @@ def test_few_draws_from_many_are_sorted_and_not_counted(estimand):
 @pytest.mark.parametrize("scheme", SCHEMES, ids=str)
 def test_results_do_not_depend_on_batch_or_tile(scheme, monkeypatch):
     batch = shared_trials(DATA).batch
-    setting = Setting(build("population", "normal"), 21, batch.estimand)
+    setting = replace(batch.setting, population=build("population", "normal"))
     methods = [build("method", each).prepare(setting, 39) for each in rules_for(scheme)]
 
     def ends(shared):
@@ -326,7 +326,7 @@ def test_users_parts_are_refused_with_a_reason():
 def test_rows_and_groups_have_about_the_iid_standard_error(scheme, population, estimand):
     part = build("population", population)
     shared = shared_trials(part.replications(0, 400, range(10)), estimand)
-    setting = Setting(part, 400, shared.batch.estimand)
+    setting = replace(shared.batch.setting, population=part)
     method = build("method", {"name": "basic", "scheme": scheme}).prepare(setting, 199)
     trials = method.trials(shared)
     ratio = trials.bootstrap_se / shared.batch.formula_se

@@ -5,11 +5,10 @@ import pytest
 
 from coverlab.core.samples import Samples
 from coverlab.core.streams import Streams
-from coverlab.schemes.base import Setting
 from coverlab.spec.cells import Cell
 from coverlab.spec.plan import plan_of
 from coverlab.trials.trials import SharedTrials
-from support import build, intervals, limits, shared_trials
+from support import build, intervals, limits, setting_of, shared_trials
 
 ROWS = {
     "name": "multivariate_normal",
@@ -41,10 +40,8 @@ CELLS = [
 
 
 def prepared(scheme, population, estimand, n):
-    setting = Setting(build("population", population), n, build("estimand", estimand))
-    return build("scheme", scheme).prepare(setting), Cell(
-        0, setting.population, n, setting.estimand
-    )
+    setting = setting_of(population, estimand, n)
+    return build("scheme", scheme).bind(setting), Cell(0, setting, n)
 
 
 @pytest.mark.parametrize(("population", "estimand"), CELLS, ids=lambda x: str(x)[:25])
@@ -66,7 +63,7 @@ def test_parametric_draws_have_the_sample_s_mean_and_covariance():
     sds = np.sqrt(np.diag(covariance))
     assert (np.abs(rows.mean(axis=0) - samples.values[0].mean(axis=0)) < 4 * sds / 400).all()
     assert (np.abs(np.cov(rows.T) - covariance) < 4 * np.sqrt(2) * np.outer(sds, sds) / 400).all()
-    assert scheme.centre(samples, cell.estimand) == pytest.approx(cell.estimand.statistic(samples))
+    assert scheme.centre(samples, cell.setting) == pytest.approx(cell.estimand.estimate(samples))
 
 
 def test_parametric_bootstrap_finds_the_standard_error_of_fisher_s_z():
@@ -111,7 +108,7 @@ def test_an_eigenvectors_interval_does_not_depend_on_the_direction_that_fixes_it
     samples, family = Samples.of(rows), "bivariate_normal"
     found = [limits(samples, method, each, resamples=199, family=family) for each in estimands]
     assert found[0] == pytest.approx(found[1])
-    assert found[0][0] < build("estimand", estimands[0]).statistic(samples) < found[0][1] < 0
+    assert found[0][0] < build("estimand", estimands[0]).estimate(samples) < found[0][1] < 0
 
 
 def test_exact_is_refused_for_a_regression_of_x_on_y():

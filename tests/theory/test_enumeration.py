@@ -6,15 +6,14 @@ from scipy import stats
 
 import coverlab
 from coverlab.core.parts import definition_of
-from coverlab.schemes.base import Setting
 from coverlab.theory.enumeration import exact_coverage
-from support import build
+from support import build, setting_of
 
 
 def exact(method, n, p):
     part = definition_of(method).build() if callable(method) else build("method", method)
-    setting = Setting(
-        build("population", {"name": "bernoulli", "p": p}), n, build("estimand", "mean")
+    setting = setting_of(
+        build("population", {"name": "bernoulli", "p": p}), build("estimand", "mean"), n
     )
     return exact_coverage(part.prepare(setting, 99), setting, 0.95, p)
 

@@ -10,7 +10,7 @@ from coverlab.kinds.distributions.kind import Law
 from coverlab.kinds.standard_errors.kind import true_error
 from coverlab.scoring.means import spread_of
 from coverlab.spec.cells import Cell, auxiliary_span
-from support import build
+from support import setting_of
 
 LOW, HIGH = ({"name": "quantile", "p": p} for p in (0.1, 0.9))
 PARETO = {"name": "pareto", "b": 1}
@@ -20,7 +20,7 @@ QUADRATIC = {"name": "curve_value", "at": 1, "degree": 2}
 
 
 def cell_of(population, estimand, n):
-    return Cell(0, build("population", population), n, build("estimand", estimand))
+    return Cell(0, setting_of(population, estimand, n), n)
 
 
 def t(df):

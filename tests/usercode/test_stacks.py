@@ -54,9 +54,9 @@ def plain_loop(function, samples):
 def assert_as_plain(function, samples):
     """Return the share of the samples that ran on stacks."""
     part = part_of(function)
-    found = with_warnings(lambda: part.statistic(samples))
+    found = with_warnings(lambda: part.estimate(samples))
     assert found == with_warnings(lambda: plain_loop(function, samples))
-    _, left, reason = on_stacks(part.estimator, [samples], ())
+    _, left, reason = on_stacks(part.function, [samples], ())
     assert "other values" not in reason  # that check is a last resort
     return 1 - left.size / len(samples)
 
@@ -218,7 +218,7 @@ def test_a_vector_is_stacked_too():
         calls.append(1)
         return np.quantile(x - x.mean(), [0.1, 0.5, 0.9])
 
-    found = part_of(deciles).as_vector(None, SKEWED).values(SKEWED)
+    found = part_of(deciles).adapted(None, SKEWED, as_vector=True).values(SKEWED)
     assert len(calls) < 10
     assert np.array_equal(found, [deciles(x) for x in SKEWED.values])
 
@@ -232,7 +232,7 @@ def test_a_function_with_an_axis_is_batched():
 
     part = part_of(skew).probed(SKEWED)
     shapes.clear()
-    np.testing.assert_allclose(part.statistic(SKEWED), stats.skew(SKEWED.values, axis=1), 0, 0)
+    np.testing.assert_allclose(part.estimate(SKEWED), stats.skew(SKEWED.values, axis=1), 0, 0)
     assert shapes == {2: 1}
 
 
@@ -244,7 +244,7 @@ def test_a_function_with_an_axis_is_batched():
     ],
 )
 def test_an_axis_that_does_not_batch_changes_nothing(function, samples):
-    found = part_of(function).probed(samples).statistic(samples)
+    found = part_of(function).probed(samples).estimate(samples)
     assert np.array_equal(found, plain_loop(function, samples))
 
 
@@ -289,7 +289,7 @@ def test_numba_compiles_only_when_asked():
         return x.std() / x.mean()
 
     with pytest.warns(UserWarning, match="ValueError: too large"):
-        found = part_of(variation, numba=True).statistic(SCORES)
+        found = part_of(variation, numba=True).estimate(SCORES)
     np.testing.assert_allclose(found, plain_loop(variation, SCORES), 1e-12)
 
 
@@ -299,7 +299,7 @@ def test_numba_compiles_only_when_asked():
 )
 def test_what_numba_cannot_do_is_refused(function, cause):
     with pytest.raises(coverlab.RunError, match=cause):
-        part_of(function, numba=True).statistic(SCORES)
+        part_of(function, numba=True).estimate(SCORES)
 
 
 def test_check_says_how_each_estimand_runs_and_why():

@@ -1,4 +1,4 @@
-"""Names for the array types that pass between the layers."""
+"""The array types that pass between the layers, and sums that keep their digits."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,3 +23,23 @@ def read_only(values: Floats) -> Floats:
     view = values.view()
     view.flags.writeable = False
     return view
+
+
+def mean_of(values: Floats) -> Floats:
+    """Average each row. A constant row gives its value exactly, which a sum need not."""
+    means: Floats = values.mean(axis=1)
+    alike = (values[:, 0] == values[:, -1]).nonzero()[0]
+    constant = alike[(values[alike] == values[alike, :1]).all(axis=1)]
+    means[constant] = values[constant, 0]
+    return means
+
+
+def deviations(values: Floats) -> Floats:
+    """Subtract each row's mean, twice, since far from zero the mean itself is rounded."""
+    rough = values - mean_of(values)[:, None]
+    return np.asarray(rough - rough.mean(axis=1, keepdims=True))
+
+
+def dot(left: Floats, right: Floats) -> Floats:
+    """Sum products over axis 1, in an order that does not depend on the other axes."""
+    return np.asarray(sum(left[:, j] * right[:, j] for j in range(left.shape[1])))

@@ -21,7 +21,7 @@ Marked = TypeVar("Marked")
 
 @dataclass(frozen=True, kw_only=True)
 class Part:
-    """A part with its options resolved. A subclass's fields are its options."""
+    """A part with its options resolved. A subclass's keyword-only fields are its options."""
 
     category: ClassVar[str]
 
@@ -31,7 +31,7 @@ class Part:
 
     @property
     def part_options(self) -> Mapping[str, Any]:
-        return {field.name: getattr(self, field.name) for field in fields(self)}
+        return {each.name: getattr(self, each.name) for each in fields(self) if each.kw_only}
 
     @cached_property
     def inner_parts(self) -> list["Part"]:
@@ -49,6 +49,11 @@ class Part:
     def fingerprint(self) -> str:
         """A digest of the user's code that this part runs."""
         return "".join(each.reach.fingerprint for each in self.user_functions)
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """How the files that it holds were read."""
+        return tuple(note for part in self.inner_parts for note in part.notes)
 
     def labelled(self, label: str) -> Self:
         """Return it as it is under a label. That is the same part, unless its methods read it."""

@@ -10,7 +10,7 @@ Every array here has one leading axis that counts samples. Whatever has a value 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
 from enum import Enum
-from typing import Any, Protocol, Self
+from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
 
@@ -71,6 +71,14 @@ class Samples:
         """Give samples the columns and units of those that they were made from."""
         return replace(self, names=other.names) if other.names.columns else self
 
+    def holding(self, groups: tuple[Floats, ...]) -> "Samples":
+        """Return other samples of the same form, such as resamples of these."""
+        return Samples(groups).named_like(self)
+
+    def as_rows(self) -> "Samples":
+        """Return them in the form that the population gives."""
+        return self
+
     def with_parameters(self, parameters: Floats) -> "Fitted":
         return Fitted(self.groups, parameters).named_like(self)
 
@@ -122,7 +130,7 @@ class Samples:
         return len(self.groups[0])
 
     def __getitem__(self, rows: slice | Ints | Flags) -> "Samples":
-        return Samples(tuple(group[rows] for group in self.groups)).named_like(self)
+        return self.holding(tuple(group[rows] for group in self.groups))
 
     def by_group(self, per_observation: Floats) -> list[Floats]:
         """Split an array whose last axis runs over all observations."""
@@ -187,7 +195,7 @@ class Indexed:
         return self.indices[0].shape[0], self.indices[0].shape[1]
 
     def as_samples(self) -> Samples:
-        return Samples(tuple(map(_take, self.source.groups, self.indices))).named_like(self.source)
+        return self.source.holding(tuple(map(_take, self.source.groups, self.indices)))
 
 
 @dataclass(frozen=True)
@@ -211,6 +219,27 @@ class Deferred:
 
     source: Samples
     indices: tuple[Undrawn]
+
+
+AnyResamples = Resamples | Deferred
+
+
+class Replicates(NamedTuple):
+    """An estimator on resamples, (samples, resamples). NaN marks a resample where it has none."""
+
+    values: Floats
+    errors: Floats | None = None  # the formula standard errors, if asked for or free
+
+
+def leaving_out(samples: Samples, group: int, left_out: range) -> Indexed:
+    """Return the resamples that each lack one of these observations of a group."""
+    indices = []
+    for each, size in enumerate(samples.sizes):
+        kept = np.tile(np.arange(size, dtype=np.uint32), (len(left_out), 1))
+        if each == group:
+            kept = kept[:, :-1] + (kept[:, :-1] >= np.array(left_out)[:, None])
+        indices.append(np.tile(kept, (len(samples), 1, 1)))
+    return Indexed(samples, tuple(indices))
 
 
 def in_order(group: Floats) -> Indices:

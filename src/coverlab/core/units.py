@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from coverlab.core.arrays import Ints
+from coverlab.core.arrays import Floats, Ints
 from coverlab.core.irregular import Irregular
 from coverlab.core.samples import Samples
 from coverlab.core.tiles import TILE_DRAWS
-from coverlab.kernels.wild import joined_units
+from coverlab.kernels.wild import joined_units, unit_sums
 
 
 def units_of(samples: Samples) -> tuple[Ints, int]:
@@ -53,3 +53,29 @@ class UnitRows:
             return Samples.joined(pieces)
         items = [(rows,) for piece in pieces for rows in piece.values]
         return Irregular(items, self.ordered.names)[np.argsort(np.concatenate(places))]
+
+
+@dataclass(frozen=True)
+class WholeClusters(Samples):
+    """Samples whose observations are whole clusters: each holds their numbers among `rows`.
+
+    So every rule, jackknife and inner loop that works on observations works on clusters.
+    """
+
+    rows: UnitRows
+
+    @classmethod
+    def in_rows(cls, samples: Samples) -> "WholeClusters":
+        rows = UnitRows.of(samples)
+        return cls((np.arange(len(samples) * rows.count * 1.0).reshape(len(samples), -1),), rows)
+
+    def holding(self, groups: tuple[Floats, ...]) -> "WholeClusters":
+        return WholeClusters(groups, self.rows)
+
+    def as_rows(self) -> Samples:
+        return self.rows.joined(self.values.astype(np.int64))
+
+
+def unit_totals(samples: Samples, values: Floats) -> Floats:
+    """Add up (samples, rows) values within each unit."""
+    return unit_sums(np.ascontiguousarray(values)[:, :, None], *units_of(samples))[:, :, 0]

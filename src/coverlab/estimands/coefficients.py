@@ -12,15 +12,14 @@ from pydantic import Field
 from coverlab.core.arrays import Floats
 from coverlab.core.options import as_listed
 from coverlab.core.parts import part
-from coverlab.core.samples import Samples, Shape
+from coverlab.core.samples import Samples
 from coverlab.core.units import units_of
 from coverlab.errors import NotApplicableError
-from coverlab.estimands.base import Column
-from coverlab.estimands.columns import column_names, position_of
-from coverlab.estimands.least_squares import Design, LeastSquares, LinearFit
+from coverlab.estimands.design import Column, column_names, position_of, positions_of
+from coverlab.estimands.least_squares import LeastSquares, RegressionEstimand
+from coverlab.estimands.linear import LinearFit, Model
 from coverlab.populations.base import Population
-from coverlab.populations.regression import LinearModel, WithNoise
-from coverlab.populations.rows import Multivariate
+from coverlab.populations.regression import LinearModel, own_model
 
 _ROUNDING = 1e-13  # a true coefficient this small beside its scale is 0
 
@@ -37,18 +36,18 @@ def raised(values: Floats, degree: int) -> list[Floats]:
     return list(itertools.accumulate([values] * degree, np.multiply, initial=np.ones_like(values)))
 
 
-def true_coefficients(estimand: LeastSquares, population: Population) -> Floats | None:
+def true_coefficients(estimand: RegressionEstimand, population: Population) -> Floats | None:
     """Return the true coefficients: of the one predictor's powers, or of each predictor.
 
     Where rows are normal, or predictors independent, that is the projection on the listed columns.
     """
-    if isinstance(population, WithNoise) and population.is_fitted_by(estimand.columns):
-        return np.array(population.coefficients, float)
-    if not isinstance(population, Multivariate):
-        return None
+    if model := own_model(population, estimand.columns):
+        return np.array(model.coefficients, float)
     means, matrix = estimand.means_of(population), estimand.covariance_of(population)
     is_linear = population.has_normal_rows or (
-        isinstance(population, LinearModel) and estimand.degree == 1 and estimand.is_least_squares
+        isinstance(population, LinearModel)
+        and estimand.degree == 1
+        and estimand.estimator.linear_fit
     )
     if not is_linear or means is None or matrix is None or not np.isfinite(matrix).all():
         return None
@@ -71,9 +70,7 @@ class Coefficient(LeastSquares):
     term: Annotated[int, Field(ge=0)] | str = 1
     response: Column | None = None
 
-    def bound(self, example: Samples) -> "Coefficient":
-        if example.shape is not Shape.ROWS:
-            return self
+    def bind(self, example: Samples) -> "Coefficient":
         names, levels, positions = column_names(example), example.names.levels, self._used(example)
         if names[positions[-1] - 1] in levels:
             name = names[positions[-1] - 1]
@@ -92,7 +89,7 @@ class Coefficient(LeastSquares):
 
     def _used(self, example: Samples) -> tuple[int, ...]:
         """Return the predictors' positions, and then the response's."""
-        positions = self.positions(example)
+        positions = positions_of(self.columns, example)
         last = positions[-1] if self.response is None else position_of(self.response, example)
         return *(each for each in positions if each != last), last
 
@@ -132,7 +129,7 @@ class Coefficient(LeastSquares):
             return None
         return float(known[k]) if k < len(known) else 0.0
 
-    def design(self, predictors: Floats) -> Design:
+    def model(self, predictors: Floats) -> Model:
         k = int(self.term)
         if self.degree == 1:
             columns = list(predictors.transpose(2, 0, 1))
@@ -179,8 +176,8 @@ class WithinClusters(_WithFactors):
                 column -= (np.bincount(places, column) / np.bincount(places))[places]
         return out
 
-    def fitted(self, samples: Samples) -> LinearFit:
-        return replace(super().fitted(samples), absorbed=units_of(samples)[1] - 1)
+    def linear_fit(self, samples: Samples) -> LinearFit:
+        return replace(super().linear_fit(samples), absorbed=units_of(samples)[1] - 1)
 
     def described(self, example: Samples) -> str:
         return f"{super().described(example)}, with fixed effects of {example.names.unit}"

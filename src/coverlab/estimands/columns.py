@@ -1,46 +1,22 @@
 """What the estimands of several variables share: picking columns, and covariances from means."""
 
 import math
-from collections.abc import Callable, Container, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from itertools import combinations_with_replacement
-from typing import Annotated, ClassVar
+from typing import ClassVar
 
 import numpy as np
-from pydantic import Field
 
 from coverlab.core import caps
-from coverlab.core.arrays import Floats
-from coverlab.core.options import as_listed
+from coverlab.core.arrays import Floats, dot
 from coverlab.core.samples import Samples, Shape
 from coverlab.errors import NotApplicableError
-from coverlab.estimands.base import Column, Estimand
-from coverlab.estimands.smooth import dot
+from coverlab.estimands.base import Estimand
+from coverlab.estimands.design import Column, ColumnList, column_names, positions_of
 from coverlab.kernels.sums import product_tables
-from coverlab.populations.base import Population, Univariate
+from coverlab.populations.base import Population
 from coverlab.populations.regression import WithNoise
-from coverlab.populations.rows import Multivariate
-
-
-def column_names(example: Samples) -> tuple[str, ...]:
-    width = example.values.shape[2]
-    return example.names.columns or tuple(f"column {i + 1}" for i in range(width))
-
-
-def position_of(column: Column, example: Samples) -> int:
-    """Find a column by its name, in any letter case, or by its position."""
-    names = column_names(example)
-    if isinstance(column, str) and (name := as_listed(column, names)) in names:
-        position = names.index(name) + 1
-    elif str(column).isdecimal() and 1 <= int(column) <= len(names):
-        position = int(column)
-    elif isinstance(column, int):
-        raise NotApplicableError(f"there is no column {column} among {len(names)}")
-    else:
-        raise NotApplicableError(f'there is no column "{column}" among {", ".join(names)}')
-    if names[position - 1] == example.names.unit:
-        raise NotApplicableError(f"{example.names.unit} names the units, and is no variable")
-    return position
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,49 +24,33 @@ class RowEstimand(Estimand):
     """An estimand of rows. It uses all their variables, or the `columns` that are listed."""
 
     shapes: ClassVar[tuple[Shape, ...]] = (Shape.ROWS,)
-    moment: ClassVar[int] = 4  # the order that must be finite for the usual rate
-    fewest_variables: ClassVar[int] = 2
+    finite_moment: ClassVar[int] = 4  # the order that must be finite for the usual rate
 
-    columns: Annotated[tuple[Column, ...], Field(min_length=2)] | None = None
+    columns: ColumnList | None = None
 
     def __post_init__(self) -> None:
-        if self.columns and len(set(self.columns)) < len(self.columns):
-            raise ValueError("columns lists a variable twice. List each once.")
+        check_distinct(self.columns)
 
-    def bound(self, example: Samples) -> Estimand:
+    def bind(self, example: Samples) -> Estimand:
         if example.shape is not Shape.ROWS:
             return self
-        positions, names = self.positions(example, example.names.levels), column_names(example)
-        if text := [names[i - 1] for i in positions if names[i - 1] in example.names.levels]:
-            raise NotApplicableError(f"{text[0]} holds text, which only `coefficient` takes")
-        is_all = not self.columns and len(positions) == len(names)
+        positions = numeric_positions(self.columns, example)
+        is_all = not self.columns and len(positions) == len(column_names(example))
         return self if is_all else replace(self, columns=positions)
 
-    def positions(self, example: Samples, unless_listed: Container[str] = ()) -> tuple[int, ...]:
-        """Return those of the listed columns, or else of all but these and that of the units."""
-        if self.columns:
-            found = tuple(position_of(each, example) for each in self.columns)
-            if len(set(found)) < len(found):
-                raise NotApplicableError("`columns` lists a variable twice")
-            return found
-        names = enumerate(column_names(example), 1)
-        return tuple(i for i, x in names if x != example.names.unit and x not in unless_listed)
-
     def check(self, population: Population, n: int) -> None:
-        super().check(population, n)
         if population.shape is Shape.ROWS:
-            if (width := len(self.positions(population.example()))) < self.fewest_variables:
-                raise NotApplicableError("it needs at least two variables")
-            self.check_size(width, n)
+            self.check_size(checked_width(positions_of(self.columns, population.example())), n)
 
     def rate(self, population: Population) -> float:
         sources = population.members
         if isinstance(population, WithNoise):
             sources = *population.sources, population.noise
         for each in sources:
-            if isinstance(each, Univariate) and not each.has_moment(self.moment):
+            if not each.has_moment(self.finite_moment):
                 raise NotApplicableError(
-                    f"{each.name} has no moment of order {self.moment}, and the rate 1/2 fails"
+                    f"{each.name} has no moment of order {self.finite_moment}, and the rate "
+                    "1/2 fails"
                 )
         return 0.5
 
@@ -111,11 +71,11 @@ class RowEstimand(Estimand):
         return self._picked(samples.values, 2)
 
     def means_of(self, population: Population) -> Floats | None:
-        means = population.true_means() if isinstance(population, Multivariate) else None
+        means = population.true_means()
         return None if means is None else self._picked(means, 0)
 
     def covariance_of(self, population: Population) -> Floats | None:
-        matrix = population.true_covariance() if isinstance(population, Multivariate) else None
+        matrix = population.true_covariance()
         return None if matrix is None else self._picked(self._picked(matrix, 0), 1)
 
     def of_covariance(
@@ -130,6 +90,26 @@ class RowEstimand(Estimand):
     def _picked(self, values: Floats, axis: int) -> Floats:
         picked = values.take(np.array(self.columns, int) - 1, axis) if self.columns else values
         return np.ascontiguousarray(picked)
+
+
+def check_distinct(columns: tuple[Column, ...] | None) -> None:
+    if columns and len(set(columns)) < len(columns):
+        raise ValueError("columns lists a variable twice. List each once.")
+
+
+def numeric_positions(columns: tuple[Column, ...] | None, example: Samples) -> tuple[int, ...]:
+    """Return those of the listed columns, or else of all variables that hold numbers."""
+    names, levels = column_names(example), example.names.levels
+    positions = positions_of(columns, example, levels)
+    if text := [names[i - 1] for i in positions if names[i - 1] in levels]:
+        raise NotApplicableError(f"{text[0]} holds text, which only `coefficient` takes")
+    return positions
+
+
+def checked_width(positions: tuple[int, ...]) -> int:
+    if len(positions) < 2:
+        raise NotApplicableError("it needs at least two variables")
+    return len(positions)
 
 
 def needs_pair(width: int) -> None:

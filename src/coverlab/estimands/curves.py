@@ -17,13 +17,14 @@ from pydantic import Field
 from coverlab.core.arrays import Floats, Indices, whole_part
 from coverlab.core.options import Positive
 from coverlab.core.parts import part
-from coverlab.core.samples import Indexed, Samples
+from coverlab.core.samples import AnyResamples, Indexed, Replicates, Samples, leaving_out
 from coverlab.core.tiles import tiles
 from coverlab.errors import NotApplicableError
-from coverlab.estimands.base import AnyResamples, Estimand, Replicates, leaving_out
 from coverlab.estimands.coefficients import raised, scaled_powers, true_coefficients
 from coverlab.estimands.columns import needs_pair
-from coverlab.estimands.least_squares import Design, LeastSquares
+from coverlab.estimands.estimator import written_out
+from coverlab.estimands.least_squares import LeastSquares, RegressionEstimand, Smoother
+from coverlab.estimands.linear import Model
 from coverlab.estimands.smooth import means_of_others
 from coverlab.kernels.counted import FLAT, resampled_loess
 from coverlab.kernels.sums import resampled_sums
@@ -100,7 +101,7 @@ def lines_without_each(dx: Floats, y: Floats, weights: Floats, radius: Any) -> F
 
 
 @dataclass(frozen=True, kw_only=True)
-class FittedCurve(LeastSquares):
+class FittedCurve(RegressionEstimand):
     """A weighted sum of the values of a curve, fitted by least squares or by local lines."""
 
     fit: Literal["polynomial", "loess", "kernel"] = "polynomial"
@@ -118,13 +119,14 @@ class FittedCurve(LeastSquares):
             raise ValueError("span goes with loess. Add `fit: loess`.")
         if (self.bandwidth is None) == (self.fit == "kernel"):
             raise ValueError("`fit: kernel` and a `bandwidth` go together. Give both.")
-        if self.degree > 1 and not self.is_least_squares:
+        if self.degree > 1 and self.fit != "polynomial":
             raise ValueError(f"{self.fit} is locally linear. Remove `degree`.")
 
     @property
-    def is_least_squares(self) -> bool:
-        """A local fit is not. Nor is loess smooth: its neighbourhood jumps as weights change."""
-        return self.fit == "polynomial"
+    def estimator(self) -> Smoother:
+        if self.fit == "polynomial":
+            return _Polynomial(curve=self, columns=self.columns, degree=self.degree)
+        return LocalFit(self)
 
     def check_size(self, width: int, n: int) -> None:
         needs_pair(width)
@@ -138,48 +140,64 @@ class FittedCurve(LeastSquares):
             return None
         return math.fsum(weight * Polynomial(known)(x) for weight, x in self.weighted_points)
 
-    def design(self, predictors: Floats) -> Design:
-        columns, centre, scale = scaled_powers(predictors[:, :, 0], self.degree)
-        values = (raised((x - centre) / scale, self.degree) for _, x in self.weighted_points)
-        return columns, [self._combined(each) for each in zip(*values, strict=True)]
-
-    def _combined(self, values: Iterable[Floats]) -> Floats:
+    def combined(self, values: Iterable[Floats]) -> Floats:
         pairs = zip(self.weighted_points, values, strict=True)
         return np.asarray(sum(weight * value for (weight, _), value in pairs))
 
     def near(self, n: int) -> int:
         return max(int(whole_part((self.span or _SPAN) * n)), 1)
 
-    def statistic(self, samples: Samples) -> Floats:
-        if self.is_least_squares:
-            return super().statistic(samples)
-        return self._combined(self.local_values(samples, self._points[None]).T)
+    def oversmoothed(self, factor: float) -> Self:
+        """Return it with a bandwidth or span so many times as large. A polynomial has neither."""
+        if self.fit == "loess":
+            return replace(self, span=min((self.span or _SPAN) * factor, 1))
+        return replace(self, bandwidth=self.bandwidth and self.bandwidth * factor)
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Polynomial(LeastSquares):
+    target = "polynomial"
+
+    curve: FittedCurve
+
+    def model(self, predictors: Floats) -> Model:
+        columns, centre, scale = scaled_powers(predictors[:, :, 0], self.degree)
+        values = (raised((x - centre) / scale, self.degree) for _, x in self.curve.weighted_points)
+        return columns, [self.curve.combined(each) for each in zip(*values, strict=True)]
+
+
+@dataclass(frozen=True)
+class LocalFit(Smoother):
+    """It has no weighted form: the neighbourhood of loess jumps as the weights change."""
+
+    target = "local_fit"
+
+    curve: FittedCurve
+
+    def estimate(self, samples: Samples) -> Floats:
+        return self.curve.combined(self.local_values(samples, self._points[None]).T)
 
     @property
     def _points(self) -> Floats:
-        return np.array([x for _, x in self.weighted_points])
+        return np.array([x for _, x in self.curve.weighted_points])
 
     def _local_weights(self, samples: Samples, at: Floats) -> tuple[Floats, Floats, Any]:
-        dx = np.ascontiguousarray(self.rows(samples)[:, None, :, 0] - at[:, :, None])
-        if self.bandwidth:
-            return dx, *gaussian_weights(dx, self.bandwidth)
-        return dx, *tricube_weights(dx, self.near(dx.shape[2]))
+        dx = np.ascontiguousarray(self.curve.rows(samples)[:, None, :, 0] - at[:, :, None])
+        if self.curve.bandwidth:
+            return dx, *gaussian_weights(dx, self.curve.bandwidth)
+        return dx, *tricube_weights(dx, self.curve.near(dx.shape[2]))
 
     def local_values(self, samples: Samples, at: Floats) -> Floats:
         """Return the local lines' values at (samples or 1, points)."""
         dx, weights, radius = self._local_weights(samples, at)
-        return local_line(dx, self.rows(samples)[:, None, :, 1], weights, radius)
+        return local_line(dx, self.curve.rows(samples)[:, None, :, 1], weights, radius)
 
     def sensitivity(self, samples: Samples) -> Floats:
-        if self.is_least_squares:
-            return super().sensitivity(samples)
         each = local_sensitivity(*self._local_weights(samples, self._points[None]))
-        return self._combined(each.swapaxes(0, 1))
+        return self.curve.combined(each.swapaxes(0, 1))
 
     def smoothed(self, samples: Samples) -> tuple[Floats, Floats]:
-        if self.is_least_squares:
-            return super().smoothed(samples)
-        x, y = self.rows(samples).transpose(2, 0, 1)
+        x, y = self.curve.rows(samples).transpose(2, 0, 1)
         fitted, slack = np.empty((2, *x.shape))
         for rows, span in tiles(len(x), x.shape[1], 8 * x.shape[1]):
             hat = local_sensitivity(*self._local_weights(samples[rows], x[rows][:, span]))
@@ -189,51 +207,39 @@ class FittedCurve(LeastSquares):
             slack[rows, span] = 1 - 2 * hat.diagonal(span.start, 1, 2) + np.sum(hat * hat, axis=2)
         return fitted, slack
 
-    def oversmoothed(self, factor: float) -> Self:
-        """Return it with a bandwidth or span so many times as large. A polynomial has neither."""
-        if self.fit == "loess":
-            return replace(self, span=min((self.span or _SPAN) * factor, 1))
-        return replace(self, bandwidth=self.bandwidth and self.bandwidth * factor)
-
-    def standard_error(self, samples: Samples) -> Floats:
-        owner = LeastSquares if self.is_least_squares else Estimand
-        return owner.standard_error(self, samples)
-
-    def weighted(self, samples: Samples, weights: Floats) -> Floats:
-        owner = LeastSquares if self.is_least_squares else Estimand
-        return owner.weighted(self, samples, weights)
-
     def jackknife(self, samples: Samples) -> Floats:
-        if self.is_least_squares:
-            return super().jackknife(samples)
-        x, y = self.rows(samples).transpose(2, 0, 1)
-        found = self._combined(self._without_each(x - at, y) for at in self._points)
+        x, y = self.curve.rows(samples).transpose(2, 0, 1)
+        values = self.curve.combined(self._without_each(x - at, y) for at in self._points)
         for row, left_out in np.argwhere(
-            np.isnan(found) & ~np.isnan(self.statistic(samples))[:, None]
+            np.isnan(values) & ~np.isnan(self.estimate(samples))[:, None]
         ):
             one = leaving_out(samples[row : row + 1], 0, range(left_out, left_out + 1))
-            found[row, left_out] = self.plain(one).values.item()  # its sums may have cancelled
-        return found
+            values[row, left_out] = written_out(
+                self, one
+            ).values.item()  # its sums may have cancelled
+        return values
 
     def _without_each(self, dx: Floats, y: Floats) -> Floats:
         """Leaving out a row within the radius moves that out to the next row."""
-        if self.bandwidth:
-            return lines_without_each(dx, y, *gaussian_weights(dx, self.bandwidth))
-        near = self.near(dx.shape[1] - 1)
+        if self.curve.bandwidth:
+            return lines_without_each(dx, y, *gaussian_weights(dx, self.curve.bandwidth))
+        near = self.curve.near(dx.shape[1] - 1)
         (narrow, radius), wide = (tricube_weights(dx, k) for k in (near, near + 1))
         within, beyond = (lines_without_each(dx, y, *each) for each in (wide, (narrow, radius)))
         return np.where(np.abs(dx) <= radius, within, beyond)
 
-    def compiled(self, resamples: AnyResamples, with_errors: bool = False) -> Replicates | None:
-        if self.is_least_squares or not isinstance(resamples, Indexed):
-            return super().compiled(resamples, with_errors)
-        (indices,), rows = resamples.indices, self.rows(resamples.source)
+    def kernel(self, resamples: AnyResamples, with_errors: bool = False) -> Replicates | None:
+        if not isinstance(resamples, Indexed):
+            return None
+        (indices,), rows = resamples.indices, self.curve.rows(resamples.source)
         x, y = rows.transpose(2, 0, 1)
-        if self.bandwidth:
-            fits = (resampled_gaussian(x - at, y, indices, self.bandwidth) for at in self._points)
-            return Replicates(self._combined(fits))
-        near = self.near(indices.shape[2])
-        return Replicates(self._combined(resampled_loess(x, y, indices, self._points, near)))
+        if self.curve.bandwidth:
+            fits = (
+                resampled_gaussian(x - at, y, indices, self.curve.bandwidth) for at in self._points
+            )
+            return Replicates(self.curve.combined(fits))
+        near = self.curve.near(indices.shape[2])
+        return Replicates(self.curve.combined(resampled_loess(x, y, indices, self._points, near)))
 
 
 @part

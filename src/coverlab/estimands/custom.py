@@ -17,9 +17,10 @@ from coverlab.core.parts import Definition, mark
 from coverlab.core.samples import Indexed, Resamples, Samples, Shape
 from coverlab.core.streams import Streams
 from coverlab.errors import NotApplicableError, RunError
-from coverlab.estimands.base import COMPILED_SECONDS, Column, Estimand
+from coverlab.estimands.base import COMPILED_SECONDS, Estimand, ScalarEstimand
+from coverlab.estimands.design import Column, Selector
 from coverlab.estimands.evaluation import ResultShape, call_seeded, evaluate, on_stacks
-from coverlab.estimands.reduced import of_columns
+from coverlab.estimands.expansion import numerical_expansion
 from coverlab.estimands.vectors import VectorEstimand
 from coverlab.kernels.custom import compiled_values
 from coverlab.populations.base import Population, Truths, stated_truths
@@ -33,11 +34,10 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 @dataclass(frozen=True, kw_only=True)
-class CustomEstimand(Estimand):
+class CustomEstimand(ScalarEstimand):
     shapes: ClassVar[tuple[Shape, ...]] = tuple(Shape)
-    has_influence = False  # nothing says that the user's formula comes from it
 
-    estimator: UserFunction
+    function: UserFunction
     formula: UserFunction | None
     weighted_form: UserFunction | None
     truths: Truths
@@ -48,39 +48,30 @@ class CustomEstimand(Estimand):
 
     @property
     def name(self) -> str:
-        return self.estimator.name
+        return self.function.name
 
     @property
     def part_options(self) -> Mapping[str, Any]:
-        return self.estimator.options | ({} if self.column is None else {"column": self.column})
+        return self.function.options | ({} if self.column is None else {"column": self.column})
 
-    def bound(self, example: Samples) -> Estimand:
-        if self.column is None:
-            return self
-        return of_columns(replace(self, column=None), self.column, example)
+    @property
+    def target(self) -> str:
+        return ""
+
+    def selection(self, example: Samples) -> Selector | None:
+        return None if self.column is None else Selector.of(self.column, example)
 
     @property
     def user_functions(self) -> tuple[UserFunction, ...]:
-        return tuple(filter(None, (self.estimator, self.formula, self.weighted_form)))
+        return tuple(filter(None, (self.function, self.formula, self.weighted_form)))
 
     @property
     def fingerprint(self) -> str:
-        return f"{super().fingerprint} {self.has_formula} {self.numba}"
+        return f"{super().fingerprint} {self.formula is not None} {self.numba}"
 
     @property
     def valid_range(self) -> tuple[float, float]:
         return self.bounds
-
-    @property
-    def has_formula(self) -> bool:
-        return self.formula is not None
-
-    @property
-    def is_smooth(self) -> bool:
-        return self.weighted_form is not None
-
-    def truth(self, population: Population) -> float | None:
-        return None
 
     @property
     def given_truths(self) -> Truths:
@@ -91,38 +82,36 @@ class CustomEstimand(Estimand):
             return COMPILED_SECONDS * numbers
         return super().seconds(numbers) + (_CALL_SECONDS if self.why_not_stacked else 0)
 
-    def statistic(self, samples: Samples) -> Floats:
+    def estimate(self, samples: Samples) -> Floats:
         if self.numba and len(samples.groups) <= 2:
-            return _compiled(self.estimator, samples)
-        return evaluate(self.estimator, samples, stack=not self.why_not_stacked)
+            return _compiled(self.function, samples)
+        return evaluate(self.function, samples, stack=not self.why_not_stacked)
 
-    def standard_error(self, samples: Samples) -> Floats:
-        return evaluate(self.formula, samples) if self.formula else super().standard_error(samples)
-
-    def weighted(self, samples: Samples, weights: Floats) -> Floats:
-        if self.weighted_form is None:
-            return super().weighted(samples, weights)
-        repeated = samples[np.repeat(np.arange(len(samples)), weights.shape[1])]
-        flat = Samples(tuple(samples.by_group(weights.reshape(len(repeated), -1))))
-        return evaluate(self.weighted_form, repeated, flat).reshape(weights.shape[:2])
+    def __post_init__(self) -> None:
+        """It has no `influence`, since nothing says that the user's formula comes from that."""
+        if self.formula:
+            vars(self).update(se=partial(evaluate, self.formula))
+        if self.weighted_form:
+            weighted = partial(_weighted, self.weighted_form)
+            vars(self).update(weighted=weighted, expansion=partial(numerical_expansion, weighted))
 
     def probed(self, samples: Samples, shape: ResultShape = ()) -> "CustomEstimand":
-        if self.estimator.batched or (self.numba and len(samples.groups) <= 2 and not shape):
+        if self.function.batched or (self.numba and len(samples.groups) <= 2 and not shape):
             return self
         count = max(min(_TRIAL_RESAMPLES, _TRIAL_NUMBERS // samples.numbers_each), 2)
         indices = tuple(Streams.named("probes").indices(range(count), n, n) for n in samples.sizes)
         resamples = Indexed(samples[:1], indices).as_samples()
         with globals_kept(), warnings.catch_warnings(action="ignore"):
-            if batched := _batched_by_axis(self.estimator, resamples[:8], shape):
-                return replace(self, estimator=batched, numba=False)
-            _, left, reason = on_stacks(self.estimator, [resamples], shape)
+            if batched := _batched_by_axis(self.function, resamples[:8], shape):
+                return replace(self, function=batched, numba=False)
+            _, left, reason = on_stacks(self.function, [resamples], shape)
         return replace(self, numba=False, why_not_stacked=reason if left.size == count else "")
 
     @property
     def remark(self) -> str:
         if self.numba:
             return f"{self.name} is compiled by Numba, as `numba=True` asks."
-        if self.estimator.batched:
+        if self.function.batched:
             return f"{self.name} is batched: it takes many resamples, by `batched=True` or `axis`."
         if self.why_not_stacked:
             return (
@@ -131,20 +120,23 @@ class CustomEstimand(Estimand):
             )
         return f"{self.name} runs on stacks of resamples, since NumPy can do all its steps so."
 
-    def as_vector(self, population: Population, samples: Samples) -> Estimand:
+    def adapted(self, population: Population, samples: Samples, as_vector: bool) -> Estimand:
+        if not as_vector:
+            return self.probed(samples)
         with globals_kept(), warnings.catch_warnings(action="ignore"):
             shape = self._shape_on(samples)
         if shape[1:] or math.prod(shape) > caps.COMPONENTS:
             raise NotApplicableError(
                 f"it returns shape {shape}, and a vector has at most {caps.COMPONENTS:,} numbers"
             )
-        return CustomVector(whole=self, size=shape[0]) if shape else self
+        probed = self.probed(samples, shape)
+        return CustomVector(whole=probed, size=shape[0]) if shape else probed
 
     def _shape_on(self, samples: Samples) -> tuple[int, ...]:
         """Return the shape of its result on the first sample where it has one."""
-        leading = int(self.estimator.batched)
+        leading = int(self.function.batched)
         try:
-            result = self.estimator(samples.for_user(slice(1) if leading else 0))
+            result = self.function(samples.for_user(slice(1) if leading else 0))
             return tuple(np.shape(result)[leading:])
         except (RunError, MemoryError):
             raise
@@ -157,7 +149,7 @@ class CustomEstimand(Estimand):
         """Return the traceback of the first of the user's functions that raises on one sample."""
         equal = Samples(tuple(np.full((1, size), 1 / size) for size in samples.sizes))
         calls = (
-            (self.estimator, [samples]),
+            (self.function, [samples]),
             (self.formula, [samples]),
             (self.weighted_form, [samples, equal]),
         )
@@ -191,37 +183,37 @@ class CustomVector(VectorEstimand):
         return np.arange(1.0, self.size + 1)
 
     @property
-    def components(self) -> tuple[Estimand, ...]:
+    def components(self) -> tuple[ScalarEstimand, ...]:
         return tuple(_Component(vector=self, place=place) for place in range(self.size))
 
     @property
     def remark(self) -> str:
         return self.whole.remark
 
-    def probed(self, samples: Samples) -> Estimand:
-        return replace(self, whole=self.whole.probed(samples, (self.size,)))
-
     def seconds(self, numbers: int) -> float:
         return self.whole.seconds(numbers) / self.size
 
     def values(self, samples: Samples) -> Floats:
         stack = not self.whole.why_not_stacked
-        return evaluate(self.whole.estimator, samples, shape=(self.size,), stack=stack)
+        return evaluate(self.whole.function, samples, shape=(self.size,), stack=stack)
 
     def jointly(self, resamples: Resamples) -> Floats:
         return self.values(resamples.as_samples()).reshape(*resamples.shape, -1).swapaxes(1, 2)
 
 
 @dataclass(frozen=True, kw_only=True)
-class _Component(Estimand):
+class _Component(ScalarEstimand):
     vector: CustomVector
     place: int
 
-    def statistic(self, samples: Samples) -> Floats:
+    def estimate(self, samples: Samples) -> Floats:
         return self.vector.values(samples)[:, self.place]
 
-    def truth(self, population: Population) -> None:
-        return None
+
+def _weighted(function: UserFunction, samples: Samples, weights: Floats) -> Floats:
+    repeated = samples[np.repeat(np.arange(len(samples)), weights.shape[1])]
+    flat = Samples(tuple(samples.by_group(weights.reshape(len(repeated), -1))))
+    return evaluate(function, repeated, flat).reshape(weights.shape[:2])
 
 
 def _compiled(function: UserFunction, samples: Samples) -> Floats:
@@ -340,7 +332,7 @@ def estimand(
             return replace(estimator, function=_with_default_axis(other), options=asked)
 
         return CustomEstimand(
-            estimator=estimator,
+            function=estimator,
             formula=companion(se),
             weighted_form=companion(weighted),
             truths=stated_truths(truth),

@@ -9,14 +9,15 @@ import numpy as np
 from coverlab.core.arrays import Floats
 from coverlab.core.options import Share
 from coverlab.core.parts import part
-from coverlab.core.samples import Indexed, Samples, Shape, Written
+from coverlab.core.samples import AnyResamples, Indexed, Replicates, Samples, Shape, Written
 from coverlab.errors import NotApplicableError
-from coverlab.estimands.base import COMPILED_SECONDS, AnyResamples, Estimand, Replicates
+from coverlab.estimands.base import COMPILED_SECONDS, Estimand, ScalarEstimand
+from coverlab.estimands.estimator import replicates_of
 from coverlab.estimands.expansion import Expansion
+from coverlab.estimands.linear import LinearFit
 from coverlab.estimands.moments import Mean
-from coverlab.estimands.order import Median, Quantile
+from coverlab.estimands.order import Median, OrderEstimand, Quantile
 from coverlab.populations.base import Population
-from coverlab.populations.groups import Groups
 
 
 def check_two_groups(population: Population) -> None:
@@ -29,32 +30,30 @@ def check_two_groups(population: Population) -> None:
 
 def group_truths(estimand: Estimand, population: Population) -> Floats | None:
     """Return an estimand's exact value in each group, if both are known."""
-    if not isinstance(population, Groups):
+    if len(population.members) < 2:
         return None
-    truths = [estimand.truth(each) for each in population.of]
+    truths = [estimand.truth(each) for each in population.members]
     return None if None in truths else np.array(truths, float)
 
 
 def each_group(samples: Samples) -> list[Samples]:
-    return [Samples((group,)).named_like(samples) for group in samples.groups]
+    return [samples.holding((group,)) for group in samples.groups]
 
 
-class TwoGroups(Estimand):
+class TwoGroups(ScalarEstimand):
     shapes: ClassVar[tuple[Shape, ...]] = (Shape.GROUPS,)
     relation = "minus"
 
     def check(self, population: Population, n: int) -> None:
-        super().check(population, n)
         check_two_groups(population)
 
 
 class GroupDifference(TwoGroups):
     seconds_per_number = COMPILED_SECONDS
-    takes_weights = True
 
     @property
     @abstractmethod
-    def within(self) -> Estimand:
+    def within(self) -> Mean | OrderEstimand:
         """What is estimated in each group."""
 
     def rate(self, population: Population) -> float:
@@ -64,28 +63,28 @@ class GroupDifference(TwoGroups):
         truths = group_truths(self.within, population)
         return None if truths is None else float(truths[0] - truths[1])
 
-    def statistic(self, samples: Samples) -> Floats:
-        first, second = map(self.within.statistic, each_group(samples))
+    def estimate(self, samples: Samples) -> Floats:
+        first, second = map(self.within.estimate, each_group(samples))
         return first - second
 
     def jackknife(self, samples: Samples) -> Floats:
-        first, second = (self.within.statistic(each)[:, None] for each in each_group(samples))
+        first, second = (self.within.estimate(each)[:, None] for each in each_group(samples))
         of_first, of_second = map(self.within.jackknife, each_group(samples))
         return np.concatenate([of_first - second, first - of_second], axis=1)
 
-    def reweighted(self, samples: Samples, weights: Floats) -> Floats:
+    def weighted(self, samples: Samples, weights: Floats) -> Floats:
         by_group = map(np.ascontiguousarray, samples.by_group(weights))
-        first, second = map(self.within.reweighted, each_group(samples), by_group)
+        first, second = map(self.within.weighted, each_group(samples), by_group)
         return first - second
 
-    def compiled(self, resamples: AnyResamples, with_errors: bool = False) -> Replicates | None:
+    def kernel(self, resamples: AnyResamples, with_errors: bool = False) -> Replicates | None:
         sources = each_group(resamples.source)
         if isinstance(resamples, Indexed):
             indexed = map(Indexed, sources, zip(resamples.indices))
-            first, second = map(self.within.resampled, indexed)
+            first, second = (replicates_of(self.within, each) for each in indexed)
         elif isinstance(resamples, Written):
             written = map(Written, sources, each_group(resamples.samples))
-            first, second = map(self.within.resampled, written)
+            first, second = (replicates_of(self.within, each) for each in written)
         else:
             return None
         if first.errors is None or second.errors is None:
@@ -103,13 +102,17 @@ class MeanDifference(GroupDifference):
     """The first group's mean minus the second's."""
 
     within = Mean()
-    is_smooth = True
 
-    def standard_error(self, samples: Samples) -> Floats:
-        return _combined(*map(self.within.standard_error, each_group(samples)))
+    def se(self, samples: Samples) -> Floats:
+        return _combined(*map(self.within.se, each_group(samples)))
 
-    def weighted(self, samples: Samples, weights: Floats) -> Floats:
-        return self.reweighted(samples, weights)  # a mean takes negative weights as well
+    def influence(self, samples: Samples) -> Floats:
+        return self.expansion(samples).effects
+
+    def linear_fit(self, samples: Samples) -> LinearFit:
+        response = np.concatenate(samples.groups, axis=1)
+        in_first = np.broadcast_to(np.arange(response.shape[1]) < samples.sizes[0], response.shape)
+        return LinearFit.of(([in_first.astype(float)], [0.0, 1.0]), response)
 
     def expansion(self, samples: Samples) -> Expansion:
         first, second = map(self.within.expansion, each_group(samples))
@@ -133,5 +136,5 @@ class QuantileDifference(GroupDifference):
     p: Share
 
     @property
-    def within(self) -> Estimand:
+    def within(self) -> Quantile:
         return Quantile(p=self.p)

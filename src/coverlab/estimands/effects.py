@@ -8,19 +8,14 @@ import numpy as np
 
 from coverlab.core.arrays import Flags, Floats
 from coverlab.core.parts import part
-from coverlab.core.samples import Indexed, Resamples, Samples
+from coverlab.core.samples import AnyResamples, Indexed, Replicates, Resamples, Samples
 from coverlab.errors import NotApplicableError
-from coverlab.estimands.base import AnyResamples, Replicates
-from coverlab.estimands.columns import (
-    RowEstimand,
-    column_names,
-    covariances,
-    gradient_in_products,
-    products_of,
-)
+from coverlab.estimands.columns import RowEstimand, covariances, gradient_in_products, products_of
+from coverlab.estimands.design import column_names, positions_of
 from coverlab.estimands.differences import MeanDifference, TwoGroups, each_group, group_truths
+from coverlab.estimands.forms import Means, SmoothForm
 from coverlab.estimands.moments import Mean, Variance
-from coverlab.estimands.smooth import Means, SmoothEstimand, SmoothForm
+from coverlab.estimands.smooth import SmoothEstimand
 from coverlab.kernels.sums import CANCELLED
 from coverlab.populations.base import Population
 from coverlab.populations.groups import Groups
@@ -78,17 +73,17 @@ class CohensD(TwoGroups, SmoothEstimand):
         tables, df = (products_of(x[:, :, None]) for x in samples.groups), sum(samples.sizes) - 2
         weights = tuple(size / df if df else math.nan for size in samples.sizes)
         return _StandardisedForm(
-            tuple(tables), MeanDifference().statistic(samples)[:, None], weights
+            tuple(tables), MeanDifference().estimate(samples)[:, None], weights
         )
 
-    def compiled(self, resamples: AnyResamples, with_errors: bool = False) -> Replicates | None:
+    def kernel(self, resamples: AnyResamples, with_errors: bool = False) -> Replicates | None:
         """The form holds for samples of the full size alone."""
         sizes = isinstance(resamples, Indexed) and tuple(x.shape[2] for x in resamples.indices)
-        return super().compiled(resamples, with_errors) if sizes == resamples.source.sizes else None
+        return super().kernel(resamples, with_errors) if sizes == resamples.source.sizes else None
 
     def jackknife(self, samples: Samples) -> Floats:
         groups, sizes = each_group(samples), samples.sizes
-        squares = [n * Variance().statistic(x)[:, None] for x, n in zip(groups, sizes, strict=True)]
+        squares = [n * Variance().estimate(x)[:, None] for x, n in zip(groups, sizes, strict=True)]
         pooled = [
             (n - 1) * Variance().jackknife(x) + other
             for x, n, other in zip(groups, sizes, squares[::-1], strict=True)
@@ -139,23 +134,25 @@ class OddsRatio(TwoGroups, SmoothEstimand):
         known = np.where(are_binary(samples), 1, np.nan)[:, None, None]
         return _OddsForm(tuple(known * np.stack([x, 1 - x], axis=2) for x in samples.groups))
 
-    def statistic(self, samples: Samples) -> Floats:
-        ratios = super().statistic(samples)
+    def estimate(self, samples: Samples) -> Floats:
+        ratios = super().estimate(samples)
         return np.where((ratios > 0) & (ratios < np.inf), ratios, np.nan)
 
-    def plain(self, resamples: Resamples, with_errors: bool = False) -> Replicates:
-        values = super().statistic(resamples.as_samples()).reshape(resamples.shape)
-        return Replicates(values, super().plain(resamples, with_errors).errors)
+    def written(self, resamples: Resamples, with_errors: bool = False) -> Replicates:
+        values = super().estimate(resamples.as_samples()).reshape(resamples.shape)
+        return Replicates(values, super().written(resamples, with_errors).errors)
 
-    def resampled(self, resamples: Resamples, with_errors: bool = False) -> Replicates:
-        values, errors = super().resampled(resamples, with_errors)
-        values[np.isnan(self.statistic(resamples.source))] = np.nan
+    def kernel(self, resamples: AnyResamples, with_errors: bool = False) -> Replicates | None:
+        if (replicates := super().kernel(resamples, with_errors)) is None:
+            return None
+        values, errors = replicates
+        values[np.isnan(self.estimate(resamples.source))] = np.nan
         if errors is not None:  # so that the pivot of an empty cell is extreme, as its value is
             errors[(values == 0) | (values == np.inf)] = 0.0
-        return Replicates(values, errors)
+        return replicates
 
-    def reweighted(self, samples: Samples, weights: Floats) -> Floats:
-        return super().reweighted(samples, weights) + 0 * self.statistic(samples)[:, None]
+    def weighted(self, samples: Samples, weights: Floats) -> Floats:
+        return super().weighted(samples, weights) + 0 * self.estimate(samples)[:, None]
 
 
 def _paths(matrices: Floats) -> tuple[Floats, Floats, Floats]:
@@ -189,7 +186,7 @@ class _MediationForm(SmoothForm):
 class IndirectEffect(RowEstimand, SmoothEstimand):
     """For columns X, M, Y: the slope of M on X, times that of Y on M given X."""
 
-    moment: ClassVar[int] = 2
+    finite_moment: ClassVar[int] = 2
     fails_where = "X is constant, or M lies on a line in X"
 
     def check_size(self, width: int, n: int) -> None:
@@ -199,7 +196,7 @@ class IndirectEffect(RowEstimand, SmoothEstimand):
             raise NotApplicableError("it needs at least 4 rows")
 
     def described(self, example: Samples) -> str:
-        x, m, y = (column_names(example)[i - 1] for i in self.positions(example))
+        x, m, y = (column_names(example)[i - 1] for i in positions_of(self.columns, example))
         return f"indirect effect of {x} on {y} through {m}"
 
     def truth(self, population: Population) -> float | None:

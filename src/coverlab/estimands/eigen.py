@@ -4,19 +4,20 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from coverlab.core.arrays import Floats
+from coverlab.core.arrays import Floats, dot
 from coverlab.core.options import spell
 from coverlab.core.parts import part
-from coverlab.core.samples import Resamples, Samples
+from coverlab.core.samples import Replicates, Resamples, Samples
 from coverlab.errors import NotApplicableError
-from coverlab.estimands.base import Position, Replicates
 from coverlab.estimands.columns import (
     RowEstimand,
     covariances,
     gradient_in_products,
     products_of,
 )
-from coverlab.estimands.smooth import Means, SmoothEstimand, SmoothForm, dot
+from coverlab.estimands.design import Position
+from coverlab.estimands.forms import Means, SmoothForm
+from coverlab.estimands.smooth import SmoothEstimand
 from coverlab.kernels.eigen import eigensystems, largest_shares
 from coverlab.kernels.sums import CANCELLED
 from coverlab.populations.base import Population
@@ -165,9 +166,9 @@ class Eigenvector(RowEstimand, SmoothEstimand):
         toward = np.repeat(self.form(originals).toward, len(derived) // len(originals), axis=0)
         return np.where(dot(self.form(derived).toward, toward)[:, 0] < 0, -1.0, 1.0)
 
-    def plain(self, resamples: Resamples, with_errors: bool = False) -> Replicates:
+    def written(self, resamples: Resamples, with_errors: bool = False) -> Replicates:
         samples = resamples.as_samples()
         toward = np.repeat(self.form(resamples.source).toward, resamples.shape[1], axis=0)
         form = replace(self._form(samples), toward=toward)
-        errors = self.standard_error(samples).reshape(resamples.shape) if with_errors else None
+        errors = self.se(samples).reshape(resamples.shape) if with_errors else None
         return Replicates(form.value(form.means).reshape(resamples.shape), errors)

@@ -1,86 +1,24 @@
-"""A weighted sum of least-squares coefficients."""
+"""The estimands of a regression that is fitted by least squares."""
 
 from abc import abstractmethod
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
 from typing import Annotated, ClassVar
 
 import numpy as np
 from pydantic import Field
 
-from coverlab.core.arrays import Flags, Floats
+from coverlab.core.arrays import Floats, dot
 from coverlab.core.samples import Samples
 from coverlab.errors import NotApplicableError
-from coverlab.estimands.base import Replicates
 from coverlab.estimands.columns import RowEstimand, covariances, gradient_in_products, needs_pair
-from coverlab.estimands.smooth import Means, SmoothEstimand, SmoothForm, dot
-from coverlab.kernels.least_squares import LEAST_SLACK, UNINVOLVED, orthonormalise
-from coverlab.kernels.sums import CANCELLED, product_tables, weighted_sums
+from coverlab.estimands.estimator import Estimator
+from coverlab.estimands.forms import Means, SmoothForm
+from coverlab.estimands.linear import LinearFit, Model
+from coverlab.estimands.smooth import SmoothEstimand
+from coverlab.kernels.sums import CANCELLED, product_tables
 
+LEAST_SQUARES = ("coefficient", "polynomial")  # the targets of such fits
 Degree = Annotated[int, Field(ge=1, le=10)]
-Design = tuple[list[Floats], list[Floats | float]]
-
-
-@dataclass(frozen=True)
-class LinearFit:
-    """The fits to some samples. A singular one is NaN."""
-
-    basis: Floats  # (samples, coefficients, observations): orthonormal, the constant first
-    residuals: Floats
-    contrast: Floats  # (samples, coefficients): the estimand's weights on the basis's
-    estimate: Floats
-    absorbed: int = 0  # fixed effects that were taken out of the rows before the fit
-
-    def __getitem__(self, rows: slice) -> "LinearFit":
-        basis, residuals, contrast = self.basis[rows], self.residuals[rows], self.contrast[rows]
-        return LinearFit(basis, residuals, contrast, self.estimate[rows], self.absorbed)
-
-    @property
-    def df(self) -> int:
-        return int(self.basis.shape[2] - self.basis.shape[1] - self.absorbed)
-
-    @cached_property
-    def leverage(self) -> Floats:
-        return dot(self.basis, self.basis)
-
-    @property
-    def rests_on_one_row(self) -> Flags:
-        """Which estimates depend on a row of leverage 1, whose residual hides its variance."""
-        least = UNINVOLVED * np.sqrt(dot(self.contrast, self.contrast))[:, None]
-        hidden = (self.leverage >= 1 - LEAST_SLACK) & (np.abs(self.sensitivity) > least)
-        return np.asarray(hidden.any(axis=1))
-
-    @cached_property
-    def sensitivity(self) -> Floats:
-        """The estimate's derivative in each response."""
-        return dot(self.basis, self.contrast[:, :, None])
-
-    @property
-    def classical_se(self) -> Floats:
-        """The standard error if all the noise has one variance."""
-        variance = np.sum(self.residuals**2, axis=1) / self.df
-        return np.asarray(np.sqrt(variance * dot(self.contrast, self.contrast)))
-
-    @classmethod
-    def of(cls, design: Design, response: Floats) -> "LinearFit":
-        predictors, weights = design
-        columns = np.stack([np.ones(response.shape), *predictors, response], axis=1)
-        contrasts = np.zeros(columns.shape[:2])
-        for j, weight in enumerate(weights):
-            contrasts[:, j] = weight
-        orthonormalise(columns, contrasts)
-        return cls(columns[:, :-1], columns[:, -1], contrasts[:, :-1], 0 - contrasts[:, -1])
-
-    def with_noise(self, noise: Floats, with_errors: bool) -> Replicates:
-        """Refit to the fitted values plus `noise[s, b]`."""
-        shares = weighted_sums(np.ascontiguousarray(self.basis.transpose(0, 2, 1)), noise)
-        values = self.estimate[:, None] + dot(shares, self.contrast[:, :, None])
-        if not with_errors:
-            return Replicates(values)
-        residuals = noise - dot(shares[:, :, :, None], self.basis[:, :, None])
-        return Replicates(
-            values, np.sqrt(np.sum((residuals * self.sensitivity[:, None]) ** 2, axis=2))
-        )
 
 
 @dataclass(frozen=True)
@@ -131,31 +69,35 @@ def _solved(system: Floats, means: Floats) -> Floats:
     return system[:, :, size:]
 
 
+class Smoother(Estimator):
+    """An estimator that is linear in a regression's responses."""
+
+    @abstractmethod
+    def sensitivity(self, samples: Samples) -> Floats:
+        """Return the estimate's derivative in each response."""
+
+    @abstractmethod
+    def smoothed(self, samples: Samples) -> tuple[Floats, Floats]:
+        """Return the fitted values, and each residual's variance over that of the noise."""
+
+
 @dataclass(frozen=True, kw_only=True)
-class LeastSquares(RowEstimand, SmoothEstimand):
+class RegressionEstimand(RowEstimand):
     """The last variable is the response. It is fitted on the others, or on powers of the one."""
 
-    moment: ClassVar[int] = 2
-
+    finite_moment: ClassVar[int] = 2
+    seconds_per_number = SmoothEstimand.seconds_per_number
     fails_where = "the predictors are collinear"
 
     degree: Degree = 1
 
     @property
+    @abstractmethod
+    def estimator(self) -> Smoother: ...
+
+    @property
     def response_place(self) -> int:
         return int(self.columns[-1]) - 1 if self.columns else -1
-
-    @property
-    def is_least_squares(self) -> bool:
-        return True
-
-    @property
-    def is_smooth(self) -> bool:
-        return self.is_least_squares
-
-    @abstractmethod
-    def design(self, predictors: Floats) -> Design:
-        """Return the columns besides the constant, and the weights of all their coefficients."""
 
     def check_size(self, width: int, n: int) -> None:
         if self.degree > 1:
@@ -166,29 +108,38 @@ class LeastSquares(RowEstimand, SmoothEstimand):
     def table_width(self, width: int) -> int:
         return 1 + (width - 1) * self.degree
 
-    def fitted(self, samples: Samples) -> LinearFit:
-        rows = self.rows(samples)
-        return LinearFit.of(self.design(rows[:, :, :-1]), rows[:, :, -1])
 
-    def statistic(self, samples: Samples) -> Floats:
-        return self.fitted(samples).estimate
+class LeastSquares(RegressionEstimand, SmoothEstimand, Smoother):
+    @property
+    def estimator(self) -> Smoother:
+        return self
+
+    @abstractmethod
+    def model(self, predictors: Floats) -> Model:
+        """Return the columns besides the constant, and the weights of all their coefficients."""
+
+    def linear_fit(self, samples: Samples) -> LinearFit:
+        rows = self.rows(samples)
+        fit = LinearFit.of(self.model(rows[:, :, :-1]), rows[:, :, -1])
+        return replace(fit, response=self.response_place)
+
+    def estimate(self, samples: Samples) -> Floats:
+        return self.linear_fit(samples).estimate
 
     def sensitivity(self, samples: Samples) -> Floats:
-        """Return the estimate's derivative in each response."""
-        return self.fitted(samples).sensitivity
+        return self.linear_fit(samples).sensitivity
 
     def smoothed(self, samples: Samples) -> tuple[Floats, Floats]:
-        """Return the fitted values, and each residual's variance over that of the noise."""
-        fit = self.fitted(samples)
+        fit = self.linear_fit(samples)
         return self.rows(samples)[:, :, -1] - fit.residuals, 1 - fit.leverage
 
     def influence(self, samples: Samples) -> Floats:
         """The squares of these effects add up to White's sandwich variance, HC0."""
-        fit = self.fitted(samples)
+        fit = self.linear_fit(samples)
         return fit.sensitivity * fit.residuals
 
     def form(self, samples: Samples) -> SmoothForm:
-        fit = self.fitted(samples)
+        fit = self.linear_fit(samples)
         rows = np.stack([*fit.basis.transpose(1, 0, 2)[1:], fit.residuals], axis=2)
         width = rows.shape[2]
         all_but_squared_residuals = width + width * (width + 1) // 2 - 1

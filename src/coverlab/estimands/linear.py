@@ -1,38 +1,80 @@
-"""The estimands that are least-squares coefficients, means and their differences among them."""
+"""A weighted sum of least-squares coefficients, fitted to many samples at once."""
+
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from coverlab.core.samples import Samples
-from coverlab.estimands.base import Estimand
-from coverlab.estimands.differences import MeanDifference
-from coverlab.estimands.least_squares import LeastSquares, LinearFit
-from coverlab.estimands.moments import Mean
-from coverlab.estimands.reduced import Reduced
+from coverlab.core.arrays import Flags, Floats, dot
+from coverlab.core.samples import Replicates
+from coverlab.kernels.least_squares import LEAST_SLACK, UNINVOLVED, orthonormalise
+from coverlab.kernels.sums import weighted_sums
 
 LINEAR = "a least-squares coefficient, a mean or a difference of means"
+# The columns besides the constant, and the estimand's weights on all the coefficients.
+Model = tuple[list[Floats], list[Floats | float]]
 
 
-def is_linear(estimand: Estimand) -> bool:
-    if isinstance(estimand, LeastSquares):
-        return estimand.is_least_squares
-    inner = estimand.inner if isinstance(estimand, Reduced) else estimand
-    return isinstance(inner, Mean | MeanDifference)
+@dataclass(frozen=True)
+class LinearFit:
+    """The fits to some samples. A singular one is NaN."""
 
+    basis: Floats  # (samples, coefficients, observations): orthonormal, the constant first
+    residuals: Floats
+    contrast: Floats  # (samples, coefficients): the estimand's weights on the basis's
+    estimate: Floats
+    absorbed: int = 0  # fixed effects that were taken out of the rows before the fit
+    response: int = -1  # the column of the rows that holds it, to which noise may be added
 
-def linear_fit(estimand: Estimand, samples: Samples) -> LinearFit:
-    if isinstance(estimand, LeastSquares):
-        return estimand.fitted(samples)
-    groups = (estimand.variable(samples) if isinstance(estimand, Reduced) else samples).groups
-    response = np.concatenate(groups, axis=1)
-    if len(groups) == 1:
-        return LinearFit.of(([], [1.0]), response)
-    in_first = np.broadcast_to(np.arange(response.shape[1]) < groups[0].shape[1], response.shape)
-    return LinearFit.of(([in_first.astype(float)], [0.0, 1.0]), response)
+    def __getitem__(self, rows: slice) -> "LinearFit":
+        basis, residuals, contrast = self.basis[rows], self.residuals[rows], self.contrast[rows]
+        return LinearFit(
+            basis, residuals, contrast, self.estimate[rows], self.absorbed, self.response
+        )
 
+    @property
+    def df(self) -> int:
+        return int(self.basis.shape[2] - self.basis.shape[1] - self.absorbed)
 
-def response_place(estimand: Estimand) -> int:
-    """Return the column of rows to which noise may be added."""
-    if isinstance(estimand, LeastSquares):
-        return estimand.response_place
-    assert isinstance(estimand, Reduced)
-    return int(estimand.columns[0]) - 1 if estimand.columns else 0
+    @cached_property
+    def leverage(self) -> Floats:
+        return dot(self.basis, self.basis)
+
+    @property
+    def rests_on_one_row(self) -> Flags:
+        """Which estimates depend on a row of leverage 1, whose residual hides its variance."""
+        least = UNINVOLVED * np.sqrt(dot(self.contrast, self.contrast))[:, None]
+        hidden = (self.leverage >= 1 - LEAST_SLACK) & (np.abs(self.sensitivity) > least)
+        return np.asarray(hidden.any(axis=1))
+
+    @cached_property
+    def sensitivity(self) -> Floats:
+        """The estimate's derivative in each response."""
+        return dot(self.basis, self.contrast[:, :, None])
+
+    @property
+    def classical_se(self) -> Floats:
+        """The standard error if all the noise has one variance."""
+        variance = np.sum(self.residuals**2, axis=1) / self.df
+        return np.asarray(np.sqrt(variance * dot(self.contrast, self.contrast)))
+
+    @classmethod
+    def of(cls, model: Model, response: Floats) -> "LinearFit":
+        predictors, weights = model
+        columns = np.stack([np.ones(response.shape), *predictors, response], axis=1)
+        contrasts = np.zeros(columns.shape[:2])
+        for j, weight in enumerate(weights):
+            contrasts[:, j] = weight
+        orthonormalise(columns, contrasts)
+        return cls(columns[:, :-1], columns[:, -1], contrasts[:, :-1], 0 - contrasts[:, -1])
+
+    def with_noise(self, noise: Floats, with_errors: bool) -> Replicates:
+        """Refit to the fitted values plus `noise[s, b]`."""
+        shares = weighted_sums(np.ascontiguousarray(self.basis.transpose(0, 2, 1)), noise)
+        values = self.estimate[:, None] + dot(shares, self.contrast[:, :, None])
+        if not with_errors:
+            return Replicates(values)
+        residuals = noise - dot(shares[:, :, :, None], self.basis[:, :, None])
+        return Replicates(
+            values, np.sqrt(np.sum((residuals * self.sensitivity[:, None]) ** 2, axis=2))
+        )

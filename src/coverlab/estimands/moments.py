@@ -2,86 +2,140 @@
 
 import math
 from abc import abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, ClassVar
 
 import numpy as np
 from pydantic import Field
 
-from coverlab.core.arrays import Floats
+from coverlab.core.arrays import Floats, deviations, mean_of
 from coverlab.core.parts import part
-from coverlab.core.samples import Deferred, Indexed, Samples
+from coverlab.core.samples import AnyResamples, Deferred, Indexed, Replicates, Samples
 from coverlab.errors import NotApplicableError
-from coverlab.estimands.base import (
-    COMPILED_SECONDS,
-    AnyResamples,
-    Estimand,
-    Replicates,
-    UnivariateEstimand,
-)
+from coverlab.estimands.base import COMPILED_SECONDS, UnivariateEstimand
+from coverlab.estimands.estimator import Estimator
 from coverlab.estimands.expansion import Expansion, sigma_of
+from coverlab.estimands.forms import Means, SmoothForm
+from coverlab.estimands.linear import LinearFit
 from coverlab.kernels.fused import Undrawn
 from coverlab.kernels.moments import resampled_means, resampled_variances
+from coverlab.kernels.sums import CANCELLED, product_tables
 from coverlab.kernels.written import row_moments
 from coverlab.populations.base import Population, Univariate
 
 Ddof = Annotated[int, Field(ge=0, le=1)]
 
 
-def mean_of(values: Floats) -> Floats:
-    """Average each row. A constant row gives its value exactly, which a sum need not."""
-    means: Floats = values.mean(axis=1)
-    alike = (values[:, 0] == values[:, -1]).nonzero()[0]
-    constant = alike[(values[alike] == values[alike, :1]).all(axis=1)]
-    means[constant] = values[constant, 0]
-    return means
+@dataclass(frozen=True)
+class _MomentForm(SmoothForm):
+    """The terms are the deviations from `centres`, and their squares."""
+
+    g: "OfMoment"
+    centres: Floats
+
+    def value(self, means: Means) -> Floats:
+        shift, square = means[0][:, 0], means[0][:, 1]
+        if not self.g.is_spread:
+            return self.g.forward(self.centres[:, None] + shift)
+        variance = square - shift**2
+        return self.g.forward(np.where(variance > CANCELLED * square, variance, np.nan))
+
+    def gradient(self, means: Means) -> Means:
+        shift = means[0][:, 0]
+        slope = self.g.derivatives(self.value(means))[0] * np.ones_like(shift)
+        slopes = [-2 * shift * slope, slope] if self.g.is_spread else [slope, 0 * slope]
+        return [np.stack(slopes, axis=1)]
 
 
-def deviations(values: Floats) -> Floats:
-    """Subtract each row's mean, twice, since far from zero the mean itself is rounded."""
-    rough = values - mean_of(values)[:, None]
-    return np.asarray(rough - rough.mean(axis=1, keepdims=True))
+class OfMoment(UnivariateEstimand):
+    """A smooth, increasing function g of the mean or of the variance: by default that itself."""
+
+    seconds_per_number = COMPILED_SECONDS
+    is_moment = True
+    is_spread: ClassVar[bool] = False  # whether the moment is the variance
+    ddof = 0
+
+    def forward(self, moments: Floats) -> Floats:
+        return moments
+
+    def inverse(self, values: Floats) -> Floats:
+        """Undo `forward`, without decreasing outside its range."""
+        return values
+
+    def error(self, values: Floats, errors: Floats) -> Floats:
+        """Return the standard errors of these values of g, given those of the moment."""
+        return errors
+
+    def derivatives(self, values: Floats) -> tuple[Floats | float, Floats | float]:
+        """Return g' and g'' where g has these values."""
+        return 1.0, 0.0
+
+    def jackknife_factor(self, n: int) -> float | None:
+        """Return the jackknife's standard error over the formula's, if that is a constant."""
+        return None
+
+    @abstractmethod
+    def expansion(self, samples: Samples) -> Expansion: ...
+
+    def influence(self, samples: Samples) -> Floats:
+        return self.expansion(samples).effects
+
+    @property
+    def form(self) -> Callable[[Samples], SmoothForm] | None:  # type: ignore[override]
+        """With `ddof` it depends on the number of rows, and not on their means alone."""
+        return None if self.ddof else self._form
+
+    def _form(self, samples: Samples) -> SmoothForm:
+        tables = (product_tables(samples.values[:, :, None], 2),)
+        return _MomentForm(tables, self, mean_of(samples.values))
+
+
+def as_moment(estimator: Estimator) -> OfMoment | None:
+    return estimator if isinstance(estimator, OfMoment) else None
 
 
 @part
 @dataclass(frozen=True, kw_only=True)
-class Mean(UnivariateEstimand):
+class Mean(OfMoment):
     """The mean."""
 
-    seconds_per_number = COMPILED_SECONDS
-    is_smooth = True
+    target = "mean"
 
     def of_distribution(self, population: Univariate) -> float:
         return population.true_mean()
 
     def rate(self, population: Population) -> float:
-        if isinstance(population, Univariate) and not population.has_moment(2):
+        if not population.has_moment(2):
             raise NotApplicableError(f"{population.name} has no variance, and the rate 1/2 fails")
         return 0.5
 
-    def statistic(self, samples: Samples) -> Floats:
+    def estimate(self, samples: Samples) -> Floats:
         return mean_of(samples.values)
 
-    def standard_error(self, samples: Samples) -> Floats:
+    def se(self, samples: Samples) -> Floats:
         (n,) = samples.sizes
         return np.asarray(np.sqrt(np.mean(deviations(samples.values) ** 2, axis=1) / (n - 1)))
+
+    def linear_fit(self, samples: Samples) -> LinearFit:
+        return LinearFit.of(([], [1.0]), samples.values)
 
     def jackknife_factor(self, n: int) -> float:
         return 1.0
 
     def jackknife(self, samples: Samples) -> Floats:
         (n,) = samples.sizes
-        return self.statistic(samples)[:, None] - deviations(samples.values) / (n - 1)
+        return self.estimate(samples)[:, None] - deviations(samples.values) / (n - 1)
 
     def weighted(self, samples: Samples, weights: Floats) -> Floats:
         shift = np.sum(weights * deviations(samples.values)[:, None], axis=2)
-        return np.asarray(self.statistic(samples)[:, None] + shift)
+        return np.asarray(self.estimate(samples)[:, None] + shift)
 
     def expansion(self, samples: Samples) -> Expansion:
         zeros = np.zeros(len(samples))
         return Expansion(deviations(samples.values) / samples.sizes[0], zeros, zeros)
 
-    def compiled(self, resamples: AnyResamples, with_errors: bool = False) -> Replicates:
+    def kernel(self, resamples: AnyResamples, with_errors: bool = False) -> Replicates:
         if isinstance(resamples, Indexed | Deferred):
             return Replicates(*resampled_means(resamples.source.values, resamples.indices[0]))
         values = resamples.as_samples().values
@@ -91,11 +145,10 @@ class Mean(UnivariateEstimand):
 
 @part
 @dataclass(frozen=True, kw_only=True)
-class Variance(UnivariateEstimand):
+class Variance(OfMoment):
     """The variance, estimated with divisor n - `ddof`."""
 
-    seconds_per_number = COMPILED_SECONDS
-    is_smooth = True
+    is_spread = True
     valid_range = 0.0, math.inf
 
     ddof: Ddof = 0
@@ -117,11 +170,11 @@ class Variance(UnivariateEstimand):
             raise NotApplicableError("two equally likely values make the rate 1/2 fail")
         return 0.5
 
-    def statistic(self, samples: Samples) -> Floats:
+    def estimate(self, samples: Samples) -> Floats:
         squares = deviations(samples.values) ** 2
         return np.asarray(squares.mean(axis=1) * self._inflation(*samples.sizes))
 
-    def standard_error(self, samples: Samples) -> Floats:
+    def se(self, samples: Samples) -> Floats:
         (n,) = samples.sizes
         spread = np.mean(deviations(deviations(samples.values) ** 2) ** 2, axis=1)
         return np.asarray(np.sqrt(spread / n) * self._inflation(n))
@@ -153,7 +206,7 @@ class Variance(UnivariateEstimand):
         plug_in = Expansion(effects, -np.mean(centred**2, axis=1) / n, -(mean_shift**2) / sigma)
         return plug_in.mapped(self._inflation(n), 0.0)
 
-    def compiled(self, resamples: AnyResamples, with_errors: bool = False) -> Replicates:
+    def kernel(self, resamples: AnyResamples, with_errors: bool = False) -> Replicates:
         if isinstance(resamples, Indexed | Deferred):
             (draws,) = resamples.indices
             n = draws.n if isinstance(draws, Undrawn) else draws.shape[2]
@@ -169,39 +222,21 @@ class Variance(UnivariateEstimand):
         return Replicates(variances, errors)
 
 
-class FunctionOfMoment(UnivariateEstimand):
-    """A smooth, increasing function g of the mean or the variance, by the delta method."""
-
-    seconds_per_number = COMPILED_SECONDS
-    is_smooth = True
+class FunctionOfMoment(OfMoment):
+    """All follows from the moment, by the delta method."""
 
     @property
     @abstractmethod
     def moment(self) -> Mean | Variance: ...
 
-    @abstractmethod
-    def forward(self, moments: Floats) -> Floats: ...
-
-    @abstractmethod
-    def inverse(self, values: Floats) -> Floats:
-        """Undo `forward`, without decreasing outside its range."""
-
-    @abstractmethod
-    def error(self, values: Floats, errors: Floats) -> Floats:
-        """Return the standard errors of these values of g, given those of the moment."""
-
-    @abstractmethod
-    def derivatives(self, values: Floats) -> tuple[Floats, Floats]:
-        """Return g' and g'' where g has these values."""
-
     def rate(self, population: Population) -> float:
         return self.moment.rate(population)
 
-    def statistic(self, samples: Samples) -> Floats:
-        return self.forward(self.moment.statistic(samples))
+    def estimate(self, samples: Samples) -> Floats:
+        return self.forward(self.moment.estimate(samples))
 
-    def standard_error(self, samples: Samples) -> Floats:
-        return self.error(self.statistic(samples), self.moment.standard_error(samples))
+    def se(self, samples: Samples) -> Floats:
+        return self.error(self.estimate(samples), self.moment.se(samples))
 
     def jackknife(self, samples: Samples) -> Floats:
         return self.forward(self.moment.jackknife(samples))
@@ -210,20 +245,13 @@ class FunctionOfMoment(UnivariateEstimand):
         return self.forward(self.moment.weighted(samples, weights))
 
     def expansion(self, samples: Samples) -> Expansion:
-        return self.moment.expansion(samples).mapped(*self.derivatives(self.statistic(samples)))
+        return self.moment.expansion(samples).mapped(*self.derivatives(self.estimate(samples)))
 
-    def compiled(self, resamples: AnyResamples, with_errors: bool = False) -> Replicates:
-        moments, errors = self.moment.compiled(resamples)
+    def kernel(self, resamples: AnyResamples, with_errors: bool = False) -> Replicates:
+        moments, errors = self.moment.kernel(resamples)
         assert errors is not None
         values = self.forward(moments)
         return Replicates(values, self.error(values, errors))
-
-
-def moment_of(estimand: Estimand) -> Mean | Variance | None:
-    """Return the mean or variance that an estimand is, or is a function of."""
-    if isinstance(estimand, FunctionOfMoment):
-        return estimand.moment
-    return estimand if isinstance(estimand, Mean | Variance) else None
 
 
 @part
@@ -255,6 +283,7 @@ class ExpMean(FunctionOfMoment):
 class Sd(FunctionOfMoment):
     """The standard deviation, estimated with divisor n - `ddof`."""
 
+    is_spread = True
     valid_range = 0.0, math.inf
 
     ddof: Ddof = 0

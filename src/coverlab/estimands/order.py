@@ -8,13 +8,13 @@ from typing import Annotated, Literal
 import numpy as np
 from pydantic import Field
 
-from coverlab.core.arrays import Floats, whole_part
+from coverlab.core.arrays import Floats, deviations, mean_of, whole_part
 from coverlab.core.options import Share
 from coverlab.core.parts import part
-from coverlab.core.samples import Indexed, Samples
+from coverlab.core.samples import AnyResamples, Indexed, Replicates, Samples
 from coverlab.errors import NotApplicableError
-from coverlab.estimands.base import COMPILED_SECONDS, AnyResamples, Replicates, UnivariateEstimand
-from coverlab.estimands.moments import Mean, deviations, mean_of
+from coverlab.estimands.base import COMPILED_SECONDS, UnivariateEstimand
+from coverlab.estimands.moments import Mean
 from coverlab.kernels.order import resampled_order_statistics, resampled_trimmed_means
 from coverlab.kernels.written import weighted_quantiles, weighted_trimmed_means
 from coverlab.populations.base import Population, Univariate
@@ -42,7 +42,6 @@ class OrderEstimand(UnivariateEstimand):
     """A quantile that lies between two neighbouring order statistics."""
 
     seconds_per_number = COMPILED_SECONDS
-    takes_weights = True
 
     @property
     @abstractmethod
@@ -61,18 +60,18 @@ class OrderEstimand(UnivariateEstimand):
         return population.true_quantile(self.share)
 
     def rate(self, population: Population) -> float:
-        if isinstance(population, Univariate) and not population.is_regular_at(self.share):
+        if not population.is_regular_at(self.share):
             raise NotApplicableError(
                 f"{population.name} has no positive, finite density at its {self.name}, "
                 "and the usual rate fails"
             )
         return 0.5 if self.share < 1 else 1.0
 
-    def reweighted(self, samples: Samples, weights: Floats) -> Floats:
+    def weighted(self, samples: Samples, weights: Floats) -> Floats:
         order = np.argsort(samples.values, axis=1, kind="stable")
         return weighted_quantiles(samples.values, order, weights, self.share)
 
-    def statistic(self, samples: Samples) -> Floats:
+    def estimate(self, samples: Samples) -> Floats:
         place, weight = self.position(*samples.sizes)
         ordered = np.sort(samples.values, axis=1)
         return _between(ordered[:, place], ordered[:, place + (weight > 0)], weight)
@@ -87,7 +86,7 @@ class OrderEstimand(UnivariateEstimand):
 
         return _between(without_each(place), without_each(place + (weight > 0)), weight)
 
-    def compiled(self, resamples: AnyResamples, with_errors: bool = False) -> Replicates | None:
+    def kernel(self, resamples: AnyResamples, with_errors: bool = False) -> Replicates | None:
         if not isinstance(resamples, Indexed) or _is_sparse(resamples):
             return None
         (indices,) = resamples.indices
@@ -153,7 +152,6 @@ class TrimmedMean(UnivariateEstimand):
     """The mean without the share `trim` of each tail, which is floor(n × trim) values."""
 
     seconds_per_number = COMPILED_SECONDS
-    has_formula = has_influence = takes_weights = True
 
     trim: Annotated[float, Field(ge=0, lt=0.5)] = 0.1
 
@@ -167,7 +165,7 @@ class TrimmedMean(UnivariateEstimand):
     def rate(self, population: Population) -> float:
         return 0.5 if self.trim else Mean().rate(population)
 
-    def reweighted(self, samples: Samples, weights: Floats) -> Floats:
+    def weighted(self, samples: Samples, weights: Floats) -> Floats:
         (n,), order = samples.sizes, np.argsort(samples.values, axis=1, kind="stable")
         return weighted_trimmed_means(samples.values, order, weights, self.cut(n) / n)
 
@@ -177,12 +175,12 @@ class TrimmedMean(UnivariateEstimand):
         winsorised = np.clip(samples.values, ordered[:, [cut]], ordered[:, [n - 1 - cut]])
         return deviations(winsorised) / (n - 2 * cut)
 
-    def statistic(self, samples: Samples) -> Floats:
+    def estimate(self, samples: Samples) -> Floats:
         (n,) = samples.sizes
         cut = self.cut(n)
         return mean_of(np.sort(samples.values, axis=1)[:, cut : n - cut])
 
-    def standard_error(self, samples: Samples) -> Floats:
+    def se(self, samples: Samples) -> Floats:
         """The influence function is the winsorised value over the share that is kept."""
         (n,) = samples.sizes
         cut, ordered = self.cut(n), np.sort(samples.values, axis=1)
@@ -198,7 +196,7 @@ class TrimmedMean(UnivariateEstimand):
         mean = mean_of(window)[:, None]
         return np.asarray(mean - (dropped - mean) / (window.shape[1] - 1))
 
-    def compiled(self, resamples: AnyResamples, with_errors: bool = False) -> Replicates | None:
+    def kernel(self, resamples: AnyResamples, with_errors: bool = False) -> Replicates | None:
         if not isinstance(resamples, Indexed) or _is_sparse(resamples):
             return None
         (indices,) = resamples.indices

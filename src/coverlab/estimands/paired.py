@@ -1,7 +1,7 @@
-"""The correlation, and the ratio of two means."""
+"""Estimands of pairs: the mean difference, the correlation, and the ratio of two means."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import ClassVar
 
 import numpy as np
@@ -10,14 +10,44 @@ from coverlab.core.arrays import Floats
 from coverlab.core.parts import part
 from coverlab.core.samples import Samples, Shape
 from coverlab.errors import NotApplicableError
-from coverlab.estimands.columns import RowEstimand, needs_pair, products_of
+from coverlab.estimands.columns import (
+    RowEstimand,
+    check_distinct,
+    checked_width,
+    needs_pair,
+    numeric_positions,
+    products_of,
+)
+from coverlab.estimands.design import ColumnList, Selector
 from coverlab.estimands.differences import check_two_groups, group_truths
+from coverlab.estimands.forms import Means, SmoothForm
 from coverlab.estimands.moments import Mean
-from coverlab.estimands.smooth import Means, SmoothEstimand, SmoothForm
+from coverlab.estimands.smooth import SmoothEstimand
 from coverlab.kernels.sums import correlations
 from coverlab.populations.base import Population
 
 _ZERO = 1e-13  # a mean this small beside the mean absolute value is 0
+
+
+@part
+@dataclass(frozen=True, kw_only=True)
+class PairedDifference(Mean):
+    """The mean of the first variable minus the second. It takes every method for a mean."""
+
+    shapes = (Shape.ROWS,)
+
+    column: None = field(default=None, init=False, kw_only=False)
+    columns: ColumnList | None = None
+
+    def __post_init__(self) -> None:
+        check_distinct(self.columns)
+
+    def selection(self, example: Samples) -> Selector | None:
+        if example.shape is not Shape.ROWS:
+            return None
+        positions = numeric_positions(self.columns, example)
+        needs_pair(checked_width(positions))
+        return Selector(positions, is_difference=True)
 
 
 class _CorrelationForm(SmoothForm):
@@ -72,7 +102,7 @@ class Ratio(RowEstimand, SmoothEstimand):
     """The mean of the first variable, or group, over the mean of the second."""
 
     shapes: ClassVar[tuple[Shape, ...]] = (Shape.ROWS, Shape.GROUPS)
-    moment: ClassVar[int] = 2
+    finite_moment: ClassVar[int] = 2
     relation = "over"
 
     def check(self, population: Population, n: int) -> None:

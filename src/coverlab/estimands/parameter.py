@@ -4,19 +4,16 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
-import numpy as np
-
-from coverlab.core.arrays import Floats
 from coverlab.core.options import options_of
 from coverlab.core.parts import Definition, mark
-from coverlab.core.samples import Samples
+from coverlab.core.samples import Shape
 from coverlab.estimands.base import Estimand
-from coverlab.populations.base import Population
 
 
 @dataclass(frozen=True, kw_only=True)
 class Parameter(Estimand):
-    has_estimator: ClassVar[bool] = False
+    shapes = tuple(Shape)
+    reads_samples = False
 
     value: float | None
     label: str = "parameter"
@@ -27,15 +24,6 @@ class Parameter(Estimand):
 
     def labelled(self, label: str) -> "Parameter":
         return replace(self, label=label)
-
-    def check(self, population: Population, n: int) -> None:
-        """Any sample will do."""
-
-    def statistic(self, samples: Samples) -> Floats:
-        return np.full(len(samples), np.nan)
-
-    def truth(self, population: Population) -> None:
-        return None
 
 
 @dataclass(frozen=True, kw_only=True)

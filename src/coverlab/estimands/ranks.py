@@ -6,15 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtr
 
-from coverlab.core.arrays import Floats, Indices
+from coverlab.core.arrays import Floats, Indices, deviations
 from coverlab.core.parts import part
-from coverlab.core.samples import Indexed, Samples, in_order
+from coverlab.core.samples import AnyResamples, Indexed, Replicates, Samples, in_order
 from coverlab.errors import NotApplicableError
-from coverlab.estimands.base import COMPILED_SECONDS, AnyResamples, Replicates
+from coverlab.estimands.base import COMPILED_SECONDS, ScalarEstimand
 from coverlab.estimands.columns import RowEstimand, needs_pair
 from coverlab.estimands.differences import TwoGroups
 from coverlab.estimands.expansion import Expansion, equal_weights, least_favourable, sigma_of
-from coverlab.estimands.moments import deviations
 from coverlab.kernels.ranks import (
     concordances_below,
     dense_ranks,
@@ -27,7 +26,6 @@ from coverlab.populations.classic import Normal
 from coverlab.populations.data import FiniteColumn
 from coverlab.populations.distribution import Distribution
 from coverlab.populations.mixture import Mixture
-from coverlab.populations.rows import Multivariate
 
 _TAIL = 1e-16  # of a discrete distribution, which a sum leaves out
 _MOST_ATOMS = 10**6
@@ -43,7 +41,6 @@ class Auc(TwoGroups):
     """The chance that a value of the first group exceeds one of the second, ties counting half."""
 
     seconds_per_number = COMPILED_SECONDS
-    is_smooth = True
     valid_range = 0.0, 1.0
     relation = "above"
 
@@ -55,7 +52,7 @@ class Auc(TwoGroups):
         ranks, m = dense_ranks(np.concatenate(samples.groups, axis=1)), samples.sizes[0]
         return ranks[:, :m].copy(), ranks[:, m:].copy()
 
-    def compiled(self, resamples: AnyResamples, with_errors: bool = False) -> Replicates | None:
+    def kernel(self, resamples: AnyResamples, with_errors: bool = False) -> Replicates | None:
         if not isinstance(resamples, Indexed):
             return None
         first, second = map(np.ascontiguousarray, resamples.indices)
@@ -65,10 +62,10 @@ class Auc(TwoGroups):
         first, second = map(in_order, samples.groups)
         return resampled_auc(self._ranks(samples), (first, second))[:, :, 0]
 
-    def statistic(self, samples: Samples) -> Floats:
+    def estimate(self, samples: Samples) -> Floats:
         return np.asarray(self._with_error(samples)[0])
 
-    def standard_error(self, samples: Samples) -> Floats:
+    def se(self, samples: Samples) -> Floats:
         """That of DeLong, DeLong and Clarke-Pearson (1988)."""
         return np.asarray(self._with_error(samples)[1])
 
@@ -85,7 +82,7 @@ class Auc(TwoGroups):
 
     def jackknife(self, samples: Samples) -> Floats:
         change = self.influence(samples) / (1 - equal_weights(samples))
-        return np.asarray(self.statistic(samples)[:, None] - change)
+        return np.asarray(self.estimate(samples)[:, None] - change)
 
     def expansion(self, samples: Samples) -> Expansion:
         """It is linear in each group's weights, so only their product curves it."""
@@ -103,7 +100,7 @@ def _chance_above(first: Population, second: Population) -> float | None:
     if isinstance(first, Mixture):
         chances = [_chance_above(each, second) for each in first.of]
         return None if None in chances else float(np.sum(first.shares * np.array(chances)))
-    if (atoms := _atoms(first)) and isinstance(second, Univariate):
+    if atoms := _atoms(first):
         values, chances_of = atoms
         # SciPy's discrete cdf is right at the number just below an atom.
         up_to, before = second.true_cdf(values), second.true_cdf(np.nextafter(values, -np.inf))
@@ -149,11 +146,10 @@ def _integral(first: Distribution, second: Distribution) -> float:
 
 @part
 @dataclass(frozen=True, kw_only=True)
-class Spearman(RowEstimand):
+class Spearman(RowEstimand, ScalarEstimand):
     """Spearman's correlation: Pearson's, of the midranks."""
 
     seconds_per_number = COMPILED_SECONDS
-    takes_weights = True
     valid_range = -1.0, 1.0
     fails_where = "a variable is constant"
 
@@ -166,7 +162,7 @@ class Spearman(RowEstimand):
         return 0.5
 
     def truth(self, population: Population) -> float | None:
-        if not (isinstance(population, Multivariate) and population.has_normal_rows):
+        if not population.has_normal_rows:
             return None
         return self.of_covariance(
             population,
@@ -177,19 +173,19 @@ class Spearman(RowEstimand):
         rows = self.rows(samples)
         return dense_ranks(rows[:, :, 0]), dense_ranks(rows[:, :, 1])
 
-    def compiled(self, resamples: AnyResamples, with_errors: bool = False) -> Replicates | None:
+    def kernel(self, resamples: AnyResamples, with_errors: bool = False) -> Replicates | None:
         if not isinstance(resamples, Indexed):
             return None
         indices = np.ascontiguousarray(resamples.indices[0])
         return Replicates(resampled_spearman(*self._ranks(resamples.source), indices))
 
-    def statistic(self, samples: Samples) -> Floats:
+    def estimate(self, samples: Samples) -> Floats:
         return resampled_spearman(*self._ranks(samples), in_order(samples.values))[:, 0]
 
-    def reweighted(self, samples: Samples, weights: Floats) -> Floats:
+    def weighted(self, samples: Samples, weights: Floats) -> Floats:
         u, v = (_below(x, weights, x, x.shape[1]) - 0.5 for x in self._ranks(samples))
         uu, uv, vv = (np.sum(weights * each, axis=2) for each in (u * u, u * v, v * v))
-        return np.asarray(uv / np.sqrt(uu * vv) + 0 * self.statistic(samples)[:, None])
+        return np.asarray(uv / np.sqrt(uu * vv) + 0 * self.estimate(samples)[:, None])
 
     def jackknife(self, samples: Samples) -> Floats:
         """Leaving out a row moves each centred midrank by half a step toward that row's."""

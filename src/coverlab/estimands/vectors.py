@@ -2,7 +2,7 @@
 
 import inspect
 from abc import abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Annotated, Any, ClassVar
@@ -19,8 +19,9 @@ from coverlab.core.samples import Indexed, Resamples, Samples, Shape
 from coverlab.errors import NotApplicableError
 from coverlab.estimands.base import COMPILED_SECONDS, Estimand
 from coverlab.estimands.coefficients import Coefficient
-from coverlab.estimands.curves import CurveValue
-from coverlab.estimands.least_squares import LeastSquares
+from coverlab.estimands.curves import CurveValue, LocalFit
+from coverlab.estimands.least_squares import RegressionEstimand
+from coverlab.estimands.setting import Setting
 from coverlab.kernels.counted import resampled_loess
 from coverlab.populations.base import Population, Univariate
 
@@ -31,7 +32,6 @@ _CDF_SHARES = np.arange(1, 20) / 20
 class VectorEstimand(Estimand):
     """It has no one estimate or true value. Its `components` have."""
 
-    has_estimator: ClassVar[bool] = False
     is_scalar: ClassVar[bool] = False
 
     @property
@@ -39,27 +39,34 @@ class VectorEstimand(Estimand):
     def at(self) -> Floats:
         """Where each component stands: its x, or else its number."""
 
-    def statistic(self, samples: Samples) -> Floats:
-        return np.full(len(samples), np.nan)
+    @property
+    def components(self) -> Sequence[Estimand]:
+        return ()
 
-    def truth(self, population: Population) -> None:
+    @property
+    def regression(self) -> RegressionEstimand | None:
+        """The fit that all its components are read from, if there is one."""
         return None
 
     def values(self, samples: Samples) -> Floats:
         """Return (samples, components) estimates."""
-        return self.stacked(lambda each: each.statistic(samples))
+        return self.stacked(lambda each: each.estimator.estimate(samples))
 
     def stacked(self, of: Callable[[Any], Floats]) -> Floats:
         """Put something that is linear in a component, for each of them, on the second axis."""
         return np.stack([of(each) for each in self.components], axis=1)
 
-    def truths(self, population: Population) -> Floats | None:
-        known = [each.exact_truth(population) for each in self.components]
+    def truths(self, setting: Setting) -> Floats | None:
+        known = [setting.with_estimand(each).exact_truth() for each in self.components]
         return None if None in known else np.array(known)
 
     def jointly(self, resamples: Resamples) -> Floats | None:
         """Return (samples, components, resamples) replicates, if that beats taking each in turn."""
         return None
+
+
+def as_vector(estimand: Estimand) -> VectorEstimand | None:
+    return estimand if isinstance(estimand, VectorEstimand) else None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -68,10 +75,14 @@ class Fitted(VectorEstimand):
 
     shapes: ClassVar[tuple[Shape, ...]] = (Shape.ROWS,)
 
-    first: LeastSquares
+    first: RegressionEstimand
 
-    def bound(self, example: Samples) -> Estimand:
-        first: Any = self.first.bound(example)
+    @property
+    def regression(self) -> RegressionEstimand:
+        return self.first
+
+    def bind(self, example: Samples) -> Estimand:
+        first: Any = self.first.bind(example)
         return replace(self, first=first)
 
     def check(self, population: Population, n: int) -> None:
@@ -84,7 +95,7 @@ class Fitted(VectorEstimand):
 
     def sensitivities(self, samples: Samples) -> Floats:
         """Return (samples, components, observations): the derivatives in each response."""
-        return self.stacked(lambda each: each.sensitivity(samples))
+        return self.stacked(lambda each: each.estimator.sensitivity(samples))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -109,7 +120,7 @@ class Curve(Fitted):
     def stacked(self, of: Callable[[Any], Floats]) -> Floats:
         """A polynomial's values at a few points give all the others, by Lagrange's formula."""
         count = self.first.degree + 1
-        if not self.first.is_least_squares or len(set(self.points)) <= count:
+        if self.first.fit != "polynomial" or len(set(self.points)) <= count:
             return super().stacked(of)
         nodes = self.at.min() + np.ptp(self.at) * (chebpts2(count) + 1) / 2
         terms = []
@@ -122,9 +133,9 @@ class Curve(Fitted):
         return replace(self, first=self.first.oversmoothed(factor))
 
     def values(self, samples: Samples) -> Floats:
-        if self.first.is_least_squares:
+        if self.first.fit == "polynomial":
             return super().values(samples)
-        return self.first.local_values(samples, self.at[None])
+        return LocalFit(self.first).local_values(samples, self.at[None])
 
     def jointly(self, resamples: Resamples) -> Floats | None:
         if self.first.fit != "loess" or not isinstance(resamples, Indexed):
@@ -153,7 +164,7 @@ class Coefficients(Fitted):
     def components(self) -> tuple[Coefficient, ...]:
         return tuple(replace(self.first, term=term) for term in range(self.count))
 
-    def as_vector(self, population: Population, samples: Samples) -> Estimand:
+    def adapted(self, population: Population, samples: Samples, as_vector: bool) -> Estimand:
         self.check(population, samples.sizes[0])
         return replace(self, count=len(self.first.terms(samples)))
 
@@ -166,16 +177,11 @@ class Cdf(VectorEstimand):
     points: tuple[float, ...] = ()  # at which it is reported
 
     @property
-    def part_options(self) -> Mapping[str, Any]:
-        return {}
-
-    @property
     def at(self) -> Floats:
         return np.array(self.points)
 
-    def as_vector(self, population: Population, samples: Samples) -> Estimand:
+    def adapted(self, population: Population, samples: Samples, as_vector: bool) -> Estimand:
         """It is reported at 19 true quantiles, or on a user's data at each value."""
-        self.check(population, samples.sizes[0])
         if isinstance(population, Univariate) and population.true_cdf(np.zeros(1)) is not None:
             return Cdf(tuple(np.unique([population.true_quantile(p) for p in _CDF_SHARES])))
         return Cdf(tuple(np.unique(samples.values[0])))
@@ -192,11 +198,11 @@ class Cdf(VectorEstimand):
         steps = np.where(is_last, np.arange(samples.sizes[0] + 1) / samples.sizes[0], 1)
         return np.minimum.accumulate(steps[:, ::-1], axis=1)[:, ::-1]
 
-    def truths(self, population: Population) -> Floats:
-        found = population.true_cdf(self.at) if isinstance(population, Univariate) else None
-        if found is None:
+    def truths(self, setting: Setting) -> Floats:
+        population = setting.population
+        if (values := population.true_cdf(self.at)) is None:
             raise ValueError(f"a cdf needs a named distribution, and {population.name} is none.")
-        return found
+        return values
 
     def jointly(self, resamples: Resamples) -> Floats:
         drawn = resamples.as_samples().values.reshape(*resamples.shape, -1)

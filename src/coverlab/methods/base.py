@@ -1,10 +1,9 @@
 """A method, which is a rule with its options and scheme, and the decorator that declares one."""
 
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
-from types import UnionType
 from typing import Any, ClassVar, Literal, Self, TypeVar, overload
 
 import numpy as np
@@ -13,11 +12,10 @@ from coverlab.core.arrays import Floats
 from coverlab.core.options import Option, Resamples, options_of
 from coverlab.core.parts import Definition, Part, mark
 from coverlab.errors import NotApplicableError
-from coverlab.estimands.base import Estimand
-from coverlab.estimands.reduced import Reduced
+from coverlab.estimands.setting import Setting
 from coverlab.methods.fit import guarded_limits
 from coverlab.methods.limits import Intervals, Limits, checked
-from coverlab.schemes.base import Need, Scheme, Setting
+from coverlab.schemes.base import Need, Scheme
 from coverlab.schemes.iid import Iid
 from coverlab.trials.ranks import fewest_resamples
 from coverlab.trials.trials import SharedTrials, Trials
@@ -68,6 +66,7 @@ class Method(Part):
     scheme: Scheme
     resamples: int | None  # None until the study gives its default
     user_code: UserFunction | None
+    selects: bool = False  # whether it sees only the variable that the design takes from rows
 
     @property
     def name(self) -> str:
@@ -96,34 +95,36 @@ class Method(Part):
     def prepare(self, setting: Setting, resamples: int) -> Self:
         """Fill in the options that follow from the setting, or raise NotApplicableError."""
         self.check(setting)
-        setting = setting.reduced if self._reduces(setting.estimand) else setting
+        selects = self._selects(setting)
+        setting = setting.selected if selects else setting
         self.scheme.require(*self.rule.needs)
         changes = self._options_from(setting)
         options = self.options | dict(changes or {})
         code = self.user_code
         return replace(
             self,
+            selects=selects,
             options=options,
             scheme=self.scheme_for(setting),
             resamples=(self.resamples or resamples) if self.rule.resampling else None,
             user_code=replace(code, options=options) if changes and code else code,
         )
 
-    def _reduces(self, estimand: Estimand) -> bool:
+    def _selects(self, setting: Setting) -> bool:
         """Whether to see only the variable that an estimand takes, so that its own rules apply."""
         needs_rows = (
-            estimand.user_functions
+            setting.estimand.user_functions
             or self.user_functions
             or self.rule.takes_units
             or self.scheme.takes_units
         )
-        return isinstance(estimand, Reduced) and not needs_rows
+        return bool(setting.design.select) and not needs_rows
 
     def check(self, setting: Setting) -> None:
         setting.require_scalar() if self.user_code else setting.require_estimator()
 
     def scheme_for(self, setting: Setting) -> Scheme:
-        prepare = self.scheme.prepare_for_pivots if self.rule.studentized else self.scheme.prepare
+        prepare = self.scheme.bind_for_pivots if self.rule.studentized else self.scheme.bind
         return prepare(setting)
 
     def _options_from(self, setting: Setting) -> Mapping[str, Any] | None:
@@ -135,7 +136,7 @@ class Method(Part):
         return found
 
     def trials(self, shared: SharedTrials) -> Trials:
-        shared = shared.reduced if self._reduces(shared.batch.estimand) else shared
+        shared = shared.selected if self.selects else shared
         return shared.using(self.scheme, self.resamples or 0)
 
     def intervals(self, trials: Trials, level: float) -> Intervals:
@@ -144,7 +145,7 @@ class Method(Part):
         else:
             limits = Limits(*self.rule.function(trials, level, **self.options))
         remarks = {"the sample is constant": trials.batch.constant}
-        if trials.estimand.has_estimator:
+        if trials.setting.estimator:
             remarks = {
                 "the estimator has no value on the sample": np.isnan(trials.estimate)
             } | remarks
@@ -210,11 +211,11 @@ def raw_method(
     return lambda rule: defined(sort, Rule(rule, batched=True, **traits), resamples, is_raw=True)
 
 
-def only_for(estimands: type | UnionType, description: str) -> Callable[[Setting], None]:
+def only_for(targets: Collection[str], description: str) -> Callable[[Setting], None]:
     """Return a `prepare` that refuses all other estimands."""
 
     def check(setting: Setting) -> None:
-        if not isinstance(setting.estimand, estimands):
+        if setting.target not in targets:
             raise NotApplicableError(f"it is an interval for {description}")
 
     return check

@@ -6,9 +6,10 @@ from scipy.special import ndtr, ndtri
 from coverlab.core.arrays import EPSILON, Floats
 from coverlab.errors import NotApplicableError
 from coverlab.estimands.expansion import equal_weights, least_favourable
+from coverlab.estimands.setting import Setting
 from coverlab.methods.base import Facts, raw_method
 from coverlab.methods.limits import AT_LAST_REPLICATE, Limits
-from coverlab.schemes.base import Need, Setting
+from coverlab.schemes.base import Need
 from coverlab.trials.batch import acceleration_of
 from coverlab.trials.trials import Trials
 
@@ -69,7 +70,7 @@ def _adjusted(z0: Floats, zt: Floats, a: Floats, z: float) -> Floats:
 
 
 def _needs_smoothness(setting: Setting) -> None:
-    if not setting.estimand.is_smooth:
+    if not setting.require_estimator().expansion:
         name = setting.estimand.name
         raise NotApplicableError(f"it needs a smooth weighted form, and {name} has none")
 
@@ -84,6 +85,7 @@ def abc(trials: Trials, level: float) -> Limits:
 
     This is the nonparametric form, `abcnon` in R, with z0 = Φ⁻¹(2Φ(a)Φ(-γ)).
     """
+    assert trials.estimator.weighted
     expansion = trials.batch.expansion
     sigma, a = expansion.sigma, acceleration_of(expansion.effects)
     gamma = expansion.bias / sigma - expansion.curvature
@@ -91,7 +93,7 @@ def abc(trials: Trials, level: float) -> Limits:
     w = z0[:, None] + ndtri((1 - level) / 2) * np.array([1, -1])
     steps = w / np.maximum(1 - a[:, None] * w, 0) ** 2  # as in BCa, infinite past the pole
     moves = steps[:, :, None] * least_favourable(expansion.effects)[:, None]
-    ends = trials.estimand.weighted(trials.samples, equal_weights(trials.samples) * (1 + moves))
+    ends = trials.estimator.weighted(trials.samples, equal_weights(trials.samples) * (1 + moves))
     lower, upper = np.where(sigma[:, None] == 0, trials.estimate[:, None], ends).T
     undefined = ~np.isfinite(z0) & (sigma > 0)
     notes = {

@@ -23,17 +23,17 @@ from scipy.special import betainc, gammaln, xlogy
 from coverlab.core.arrays import Floats, Ints, whole_part
 from coverlab.core.options import InnerResamples
 from coverlab.core.samples import Indexed
-from coverlab.estimands.base import Estimand
-from coverlab.estimands.differences import MeanDifference
-from coverlab.estimands.moments import FunctionOfMoment, Mean, Variance, moment_of
+from coverlab.estimands.estimator import Estimator
+from coverlab.estimands.moments import as_moment
 from coverlab.estimands.order import OrderEstimand
 from coverlab.estimands.paired import Correlation
+from coverlab.estimands.setting import Setting
 from coverlab.kernels import inner as kernels
 from coverlab.kernels.inner import chances_below, first_partners
 from coverlab.kernels.selection import count_numbers, select_ends
 from coverlab.methods.base import Facts, raw_method
 from coverlab.methods.limits import AT_LAST_REPLICATE, Limits
-from coverlab.schemes.base import Need, Scheme, Setting
+from coverlab.schemes.base import Need, Scheme
 from coverlab.trials.ranks import Ranked
 from coverlab.trials.trials import Resampling, Tile, Trials
 
@@ -50,7 +50,7 @@ def simulated_shares(trials: Trials, inner: int, depth: int) -> Floats:
     shares, sort_keys = np.full(trials.replicates.shape, np.nan), _sort_keys(trials)
     ties = trials.raw_centre[:, None] + trials.tolerance[:, None] * np.array([-1, 1])
     is_small = max(trials.samples.sizes) <= kernels.LARGEST_MOMENT_SAMPLE
-    has_kernel = Need.IID in trials.scheme.offers and _kernel_for(trials.estimand) is not None
+    has_kernel = Need.IID in trials.scheme.offers and _kernel_for(trials.estimator) is not None
     runner = _in_one_kernel if is_small and has_kernel else _in_stages
 
     def of_tile(tile: Tile) -> Floats:
@@ -88,7 +88,9 @@ def _in_stages(trials: Trials, tile: Tile, inner: int, ties: Floats) -> Run:
     """For any estimand and scheme: all running loops take a stage, then the settled ones stop."""
     nested = trials.resampling().within(tile, trials.streams("double"), inner)
     samples = nested.scheme.fit(nested.samples)
-    signs = trials.estimand.orientation(nested.samples, trials.samples[tile.rows])[:, None]
+    signs = np.ones((len(samples), 1))
+    if orientation := trials.estimator.orientation:
+        signs = orientation(nested.samples, trials.samples[tile.rows])[:, None]
 
     def run(chosen: Ints, fences: Floats) -> Floats:
         rows, halves = chosen // len(tile.span), np.zeros((len(chosen), 2), np.int64)
@@ -96,7 +98,7 @@ def _in_stages(trials: Trials, tile: Tile, inner: int, ties: Floats) -> Run:
         while running.size and done < inner:
             span, some = nested.span[done : done + max(done // 2, _SHORTEST_STAGE)], chosen[running]
             stage = Resampling(samples[some], nested.scheme, nested.streams[some], span)
-            values, done = stage.replicates(trials.estimand).values * signs[some], span.stop
+            values, done = stage.replicates(trials.estimator).values * signs[some], span.stop
             running = kernels.add_halves(
                 values, running, own_ties, own_fences, inner - done, halves
             )
@@ -105,30 +107,25 @@ def _in_stages(trials: Trials, tile: Tile, inner: int, ties: Floats) -> Run:
     return run
 
 
-def _kernel_for(estimand: Estimand) -> int | None:
-    """Return the kind of compiled inner loop that serves an estimand, if one does."""
-    kinds = {
-        Mean: kernels.MEAN,
-        Variance: kernels.VARIANCE,
-        MeanDifference: kernels.DIFFERENCE,
-        Correlation: kernels.CORRELATION,
-    }
-    return kinds.get(type(moment_of(estimand) or estimand))
+def _kernel_for(estimator: Estimator) -> int | None:
+    """Return the kind of compiled inner loop that serves an estimator, if one does."""
+    if moment := as_moment(estimator):
+        return kernels.VARIANCE if moment.is_spread else kernels.MEAN
+    kinds = {"mean_difference": kernels.DIFFERENCE, "correlation": kernels.CORRELATION}
+    return kinds.get(estimator.target)
 
 
 def _in_one_kernel(trials: Trials, tile: Tile, inner: int, ties: Floats) -> Run:
     """For an increasing function of a moment, the ties are mapped back."""
     assert isinstance(tile.resamples, Indexed)
-    estimand, source, kind = trials.estimand, tile.resamples.source, _kernel_for(trials.estimand)
+    estimator, source, kind = trials.estimator, tile.resamples.source, _kernel_for(trials.estimator)
     assert kind is not None
     values, indices = source.groups, tile.resamples.indices
-    if isinstance(estimand, Correlation):
-        rows = estimand.rows(source)
+    if isinstance(estimator, Correlation):
+        rows = estimator.rows(source)
         values = tuple((rows - np.median(rows, axis=1, keepdims=True)).transpose(2, 0, 1).copy())
-    if isinstance(estimand, FunctionOfMoment):
-        ties = estimand.inverse(ties)
-    if isinstance(moment := moment_of(estimand), Variance):
-        ties = ties * (1 - moment.ddof / trials.n)
+    if moment := as_moment(estimator):
+        ties = moment.inverse(ties) * (1 - moment.ddof / trials.n)
     keys = trials.streams("double")[tile.rows].children(tile.span).keys
     return lambda chosen, fences: kernels.moment_shares(
         (values[0], values[-1]), (indices[0], indices[-1]), keys, chosen, ties, fences, inner, kind
@@ -137,8 +134,8 @@ def _in_one_kernel(trials: Trials, tile: Tile, inner: int, ties: Floats) -> Run:
 
 def exact_shares(trials: Trials) -> Floats:
     """Return each iid resample's u, as an infinite inner loop would give it."""
-    assert isinstance(trials.estimand, OrderEstimand)
-    place, weight = trials.estimand.position(trials.n)
+    assert isinstance(trials.estimator, OrderEstimand)
+    place, weight = trials.estimator.position(trials.n)
     order = np.argsort(trials.samples.values, axis=1)
     ordered, ranks = np.take_along_axis(trials.samples.values, order, axis=1), np.argsort(order)
     # Ties count half: u is the mean of the chances of being below two points.
@@ -165,7 +162,7 @@ def _tables(n: int, k: int) -> Floats:
 
 
 def _choose_inner(setting: Setting, scheme: Scheme, inner: int) -> dict[str, Any]:
-    is_exact = isinstance(setting.estimand, OrderEstimand) and Need.IID in scheme.offers
+    is_exact = setting.target in ("median", "quantile", "maximum") and Need.IID in scheme.offers
     return {"inner": None if is_exact else inner}
 
 

@@ -8,8 +8,7 @@ from scipy.special import nctdtr, ndtri
 from coverlab.core.arrays import Floats
 from coverlab.core.samples import Samples
 from coverlab.estimands.coefficients import Coefficient
-from coverlab.estimands.effects import CohensD, IndirectEffect
-from coverlab.estimands.ranks import Auc
+from coverlab.estimands.effects import IndirectEffect
 from coverlab.methods.base import Facts, only_for, raw_method
 from coverlab.methods.limits import Limits
 from coverlab.trials.trials import Trials
@@ -17,7 +16,7 @@ from coverlab.trials.trials import Trials
 
 @raw_method(
     resampling=False,
-    prepare=only_for(Auc, "an AUC"),
+    prepare=only_for({"auc"}, "an AUC"),
     own_se="formula",
     facts=Facts("an AUC", "first order"),
 )
@@ -32,7 +31,7 @@ def delong(trials: Trials, level: float) -> Limits:
 
 @raw_method(
     resampling=False,
-    prepare=only_for(CohensD, "Cohen's d"),
+    prepare=only_for({"cohens_d"}, "Cohen's d"),
     facts=Facts("Cohen's d", "exact if normal, with one variance"),
 )
 def noncentral_t(trials: Trials, level: float) -> Limits:
@@ -63,15 +62,15 @@ def _noncentrality(t: Floats, df: int, tail: float) -> Floats:
 
 @raw_method(
     resampling=False,
-    prepare=only_for(IndirectEffect, "an indirect effect"),
+    prepare=only_for({"indirect_effect"}, "an indirect effect"),
     own_se="returned",
     facts=Facts("an indirect effect", "first order, unless both paths are 0"),
 )
 def sobel(trials: Trials, level: float) -> Limits:
     """ab ± z × √(a² se(b)² + b² se(a)²), with the classical standard errors (Sobel 1982)."""
-    assert isinstance(trials.estimand, IndirectEffect)
-    rows = Samples.of(trials.estimand.rows(trials.samples))
-    a, b = Coefficient(columns=(1, 2)).fitted(rows), Coefficient(term=2).fitted(rows)
+    assert isinstance(trials.estimator, IndirectEffect)
+    rows = Samples.of(trials.estimator.rows(trials.samples))
+    a, b = Coefficient(columns=(1, 2)).linear_fit(rows), Coefficient(term=2).linear_fit(rows)
     error = np.hypot(a.estimate * b.classical_se, b.estimate * a.classical_se)
     margin = -ndtri((1 - level) / 2) * error
     return Limits(trials.estimate - margin, trials.estimate + margin, own={"se": error})

@@ -9,7 +9,7 @@ from scipy.special import stdtrit
 
 from coverlab.core.arrays import Floats
 from coverlab.core.samples import Indexed, Samples
-from coverlab.estimands.base import Estimand
+from coverlab.estimands.estimator import Estimator
 from coverlab.methods.base import Facts, raw_method
 from coverlab.methods.limits import Limits
 from coverlab.trials.batch import Batch
@@ -61,7 +61,7 @@ def hulc(trials: Trials, level: float, *, median_bias: MedianBias = 0.0) -> Limi
     coins = trials.batch.streams("hulc parts").uniforms(range(1), 1).ravel()
     parts = most - (coins < chance_of_fewer)
     for number in np.unique(parts):
-        estimates = _estimates_on_parts(trials.estimand, shuffled[parts == number], int(number))
+        estimates = _estimates_on_parts(trials.estimator, shuffled[parts == number], int(number))
         ends[:, parts == number] = estimates.min(axis=0), estimates.max(axis=0)
     return Limits(ends[0], ends[1], {"the estimator has no value on a part": np.isnan(ends[0])})
 
@@ -83,7 +83,8 @@ def _shuffled(batch: Batch) -> Samples:
     return Indexed(batch.samples, orders).as_samples()
 
 
-def _estimates_on_parts(estimand: Estimand, samples: Samples, parts: int) -> Floats:
+def _estimates_on_parts(estimator: Estimator, samples: Samples, parts: int) -> Floats:
     pieces = zip(*(np.array_split(group, parts, axis=1) for group in samples.groups), strict=True)
     each = (Samples.of(*piece).named_like(samples) for piece in pieces)
-    return np.array([estimand.statistic(x) * estimand.orientation(x, samples) for x in each])
+    sign = estimator.orientation or (lambda *_: 1.0)
+    return np.array([estimator.estimate(x) * sign(x, samples) for x in each])

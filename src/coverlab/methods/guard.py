@@ -44,7 +44,7 @@ class Guard:
     def results(self) -> Returned:
         """Call it on every replication. The trials of a batched rule must be whole blocks."""
         batch, count = self.trials.batch, len(self.trials.samples)
-        size = block_size(batch.n) if batch.is_regular else 1
+        size = block_size(batch.setting.n) if batch.is_regular else 1
         with globals_kept(), self.code.checked():
             if self.code.batched:
                 blocks = (slice(start, min(start + size, count)) for start in range(0, count, size))

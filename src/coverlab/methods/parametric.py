@@ -7,24 +7,23 @@ from typing import Any, Literal
 import numpy as np
 from scipy.special import betaincinv, chdtri, ndtri, stdtrit
 
-from coverlab.core.arrays import Floats
+from coverlab.core.arrays import Floats, deviations
 from coverlab.core.samples import Samples
 from coverlab.errors import NotApplicableError
-from coverlab.estimands.base import Estimand
-from coverlab.estimands.differences import MeanDifference, each_group
-from coverlab.estimands.least_squares import LeastSquares
-from coverlab.estimands.moments import FunctionOfMoment, Mean, Sd, Variance, deviations
+from coverlab.estimands.differences import each_group
+from coverlab.estimands.estimator import Estimator
+from coverlab.estimands.least_squares import LEAST_SQUARES
+from coverlab.estimands.moments import Mean, Variance, as_moment
 from coverlab.estimands.order import TrimmedMean
-from coverlab.estimands.paired import Correlation
+from coverlab.estimands.setting import Setting
 from coverlab.methods.base import Facts, only_for, raw_method
 from coverlab.methods.limits import Limits
 from coverlab.populations.base import Univariate
-from coverlab.populations.regression import WithNoise
-from coverlab.schemes.base import Setting
+from coverlab.populations.regression import own_model
 from coverlab.trials.batch import acceleration_of
 from coverlab.trials.trials import Trials
 
-needs_mean = only_for(Mean, "a mean")
+needs_mean = only_for({"mean"}, "a mean")
 FamilyName = Literal["normal", "exponential", "uniform", "bernoulli"]
 
 
@@ -52,7 +51,7 @@ def _cubic_inverse(quantile: float, a: Floats) -> Floats:
 
 
 def _needs_spread(setting: Setting) -> None:
-    only_for(Variance | Sd, "a variance or a standard deviation")(setting)
+    only_for({"variance", "sd"}, "a variance or a standard deviation")(setting)
     if setting.n < 5:
         raise NotApplicableError("it needs at least 5 observations")
 
@@ -73,21 +72,21 @@ def bonett(trials: Trials, level: float) -> Limits:
     centred = deviations(trials.samples.values)
     variance = np.sum(centred**2, axis=1) / (n - 1)
     c = n / (n - z) if z < n else math.nan
-    middle = TrimmedMean(trim=1 / (2 * math.sqrt(n - 4))).statistic(Samples.of(centred))
+    middle = TrimmedMean(trim=1 / (2 * math.sqrt(n - 4))).estimate(Samples.of(centred))
     shares = (centred - middle[:, None]) ** 2 / np.sum(centred**2, axis=1, keepdims=True)
     kurtosis = n * np.sum(shares**2, axis=1)
     margin = z * c * np.sqrt((kurtosis - (n - 3) / n) / (n - 1))
     ends = c * variance * np.exp([-margin, margin])
     lower, upper = np.where(variance == 0, 0.0, ends)
     notes = {"the sample is too small for the level": np.isnan(lower) & (z >= n)}
-    return from_moment(Limits(lower, upper, notes), trials.estimand)
+    return from_moment(Limits(lower, upper, notes), trials.estimator)
 
 
-def from_moment(limits: Limits, estimand: Estimand) -> Limits:
+def from_moment(limits: Limits, estimator: Estimator) -> Limits:
     """Carry limits for a mean or variance over to an estimand that may be a function of it."""
-    if not isinstance(estimand, FunctionOfMoment):
+    if (moment := as_moment(estimator)) is None:
         return limits
-    return Limits(estimand.forward(limits.lower), estimand.forward(limits.upper), limits.notes)
+    return Limits(moment.forward(limits.lower), moment.forward(limits.upper), limits.notes)
 
 
 @raw_method(
@@ -102,21 +101,21 @@ def student_t(trials: Trials, level: float) -> Limits:
 
 
 def _normal_mean(samples: Samples, tail: float) -> Limits:
-    mean = Mean().statistic(samples)
-    margin = -stdtrit(samples.sizes[0] - 1, tail) * Mean().standard_error(samples)
+    mean = Mean().estimate(samples)
+    margin = -stdtrit(samples.sizes[0] - 1, tail) * Mean().se(samples)
     return Limits(mean - margin, mean + margin)
 
 
 @raw_method(
     resampling=False,
-    prepare=only_for(MeanDifference, "a difference of means"),
+    prepare=only_for({"mean_difference"}, "a difference of means"),
     own_se="formula",
     facts=Facts("a difference of means", "first order"),
 )
 def welch_t(trials: Trials, level: float) -> Limits:
     """The difference ± t × √(s₁²/n₁ + s₂²/n₂), with Welch's degrees of freedom (Welch 1947)."""
     error, (first, _) = trials.batch.formula_se, each_group(trials.samples)
-    share = (Mean().standard_error(first) / np.where(error > 0, error, 1)) ** 2
+    share = (Mean().se(first) / np.where(error > 0, error, 1)) ** 2
     n1, n2 = trials.samples.sizes
     df = 1 / (share**2 / (n1 - 1) + (1 - share) ** 2 / (n2 - 1))
     margin = -stdtrit(df, (1 - level) / 2) * error
@@ -124,7 +123,7 @@ def welch_t(trials: Trials, level: float) -> Limits:
 
 
 def _needs_correlation(setting: Setting) -> None:
-    only_for(Correlation, "a correlation")(setting)
+    only_for({"correlation"}, "a correlation")(setting)
     if setting.n < 4:
         raise NotApplicableError("it needs at least 4 rows")
 
@@ -143,7 +142,7 @@ def fisher_z(trials: Trials, level: float) -> Limits:
 
 def _normal_variance(samples: Samples, tail: float) -> Limits:
     (n,) = samples.sizes
-    squares = n * Variance().statistic(samples)
+    squares = n * Variance().estimate(samples)
     return Limits(squares / chdtri(n - 1, tail), squares / chdtri(n - 1, 1 - tail))
 
 
@@ -186,14 +185,11 @@ _EXACT: dict[tuple[str, str], Callable[[Samples, float], Limits]] = {
 def _choose_family(
     setting: Setting, assume: FamilyName | None, low: float | None
 ) -> dict[str, Any]:
-    population, estimand = setting.population, setting.estimand.name
+    population, estimand = setting.population, setting.target
     family = assume or population.family
-    if isinstance(setting.estimand, LeastSquares) and setting.estimand.is_least_squares:
-        forward = (
-            isinstance(population, WithNoise)
-            and family == "normal_regression"
-            and population.is_fitted_by(setting.estimand.columns)
-        )
+    if estimand in LEAST_SQUARES:
+        columns = setting.estimand.part_options["columns"]
+        forward = family == "normal_regression" and own_model(population, columns)
         if not forward and family not in ("normal", "multivariate_normal"):
             hint = "`assume: normal` takes that for granted"
             raise NotApplicableError(f"it needs normal noise of one variance ({hint})")
@@ -201,8 +197,8 @@ def _choose_family(
     elif (family, estimand) not in _EXACT:
         others = " or ".join(each for each, name in _EXACT if name == estimand)
         hint = f" (`assume: {others}` has one)" if others else ""
-        name = family or population.name
-        raise NotApplicableError(f"there is no exact interval for the {estimand} of {name}{hint}")
+        what = f"{setting.estimand.name} of {family or population.name}"
+        raise NotApplicableError(f"there is no exact interval for the {what}{hint}")
     if low is not None and family != "uniform":
         raise NotApplicableError("`low` goes only with a uniform population")
     if low is None and family == "uniform":
@@ -233,13 +229,13 @@ def exact(
     n - p degrees of freedom.
     """
     assert assume is not None
-    estimand, tail = trials.estimand, (1 - level) / 2
-    if isinstance(estimand, LeastSquares):
-        fit = estimand.fitted(trials.samples)
+    estimator, tail = trials.estimator, (1 - level) / 2
+    if estimator.target in LEAST_SQUARES:
+        fit = trials.batch.linear_fit
         margin = -stdtrit(fit.df, tail) * fit.classical_se
         return Limits(fit.estimate - margin, fit.estimate + margin)
-    interval = _EXACT[assume, estimand.name]
+    interval = _EXACT[assume, estimator.target]
     if not low:
-        return from_moment(interval(trials.samples, tail), estimand)
+        return from_moment(interval(trials.samples, tail), estimator)
     lower, upper, notes, _ = interval(Samples.of(trials.samples.values - low), tail)
     return Limits(lower + low, upper + low, notes)

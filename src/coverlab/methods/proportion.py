@@ -3,25 +3,23 @@
 import numpy as np
 from scipy.special import ndtri
 
-from coverlab.core.arrays import Floats
+from coverlab.core.arrays import Floats, mean_of
 from coverlab.errors import NotApplicableError
-from coverlab.estimands.differences import MeanDifference
-from coverlab.estimands.effects import OddsRatio, are_binary
-from coverlab.estimands.moments import Mean, mean_of
+from coverlab.estimands.effects import are_binary
+from coverlab.estimands.setting import Setting
 from coverlab.methods.base import Facts, only_for, raw_method
 from coverlab.methods.limits import Limits, Notes
-from coverlab.schemes.base import Setting
 from coverlab.trials.trials import Trials
 
 
 def _needs_proportion(setting: Setting) -> None:
-    if not (isinstance(setting.estimand, Mean) and setting.population.may_be_binary):
+    if not (setting.target == "mean" and setting.population.may_be_binary):
         raise NotApplicableError("it is an interval for the mean of zeros and ones")
 
 
 def _needs_two_proportions(setting: Setting) -> None:
     may_be_binary = all(each.may_be_binary for each in setting.population.members)
-    if not (isinstance(setting.estimand, MeanDifference) and may_be_binary):
+    if not (setting.target == "mean_difference" and may_be_binary):
         raise NotApplicableError("it is an interval for the mean difference of zeros and ones")
 
 
@@ -107,7 +105,7 @@ def agresti_caffo(trials: Trials, level: float) -> Limits:
 
 @raw_method(
     resampling=False,
-    prepare=only_for(OddsRatio, "an odds ratio"),
+    prepare=only_for({"odds_ratio"}, "an odds ratio"),
     own_se="formula",
     facts=Facts("an odds ratio", "first order", respects_range=True),
 )

@@ -13,7 +13,7 @@ from coverlab.methods.limits import Limits
 from coverlab.trials.trials import Trials
 
 LowerLimit = Callable[[Floats, float, float], Floats]  # of sorted samples, p and the tail
-_needs_quantile = only_for(Median | Quantile, "a median or another quantile")
+_needs_quantile = only_for({"median", "quantile"}, "a median or another quantile")
 
 
 @raw_method(
@@ -51,8 +51,8 @@ def nyblom(trials: Trials, level: float) -> Limits:
 
 def _both_ends(trials: Trials, level: float, lower_limit: LowerLimit) -> Limits:
     """The upper limit is the mirror image of the lower limit of the mirrored sample."""
-    assert isinstance(trials.estimand, Median | Quantile)
-    p, tail = trials.estimand.share, (1 - level) / 2
+    assert isinstance(trials.estimator, Median | Quantile)
+    p, tail = trials.estimator.share, (1 - level) / 2
     ordered = trials.once("ordered", lambda: np.sort(trials.samples.values, axis=1))
     lower, upper = lower_limit(ordered, p, tail), -lower_limit(-ordered[:, ::-1], 1 - p, tail)
     notes = {"the sample is too small for a finite limit": np.isinf(lower) | np.isinf(upper)}

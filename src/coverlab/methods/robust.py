@@ -7,18 +7,16 @@ from scipy.special import ndtri, stdtrit
 
 from coverlab.core.arrays import Floats, whole_part
 from coverlab.core.tiles import tiles
-from coverlab.core.units import units_of
+from coverlab.core.units import unit_totals, units_of
 from coverlab.errors import NotApplicableError
 from coverlab.estimands.coefficients import WithinClusters
 from coverlab.estimands.expansion import sigma_of
-from coverlab.estimands.least_squares import LinearFit
-from coverlab.estimands.linear import LINEAR, is_linear
-from coverlab.estimands.units import unit_totals
+from coverlab.estimands.linear import LINEAR, LinearFit
+from coverlab.estimands.setting import Setting
 from coverlab.kernels.least_squares import LEAST_SLACK, satterthwaite
 from coverlab.kernels.wild import accepted_distances, unit_sums
 from coverlab.methods.base import Facts, raw_method
 from coverlab.methods.limits import Limits
-from coverlab.schemes.base import Setting
 from coverlab.schemes.clusters import UnitFit, UnitWeights, WeightName
 from coverlab.trials.trials import Trials
 
@@ -32,7 +30,7 @@ _POWERS = {"hc2": 0.5, "cr2": 0.5, "hc3": 1.0, "cr3": 1.0, "jackknife": 1.0}  # 
 
 
 def needs_linear(setting: Setting, **_: Any) -> None:
-    if not is_linear(setting.estimand):
+    if not (setting.estimator and setting.estimator.linear_fit):
         raise NotApplicableError(f"it is for {LINEAR}")
 
 
@@ -40,7 +38,7 @@ def _choose_errors(setting: Setting, errors: Errors | None, df: Df) -> dict[str,
     needs_linear(setting)
     if isinstance(setting.estimand, WithinClusters) and errors in ("hc2", "hc3", "hc4"):
         raise NotApplicableError(f"{errors} is not available with the clusters' fixed effects")
-    return {"errors": errors or ("cr2" if setting.population.example().names.unit else "hc2")}
+    return {"errors": errors or ("cr2" if setting.design.structure == "clusters" else "hc2")}
 
 
 @raw_method(

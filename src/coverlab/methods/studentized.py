@@ -8,17 +8,17 @@ from typing import Any, Literal
 import numpy as np
 from scipy.special import expit, logit
 
-from coverlab.core.arrays import Floats, Ints
+from coverlab.core.arrays import Floats, Ints, deviations
 from coverlab.core.options import InnerResamples
 from coverlab.core.tiles import tiles
 from coverlab.errors import NotApplicableError
-from coverlab.estimands.moments import deviations
+from coverlab.estimands.setting import Setting
 from coverlab.kernels.beta_weights import GRID, weighted_pivots
 from coverlab.kernels.lowess import lowess
 from coverlab.methods.base import Facts, raw_method
 from coverlab.methods.limits import Limits
 from coverlab.methods.parametric import needs_mean
-from coverlab.schemes.base import Need, Scheme, Setting
+from coverlab.schemes.base import Need, Scheme
 from coverlab.trials.ranks import Ranked, Studentized
 from coverlab.trials.trials import INNER, ErrorKind, Trials
 
@@ -86,8 +86,8 @@ def stabilized(trials: Trials, level: float, inner: int) -> Limits:
 def _stabilizer(trials: Trials, inner: int) -> Polyline:
     """Return g(t* - t) = ∫ 1/se, with se from a smooth of log se* on t* over pilot resamples."""
     pilot = trials.resampling("stabilize", PILOT_RESAMPLES)
-    errors = pilot.nested_errors(trials.estimand, trials.streams("stabilize inner"), inner)
-    offsets = pilot.replicates(trials.estimand).values - trials.estimate[:, None]
+    errors = pilot.nested_errors(trials.estimator, trials.streams("stabilize inner"), inner)
+    offsets = pilot.replicates(trials.estimator).values - trials.estimate[:, None]
     # A resample whose standard error is 0 has no logarithm, and says nothing of the curve.
     usable = (errors > trials.tolerance[:, None]) & np.isfinite(errors + offsets)
     offsets, counts = np.where(usable, offsets, np.nan), usable.sum(axis=1)
@@ -114,21 +114,21 @@ def _choose_errors(
     transform: str | None,
     stabilize: bool,
 ) -> dict[str, Any]:
-    estimand = setting.estimand
+    estimator, name = setting.require_estimator(), setting.estimand.name
     if stabilize:
         scheme.require(Need.FULL_SIZE)
     if stabilize and (transform or se not in (None, "nested")):
         raise NotApplicableError("`stabilize` finds its own transform, from nested standard errors")
     se = se or (
-        "formula" if scheme.has_formula(estimand) and not (stabilize or inner) else "nested"
+        "formula" if scheme.has_formula(estimator) and not (stabilize or inner) else "nested"
     )
     if inner and se != "nested":
         raise NotApplicableError("`inner` goes only with `se: nested`")
-    if se == "formula" and not estimand.has_formula:
-        raise NotApplicableError(f"{estimand.name} has no standard-error formula")
-    if se == "formula" and not scheme.has_formula(estimand):
+    if se == "formula" and not estimator.se:
+        raise NotApplicableError(f"{name} has no standard-error formula")
+    if se == "formula" and not scheme.has_formula(estimator):
         raise NotApplicableError(
-            f"the formula of {estimand.name} does not hold under {scheme.name}, "
+            f"the formula of {name} does not hold under {scheme.name}, "
             "so use `se: nested` or `se: jackknife`"
         )
     return {"se": se, "inner": (inner or INNER) if se == "nested" else None}

@@ -14,14 +14,12 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import exprel, ndtri, stdtrit
 
-from coverlab.core.arrays import Floats
+from coverlab.core.arrays import Floats, deviations, mean_of
 from coverlab.errors import NotApplicableError
-from coverlab.estimands.differences import MeanDifference
-from coverlab.estimands.moments import Mean, Sd, Variance, deviations, mean_of
+from coverlab.estimands.setting import Setting
 from coverlab.methods.base import Facts, only_for, raw_method
 from coverlab.methods.limits import Limits
 from coverlab.methods.parametric import from_moment
-from coverlab.schemes.base import Setting
 from coverlab.trials.trials import Trials
 
 Z0 = float(ndtri(0.75))
@@ -172,7 +170,7 @@ def critical_values(sides: Floats, level: float, df: float) -> Floats:
 
 
 def _prepare(setting: Setting) -> dict[str, str]:
-    only_for(Mean | Variance | Sd | MeanDifference, _SERVES)(setting)
+    only_for({"mean", "variance", "sd", "mean_difference"}, _SERVES)(setting)
     if min(setting.sizes) < FEWEST:
         raise NotApplicableError(f"it needs at least {FEWEST} observations")
     if all(each.is_two_valued for each in setting.population.members):
@@ -192,12 +190,12 @@ def tuned(trials: Trials, level: float, **_: str) -> Limits:
     A variance is taken on the log scale. The function was fitted so that both tails come out right
     over many populations. It is coverlab's own method, and not peer-reviewed.
     """
-    is_mean = isinstance(trials.estimand, Mean | MeanDifference)
+    is_mean = trials.estimator.target in ("mean", "mean_difference")
     summary, sides = trials.once("tuned", lambda: _fitted(trials.samples.groups, is_mean))
     reach = critical_values(sides, level, summary.df) * summary.error
     ends = summary.centres + reach * [[-1], [1]]
     ends = np.where(trials.batch.constant, summary.centres, ends)
-    limits = from_moment(Limits(*(ends if is_mean else np.exp(ends))), trials.estimand)
+    limits = from_moment(Limits(*(ends if is_mean else np.exp(ends))), trials.estimator)
     beyond = np.full(len(trials.samples), level > HIGHEST_LEVEL)
     return limits._replace(notes={"it was not fitted at so high a level": beyond})
 

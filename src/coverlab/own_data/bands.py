@@ -43,7 +43,7 @@ def bands_frame(request: Request, figure: str | Path | None) -> pd.DataFrame:
 
 def _bands_of(problem: Problem) -> pd.DataFrame:
     """Return a row for each band and component."""
-    vector, setting = cast(VectorEstimand, problem.inner), problem.setting
+    vector, setting = cast(VectorEstimand, problem.estimand), problem.setting
     draws = setting.n * components_in(setting)
     shared, frames, notes = problem.trials(), [], remarks_on_data(problem)
     if problem.data.units:
@@ -69,7 +69,7 @@ def _bands_of(problem: Problem) -> pd.DataFrame:
     if problem.target == "coefficients":
         terms = cast(Coefficient, problem.fit).terms(problem.samples)
         notes.append(f"The components are, in order: {', '.join(terms)}.")
-    if problem.fit and not problem.fit.is_least_squares:
+    if problem.fit and not problem.is_linear:
         notes.append(_BIAS)
     if problem.target == "curve":
         x = problem.rows[:, 0]

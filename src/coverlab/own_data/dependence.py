@@ -178,13 +178,13 @@ def with_doubts(problem: Problem, reading: Reading, problems: int) -> Problem:
 
 def effects_of(problem: Problem) -> list[Floats]:
     """Return each group's effects on the estimate. Ranks stand in for those with no formula."""
-    estimand, samples = problem.fit or problem.estimand.part, problem.samples
+    estimator, samples = problem.estimator, problem.samples
     is_small = problem.variables[0].ndim == 2 and sum(samples.sizes) <= _MOST_JACKKNIFED
     with np.errstate(all="ignore"):
-        if problem.has_influence and problem.target:
-            effects = estimand.influence(samples)
-        elif estimand.has_estimator and is_small:
-            effects = estimand.jackknife(samples)
+        if estimator and estimator.influence:
+            effects = estimator.influence(samples)
+        elif estimator and is_small:
+            effects = estimator.jackknife(samples)
         else:
             return _ranks([_as_matrix(x)[:, -1] for x in problem.variables], are_values=True)
     effects = np.nan_to_num(effects, posinf=0, neginf=0)
@@ -273,7 +273,9 @@ class _Check:
         runs = np.append(0, np.any([np.diff(self.groups) != 0, *changes], axis=0).cumsum())
         variables = list(np.concatenate(list(map(_as_matrix, self.problem.variables))).T)
         fit = self.problem.fit
-        outcome = variables.pop(fit.response_place if fit and self.problem.inner.is_scalar else -1)
+        outcome = variables.pop(
+            fit.response_place if fit and self.problem.estimand.is_scalar else -1
+        )
         if is_sorted(outcome, runs) and not any(map(is_sorted, variables)):
             return None
         keys = [x for x in (*variables, *(x.order for x in columns)) if is_sorted(x, runs)]
@@ -323,7 +325,7 @@ class _Check:
             option = "--estimand paired_difference, as the only estimand"
         elif (
             problem.data.labels
-            and problem.inner.has_estimator
+            and problem.setting.estimator
             and problem.target != "mean_difference"
         ):
             option += " and, as the only estimand, --estimand mean_difference"

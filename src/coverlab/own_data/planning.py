@@ -14,6 +14,7 @@ from coverlab.datafiles.dataset import Dataset
 from coverlab.errors import InputError, NotApplicableError
 from coverlab.estimands.base import Estimand
 from coverlab.estimands.coefficients import Coefficient
+from coverlab.estimands.setting import Setting
 from coverlab.methods.base import Method
 from coverlab.own_data.dependence import with_doubts
 from coverlab.own_data.problem import Observed, Problem, target_of
@@ -21,6 +22,7 @@ from coverlab.own_data.reading import Wanted, read_data
 from coverlab.own_data.request import Request, as_estimand, as_list, catalogue_with, entries_of
 from coverlab.spec.catalogue import Catalogue
 from coverlab.spec.entries import Entry
+from coverlab.spec.plan import bound_cell
 from coverlab.spec.study import NO_ESTIMAND
 
 # Within these the eighth powers of the data are numbers, and their differences keep some digits.
@@ -133,17 +135,15 @@ def _problem(
         raise InputError(f"the data may have at most {caps.SAMPLE_SIZE:,} rows.")
     population = Observed(data=data)
     try:
-        part = part.bound(data.samples)
-        part.check(population, data.sizes[0])
-        part = part.as_vector(population, data.samples) if request.category == "band" else part
-        part = part.probed(data.samples)
+        setting = Setting.bind(population, part)
+        cell = bound_cell(request.seed, setting, data.sizes[0], "", request.category == "band")
     except NotApplicableError as reason:
         is_shape = population.shape not in part.shapes or len(data.groups) > 2
         fix = f" {_HOW[part.shapes[0]]}." if is_shape else ""
         raise InputError(f"{estimand.label} does not fit these data: {reason}.{fix}") from None
     if target_of(estimand.part) != "mean_difference":
-        subject = part.described(data.samples) or subject
-    problem = Problem(request, catalogue, data, replace(estimand, part=part), subject, asked, group)
+        subject = cell.setting.described() or subject
+    problem = Problem(request, catalogue, data, cell, estimand.label, subject, asked, group)
     problem = replace(problem, asked=list(map(problem.resampled_by_design, asked)))
     _check_estimate(problem)
     _check_methods(problem)
@@ -191,7 +191,7 @@ def _check_scale(data: Dataset) -> None:
 
 
 def _check_estimate(problem: Problem) -> None:
-    estimand, label = problem.estimand.part, problem.estimand.label
+    estimand, label = problem.estimand, problem.label
     if problem.request.category == "method" and not estimand.is_scalar:
         raise InputError(
             f"{label} is a vector, and a method is for one number. Use `coverlab interval` with "
@@ -200,7 +200,7 @@ def _check_estimate(problem: Problem) -> None:
     with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
         if not estimand.is_scalar or np.isfinite(problem.estimate):
             return
-    if raised := estimand.traceback_on(problem.samples):
+    if raised := problem.setting.traceback_on(problem.samples):
         raise InputError(f"{label} raised on these data, which it gets as NumPy arrays:\n{raised}")
     cause = f": {estimand.fails_where}." if estimand.fails_where else "."
     raise InputError(f"{label} has no finite value on these data{cause}")

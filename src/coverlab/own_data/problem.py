@@ -15,22 +15,22 @@ from coverlab.errors import NotApplicableError
 from coverlab.estimands.base import Estimand
 from coverlab.estimands.coefficients import Coefficient
 from coverlab.estimands.columns import RowEstimand
-from coverlab.estimands.least_squares import LeastSquares
-from coverlab.estimands.linear import is_linear
-from coverlab.estimands.reduced import Reduced
-from coverlab.estimands.vectors import Fitted
+from coverlab.estimands.estimator import Estimator
+from coverlab.estimands.least_squares import RegressionEstimand
+from coverlab.estimands.moments import Mean
+from coverlab.estimands.setting import Setting
+from coverlab.estimands.vectors import as_vector
 from coverlab.kinds.intervals.kind import interval_procedure, two_sided
 from coverlab.methods.base import Method
 from coverlab.own_data.request import Request, entries_of
 from coverlab.populations.base import Population
 from coverlab.populations.data import family_of
-from coverlab.schemes.base import Setting
 from coverlab.schemes.blocks import CircularBlock
 from coverlab.schemes.clusters import Cluster
 from coverlab.spec.catalogue import Catalogue
+from coverlab.spec.cells import Cell
 from coverlab.spec.entries import Entry
 from coverlab.spec.procedures import Procedure
-from coverlab.trials.batch import Batch
 from coverlab.trials.trials import SharedTrials
 
 _TRANSFORMS = {(0.0, np.inf): "log", (0.0, 1.0): "logit", (-1.0, 1.0): "fisher_z"}  # by valid range
@@ -83,8 +83,11 @@ class Observed(Population):
         return self.data.samples
 
     def draw(self, rng: np.random.Generator, count: int, n: int) -> Samples:
-        groups = (x[rng.integers(len(x), size=(count, n))] for x in self.data.groups)
-        return Samples.of(*groups, names=self.data.names)
+        """There is one sample."""
+        return self.data.samples
+
+    def replications(self, seed: int, n: int, span: range) -> Samples:
+        return self.data.samples
 
 
 @dataclass(frozen=True)
@@ -92,7 +95,8 @@ class Problem:
     request: Request
     catalogue: Catalogue
     data: Dataset
-    estimand: Entry[Estimand]  # bound to the data's columns
+    cell: Cell  # whose one replication is the data
+    label: str  # of the estimand
     subject: str  # what is estimated, in words
     asked: list[Entry[Method]]  # empty if the methods are left to us
     group: str  # if it is one of several
@@ -114,7 +118,14 @@ class Problem:
 
     @cached_property
     def setting(self) -> Setting:
-        return Setting(Observed(data=self.data), self.data.sizes[0], self.estimand.part)
+        setting = self.cell.setting
+        if not self.is_series:
+            return setting
+        return replace(setting, design=replace(setting.design, structure="series"))
+
+    @property
+    def estimand(self) -> Estimand:
+        return self.cell.estimand
 
     @cached_property
     def estimate(self) -> float:
@@ -126,72 +137,68 @@ class Problem:
         return two_sided(self.request.level, self.request.side)
 
     @property
-    def _reduced(self) -> Reduced | None:
-        """The wrapper that takes the estimand's variable from rows, if there is one."""
-        part = self.estimand.part
-        return part if isinstance(part, Reduced) else None
-
-    @property
-    def inner(self) -> Estimand:
-        """The estimand, or that of the one variable that it takes from rows."""
-        return self._reduced.inner if self._reduced else self.estimand.part
-
-    @property
     def target(self) -> str:
         """What is estimated: "mean" also for a column of rows, or the differences of pairs."""
-        return target_of(self.inner)
+        return "mean" if self.is_paired else target_of(self.estimand)
 
     @property
     def is_paired(self) -> bool:
-        return target_of(self.estimand.part) == "paired_difference"
+        select = self.setting.design.select
+        return bool(select and select.is_difference)
 
     @cached_property
     def variables(self) -> tuple[Floats, ...]:
-        """The groups, or the variable that the estimand takes from rows."""
-        if self._reduced:
-            return tuple(self._reduced.variable(self.samples).values)
-        return self.data.groups
+        """The groups, or the variable that is selected from rows."""
+        return tuple(group[0] for group in self.setting.design.selected(self.samples).groups)
 
     @property
-    def fit(self) -> LeastSquares | None:
+    def fit(self) -> RegressionEstimand | None:
         """The regression that the estimand comes from, if any."""
-        if self.target in ("curve", "coefficients"):
-            return cast(Fitted, self.inner).first
+        if vector := as_vector(self.estimand):
+            return vector.regression
         is_fit = self.target in ("coefficient", "curve_value", "curve_contrast")
-        return cast(LeastSquares, self.inner) if is_fit else None
+        return cast(RegressionEstimand, self.estimand) if is_fit else None
+
+    @property
+    def estimator(self) -> Estimator | None:
+        """That of the estimand, or of the first component of a regression's vector."""
+        return self.fit.estimator if self.fit else self.setting.estimator
 
     @property
     def rows(self) -> Floats:
         """The columns that an estimand of rows uses, in its order, with factors as indicators."""
-        if self._reduced or not self.target:
+        if self.setting.design.select or not self.target:
             return self.variables[0]
-        return np.asarray(cast(RowEstimand, self.fit or self.inner).rows(self.samples)[0])
+        return np.asarray(cast(RowEstimand, self.fit or self.estimand).rows(self.samples)[0])
 
     @property
     def unbound(self) -> Estimand:
         """The estimand for data that hold just `rows`, after the clusters if any."""
-        if self.samples.shape is not Shape.ROWS or not (self._reduced or self.target):
-            return self.estimand.part
-        inner: Any = self.inner
+        estimand: Any = self.estimand
+        select = self.setting.design.select
+        if self.samples.shape is not Shape.ROWS or not (select or self.target):
+            return self.estimand
+        if self.is_paired:
+            return Mean()
         if self.target == "coefficient":
-            return Coefficient(term=inner.term, degree=inner.degree)
-        if not self._reduced:
-            inner = replace(inner, columns=None)
-        elif self.data.units and not self.target:
-            inner = replace(inner, column=tuple(range(2, self.rows[0].size + 2)))
-        return cast(Estimand, inner)
+            return Coefficient(term=estimand.term, degree=estimand.degree)
+        if not select:
+            return cast(Estimand, replace(estimand, columns=None))
+        after_clusters = tuple(range(2, self.rows[0].size + 2))
+        column = after_clusters if self.data.units and not self.target else None
+        return cast(Estimand, replace(estimand, column=column))
 
     @property
     def is_linear(self) -> bool:
-        return is_linear(self.inner)
+        return bool(self.estimator and self.estimator.linear_fit)
 
     @property
     def has_influence(self) -> bool:
-        return (self.fit or self.inner).has_influence
+        return bool(self.estimator and self.estimator.influence)
 
     @property
     def has_formula(self) -> bool:
-        return self.inner.has_formula
+        return bool(self.estimator and self.estimator.se)
 
     @property
     def is_binary(self) -> bool:
@@ -201,12 +208,12 @@ class Problem:
     def valid_range(self) -> tuple[float, float]:
         if self.is_binary and self.target in _BINARY_RANGES:
             return _BINARY_RANGES[self.target]
-        return self.inner.valid_range
+        return self.estimand.valid_range
 
     def trials(self, repeat: int = 0) -> SharedTrials:
         """Return the data as a replication. Each `repeat` gets random numbers of its own."""
         key = (self.request.seed, "own data", repeat)
-        return SharedTrials(Batch(self.samples, self.estimand.part, self.setting.n, key, range(1)))
+        return SharedTrials(replace(self.cell.batch(range(1)), key=key))
 
     def __str__(self) -> str:
         group = f" in {self.group}" if self.group else ""
@@ -228,7 +235,7 @@ class Problem:
 
     @property
     def transform(self) -> str | None:
-        return _TRANSFORMS.get(self.estimand.part.valid_range)
+        return _TRANSFORMS.get(self.estimand.valid_range)
 
     def every_method(self) -> list[Entry[Method]]:
         """Return each one that applies as it stands."""

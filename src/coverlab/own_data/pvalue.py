@@ -131,7 +131,7 @@ def pvalues_frame(request: Request) -> pd.DataFrame:
 
 def _null_hypothesis(test: HypothesisTest, problem: Problem) -> str:
     """State what is tested. Refuse a built-in test that would ignore the estimand or the design."""
-    if problem.estimand.label and not (test.user_code or test.rule.takes_units):
+    if problem.label and not (test.user_code or test.rule.takes_units):
         raise InputError(
             f"--test {test.name} is about the shape of one column of independent values, and not "
             f"about the {problem.subject}. To test that, leave out --test."

@@ -84,7 +84,8 @@ class _Row(NamedTuple):
 
 
 def choice_for(problem: Problem) -> Choice:
-    design = "clusters" if problem.data.units else "series" if problem.is_series else "iid"
+    structure = problem.setting.design.structure
+    design = "iid" if structure == "groups" else structure
     needs_bootstrap = design != "iid" or problem.target not in _QUANTILES
     if needs_bootstrap and (why := _why_no_bootstrap(problem)):
         return Choice(None, why)
@@ -118,7 +119,7 @@ def _why_no_bootstrap(problem: Problem) -> str | None:
             "largest value, and most repeat it. An interval needs an assumption about the tail."
         )
     if problem.target in ("quantile", "quantile_difference"):
-        p = problem.inner.part_options["p"]
+        p = problem.estimand.part_options["p"]
         if p != 0.5 and min(problem.data.sizes) * min(p, 1 - p) < _FEWEST_BEYOND:
             return (
                 f"Fewer than {_FEWEST_BEYOND} values lie beyond this quantile. The bootstrap fails "
@@ -262,7 +263,7 @@ def cautions(problem: Problem) -> list[str]:
             "The function was applied to each group on its own. One that compares two groups takes "
             "two arguments."
         )
-    if problem.fit and not problem.fit.is_least_squares:
+    if problem.fit and not problem.is_linear:
         notes.append(f"{LOCAL_BIAS}, and no interval here allows for that.")
     if problem.target in ("mean", "exp_mean", "variance", "sd") and not problem.is_binary:
         (values,) = problem.variables

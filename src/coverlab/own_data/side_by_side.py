@@ -65,7 +65,7 @@ def _clocked(method: Method, problem: Problem, size: int, times: int) -> float:
     groups = tuple(x[i] for x, i in zip(problem.data.groups, picks, strict=True))
     samples = replace(problem.data, groups=groups).renumbered().samples
     trial = replace(method, resamples=_TRIAL_RESAMPLES * times) if method.resamples else method
-    shared = SharedTrials(Batch(samples, problem.estimand.part, sizes[0], ("timing",), range(1)))
+    shared = SharedTrials(Batch(samples, problem.setting, ("timing",), range(1)))
     began = time.thread_time()
     with warnings.catch_warnings(action="ignore"):
         limits_of(trial, 0.9, shared)
@@ -131,7 +131,7 @@ def _is_surely_quick(method: Method, problem: Problem) -> bool:
 
 def _counted(method: Method, problem: Problem, resamples: int) -> float:
     procedure = problem.procedure(method, problem.setting, resamples)
-    return procedure.seconds(problem.estimand.part, problem.samples.numbers_each)
+    return procedure.seconds(problem.estimand, problem.samples.numbers_each)
 
 
 def shortlist(problem: Problem, choice: Choice) -> list[Entry[Method]]:

@@ -23,7 +23,10 @@ def stated_truths(truth: object) -> Truths:
 
 
 class Population(Part, ABC):
+    """What is not known of a population is None, or has the value that raises no objection."""
+
     category: ClassVar[str] = "population"
+    has_normal_rows: ClassVar[bool] = False  # each on its own; they may depend on each other
 
     @abstractmethod
     def draw(self, rng: np.random.Generator, count: int, n: int) -> Samples:
@@ -87,6 +90,37 @@ class Population(Part, ABC):
         """Return the c at which E exp(cX) turns infinite: 0 for a heavy tail, ∞ if unknown."""
         return math.inf
 
+    def has_moment(self, order: int) -> bool:
+        """Whether the moment of this order, 2 or more, is finite as far as is known."""
+        return True
+
+    def true_cdf(self, x: Floats) -> Floats | None:
+        """Return the distribution function, if it is known."""
+        return None
+
+    def true_modes(self) -> Floats | None:
+        """Return where the density has its local maxima, if there is one and it is known."""
+        return None
+
+    def is_regular_at(self, p: float) -> bool:
+        """Whether the density at the p-quantile is positive and finite, as far as is known."""
+        return True
+
+    def true_means(self) -> Floats | None:
+        """Return those of the rows' variables. A moment that does not exist is not finite."""
+        return None
+
+    def true_covariance(self) -> Floats | None:
+        return None
+
+    def margin(self, place: int) -> "Population | None":
+        """Return the population of one column, if it is drawn from one."""
+        return None
+
+    def value_of(self, statistic: Callable[[Samples], Floats], plug_in: bool) -> float | None:
+        """Return an estimator's value on the whole population, if that is finite."""
+        return None
+
     def example(self) -> Samples:
         """Draw a small sample, to see how many variables and groups it has."""
         return self.draw(numpy_generator("shape"), 1, 16)
@@ -148,18 +182,5 @@ class Univariate(Population):
     @abstractmethod
     def support(self) -> tuple[float, float]: ...
 
-    def true_cdf(self, x: Floats) -> Floats | None:
-        """Return the distribution function, if it is known."""
-        return None
-
-    def true_modes(self) -> Floats | None:
-        """Return where the density has its local maxima, if there is one and it is known."""
-        return None
-
     def has_moment(self, order: int) -> bool:
-        """Whether the moment of this order, 2 or more, is finite as far as is known."""
         return math.isfinite(self.true_variance()) and min(self.tail_indices()) > order + 1e-6
-
-    def is_regular_at(self, p: float) -> bool:
-        """Whether the density at the p-quantile is positive and finite, as far as is known."""
-        return True

@@ -62,16 +62,20 @@ class WithNoise(Multivariate):
     def is_continuous(self) -> bool:
         return all(each.is_continuous for each in (*self.sources, self.noise))
 
-    def is_fitted_by(self, columns: tuple[int | str, ...] | None) -> bool:
-        """Whether a regression of the last of these columns on the others is its own model."""
-        return columns in (None, tuple(range(1, len(self.sources) + 2)))
-
     def margin(self, place: int) -> Population | None:
         return self.sources[place] if place < len(self.sources) else None
 
     def _noise(self, rng: np.random.Generator, x: Floats) -> Floats:
         noise = self.noise.draw(rng, *x.shape).values - self._noise_mean
         return noise * np.sqrt(1 + (self.growth * x) ** 2) if self.growth else noise
+
+
+def own_model(population: Population, columns: tuple[int | str, ...] | None) -> WithNoise | None:
+    """Return the population if the regression of the last of these columns is its own model."""
+    if not isinstance(population, WithNoise):
+        return None
+    is_own = columns in (None, tuple(range(1, len(population.sources) + 2)))
+    return population if is_own else None
 
 
 @dataclass(frozen=True, kw_only=True)

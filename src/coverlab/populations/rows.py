@@ -14,21 +14,10 @@ from coverlab.populations.base import Population
 
 
 class Multivariate(Population):
-    """A population of rows. Its moments are None if not known, not finite if they do not exist."""
+    """A population of rows."""
 
     shape = Shape.ROWS
-    has_normal_rows: ClassVar[bool] = False  # each on its own; they may depend on each other
     names: ClassVar[Names] = UNNAMED
-
-    def margin(self, place: int) -> Population | None:
-        """Return the population of one column, if it is drawn from one."""
-        return None
-
-    @abstractmethod
-    def true_means(self) -> Floats | None: ...
-
-    @abstractmethod
-    def true_covariance(self) -> Floats | None: ...
 
 
 class JointlyNormal(Multivariate):

@@ -1,7 +1,6 @@
-"""What every scheme offers, what a rule may need of one, and what both may know of a cell."""
+"""What every scheme offers, and what a rule may need of one."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
 from enum import Enum
 from typing import ClassVar
 
@@ -9,57 +8,14 @@ import numpy as np
 
 from coverlab.core.arrays import Floats
 from coverlab.core.parts import Part
-from coverlab.core.samples import Fitted, Resamples, Samples, Shape
+from coverlab.core.samples import Fitted, Replicates, Resamples, Samples
 from coverlab.core.streams import Streams
 from coverlab.errors import NotApplicableError
-from coverlab.estimands.base import Estimand, Replicates
-from coverlab.estimands.reduced import Reduced
-from coverlab.populations.base import Population
+from coverlab.estimands.estimator import Estimator, replicates_of
+from coverlab.estimands.setting import Setting
 
 # A drawn value or weight passes through several arrays of doubles, which should all stay in cache.
 FLOAT_ROOM = 4
-
-
-@dataclass(frozen=True)
-class Setting:
-    """A cell of a study. Parts see it while the study is planned, never while it runs."""
-
-    population: Population
-    n: int  # rows, where a study's n counts clusters
-    estimand: Estimand
-
-    def require_scalar(self) -> None:
-        if not self.estimand.is_scalar:
-            raise NotApplicableError(
-                f"it is for one number, and {self.estimand.name} is a vector, which takes `bands`"
-            )
-
-    def require_estimator(self) -> None:
-        self.require_scalar()
-        if not self.estimand.has_estimator:
-            raise NotApplicableError(
-                f"it needs an estimator, and a {self.estimand.name} has none: each of its methods "
-                "is your own, and returns a coverlab.Fit"
-            )
-
-    def require_units(self, name: str) -> None:
-        if not self.population.example().names.unit:
-            raise NotApplicableError(f"{name} needs rows with a column that names their clusters")
-
-    def require_numbers(self, name: str) -> None:
-        if self.population.shape is Shape.ROWS and self.population.example().names.levels:
-            raise NotApplicableError(f"{name} draws new values, which a column of text cannot take")
-
-    @property
-    def sizes(self) -> tuple[int, ...]:
-        """The size of each group."""
-        return self.population.sizes(self.n)
-
-    @property
-    def reduced(self) -> "Setting":
-        """The setting of the one variable that an estimand takes from rows."""
-        assert isinstance(self.estimand, Reduced)
-        return Setting(self.estimand.source(self.population), self.sizes[0], self.estimand.inner)
 
 
 class Need(Enum):
@@ -84,22 +40,22 @@ class Scheme(Part, ABC):
             if need not in self.offers:
                 raise NotApplicableError(f"it needs {need.value}, which {self.name} does not give")
 
-    def prepare(self, setting: Setting) -> "Scheme":
+    def bind(self, setting: Setting) -> "Scheme":
         """Fill in the options that follow from the setting, or raise NotApplicableError."""
         return self
 
-    def prepare_for_pivots(self, setting: Setting) -> "Scheme":
-        """Like `prepare`, for a studentised rule, which needs no `scale`."""
-        return self.prepare(setting)
+    def bind_for_pivots(self, setting: Setting) -> "Scheme":
+        """Like `bind`, for a studentised rule, which needs no `scale`."""
+        return self.bind(setting)
 
     @property
     def stream_name(self) -> str:
         """All that the resamples' random numbers depend on."""
         return self.identity
 
-    def units(self, samples: Samples, estimand: Estimand) -> tuple[Samples, Estimand]:
-        """Return the samples and the estimand in terms of what it draws."""
-        return samples, estimand
+    def observations(self, samples: Samples, setting: Setting) -> tuple[Samples, Setting]:
+        """Return the samples and their setting in terms of what it draws."""
+        return samples, setting
 
     def enumerating(self, samples: Samples, count: int) -> tuple["Scheme", int]:
         """Return it, and how many resamples to take, if they can go through all that there are."""
@@ -120,7 +76,7 @@ class Scheme(Part, ABC):
         """Return resamples as samples, and the scheme that draws resamples of them."""
         return resamples.as_samples(), self
 
-    def centre(self, samples: Samples, estimand: Estimand) -> Floats | None:
+    def centre(self, samples: Samples, setting: Setting) -> Floats | None:
         """Return the estimand's value in what resamples are drawn from; None for the estimate."""
         return None
 
@@ -132,30 +88,30 @@ class Scheme(Part, ABC):
         """Return the room that one resample takes in a tile, counted in indices."""
         return self.room_per_number * samples.numbers_each
 
-    def has_formula(self, estimand: Estimand) -> bool:
-        return estimand.has_formula
+    def has_formula(self, estimator: Estimator) -> bool:
+        return estimator.se is not None
 
-    def evaluate(self, estimand: Estimand, resamples: Resamples, with_errors: bool) -> Replicates:
-        return estimand.resampled(resamples, with_errors)
+    def evaluate(self, estimator: Estimator, resamples: Resamples, with_errors: bool) -> Replicates:
+        return replicates_of(estimator, resamples, with_errors)
 
     def fused(
-        self, estimand: Estimand, samples: Samples, streams: Streams, span: range
+        self, estimator: Estimator, samples: Samples, streams: Streams, span: range
     ) -> Replicates | None:
         """Draw and evaluate in one kernel, with the same result; or return None."""
         return None
 
-    def formula_se(self, samples: Samples, estimand: Estimand) -> Floats | None:
+    def formula_se(self, samples: Samples, estimator: Estimator) -> Floats | None:
         """Return the scheme's own form of the formula standard error, if it has one."""
         return None
 
-    def score_cumulants(self, samples: Samples, estimand: Estimand) -> Floats | None:
+    def score_cumulants(self, samples: Samples, setting: Setting) -> Floats | None:
         """Return the variance and third cumulant of a fitted model's least favourable score.
 
         They are NaN where the model has no score, and None for a scheme that has no model.
         """
         return None
 
-    def spread_correction(self, samples: Samples, estimand: Estimand) -> Floats | float:
+    def spread_correction(self, samples: Samples, estimator: Estimator) -> Floats | float:
         """Return the factor that rids the replicates' spread of a bias that the scheme gives it."""
         return 1.0
 

@@ -7,12 +7,12 @@ import numpy as np
 
 from coverlab.core.arrays import Floats
 from coverlab.core.parts import part
-from coverlab.core.samples import Resamples, Samples
+from coverlab.core.samples import Replicates, Resamples, Samples
 from coverlab.core.streams import Streams
 from coverlab.errors import NotApplicableError
-from coverlab.estimands.base import Estimand, Replicates
-from coverlab.estimands.order import Maximum
-from coverlab.schemes.base import FLOAT_ROOM, Need, Scheme, Setting
+from coverlab.estimands.estimator import Estimator
+from coverlab.estimands.setting import Setting
+from coverlab.schemes.base import FLOAT_ROOM, Need, Scheme
 
 
 @dataclass(frozen=True)
@@ -38,13 +38,12 @@ class Bayesian(Scheme):
     offers: ClassVar[tuple[Need, ...]] = ()
     room_per_number = FLOAT_ROOM
 
-    def prepare(self, setting: Setting) -> Scheme:
-        estimand = setting.estimand
-        if isinstance(estimand, Maximum):
+    def bind(self, setting: Setting) -> Scheme:
+        if setting.target == "maximum":
             raise NotApplicableError("no weight of bayesian is 0, so the maximum never changes")
-        if not estimand.takes_weights:
+        if not (setting.estimator and setting.estimator.weighted):
             raise NotApplicableError(
-                f"bayesian needs a weighted form, and {estimand.name} has none"
+                f"bayesian needs a weighted form, and {setting.estimand.name} has none"
             )
         return self
 
@@ -55,6 +54,7 @@ class Bayesian(Scheme):
             weights /= weights.sum(axis=2, keepdims=True)
         return Weighted(samples, np.concatenate(groups, axis=2) if groups[1:] else groups[0])
 
-    def evaluate(self, estimand: Estimand, resamples: Resamples, with_errors: bool) -> Replicates:
+    def evaluate(self, estimator: Estimator, resamples: Resamples, with_errors: bool) -> Replicates:
         assert isinstance(resamples, Weighted)
-        return Replicates(estimand.reweighted(resamples.source, resamples.weights))
+        assert estimator.weighted
+        return Replicates(estimator.weighted(resamples.source, resamples.weights))

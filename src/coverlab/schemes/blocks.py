@@ -14,19 +14,20 @@ from typing import Annotated, ClassVar
 import numpy as np
 from pydantic import Field
 
-from coverlab.core.arrays import Flags, Floats, Indices, Ints
+from coverlab.core.arrays import Flags, Floats, Indices, Ints, deviations
 from coverlab.core.parts import part
-from coverlab.core.samples import Fitted, Indexed, Resamples, Samples, in_order
+from coverlab.core.samples import Fitted, Indexed, Replicates, Resamples, Samples, in_order
 from coverlab.core.streams import Streams
 from coverlab.errors import NotApplicableError
-from coverlab.estimands.base import Estimand, Replicates
-from coverlab.estimands.moments import FunctionOfMoment, Variance, deviations, moment_of
+from coverlab.estimands.estimator import Estimator, replicates_of
+from coverlab.estimands.moments import as_moment
 from coverlab.estimands.order import TrimmedMean
+from coverlab.estimands.setting import Setting
 from coverlab.kernels import blocks
 from coverlab.kernels.blocks import RAW, fill_own_blocks, variances_of_totals
 from coverlab.kernels.order import resampled_order_statistics
 from coverlab.kernels.series import flat_top_ratios
-from coverlab.schemes.base import FittedScheme, Scheme, Setting
+from coverlab.schemes.base import FittedScheme, Scheme
 
 # In the optimal length (constant × n × ratio²)^(1/3).
 FIXED, GEOMETRIC = 1.5, 1.0
@@ -48,22 +49,23 @@ class Blockwise(Scheme):
         marks = np.concatenate(starts, axis=2, dtype=float).reshape(-1, sum(resamples.source.sizes))
         return resamples.as_samples().with_parameters(marks), OwnBlocks()
 
-    def has_formula(self, estimand: Estimand) -> bool:
-        return estimand.has_influence
+    def has_formula(self, estimator: Estimator) -> bool:
+        return estimator.influence is not None
 
-    def evaluate(self, estimand: Estimand, resamples: Resamples, with_errors: bool) -> Replicates:
+    def evaluate(self, estimator: Estimator, resamples: Resamples, with_errors: bool) -> Replicates:
         assert isinstance(resamples, Blocks)
-        values = estimand.resampled(resamples).values
+        values = replicates_of(estimator, resamples).values
         if not with_errors:
             return Replicates(values)
-        if (errors := _compiled_errors(estimand, resamples, values)) is None:
-            errors = self.plain_errors(estimand, resamples)
+        if (errors := _compiled_errors(estimator, resamples, values)) is None:
+            errors = self.plain_errors(estimator, resamples)
         return Replicates(values, errors)
 
-    def plain_errors(self, estimand: Estimand, resamples: Blocks) -> Floats:
+    def plain_errors(self, estimator: Estimator, resamples: Blocks) -> Floats:
         """Write the resamples out, and sum their influence values block by block."""
+        assert estimator.influence
         samples, own = self.within(resamples)
-        return own.error_from(samples, estimand.influence(samples)).reshape(resamples.shape)
+        return own.error_from(samples, estimator.influence(samples)).reshape(resamples.shape)
 
 
 class OwnBlocks(Blockwise):
@@ -99,20 +101,18 @@ def _variances(
     return variances_of_totals(np.ascontiguousarray(values), indices, starts, limits, squared)
 
 
-def _compiled_errors(estimand: Estimand, resamples: Blocks, replicates: Floats) -> Floats | None:
+def _compiled_errors(estimator: Estimator, resamples: Blocks, replicates: Floats) -> Floats | None:
     """Return the errors straight from the indices, where the influence values are simple."""
-    moment = moment_of(estimand)
-    if moment is None and not isinstance(estimand, TrimmedMean):
-        return None
-    values, (indices,), (starts,) = resamples.source.values, resamples.indices, resamples.starts
-    n = indices.shape[2]
-    if isinstance(estimand, TrimmedMean):
-        cut = estimand.cut(n)
-        limits = resampled_order_statistics(values, indices, [cut, n - 1 - cut])
-        return np.asarray(np.sqrt(_variances(values, indices, starts, limits)) / (n - 2 * cut))
-    ddof, squared = (moment.ddof, True) if isinstance(moment, Variance) else (0, False)
-    errors: Floats = np.sqrt(_variances(values, indices, starts, squared=squared)) / (n - ddof)
-    return estimand.error(replicates, errors) if isinstance(estimand, FunctionOfMoment) else errors
+    groups, starts, n = resamples.source.groups, resamples.starts[0], resamples.source.sizes[0]
+    indices = resamples.indices[0]
+    if isinstance(estimator, TrimmedMean):
+        cut = estimator.cut(n)
+        limits = resampled_order_statistics(groups[0], indices, [cut, n - 1 - cut])
+        return np.asarray(np.sqrt(_variances(groups[0], indices, starts, limits)) / (n - 2 * cut))
+    if moment := as_moment(estimator):
+        variances = _variances(groups[0], indices, starts, squared=moment.is_spread)
+        return moment.error(replicates, np.sqrt(variances) / (n - moment.ddof))
+    return None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -123,7 +123,7 @@ class BlockScheme(Blockwise, FittedScheme):
 
     length: float | None = None
 
-    def prepare(self, setting: Setting) -> Scheme:
+    def bind(self, setting: Setting) -> Scheme:
         n = min(setting.sizes)
         if self.length and self.length >= n:
             raise NotApplicableError(f"the block length {self.length:g} is not below n = {n}")
@@ -190,13 +190,14 @@ class BlockScheme(Blockwise, FittedScheme):
     def error_from(self, samples: Samples, effects: Floats) -> Floats:
         return np.sqrt(self._variances(samples, effects)[1])
 
-    def spread_correction(self, samples: Samples, estimand: Estimand) -> Floats:
+    def spread_correction(self, samples: Samples, estimator: Estimator) -> Floats:
         """The replicates' variance has the bias of Bartlett's weights."""
-        bartlett, rectangular = self._variances(samples, estimand.jackknife(samples))
+        bartlett, rectangular = self._variances(samples, estimator.jackknife(samples))
         return np.where(bartlett > 0, np.sqrt(rectangular / bartlett), 1.0)
 
-    def formula_se(self, samples: Samples, estimand: Estimand) -> Floats:
-        return self.error_from(samples, estimand.influence(samples))
+    def formula_se(self, samples: Samples, estimator: Estimator) -> Floats:
+        assert estimator.influence
+        return self.error_from(samples, estimator.influence(samples))
 
 
 def _near_products(values: Floats, lengths: Ints) -> Floats:
@@ -245,17 +246,17 @@ class MovingBlock(_FixedBlocks):
     wraps: ClassVar[bool] = False
     recentres: ClassVar[bool] = True
 
-    def centre(self, samples: Samples, estimand: Estimand) -> Floats:
-        lengths = self._whole_lengths(samples)
-        if estimand.is_smooth:
+    def centre(self, samples: Samples, setting: Setting) -> Floats:
+        lengths, estimator = self._whole_lengths(samples), setting.require_estimator()
+        if estimator.expansion and estimator.weighted:
             weights = np.concatenate(list(map(_expected_weights, samples.sizes, lengths)), axis=1)
-            return estimand.weighted(samples, weights[:, None])[:, 0]
+            return estimator.weighted(samples, weights[:, None])[:, 0]
         centres = np.empty(len(samples))
         for row in range(len(samples)):
             pooled = map(
                 _all_blocks, (x[row] for x in samples.groups), (x[row, 0] for x in lengths)
             )
-            centres[row] = estimand.statistic(Samples.of(*pooled).named_like(samples)).item()
+            centres[row] = estimator.estimate(Samples.of(*pooled).named_like(samples)).item()
         return centres
 
 

@@ -1,7 +1,8 @@
 """Schemes for rows in clusters (Cameron, Gelbach and Miller 2008)."""
 
 import math
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal
 
@@ -9,18 +10,18 @@ import numpy as np
 
 from coverlab.core.arrays import Flags, Floats, Indices
 from coverlab.core.parts import part
-from coverlab.core.samples import Resamples, Samples
+from coverlab.core.samples import Replicates, Resamples, Samples
 from coverlab.core.streams import Streams
-from coverlab.core.units import units_of
+from coverlab.core.units import WholeClusters, unit_totals, units_of
 from coverlab.errors import NotApplicableError
-from coverlab.estimands.base import Estimand, Replicates
+from coverlab.estimands.estimator import Estimator
 from coverlab.estimands.expansion import sigma_of
-from coverlab.estimands.least_squares import LinearFit
-from coverlab.estimands.linear import LINEAR, is_linear, linear_fit, response_place
-from coverlab.estimands.units import by_unit, clustered_error, unit_totals
+from coverlab.estimands.linear import LINEAR, LinearFit
+from coverlab.estimands.setting import Setting
+from coverlab.estimands.units import clustered_error, over_clusters
 from coverlab.kernels.least_squares import cluster_adjusted
 from coverlab.kernels.wild import unit_sums, wild_terms
-from coverlab.schemes.base import Scheme, Setting
+from coverlab.schemes.base import Scheme
 from coverlab.schemes.iid import Iid
 from coverlab.schemes.residuals import NewNoise
 
@@ -42,17 +43,18 @@ class Cluster(Iid):
 
     takes_units = True
 
-    def prepare(self, setting: Setting) -> Scheme:
-        setting.require_units(self.name)
-        if not setting.estimand.has_estimator:
+    def bind(self, setting: Setting) -> Scheme:
+        setting.require_clusters(self.name)
+        if setting.estimator is None:
             raise NotApplicableError("cluster needs an estimator of one number")
         return self
 
-    def units(self, samples: Samples, estimand: Estimand) -> tuple[Samples, Estimand]:
-        return by_unit(samples, estimand)
+    def observations(self, samples: Samples, setting: Setting) -> tuple[Samples, Setting]:
+        estimator = over_clusters(setting.require_estimator())
+        return WholeClusters.in_rows(samples), replace(setting, estimator=estimator)
 
-    def has_formula(self, estimand: Estimand) -> bool:
-        return estimand.has_influence
+    def has_formula(self, estimator: Estimator) -> bool:
+        return estimator.influence is not None
 
 
 @dataclass(frozen=True)
@@ -116,7 +118,7 @@ class _Reweighted:
     """Resamples in which each cluster's residuals are multiplied by one of the `values`."""
 
     source: Samples
-    estimand: Estimand
+    fit: LinearFit
     picks: Indices
     values: Floats
 
@@ -125,10 +127,10 @@ class _Reweighted:
         return self.picks.shape[0], self.picks.shape[1]
 
     def as_samples(self) -> Samples:
-        fit, (units, _) = linear_fit(self.estimand, self.source), units_of(self.source)
+        units, _ = units_of(self.source)
         weights = self.values[np.take_along_axis(self.picks, units[:, None], axis=2)]
-        noise = weights * fit.residuals[:, None]
-        return NewNoise(self.source, fit, response_place(self.estimand), noise).as_samples()
+        noise = weights * self.fit.residuals[:, None]
+        return NewNoise(self.source, self.fit, noise).as_samples()
 
 
 @part
@@ -142,28 +144,15 @@ class WildCluster(Scheme):
 
     takes_units = True
 
+    model: Callable[[Samples], LinearFit] | None = field(default=None, kw_only=False)
+    in_turn: bool = field(default=False, kw_only=False)
     weights: WeightName | None = None
 
-    def prepare(self, setting: Setting) -> Scheme:
-        setting.require_units(self.name)
-        if not is_linear(setting.estimand):
+    def bind(self, setting: Setting) -> Scheme:
+        setting.require_clusters(self.name)
+        if not (setting.estimator and setting.estimator.linear_fit):
             raise NotApplicableError(f"{self.name} needs {LINEAR}")
-        return _PreparedWildCluster(weights=self.weights, model=setting.estimand)
-
-    def draw(self, samples: Samples, streams: Streams, span: range) -> Resamples:
-        raise NotApplicableError("wild_cluster draws only once `prepare` has given it a model")
-
-
-@dataclass(frozen=True, kw_only=True)
-class _PreparedWildCluster(WildCluster):
-    name = "wild_cluster"
-
-    model: Estimand
-    in_turn: bool = False
-
-    @property
-    def part_options(self) -> dict[str, WeightName | None]:
-        return {"weights": self.weights}
+        return replace(self, model=setting.estimator.linear_fit)
 
     def _weights(self, samples: Samples) -> UnitWeights:
         return UnitWeights(self.weights, units_of(samples[:1])[1])
@@ -177,21 +166,22 @@ class _PreparedWildCluster(WildCluster):
         return self._weights(samples).units
 
     def draw(self, samples: Samples, streams: Streams, span: range) -> _Reweighted:
+        assert self.model
         weights = self._weights(samples)
         picks = weights.picks(streams, span, self.in_turn)
-        return _Reweighted(samples, self.model, picks, weights.values)
+        return _Reweighted(samples, self.model(samples), picks, weights.values)
 
     def within(self, resamples: Resamples) -> tuple[Samples, Scheme]:
         return resamples.as_samples(), replace(self, in_turn=False)
 
-    def evaluate(self, estimand: Estimand, resamples: Resamples, with_errors: bool) -> Replicates:
+    def evaluate(self, estimator: Estimator, resamples: Resamples, with_errors: bool) -> Replicates:
         assert isinstance(resamples, _Reweighted)
-        fit = linear_fit(estimand, resamples.source)
+        fit = resamples.fit
         terms = UnitFit(resamples.source, fit).terms(resamples.picks, resamples.values)
         return Replicates(fit.estimate[:, None] + terms[:, 0], np.sqrt(terms[:, 2]))
 
-    def formula_se(self, samples: Samples, estimand: Estimand) -> Floats:
-        return clustered_error(samples, estimand)
+    def formula_se(self, samples: Samples, estimator: Estimator) -> Floats:
+        return clustered_error(samples, estimator)
 
     def unit_effects(self, samples: Samples, effects: Floats) -> tuple[Floats, float]:
         return unit_totals(samples, effects), 1.0

@@ -11,10 +11,10 @@ import pandas as pd
 from coverlab.core.irregular import Frames, Irregular, own_copy
 from coverlab.core.options import options_of
 from coverlab.core.parts import Definition, mark
-from coverlab.core.samples import Resamples, Samples, Written
+from coverlab.core.samples import Replicates, Resamples, Samples, Written
 from coverlab.core.streams import Streams
 from coverlab.errors import RunError
-from coverlab.estimands.base import Estimand, Replicates
+from coverlab.estimands.estimator import Estimator, replicates_of
 from coverlab.schemes.base import FLOAT_ROOM, Scheme
 from coverlab.usercode.calling import (
     UserFunction,
@@ -91,12 +91,13 @@ class CustomScheme(Scheme):
             return Irregular(drawn, source.names)
         return Samples.of(*map(np.array, zip(*drawn, strict=True)))
 
-    def evaluate(self, estimand: Estimand, resamples: Resamples, with_errors: bool) -> Replicates:
+    def evaluate(self, estimator: Estimator, resamples: Resamples, with_errors: bool) -> Replicates:
         drawn, shape = resamples.as_samples(), resamples.shape
         if not isinstance(drawn, Irregular):
-            return estimand.resampled(resamples, with_errors)
-        errors = drawn.mapped(estimand.standard_error).reshape(shape) if with_errors else None
-        return Replicates(drawn.mapped(estimand.statistic).reshape(shape), errors)
+            return replicates_of(estimator, resamples, with_errors)
+        formula = estimator.se if with_errors else None
+        errors = drawn.mapped(formula).reshape(shape) if formula else None
+        return Replicates(drawn.mapped(estimator.estimate).reshape(shape), errors)
 
 
 def _own(drawn: Any) -> Any:

@@ -10,8 +10,7 @@ from coverlab.core.samples import Samples, Shape
 from coverlab.core.streams import numpy_generator
 from coverlab.core.tiles import TILE_DRAWS
 from coverlab.errors import NotApplicableError
-from coverlab.estimands.base import Estimand
-from coverlab.schemes.base import Setting
+from coverlab.estimands.setting import Setting
 
 
 @functools.lru_cache(maxsize=8)
@@ -43,9 +42,10 @@ def check_room(setting: Setting, times: int) -> None:
 
 
 def large_sample_values(
-    samples: Samples, estimand: Estimand, enlarged: Callable[[Samples], Samples], times: int
+    samples: Samples, setting: Setting, enlarged: Callable[[Samples], Samples], times: int
 ) -> Floats:
     """Apply the estimator to each sample's stand-in, `times` as large, a few at once."""
+    estimator = setting.require_estimator()
     step = max(TILE_DRAWS // (times * samples.numbers_each), 1)
     pieces = (samples[start : start + step] for start in range(0, len(samples), step))
-    return np.concatenate([estimand.statistic(enlarged(x).named_like(x)) for x in pieces])
+    return np.concatenate([estimator.estimate(enlarged(x).named_like(x)) for x in pieces])

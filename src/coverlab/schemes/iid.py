@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 from coverlab.core.parts import part
-from coverlab.core.samples import Deferred, Indexed, Samples
+from coverlab.core.samples import Deferred, Indexed, Replicates, Samples
 from coverlab.core.streams import Streams
-from coverlab.estimands.base import Estimand, Replicates
+from coverlab.estimands.estimator import Estimator
 from coverlab.kernels.fused import Undrawn
 from coverlab.schemes.base import Need, Scheme
 
@@ -23,8 +23,9 @@ class Iid(Scheme):
         return Indexed(samples, tuple(streams.child(g).indices(span, n, n) for g, n in sizes))
 
     def fused(
-        self, estimand: Estimand, samples: Samples, streams: Streams, span: range
+        self, estimator: Estimator, samples: Samples, streams: Streams, span: range
     ) -> Replicates | None:
         draws = Undrawn(streams.child(0).keys, len(span), samples.sizes[0])
         can_fuse = span.start == 0 and draws.can_fuse
-        return estimand.compiled(Deferred(samples, (draws,))) if can_fuse else None
+        kernel = estimator.kernel if can_fuse else None
+        return kernel(Deferred(samples, (draws,)), False) if kernel else None

@@ -13,14 +13,13 @@ from coverlab.core.parts import part
 from coverlab.core.samples import Samples, Shape, Written
 from coverlab.core.streams import Streams
 from coverlab.errors import NotApplicableError, did_you_mean
-from coverlab.estimands.base import Estimand
-from coverlab.estimands.order import Maximum
+from coverlab.estimands.setting import Setting
 from coverlab.populations.base import Population, Univariate
 from coverlab.populations.families import FAMILIES, Family
 from coverlab.populations.groups import Groups
 from coverlab.populations.scipy_family import scipy_definitions
 from coverlab.populations.scipy_fit import scipy_fit
-from coverlab.schemes.base import FLOAT_ROOM, FittedScheme, Scheme, Setting
+from coverlab.schemes.base import FLOAT_ROOM, FittedScheme, Scheme
 from coverlab.schemes.even import check_room, even_uniforms, large_sample_values
 
 # A sample that stands in for a model has at least this size, and so many times the sample's.
@@ -48,10 +47,10 @@ class Parametric(Scheme):
                 f"{', '.join(sorted(FAMILIES))}, or a continuous distribution of scipy.stats."
             )
 
-    def prepare(self, setting: Setting) -> Scheme:
+    def bind(self, setting: Setting) -> Scheme:
         setting.require_numbers(self.name)
         models = tuple(self._model(each) for each in setting.population.members)
-        if isinstance(setting.estimand, Maximum) and not models[0][1].has_upper_end:
+        if setting.target == "maximum" and not models[0][1].has_upper_end:
             raise NotApplicableError(f"a fitted {models[0][0]} has no upper end")
         if setting.population.shape is Shape.GROUPS or setting.estimand.user_functions:
             check_room(setting, _TIMES)  # no exact value is taken
@@ -76,7 +75,7 @@ class Parametric(Scheme):
         return name, family
 
     def draw(self, samples: Samples, streams: Streams, span: range) -> Written:
-        raise NotApplicableError("parametric draws only once `prepare` has chosen its family")
+        raise NotApplicableError("parametric draws only once `bind` has chosen its family")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -123,17 +122,17 @@ class _PreparedParametric(FittedScheme):
         uniforms = [streams.child(g).uniforms(span, group[0].size) for g, group in groups]
         return Written(samples, self._drawn(samples, uniforms))
 
-    def centre(self, samples: Samples, estimand: Estimand) -> Floats:
-        return self._values(self.fit(samples), estimand, exactly=len(samples.groups) == 1)
+    def centre(self, samples: Samples, setting: Setting) -> Floats:
+        return self._values(self.fit(samples), setting, exactly=len(samples.groups) == 1)
 
-    def score_cumulants(self, samples: Samples, estimand: Estimand) -> Floats:
+    def score_cumulants(self, samples: Samples, setting: Setting) -> Floats:
         """The groups are independent, so their cumulants add up."""
         fits, total = self._fits(samples), np.zeros((2, len(samples)))
 
         def change(group: int, move: Floats) -> Floats:
             ends = ([*fits[:group], fits[group] + x, *fits[group + 1 :]] for x in (move, -move))
             models = (samples.with_parameters(_side_by_side(each)) for each in ends)
-            up, down = (self._values(x, estimand, exactly=len(fits) <= 2) for x in models)
+            up, down = (self._values(x, setting, exactly=len(fits) <= 2) for x in models)
             return (up - down) / 2
 
         for group, (family, n) in enumerate(
@@ -146,20 +145,20 @@ class _PreparedParametric(FittedScheme):
             total += variance / n, third / n**2
         return total
 
-    def _values(self, fitted: Samples, estimand: Estimand, exactly: bool) -> Floats:
+    def _values(self, fitted: Samples, setting: Setting, exactly: bool) -> Floats:
         """Take the model's exact value where the estimand knows it, else that of a large sample."""
-        values = self._exact(fitted, estimand) if exactly else None
+        values = self._exact(fitted, setting) if exactly else None
         if values is None:
             times = max(_TIMES, _LARGE // min(fitted.sizes))
-            values = large_sample_values(fitted, estimand, lambda x: self._large(x, times), times)
+            values = large_sample_values(fitted, setting, lambda x: self._large(x, times), times)
         return np.where(np.isfinite(values), values, np.nan)
 
-    def _exact(self, samples: Samples, estimand: Estimand) -> Floats | None:
+    def _exact(self, samples: Samples, setting: Setting) -> Floats | None:
         models = list(zip(self._families(samples), self._fits(samples), strict=True))
         values, ratio = np.full(len(samples), np.nan), samples.sizes[-1] / samples.sizes[0]
         for row in np.flatnonzero(np.isfinite(self.fit(samples).parameters).all(axis=1)):
             members = tuple(family.member(fits[row]) for family, fits in models)
-            value = estimand.truth(Groups(of=members, ratio=ratio) if members[1:] else members[0])
+            value = setting.truth_in(Groups(of=members, ratio=ratio) if members[1:] else members[0])
             if value is None:
                 return None
             values[row] = value

@@ -2,21 +2,23 @@
 
 import math
 from abc import abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import Any, ClassVar, Literal
+from typing import ClassVar, Literal
 
 import numpy as np
 
 from coverlab.core.arrays import Floats
 from coverlab.core.parts import part
-from coverlab.core.samples import Indexed, Resamples, Samples
+from coverlab.core.samples import Indexed, Replicates, Resamples, Samples
 from coverlab.core.streams import Streams
 from coverlab.errors import NotApplicableError
-from coverlab.estimands.base import Estimand, Replicates
-from coverlab.estimands.least_squares import LeastSquares, LinearFit
+from coverlab.estimands.estimator import Estimator
+from coverlab.estimands.least_squares import LEAST_SQUARES
+from coverlab.estimands.linear import LinearFit
+from coverlab.estimands.setting import Setting
 from coverlab.kernels.least_squares import LEAST_SLACK
-from coverlab.schemes.base import Scheme, Setting
+from coverlab.schemes.base import Scheme
 
 _GOLDEN = (1 + math.sqrt(5)) / 2
 
@@ -32,7 +34,6 @@ class NewNoise:
 
     source: Samples
     fit: LinearFit
-    response: int  # which variable
     noise: Floats  # (samples, resamples, observations)
 
     @property
@@ -41,7 +42,7 @@ class NewNoise:
 
     def as_samples(self) -> Samples:
         rows = np.repeat(self.source.values[:, None], self.shape[1], axis=1)
-        rows[..., self.response] += self.noise - self.fit.residuals[:, None]
+        rows[..., self.fit.response] += self.noise - self.fit.residuals[:, None]
         return Samples.of(rows.reshape(-1, *rows.shape[2:])).named_like(self.source)
 
 
@@ -51,35 +52,26 @@ class NoiseScheme(Scheme):
 
     keeps_variances: ClassVar[bool] = False  # whether a row's noise comes from its own residual
 
-    model: LeastSquares | None = field(default=None, init=False)
-
-    @property
-    def part_options(self) -> Mapping[str, Any]:
-        return {name: value for name, value in super().part_options.items() if name != "model"}
+    model: Callable[[Samples], LinearFit] | None = field(default=None, kw_only=False)
 
     @abstractmethod
     def noise(self, residuals: Floats, streams: Streams, span: range) -> Floats:
         """Draw (samples, resamples, observations) noise, given residuals over √(1 - leverage)."""
 
-    def prepare(self, setting: Setting) -> Scheme:
-        estimand = setting.estimand
-        if not (isinstance(estimand, LeastSquares) and estimand.is_least_squares):
+    def bind(self, setting: Setting) -> Scheme:
+        if setting.target not in LEAST_SQUARES:
             raise NotApplicableError(f"{self.name} needs the residuals of a least-squares fit")
-        prepared = replace(self)
-        object.__setattr__(prepared, "model", estimand)
-        return prepared
+        return replace(self, model=setting.require_estimator().linear_fit)
 
     def draw(self, samples: Samples, streams: Streams, span: range) -> NewNoise:
         assert self.model is not None
-        fit = self.model.fitted(samples)
+        fit = self.model(samples)
         residuals = rescaled(fit.residuals, 1 - fit.leverage)
         if self.keeps_variances:
             residuals[fit.rests_on_one_row] = np.nan
-        return NewNoise(
-            samples, fit, self.model.response_place, self.noise(residuals, streams, span)
-        )
+        return NewNoise(samples, fit, self.noise(residuals, streams, span))
 
-    def evaluate(self, estimand: Estimand, resamples: Resamples, with_errors: bool) -> Replicates:
+    def evaluate(self, estimator: Estimator, resamples: Resamples, with_errors: bool) -> Replicates:
         assert isinstance(resamples, NewNoise)
         return resamples.fit.with_noise(resamples.noise, with_errors)
 

@@ -10,8 +10,9 @@ from coverlab.core.parts import part
 from coverlab.core.samples import Indexed, Resamples, Samples
 from coverlab.core.streams import Streams
 from coverlab.errors import NotApplicableError
+from coverlab.estimands.setting import Setting
 from coverlab.kernels.blocks import RAW, fill_subsamples
-from coverlab.schemes.base import Need, Scheme, Setting
+from coverlab.schemes.base import Need, Scheme
 from coverlab.schemes.iid import Iid
 
 
@@ -50,16 +51,16 @@ class SmallResamples(Scheme):
             raise NotApplicableError(f"with m = {m}, {reason}") from None
         return replace(self, m=m)
 
-    def prepare(self, setting: Setting) -> Scheme:
+    def bind(self, setting: Setting) -> Scheme:
         sized = self._sized(setting)
         try:
-            return replace(sized, rate=self.rate or setting.estimand.rate(setting.population))
+            return replace(sized, rate=self.rate or setting.rate())
         except NotApplicableError as reason:
             raise NotApplicableError(f"{reason}, so {self.name} needs a `rate`") from None
 
-    def prepare_for_pivots(self, setting: Setting) -> Scheme:
+    def bind_for_pivots(self, setting: Setting) -> Scheme:
         with suppress(NotApplicableError):  # with the rate, all rules share one set of trials
-            return self.prepare(setting)
+            return self.bind(setting)
         return self._sized(setting)
 
     @property

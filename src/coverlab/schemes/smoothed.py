@@ -10,11 +10,10 @@ from coverlab.core.parts import part
 from coverlab.core.samples import Samples, Written
 from coverlab.core.streams import Streams
 from coverlab.errors import NotApplicableError
-from coverlab.estimands.base import Estimand
-from coverlab.estimands.order import Maximum
+from coverlab.estimands.setting import Setting
 from coverlab.kernels.normal import normal_quantiles
 from coverlab.kernels.written import jittered
-from coverlab.schemes.base import FLOAT_ROOM, Scheme, Setting
+from coverlab.schemes.base import FLOAT_ROOM, Scheme
 from coverlab.schemes.even import check_room, even_uniforms, large_sample_values, variables_of
 
 _POINTS = 32  # for each variable, to stand in for the kernel
@@ -33,8 +32,8 @@ class Smoothed(Scheme):
 
     bandwidth: Positive | None = None
 
-    def prepare(self, setting: Setting) -> Scheme:
-        if isinstance(setting.estimand, Maximum):
+    def bind(self, setting: Setting) -> Scheme:
+        if setting.target == "maximum":
             raise NotApplicableError("a smoothed distribution has no upper end")
         setting.require_numbers(self.name)
         check_room(setting, _POINTS * variables_of(setting))
@@ -58,7 +57,7 @@ class Smoothed(Scheme):
         drawn = jittered(pulled_in, indices, roots, noise.reshape(*indices.shape, variables))
         return drawn.reshape(-1, indices.shape[2], *group.shape[2:])
 
-    def centre(self, samples: Samples, estimand: Estimand) -> Floats:
+    def centre(self, samples: Samples, setting: Setting) -> Floats:
         """Surround each observation by points that have the kernel's mean and covariance."""
         variables = samples.groups[0][0, 0].size
         times = _POINTS * variables
@@ -72,7 +71,7 @@ class Smoothed(Scheme):
             return self._smooth(group, indices, np.tile(points, (count * n, 1)))
 
         return large_sample_values(
-            samples, estimand, lambda some: Samples(tuple(map(enlarged, some.groups))), times
+            samples, setting, lambda some: Samples(tuple(map(enlarged, some.groups))), times
         )
 
 

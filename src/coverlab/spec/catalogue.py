@@ -4,9 +4,12 @@ import functools
 import importlib
 import pkgutil
 from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
 
 from coverlab.core.options import canonical
-from coverlab.core.parts import Definition, definitions_in
+from coverlab.core.parts import Definition, Part, definitions_in
 from coverlab.populations.scipy_family import scipy_definitions
 from coverlab.spec.kind import kinds
 
@@ -44,6 +47,24 @@ class Catalogue:
 
     def all(self, category: str) -> dict[str, Definition]:
         return (scipy_definitions() if category == "population" else {}) | self.own(category)
+
+    def entry_of(self, part: Part) -> dict[str, Any]:
+        """Spell a part as a study would, with the options that are not at their defaults."""
+        definition = self.find(part.category, part.name)
+        assert definition is not None
+        options = definition.options
+        entry = {"name": part.name}
+        for name, value in part.part_options.items():
+            if name in options and value != options[name].default:
+                entry[name] = self._plain(value)
+        return entry
+
+    def _plain(self, value: Any) -> Any:
+        if isinstance(value, Part):
+            return self.entry_of(value)
+        if isinstance(value, tuple | list):
+            return [self._plain(each) for each in value]
+        return value.item() if isinstance(value, np.generic) else value
 
     def find(self, category: str, name: str) -> Definition | None:
         name = canonical(name)

@@ -11,6 +11,7 @@ from coverlab.core.arrays import Floats
 from coverlab.core.samples import Samples
 from coverlab.core.streams import digest
 from coverlab.estimands.base import Estimand
+from coverlab.estimands.setting import Setting
 from coverlab.populations.base import Population, block_size
 from coverlab.trials.batch import Batch
 from coverlab.usercode.calling import UserFunction
@@ -27,20 +28,32 @@ AUXILIARY_EACH = 25  # for each scored one, so that what they estimate adds litt
 @dataclass(frozen=True)
 class Cell:
     seed: int
-    population: Population
-    n: int
-    estimand: Estimand
+    setting: Setting
+    n: int  # as the study gives it
     label: str = field(default="", compare=False)
+
+    @property
+    def population(self) -> Population:
+        return self.setting.population
+
+    @property
+    def estimand(self) -> Estimand:
+        return self.setting.estimand
+
+    @property
+    def rows(self) -> int:
+        return self.setting.n
+
+    @property
+    def for_theory(self) -> tuple[Estimand, Population, int]:
+        """What a closed form goes by: the selected variable's population and size, if any."""
+        n = self.rows if self.setting.design.select else self.n
+        return self.estimand, self.setting.selected.population, n
 
     def batch(self, span: range, samples: Samples | None = None) -> Batch:
         if samples is None:
             samples = self.population.replications(self.seed, self.n, span)
-        key = self.seed, self.population.identity, self.n
-        return Batch(samples, self.estimand, self.rows, key, span)
-
-    @cached_property
-    def rows(self) -> int:
-        return self.population.rows(self.n)
+        return Batch(samples, self.setting, (self.seed, self.population.identity, self.n), span)
 
     @property
     def block(self) -> int:
@@ -55,7 +68,8 @@ class Cell:
         """A digest of all that the results are known to depend on, and of the first few values."""
         first = _rough_digest(group[0, :32] for group in self.batch(range(1)).samples.numbers)
         parts = [(each.identity, each.fingerprint) for each in (self.population, self.estimand)]
-        return digest(NUMBERS_VERSION, self.seed, self.n, parts, first).hex()[:20]
+        columns = self.setting.design.select and self.setting.design.select.positions
+        return digest(NUMBERS_VERSION, self.seed, self.n, parts, columns, first).hex()[:20]
 
     def first_samples(self, count: int) -> str:
         """Return a digest of so many samples, by which a worker shows that it draws the same."""

@@ -14,13 +14,10 @@ from typing import Any
 import pandas as pd
 
 from coverlab.core import caps
-from coverlab.core.parts import Part
 from coverlab.core.watchdog import Activity, recorded
 from coverlab.errors import InputError, NotApplicableError
-from coverlab.estimands.parameter import Parameter
-from coverlab.populations.data import Finite
-from coverlab.schemes.base import Setting
-from coverlab.spec.cells import CELL_COLUMNS, Cell, auxiliary_span, cell_name
+from coverlab.estimands.setting import Setting
+from coverlab.spec.cells import CELL_COLUMNS, Cell, auxiliary_span
 from coverlab.spec.draft import Draft, read_draft
 from coverlab.spec.entries import Entry
 from coverlab.spec.kind import Kind
@@ -66,7 +63,7 @@ class CellPlan:
 
     @property
     def setting(self) -> Setting:
-        return Setting(self.cell.population, self.cell.rows, self.cell.estimand)
+        return self.cell.setting
 
     @property
     def factors(self) -> dict[str, Any]:
@@ -98,17 +95,11 @@ class Plan:
     def notes(self) -> list[str]:
         """How the files of `data` populations were read, and what was left out of them."""
         entries = [] if self.has_own_files else self.study.populations
-        return [f"{each.label}: {note}" for each in entries for note in _file_notes(each.part)]
+        return [f"{each.label}: {note}" for each in entries for note in each.part.notes]
 
 
 def _prefixed(column: str, entry: Entry[Any]) -> dict[str, Any]:
     return {f"{column}.{name}": value for name, value in entry.factors.items()}
-
-
-def _file_notes(part: Part) -> list[str]:
-    if isinstance(part, Finite):
-        return list(part.notes)
-    return [note for each in part.inner_parts for note in _file_notes(each)]
 
 
 def plan_of(source: Source | Draft, overrides: Mapping[str, Any] | None = None) -> Plan:
@@ -132,10 +123,10 @@ def _plan_study(study: Study) -> Plan:
     for population in study.populations:
         check_truth_keys(study, population)
     cells = []
-    for target, cell in _cells(study):
+    for target, n in _cells(study):
         try:
-            with recorded(Activity(f"the plan for {cell.label}")):
-                cells.append(_plan_cell(target, cell))
+            with recorded(Activity(f"the plan for {target.cell_name(n)}")):
+                cells.append(_plan_cell(target, n))
         except ValueError as error:
             study.draft.complain(target.population.where, str(error))
     grid = {study.places.get(key, ())[:1] for key in ("population", "n", "estimand", "cells")}
@@ -147,7 +138,7 @@ def _plan_study(study: Study) -> Plan:
     return Plan(study, cells, time.perf_counter() - began)
 
 
-def _cells(study: Study) -> list[tuple[Target, Cell]]:
+def _cells(study: Study) -> list[tuple[Target, int]]:
     """Return the cells of all grids, each once."""
     targets: dict[tuple[str, str], Target] = {}
     cells = {}
@@ -157,9 +148,7 @@ def _cells(study: Study) -> list[tuple[Target, Cell]]:
             for n, estimand in itertools.product(grid.sizes or stand_in, grid.estimands):
                 labels = population.label, estimand.label
                 target = targets.setdefault(labels, Target(study, population, estimand))
-                label = cell_name(population.label, n, estimand.label)
-                parts = target.population.part, n, target.estimand.part
-                cells[labels, n] = target, Cell(study.seed, *parts, label)
+                cells[labels, n] = target, n
     return list(cells.values())
 
 
@@ -171,28 +160,33 @@ def planned_replications(study: Study) -> int:
     return min(math.ceil(tail * (1 - tail) / study.precision**2), caps.REPLICATIONS)
 
 
-def _plan_cell(target: Target, cell: Cell) -> CellPlan:
-    population, n, estimand = cell.population, cell.n, cell.estimand
-    if population.user_functions:
-        cell.batch(range(1))  # which shows its shape, at a size that it is known to hold for
+def bound_cell(seed: int, setting: Setting, n: int, label: str, as_vector: bool) -> Cell:
+    """Fit a setting to a size and to its first samples, or raise NotApplicableError."""
+    population = setting.population
+    cell = Cell(seed, replace(setting, n=population.rows(n)), n, label)
+    if as_vector or setting.estimand.user_functions:
+        _, some = next(cell.batch(range(min(cell.block, 16))).alike())
+        cell = replace(cell, setting=cell.setting.adapted(some.samples, as_vector))
+    if cell.estimand.reads_samples:
+        cell.estimand.check(population, cell.setting.sizes[0])
+    return cell
+
+
+def _plan_cell(target: Target, n: int) -> CellPlan:
+    study, population = target.study, target.population.part
+    if population.user_functions:  # show its shape, at a size that it is known to hold for
+        population.replications(study.seed, n, range(1))
     try:
-        estimand = target.bound
-        takes_vectors = any(kind.takes_vectors for kind in target.study.kinds)
-        if takes_vectors or estimand.user_functions:
-            _, some = next(cell.batch(range(min(cell.block, 16))).alike())
-            estimand = estimand.as_vector(population, some.samples) if takes_vectors else estimand
-            estimand = estimand.probed(some.samples)
-        cell = replace(cell, estimand=estimand)
-        if not isinstance(estimand, Parameter):
-            estimand.check(population, population.sizes(cell.rows)[0])
+        takes_vectors = any(kind.takes_vectors for kind in study.kinds)
+        cell = bound_cell(study.seed, target.setting, n, target.cell_name(n), takes_vectors)
     except NotApplicableError as reason:
-        is_file = isinstance(population, Finite) and population.shape not in estimand.shapes
+        is_file = population.name == "data" and population.shape not in target.estimand.part.shapes
         fix = " Choose the file's columns with `column`." if is_file else ""
         raise ValueError(f"{target} is not defined: {reason}.{fix}") from None
-    truth = partial(target.truth, n, planned_replications(target.study))
-    if estimand.has_estimator:
-        check_scale(population, n, estimand, lambda: truth().value)
-    plan = CellPlan(cell, target, truth() if estimand.is_scalar else Truth(math.nan, "exact"))
+    truth = partial(target.truth, n, planned_replications(study))
+    if cell.setting.estimator:
+        check_scale(cell.setting, n, lambda: truth().value)
+    plan = CellPlan(cell, target, truth() if cell.estimand.is_scalar else Truth(math.nan, "exact"))
     for kind, entry in target.study.scored:
         if kind.name not in plan.references:
             plan.references[kind.name], plan.left_out[kind.name] = kind.reference(plan), {}

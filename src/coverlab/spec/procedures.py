@@ -61,5 +61,5 @@ ESTIMATES = Procedure(
     "estimate",
     "the estimand",
     lambda shared: {"value": shared.batch.estimate},
-    traceback=lambda shared: shared.batch.estimand.traceback_on(shared.batch.samples),
+    traceback=lambda shared: shared.batch.setting.traceback_on(shared.batch.samples),
 )

@@ -12,12 +12,13 @@ import numpy as np
 
 from coverlab.core.arrays import Floats
 from coverlab.core.options import canonical
-from coverlab.core.samples import Samples
 from coverlab.errors import RunError, did_you_mean
 from coverlab.estimands.base import Estimand
 from coverlab.estimands.parameter import Parameter
+from coverlab.estimands.setting import Setting
 from coverlab.estimands.vectors import VectorEstimand
 from coverlab.populations.base import Population, Truths
+from coverlab.spec.cells import cell_name
 from coverlab.spec.entries import Entry
 from coverlab.spec.study import Study
 from coverlab.theory.large_samples import LargeSamples, UnsettledError
@@ -57,25 +58,23 @@ class Target:
     def __str__(self) -> str:
         return f"the {self.estimand.label} of {self.population.label}"
 
+    def cell_name(self, n: int) -> str:
+        return cell_name(self.population.label, n, self.estimand.label)
+
     @cached_property
-    def bound(self) -> Estimand:
-        """The estimand on this population's columns. It raises NotApplicableError."""
-        estimand = self.estimand.part
-        return estimand if isinstance(estimand, Parameter) else estimand.bound(self._example)
+    def setting(self) -> Setting:
+        """The estimand bound to the population, for any size. It raises NotApplicableError."""
+        return Setting.bind(self.population.part, self.estimand.part)
 
     @cached_property
     def description(self) -> str:
-        return self.bound.described(self._example)
-
-    @cached_property
-    def _example(self) -> Samples:
-        return self.population.part.example()
+        return self.setting.described()
 
     def truth(self, n: int, replications: int, below: float = math.inf) -> Truth:
         """`below` is a further bound on the error of an estimate."""
         if known := self._known(n):
             return known
-        if not self.estimand.part.has_estimator:
+        if self.setting.estimator is None:
             raise ValueError(
                 f'{self} has no true value. Give it on the population, as `truth: {{"'
                 f'{self.estimand.part.part_options["label"]}": ...}}`, or as its own `truth`.'
@@ -95,9 +94,9 @@ class Target:
 
     def contradiction(self, n: int, replications: int) -> str | None:
         """Say so if large samples contradict a given true value."""
-        known, estimand = self._known(n), self.estimand.part
+        known, estimator = self._known(n), self.setting.estimator
         # A truth that depends on n is no limit. And a method's own estimator may be meant to miss.
-        if not known or known.source != "given" or self._is_of_n or not estimand.has_estimator:
+        if not known or known.source != "given" or self._is_of_n or estimator is None:
             return None
         try:
             value, error = self.large_samples.limit(n, replications)
@@ -112,15 +111,15 @@ class Target:
 
     @cached_property
     def large_samples(self) -> LargeSamples:
-        return LargeSamples(self.population.part, self.bound)
+        return LargeSamples(self.population.part, self.setting.require_estimator())
 
     @cached_property
     def _exact(self) -> float | None:
-        return self.bound.exact_truth(self.population.part)
+        return self.setting.exact_truth()
 
     def truths(self, vector: VectorEstimand, n: int) -> Floats:
         """Return those of a vector's components: exact, else given. They are never estimated."""
-        found = vector.truths(self.population.part)
+        found = vector.truths(self.setting)
         found = self._given(n, partial(np.array, dtype=float)) if found is None else found
         if found is None or (found.shape != vector.at.shape and self._stated is not None):
             raise ValueError(
@@ -201,7 +200,7 @@ class Target:
         estimand = self.estimand.part
         if estimand.user_functions:
             samples = self.population.part.replications(self.study.seed, n, range(16))
-            errors = (estimand.traceback_on(samples[i : i + 1]) for i in range(len(samples)))
+            errors = (self.setting.traceback_on(samples[i : i + 1]) for i in range(len(samples)))
             if (first := next(errors)) and all(errors):
                 raise RunError(f"estimand {estimand.name} raises on every sample:\n{first}")
 

@@ -10,10 +10,9 @@ from scipy.special import betaincc
 from coverlab.core.arrays import ON_THE_TRUTH, Floats, Ints
 from coverlab.core.samples import Samples
 from coverlab.core.streams import Streams
-from coverlab.estimands.base import Estimand
+from coverlab.estimands.setting import Setting
 from coverlab.methods.base import Method
 from coverlab.populations.base import Population, Univariate
-from coverlab.schemes.base import Setting
 from coverlab.trials.batch import Batch
 from coverlab.trials.trials import SharedTrials
 
@@ -41,7 +40,7 @@ def exact_coverage(
     if len(shares) < len(population.members):
         return None
     with warnings.catch_warnings(action="ignore"):  # the run counts those of the user's code
-        outcomes = _Outcomes(method, setting.estimand, setting.sizes, level)
+        outcomes = _Outcomes(method, setting, setting.sizes, level)
         found = (_of_two if shares[1:] else _of_one)(outcomes, truth, *shares)
     if found is None or outcomes.purposes:
         return None
@@ -100,7 +99,7 @@ class _RecordingBatch(Batch):
 @dataclass(frozen=True)
 class _Outcomes:
     method: Method
-    estimand: Estimand
+    setting: Setting
     sizes: tuple[int, ...]
     level: float
     purposes: list[object] = field(default_factory=list)
@@ -121,13 +120,13 @@ class _Outcomes:
     def _limits(self, ones: Ints, seed: int) -> Floats:
         """The ones come first, and with another seed than 0 anywhere."""
         order = np.random.default_rng(0).permutation if seed else np.arange
-        places, n = [order(size) for size in self.sizes], self.sizes[0]
+        places = [order(size) for size in self.sizes]
         step, found = max(_NUMBERS_AT_ONCE // sum(self.sizes), 1), []
         for start in range(0, len(ones), step):
             counts = ones[start : start + step].reshape(-1, len(places)).T[:, :, None]
             samples = Samples.of(*map(np.less, places, counts))
             span = range(len(samples))
-            batch = _RecordingBatch(samples, self.estimand, n, (seed,), span, self.purposes)
+            batch = _RecordingBatch(samples, self.setting, (seed,), span, self.purposes)
             with np.errstate(all="ignore"):
                 trials = self.method.trials(SharedTrials(batch))
                 lower, upper, *_ = self.method.intervals(trials, self.level)

@@ -5,15 +5,14 @@ from functools import singledispatch
 
 from coverlab.estimands.base import Estimand
 from coverlab.estimands.differences import GroupDifference
-from coverlab.estimands.least_squares import LeastSquares
+from coverlab.estimands.least_squares import LEAST_SQUARES, RegressionEstimand
 from coverlab.estimands.moments import ExpMean, Mean, Sd, Variance
 from coverlab.estimands.order import OrderEstimand, TrimmedMean
 from coverlab.estimands.paired import Ratio
-from coverlab.estimands.reduced import Reduced
 from coverlab.populations.base import Population, Univariate
 from coverlab.populations.distribution import Distribution
 from coverlab.populations.groups import Groups
-from coverlab.populations.regression import Regression, WithNoise
+from coverlab.populations.regression import Regression, own_model
 from coverlab.populations.rows import JointlyNormal
 
 _ROUNDING = 1 + 1e-6  # of an index that is read off a density; on the border a moment is infinite
@@ -67,11 +66,6 @@ def _of_difference(estimand: GroupDifference, population: Population, n: int) ->
 
 
 @why_infinite.register
-def _of_variable(estimand: Reduced, population: Population, n: int) -> str | None:
-    return why_infinite(estimand.inner, estimand.source(population), population.rows(n))
-
-
-@why_infinite.register
 def _of_ratio(estimand: Ratio, population: Population, n: int) -> str | None:
     above, near_zero = None, isinstance(population, JointlyNormal)
     if isinstance(population, Groups):
@@ -87,18 +81,18 @@ def _of_ratio(estimand: Ratio, population: Population, n: int) -> str | None:
 
 
 @why_infinite.register
-def _of_fit(estimand: LeastSquares, population: Population, n: int) -> str | None:
-    if isinstance(population, WithNoise) and population.is_fitted_by(estimand.columns):
-        if _lacks_moment(population.noise, 2):
+def _of_fit(estimand: RegressionEstimand, population: Population, n: int) -> str | None:
+    if model := own_model(population, estimand.columns):
+        if _lacks_moment(model.noise, 2):
             return "the noise's variance is infinite"
-        bunches = all(each.is_continuous for each in population.sources)
+        bunches = all(each.is_continuous for each in model.sources)
     else:
         bunches = isinstance(population, JointlyNormal)
     # All n values of x lie within ε with chance ε^(n - 1), and the fit then varies as ε^-degree.
     width = len(estimand.columns or population.example().values[0, 0])
     if (
         bunches
-        and estimand.is_least_squares
+        and estimand.estimator.target in LEAST_SQUARES
         and population.rows(n) <= max(2 * estimand.degree, width) + 1
     ):
         return "so few rows are too often nearly collinear"

@@ -8,7 +8,7 @@ import numpy as np
 from coverlab.core.arrays import EPSILON, Floats
 from coverlab.core.streams import numpy_generator
 from coverlab.errors import RunError
-from coverlab.estimands.base import Estimand
+from coverlab.estimands.estimator import Estimator
 from coverlab.populations.base import Population
 
 # An error of this many standard errors of the estimate, over √replications, moves a 2.5% miss
@@ -28,7 +28,7 @@ class UnsettledError(Exception):
 @dataclass
 class LargeSamples:
     population: Population
-    estimand: Estimand
+    estimator: Estimator
     _found: dict[int, Floats] = field(default_factory=dict)
 
     def estimates(self, size: int, count: int) -> Floats:
@@ -43,7 +43,7 @@ class LargeSamples:
                 last = str(error).splitlines()[-1].removesuffix(".")
                 raise UnsettledError(f"the population fails at n = {size:,} ({last})") from None
             with np.errstate(all="ignore"):
-                pieces.append(samples.mapped(self.estimand.statistic))
+                pieces.append(samples.mapped(self.estimator.estimate))
         self._found[size] = np.concatenate(pieces)
         return self._found[size][:count]
 

@@ -3,7 +3,7 @@
 import functools
 import math
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
@@ -14,11 +14,9 @@ from coverlab.core import caps
 from coverlab.core.arrays import Floats
 from coverlab.core.samples import Samples, Shape
 from coverlab.core.streams import numpy_generator
-from coverlab.estimands.base import Estimand
 from coverlab.estimands.columns import RowEstimand
-from coverlab.estimands.order import Maximum
+from coverlab.estimands.setting import Setting
 from coverlab.kernels.generator import mix
-from coverlab.populations.base import Population
 
 _PILOT, _RESAMPLES, _RESAMPLE_SIZE = 256, 16, 32
 _PERTURBATION = 2.0**-44  # of each value, to see how far its rounding carries into the estimate
@@ -31,18 +29,17 @@ class _Scale(NamedTuple):
     sd: float  # a quarter of the range, which is 0 only if all are equal
 
 
-def check_scale(
-    population: Population, n: int, estimand: Estimand, truth: Callable[[], float]
-) -> None:
+def check_scale(setting: Setting, n: int, truth: Callable[[], float]) -> None:
     """Raise ValueError, with cause and fix, if overflow, underflow or rounding could move a rate.
 
     The true value is asked for only once the values pass, since working it out could overflow too.
     """
-    key = population.identity, estimand.identity, estimand.fingerprint
+    population, estimand = setting.population, setting.estimand
+    key = population.identity, estimand.identity, estimand.fingerprint, setting.design
     if population.user_functions:  # which may be valid only at the study's n
-        pilot = _Pilot(population, estimand, n, key)
+        pilot = _Pilot(setting, n, key)
     else:
-        pilot = _shared(_Pilot(population, estimand, _PILOT, key))
+        pilot = _shared(_Pilot(setting, _PILOT, key))
     most = estimand.most_observations(max(group[0, 0].size for group in pilot.samples.groups))
     if (observations := sum(pilot.samples.sizes) * n // pilot.size) > most:
         raise ValueError(
@@ -59,7 +56,7 @@ def check_scale(
         return
     of_estimates = pilot.of_estimates
     if of_estimates and (of_estimates.sd or pilot.is_continuous):
-        shrink = (_RESAMPLE_SIZE / n) ** (1 if isinstance(estimand, Maximum) else 0.5)
+        shrink = (_RESAMPLE_SIZE / n) ** (1 if setting.target == "maximum" else 0.5)
         what = f"the estimates of the {estimand.name} of {population.name}"
         _check(what, of_estimates, caps.ESTIMATE_SIZE, shrink)
 
@@ -87,31 +84,38 @@ def _check(what: str, scale: _Scale, most: float, shrink: float) -> None:
 class _Pilot:
     """Its key makes all sizes of one population and estimand share it."""
 
-    population: Population = field(compare=False)
-    estimand: Estimand = field(compare=False)
+    setting: Setting = field(compare=False)
     size: int
-    key: tuple[str, ...]
+    key: tuple[Hashable, ...]
 
     @cached_property
     def samples(self) -> Samples:
-        count = math.ceil(_PILOT / self.population.rows(self.size))
+        count = math.ceil(_PILOT / self.setting.population.rows(self.size))
         # The run reports warnings.
         with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
-            drawn = self.population.draw(numpy_generator("pilot"), count, self.size)
+            drawn = self.setting.population.draw(numpy_generator("pilot"), count, self.size)
         return max((some for _, some in drawn.alike()), key=len)
 
     @cached_property
     def variables(self) -> list[Floats]:
         """The values of each group and variable that the estimand uses."""
-        groups = self.samples.groups
-        if isinstance(self.estimand, RowEstimand) and self.samples.shape is Shape.ROWS:
-            groups = (self.estimand.rows(self.samples),)
+        estimand, groups, select = (
+            self.setting.estimand,
+            self.samples.groups,
+            self.setting.design.select,
+        )
+        if select:
+            groups = (self.samples.values[:, :, select.places],)
+        elif isinstance(estimand, RowEstimand) and self.samples.shape is Shape.ROWS:
+            groups = (estimand.rows(self.samples),)
         return [np.sort(x) for group in groups for x in group.reshape(-1, group[0, 0].size).T]
 
     @cached_property
     def is_continuous(self) -> bool:
         """Whether only rounding can make values equal."""
-        return all(np.diff(x).all() for x in self.variables) or self.population.is_continuous
+        return (
+            all(np.diff(x).all() for x in self.variables) or self.setting.population.is_continuous
+        )
 
     @cached_property
     def of_values(self) -> list[_Scale]:
@@ -137,9 +141,8 @@ class _Pilot:
             perturbed = drawn * (1 + _PERTURBATION * signs)
             groups.append(np.concatenate([drawn, perturbed]))
         with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
-            both = self.estimand.statistic(Samples.of(*groups).named_like(self.samples)).reshape(
-                2, -1
-            )
+            samples = Samples.of(*groups).named_like(self.samples)
+            both = self.setting.require_estimator().estimate(samples).reshape(2, -1)
             estimates, perturbed = both[:, ~np.isnan(both).any(axis=0)]
             if estimates.size < _RESAMPLES // 2:
                 return None

@@ -10,19 +10,17 @@ from coverlab.core.arrays import Flags, Floats, Ints
 from coverlab.core.irregular import Irregular
 from coverlab.core.samples import Samples
 from coverlab.core.streams import Key, Streams
-from coverlab.estimands.base import Estimand
+from coverlab.estimands.estimator import Estimator
 from coverlab.estimands.expansion import Expansion
-from coverlab.estimands.least_squares import LinearFit
-from coverlab.estimands.linear import linear_fit
-from coverlab.estimands.parameter import Parameter
+from coverlab.estimands.linear import LinearFit
+from coverlab.estimands.setting import Setting
 from coverlab.schemes.iid import Iid
 
 
 @dataclass(frozen=True)
 class Batch:
     samples: Samples
-    estimand: Estimand
-    n: int  # as `Population.rows` gives it
+    setting: Setting
     key: Key  # what the samples depend on, besides their numbers
     span: range  # the replications' numbers
     _: KW_ONLY
@@ -32,6 +30,10 @@ class Batch:
     @property
     def drawn(self) -> "Batch":
         return self.source or self
+
+    @property
+    def estimator(self) -> Estimator:
+        return self.setting.require_estimator()
 
     @property
     def is_regular(self) -> bool:
@@ -44,17 +46,17 @@ class Batch:
 
     def alike(self) -> Iterator[tuple[slice | Ints, "Batch"]]:
         """Split it into samples of one size, unless only a user's methods will read them."""
-        if isinstance(self.estimand, Parameter) or not isinstance(self.samples, Irregular):
+        if not self.setting.estimand.reads_samples or not isinstance(self.samples, Irregular):
             yield slice(None), self
             return
         for rows, samples in self.samples.alike():
             yield rows, replace(self, samples=samples, picked=np.arange(len(self.span))[rows])
 
-    def seen_as(self, samples: Samples, estimand: Estimand) -> "Batch":
+    def seen_as(self, samples: Samples, setting: Setting) -> "Batch":
         """Return the same replications in another form, which gives the same estimates."""
         if samples is self.samples:
             return self
-        return replace(self, samples=samples, estimand=estimand, source=self.drawn)
+        return replace(self, samples=samples, setting=setting, source=self.drawn)
 
     def streams(self, *purpose: object) -> Streams:
         """Return each replication's own stream for a purpose."""
@@ -63,25 +65,28 @@ class Batch:
 
     @cached_property
     def estimate(self) -> Floats:
-        if not self.estimand.has_estimator:
+        if self.setting.estimator is None:
             return np.full(len(self.samples), np.nan)
-        return self.source.estimate if self.source else self.samples.mapped(self.estimand.statistic)
+        return self.source.estimate if self.source else self.samples.mapped(self.estimator.estimate)
 
     @cached_property
     def linear_fit(self) -> LinearFit:
-        return linear_fit(self.estimand, self.samples)
+        assert self.estimator.linear_fit
+        return self.estimator.linear_fit(self.samples)
 
     @cached_property
     def formula_se(self) -> Floats:
-        return self.estimand.standard_error(self.samples)
+        assert self.estimator.se
+        return self.estimator.se(self.samples)
 
     @cached_property
     def jackknife(self) -> Floats:
-        return self.estimand.jackknife(self.samples)
+        return self.estimator.jackknife(self.samples)
 
     @cached_property
     def expansion(self) -> Expansion:
-        return self.estimand.expansion(self.samples)
+        assert self.estimator.expansion
+        return self.estimator.expansion(self.samples)
 
     @cached_property
     def constant(self) -> Flags:

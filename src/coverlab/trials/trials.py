@@ -9,11 +9,12 @@ import numpy as np
 from scipy.special import ndtri
 
 from coverlab.core.arrays import Flags, Floats
-from coverlab.core.samples import Resamples, Samples
+from coverlab.core.samples import Replicates, Resamples, Samples
 from coverlab.core.streams import Streams
 from coverlab.core.tiles import tiles
-from coverlab.estimands.base import Estimand, Replicates
-from coverlab.estimands.reduced import Reduced
+from coverlab.estimands.estimator import Estimator
+from coverlab.estimands.moments import as_moment
+from coverlab.estimands.setting import Setting
 from coverlab.kernels.selection import count_numbers
 from coverlab.kernels.summaries import shares_below, standard_deviations
 from coverlab.schemes.base import Need, Scheme
@@ -69,13 +70,13 @@ class Resampling:
             out[where] = function(tile).reshape(tile.resamples.shape)
         return out
 
-    def replicates(self, estimand: Estimand, with_errors: bool = False) -> Replicates:
-        if fused := self.scheme.fused(estimand, self._fitted, self.streams, self.span):
+    def replicates(self, estimator: Estimator, with_errors: bool = False) -> Replicates:
+        if fused := self.scheme.fused(estimator, self._fitted, self.streams, self.span):
             return fused
         shape = len(self.samples), len(self.span)
         values, errors, all_errors = np.empty(shape), np.empty(shape), True
         for where, tile in self._tiles():
-            found = self.scheme.evaluate(estimand, tile.resamples, with_errors)
+            found = self.scheme.evaluate(estimator, tile.resamples, with_errors)
             if found.values.shape == values.shape:  # the only tile
                 return found
             values[where] = found.values
@@ -90,12 +91,12 @@ class Resampling:
         samples, scheme = self.scheme.within(tile.resamples)
         return Resampling(samples, scheme, streams[tile.rows].children(tile.span), range(inner))
 
-    def nested_errors(self, estimand: Estimand, streams: Streams, inner: int) -> Floats:
+    def nested_errors(self, estimator: Estimator, streams: Streams, inner: int) -> Floats:
         """Return the bootstrap standard error of each resample, from `inner` resamples of it."""
 
         def of_tile(tile: Tile) -> Floats:
             nested = self.within(tile, streams, inner)
-            return standard_deviations(nested.replicates(estimand).values)
+            return standard_deviations(nested.replicates(estimator).values)
 
         return self.each(of_tile, max(inner // _INNER_TILES, 1))
 
@@ -121,8 +122,12 @@ class Trials:
         return self.batch.samples
 
     @property
-    def estimand(self) -> Estimand:
-        return self.batch.estimand
+    def setting(self) -> Setting:
+        return self.batch.setting
+
+    @property
+    def estimator(self) -> Estimator:
+        return self.batch.estimator
 
     @property
     def n(self) -> int:
@@ -148,7 +153,7 @@ class Trials:
     def _evaluated(self, with_errors: bool = False) -> Replicates:
         found: Replicates | None = self._kept.get("replicates")
         if found is None or (with_errors and found.errors is None):
-            found = self.resampling().replicates(self.estimand, with_errors)
+            found = self.resampling().replicates(self.estimator, with_errors)
             self._kept["replicates"] = found
         return found
 
@@ -160,7 +165,7 @@ class Trials:
     @cached_property
     def raw_centre(self) -> Floats:
         """The estimand's value in what the resamples are drawn from."""
-        centre = self.scheme.centre(self.fitted, self.estimand)
+        centre = self.scheme.centre(self.fitted, self.setting)
         return self.estimate if centre is None else centre
 
     @property
@@ -210,7 +215,7 @@ class Trials:
 
     @property
     def default_error_kind(self) -> ErrorKind:
-        return "formula" if self.scheme.has_formula(self.estimand) else "nested"
+        return "formula" if self.scheme.has_formula(self.estimator) else "nested"
 
     def standard_error(self, kind: ErrorKind) -> Floats:
         """Return the estimate's standard error, of the same kind as `replicate_errors`."""
@@ -220,12 +225,12 @@ class Trials:
 
     @cached_property
     def _formula_se(self) -> Floats:
-        own = self.scheme.formula_se(self.fitted, self.estimand)
+        own = self.scheme.formula_se(self.fitted, self.estimator)
         return self.batch.formula_se if own is None else own
 
     @cached_property
     def spread_correction(self) -> Floats | float:
-        return self.scheme.spread_correction(self.fitted, self.estimand)
+        return self.scheme.spread_correction(self.fitted, self.estimator)
 
     @cached_property
     def _nested_se(self) -> Floats:
@@ -240,14 +245,15 @@ class Trials:
 
     def replicate_errors(self, kind: ErrorKind, inner: int = INNER) -> Floats:
         """Return each raw replicate's standard error."""
-        factor = self.estimand.jackknife_factor(self.n) if Need.IID in self.scheme.offers else None
+        moment = as_moment(self.estimator) if Need.IID in self.scheme.offers else None
+        factor = moment.jackknife_factor(self.n) if moment else None
         if kind == "jackknife" and factor:
             return self.once(kind, lambda: factor * self.replicate_errors("formula"))
         if kind == "jackknife":
             return self.once(kind, lambda: self.resampling().each(self._jackknife_errors))
         if kind == "nested":
             nested, streams = self.resampling().nested_errors, self.streams("inner")
-            return self.once((kind, inner), lambda: nested(self.estimand, streams, inner))
+            return self.once((kind, inner), lambda: nested(self.estimator, streams, inner))
         errors = self._evaluated(with_errors=True).errors
         assert errors is not None
         return errors
@@ -255,7 +261,7 @@ class Trials:
     def _jackknife_errors(self, tile: Tile) -> Floats:
         resamples, scheme = self.scheme.within(tile.resamples)
         return resamples.mapped(
-            lambda x: scheme.error_from(x, jackknife_effects(x, self.estimand.jackknife(x)))
+            lambda x: scheme.error_from(x, jackknife_effects(x, self.estimator.jackknife(x)))
         )
 
     @cached_property
@@ -294,7 +300,7 @@ class Trials:
     @cached_property
     def _model_acceleration(self) -> Floats | None:
         """A sixth of the score's skewness; 0 where the parameters move the estimand by rounding."""
-        cumulants = self.scheme.score_cumulants(self.fitted, self.estimand)
+        cumulants = self.scheme.score_cumulants(self.fitted, self.setting)
         if cumulants is None:
             return None
         sd, third = np.sqrt(cumulants[0]), cumulants[1]
@@ -311,15 +317,12 @@ class SharedTrials:
 
     def using(self, scheme: Scheme, count: int) -> Trials:
         if (key := (scheme.identity, count)) not in self._trials:
-            batch = self.batch.seen_as(*scheme.units(self.batch.samples, self.batch.estimand))
+            batch = self.batch.seen_as(*scheme.observations(self.batch.samples, self.batch.setting))
             self._trials[key] = Trials(batch, *scheme.enumerating(batch.samples, count))
         return self._trials[key]
 
     @cached_property
-    def reduced(self) -> "SharedTrials":
-        """The trials of the one variable that an estimand takes from rows."""
-        estimand = self.batch.estimand
-        assert isinstance(estimand, Reduced)
-        return SharedTrials(
-            self.batch.seen_as(estimand.variable(self.batch.samples), estimand.inner)
-        )
+    def selected(self) -> "SharedTrials":
+        """The trials of the one variable that the design takes from rows."""
+        samples, setting = self.batch.samples, self.batch.setting
+        return SharedTrials(self.batch.seen_as(setting.design.selected(samples), setting.selected))

@@ -44,7 +44,7 @@ class Trial:
     @property
     def parameter(self) -> str:
         """What is to be estimated: the label of a `parameter`, or else the estimand's name."""
-        estimand = self._trials.batch.drawn.estimand
+        estimand = self._trials.batch.drawn.setting.estimand
         return str(estimand.part_options.get("label", estimand.name))
 
     @property
@@ -89,7 +89,7 @@ class Trial:
         all_rows = self._trials.resampling()
         own = replace(all_rows, samples=all_rows.samples[rows], streams=all_rows.streams[rows])
         drawn = own.scheme.draw(own.samples, own.streams, own.span)
-        written = self._trials.estimand.as_rows(drawn.as_samples())
+        written = drawn.as_samples().as_rows()
         if isinstance(written, Irregular):
             each, count = list(map(written.as_drawn, range(len(written)))), drawn.shape[1]
             return each if single else [each[i : i + count] for i in range(0, len(each), count)]
@@ -111,7 +111,9 @@ class Trial:
         flat = Samples.of(*(each.reshape(-1, *each.shape[-axes:]) for each in groups))
         flat = flat.named_like(drawn.samples)
         with np.errstate(all="ignore"):
-            return drawn.estimand.statistic(flat).reshape(groups[0].shape[:-axes])[()]
+            estimator = drawn.setting.estimator
+            values = estimator.estimate(flat) if estimator else np.full(len(flat), np.nan)
+        return values.reshape(groups[0].shape[:-axes])[()]
 
     def cut(self, below: float, above: float) -> tuple[Any, Any]:
         """Return the replicates that cut off these shares of each tail, by the built-in rule."""
@@ -122,7 +124,7 @@ class Trial:
 
 
 def _quietly(compute: Callable[[Trials], Floats], trials: Trials) -> Floats:
-    if not trials.estimand.has_estimator:
+    if trials.setting.estimator is None:
         raise NotApplicableError("there is no estimand with an estimator: use `trial.sample`")
     with np.errstate(all="ignore"):
         return compute(trials)

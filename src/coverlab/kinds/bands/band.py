@@ -12,13 +12,14 @@ from coverlab.core.arrays import Flags, Floats, Ints, read_only, whole_part
 from coverlab.core.samples import Resamples
 from coverlab.core.tiles import tiles
 from coverlab.errors import NotApplicableError
-from coverlab.estimands.vectors import Cdf, Fitted, VectorEstimand
+from coverlab.estimands.setting import Setting
+from coverlab.estimands.vectors import Cdf, Fitted, VectorEstimand, as_vector
 from coverlab.kernels.summaries import standard_deviations
 from coverlab.kernels.sums import weighted_sums
 from coverlab.methods.base import Function, Method, Prepare, Rule, defined
 from coverlab.methods.guard import Guard
 from coverlab.methods.limits import Intervals, joined_notes
-from coverlab.schemes.base import FLOAT_ROOM, Need, Scheme, Setting
+from coverlab.schemes.base import FLOAT_ROOM, Need, Scheme
 from coverlab.schemes.residuals import NoiseScheme, rescaled
 from coverlab.trials.trials import SharedTrials, Trials
 from coverlab.trials.view import Trial
@@ -48,8 +49,8 @@ class Curves:
 
     @property
     def vector(self) -> VectorEstimand:
-        assert isinstance(self.trials.estimand, VectorEstimand)
-        return self.trials.estimand
+        assert isinstance(self.trials.setting.estimand, VectorEstimand)
+        return self.trials.setting.estimand
 
     @property
     def regression(self) -> Fitted:
@@ -67,8 +68,10 @@ class Curves:
         if isinstance(trials.scheme, NoiseScheme):
             return self._of_noise(trials.scheme)
         found = trials.resampling().vectors(self._replicates, self.estimate.shape[1])
-        centres = [trials.scheme.centre(trials.fitted, each) for each in self.vector.components]
-        found -= (self.estimate if centres[0] is None else np.transpose(centres))[:, :, None]  # type: ignore[arg-type]
+        settings = map(trials.setting.with_estimand, self.vector.components)
+        centres = [trials.scheme.centre(trials.fitted, each) for each in settings]
+        own = [each for each in centres if each is not None]
+        found -= (np.transpose(own) if own else self.estimate)[:, :, None]
         found *= np.where(np.isnan(found).any(axis=1, keepdims=True), np.nan, trials.scale)
         return found
 
@@ -76,7 +79,7 @@ class Curves:
         if (found := self.vector.jointly(resamples)) is not None:
             return found
         evaluate = self.trials.scheme.evaluate
-        return self.vector.stacked(lambda each: evaluate(each, resamples, False).values)
+        return self.vector.stacked(lambda each: evaluate(each.estimator, resamples, False).values)
 
     @_Shared
     def sensitivities(self) -> Floats:
@@ -86,7 +89,7 @@ class Curves:
     def _residuals(self) -> tuple[Floats, Floats]:
         """Each with its variance over that of the noise."""
         fit, samples = self.regression.first, self.trials.samples
-        fitted, slack = fit.smoothed(samples)
+        fitted, slack = fit.estimator.smoothed(samples)
         interpolates = slack.sum(axis=1, keepdims=True) < _LEAST_DF
         return np.where(interpolates, np.nan, fit.rows(samples)[:, :, -1] - fitted), slack
 
@@ -157,7 +160,8 @@ class BandTrial(Trial):
 
 def components_in(setting: Setting) -> int:
     """Return how many limits a band has on each side. For a cdf, one for each step."""
-    return setting.n + 1 if isinstance(setting.estimand, Cdf) else len(setting.estimand.components)
+    vector = as_vector(setting.estimand)
+    return len(vector.components if vector else ()) or setting.n + 1
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -183,11 +187,13 @@ class Band(Method):
     def scheme_for(self, setting: Setting) -> Scheme:
         if self.scheme.takes_units:
             raise NotApplicableError("no band resamples clusters")
-        vector = setting.estimand
+        vector = as_vector(setting.estimand)
+        assert vector
         if isinstance(vector, Cdf):
             self.scheme.require(Need.IID)
+            return self.scheme
         if not isinstance(self.scheme, NoiseScheme):
-            return self.scheme.prepare(Setting(setting.population, setting.n, vector.components[0]))
+            return self.scheme.bind(setting.with_estimand(vector.components[0]))
         if not isinstance(vector, Fitted):
             raise NotApplicableError(f"{self.scheme.name} needs the residuals of a built-in fit")
         return self.scheme

@@ -147,12 +147,12 @@ class BandKind(Kind):
         study.check_resamples(entry, max(study.levels, default=0.5))
 
     def reference(self, cell: CellPlan) -> Reference:
-        population, n, vector = cell.cell.population, cell.cell.n, cell.cell.estimand
+        n, vector = cell.cell.n, cell.cell.estimand
         if not isinstance(vector, VectorEstimand):
             return {}
         truths = cell.target.truths(vector, n)
-        if (first := vector.components[0]).has_estimator and not vector.user_functions:
-            check_scale(population, n, first, lambda: truths[0])
+        if vector.components and not vector.user_functions:
+            check_scale(cell.setting.with_estimand(vector.components[0]), n, lambda: truths[0])
         return {"truths": truths.tolist(), "at": vector.at.tolist()}
 
     def procedures(self, cell: CellPlan, entry: Entry[Band]) -> list[Procedure]:
@@ -192,7 +192,7 @@ class BandKind(Kind):
 def _columns(band: Band, level: float, population: Population, shared: SharedTrials) -> Columns:
     lower, upper, note, _ = band.intervals(band.trials(shared), level)
     columns: Columns = {"note": note}
-    if isinstance(cdf := shared.batch.estimand, Cdf):
+    if isinstance(cdf := shared.batch.setting.estimand, Cdf):
         assert isinstance(population, Univariate)
         ordered = np.sort(shared.batch.samples.values)
         # The truth rises along each step, so it is nearest to a limit at one of the step's ends.

@@ -10,10 +10,11 @@ from scipy.special import fdtri, ndtri, stdtrit
 
 from coverlab.core.arrays import Floats, Ints
 from coverlab.errors import NotApplicableError
+from coverlab.estimands.setting import Setting
 from coverlab.estimands.vectors import Cdf, Curve, Fitted
 from coverlab.kinds.bands.band import Band, Curves
 from coverlab.methods.base import raw_method
-from coverlab.schemes.base import Scheme, Setting
+from coverlab.schemes.base import Scheme
 from coverlab.schemes.residuals import NoiseScheme, Wild
 
 Limits = tuple[Floats, Floats]
@@ -32,7 +33,10 @@ def _with_errors(setting: Setting, *, se: Errors) -> None:
 
 def _of_least_squares(setting: Setting) -> None:
     vector = setting.estimand
-    _require(isinstance(vector, Fitted) and vector.first.is_least_squares, "a least-squares fit")
+    _require(
+        isinstance(vector, Fitted) and bool(vector.first.estimator.linear_fit),
+        "a least-squares fit",
+    )
 
 
 def _of_curve(setting: Setting, *, scheme: Scheme, **_: Any) -> None:
@@ -106,7 +110,7 @@ def hardle_marron(
     curve, samples = curves.vector, curves.trials.samples
     assert isinstance(curve, Curve)
     smoother = curve.oversmoothed(pilot or curves.trials.n ** (4 / 45))
-    fitted, _ = smoother.first.smoothed(samples)
+    fitted, _ = smoother.first.estimator.smoothed(samples)
     bias = np.sum(curves.sensitivities * fitted[:, None], axis=2) - smoother.values(samples)
     low, high = _envelope(curves, level)
     return curves.estimate - bias - high, curves.estimate - bias - low

@@ -177,7 +177,7 @@ class DistributionKind(Kind):
     plots = "coverlab.kinds.distributions.figures:PLOTS"
 
     def reference(self, cell: CellPlan) -> Reference:
-        if not cell.cell.estimand.has_estimator:
+        if cell.setting.estimator is None:
             return {"draws": None}
         if cell.truth.source == "estimated" and cell.target.large_samples.has_atoms(cell.cell.n):
             raise cell.target.not_estimable("a distance needs it exactly, as estimates are tied")
@@ -185,7 +185,7 @@ class DistributionKind(Kind):
 
     def procedures(self, cell: CellPlan, entry: Entry[Scheme]) -> list[Procedure]:
         cell.setting.require_estimator()
-        scheme, law = entry.part.prepare(cell.setting), Law(cell.cell, cell.truth.value, cell.token)
+        scheme, law = entry.part.bind(cell.setting), Law(cell.cell, cell.truth.value, cell.token)
         count = entry.extras.get("resamples") or cell.study.resamples
         procedure = Procedure(
             key_of("distribution", scheme, count, law.truth),

@@ -43,7 +43,7 @@ class IntervalKind(Kind):
     def reference(self, cell: CellPlan) -> Reference:
         estimand = cell.cell.estimand
         with np.errstate(all="ignore"):
-            is_infinite = bool(why_infinite(estimand, cell.cell.population, cell.cell.n))
+            is_infinite = bool(why_infinite(*cell.cell.for_theory))
         return {
             "valid_range": estimand.valid_range,
             "null_value": cell.study.null_value,

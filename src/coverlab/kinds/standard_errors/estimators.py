@@ -11,7 +11,8 @@ from coverlab.core import caps
 from coverlab.core.arrays import Floats
 from coverlab.core.parts import Part, part
 from coverlab.errors import NotApplicableError
-from coverlab.schemes.base import Scheme, Setting
+from coverlab.estimands.setting import Setting
+from coverlab.schemes.base import Scheme
 from coverlab.schemes.iid import Iid
 from coverlab.trials.batch import jackknife_se
 from coverlab.trials.ranks import fewest_resamples
@@ -41,7 +42,7 @@ class ResampledError(StandardError):
         return 2
 
     def prepare(self, setting: Setting, resamples: int) -> "ResampledError":
-        scheme = self.scheme.prepare(setting)
+        scheme = self.scheme.bind(setting)
         return replace(self, scheme=scheme, resamples=self.resamples or resamples)
 
     def trials(self, shared: SharedTrials) -> Trials:
@@ -97,7 +98,7 @@ class Formula(StandardError):
     """The estimand's own formula: the nonparametric delta method, which is s/√n for a mean."""
 
     def prepare(self, setting: Setting, resamples: int) -> "Formula":
-        if not setting.estimand.has_formula:
+        if not setting.require_estimator().se:
             raise NotApplicableError(f"{setting.estimand.name} has no standard-error formula")
         return self
 

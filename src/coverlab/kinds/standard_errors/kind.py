@@ -46,7 +46,7 @@ COLUMNS = (
 
 def true_error(cell: Cell) -> Reference:
     """Return the true standard error: infinite, exact, or else to be simulated."""
-    parts = cell.estimand, cell.population, cell.n
+    parts = cell.for_theory
     with np.errstate(all="ignore"):
         if reason := why_infinite(*parts):
             return {"source": "infinite", "value": math.inf, "reason": reason}
@@ -219,7 +219,7 @@ class StandardErrorKind(Kind):
                 )
 
     def reference(self, cell: CellPlan) -> Reference:
-        return true_error(cell.cell) if cell.cell.estimand.has_estimator else {}
+        return true_error(cell.cell) if cell.setting.estimator else {}
 
     def procedures(self, cell: CellPlan, entry: Entry[StandardError]) -> list[Procedure]:
         cell.setting.require_estimator()

@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from coverlab.estimands.setting import Setting
 from coverlab.kernels.wild import count_extreme
 from coverlab.kinds.tests.test import Tested, raw_test
 from coverlab.methods.robust import ONE_UNIT, Restricted, needs_linear
-from coverlab.schemes.base import Setting
 from coverlab.schemes.clusters import WeightName
 from coverlab.trials.trials import Trials
 
@@ -13,7 +13,7 @@ ENUMERATED = "all patterns of weights were taken"
 
 
 def _is_true(setting: Setting, value: float) -> bool | None:
-    truth = setting.estimand.exact_truth(setting.population)
+    truth = setting.exact_truth()
     return None if truth is None else truth == value
 
 

@@ -10,11 +10,11 @@ from coverlab.core.arrays import Floats
 from coverlab.core.samples import Indexed, Samples, Shape
 from coverlab.core.tiles import tiles
 from coverlab.errors import NotApplicableError
+from coverlab.estimands.setting import Setting
 from coverlab.kernels.modes import count_modes, critical_bandwidths
 from coverlab.kernels.normal import normal_quantiles
 from coverlab.kinds.tests.test import Tested, raw_test
-from coverlab.populations.base import Univariate
-from coverlab.schemes.base import FLOAT_ROOM, Setting
+from coverlab.schemes.base import FLOAT_ROOM
 from coverlab.trials.trials import Trials
 
 Limits = tuple[float, float]
@@ -31,8 +31,7 @@ def _prepare(setting: Setting, *, within: Limits = _EVERYWHERE, **_: Any) -> Non
 
 
 def _has_few_modes(setting: Setting, modes: int = 1, within: Limits = _EVERYWHERE) -> bool | None:
-    population = setting.population
-    if not isinstance(population, Univariate) or (places := population.true_modes()) is None:
+    if (places := setting.population.true_modes()) is None:
         return None
     return bool(np.count_nonzero((places >= within[0]) & (places <= within[1])) <= modes)
 

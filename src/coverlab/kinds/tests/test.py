@@ -9,10 +9,10 @@ from typing import Any, ClassVar, NamedTuple, overload
 import numpy as np
 
 from coverlab.core.arrays import Floats
+from coverlab.estimands.setting import Setting
 from coverlab.methods.base import Function, Method, Prepare, Rule, defined
 from coverlab.methods.guard import Guard
 from coverlab.methods.limits import Notes, joined_notes
-from coverlab.schemes.base import Setting
 from coverlab.spec.procedures import Columns
 from coverlab.trials.ranks import fewest_resamples
 from coverlab.trials.trials import SharedTrials

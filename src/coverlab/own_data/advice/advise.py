@@ -329,7 +329,7 @@ def _name(problem: Problem) -> str:
     stem = Path(data).stem if isinstance(data, str | os.PathLike) else ""
     columns = problem.data.columns if len(problem.data.columns) == 1 else ()
     words = re.findall(
-        r"[^\W_]+", " ".join([stem[:30], *(x[:20] for x in columns), problem.estimand.part.name])
+        r"[^\W_]+", " ".join([stem[:30], *(x[:20] for x in columns), problem.estimand.name])
     )
     return "_".join(["advice", *words])
 
@@ -337,10 +337,11 @@ def _name(problem: Problem) -> str:
 def _digest(problem: Problem) -> str:
     """Tell apart all that would write a different study."""
     methods = shortlist(problem, choice_for(problem))
-    data, entries = problem.data, [problem.estimand, *methods]
+    data = problem.data
+    parts = [(problem.label, problem.estimand), *((x.label, x.part) for x in methods)]
     numbers = [hashlib.sha256(x.astype("<f8").tobytes()).hexdigest() for x in data.groups]
-    parts = [(x.label, x.part.identity, x.part.fingerprint) for x in entries]
+    definitions = [(label, x.identity, x.fingerprint) for label, x in parts]
     request = problem.request
     settings = (request.level, request.side, request.seed)
-    question = (parts, *settings, problem.is_series, problem.lag, data.units)
+    question = (definitions, *settings, problem.is_series, problem.lag, data.units)
     return digest(numbers, data.columns, data.labels, question).hex()[:8]

@@ -12,11 +12,10 @@ from scipy.stats import rankdata
 from coverlab.core.arrays import Floats
 from coverlab.core.samples import Names, Samples, Shape
 from coverlab.core.streams import numpy_generator
-from coverlab.core.units import UnitRows
+from coverlab.core.units import UnitRows, unit_totals
 from coverlab.datafiles.dataset import Dataset
 from coverlab.errors import InputError, NotApplicableError
-from coverlab.estimands.linear import linear_fit
-from coverlab.estimands.units import unit_totals
+from coverlab.estimands.setting import Setting
 from coverlab.own_data.advice.margins import (
     PESSIMISM,
     ROLES,
@@ -29,7 +28,7 @@ from coverlab.own_data.advice.margins import (
     tabulated,
 )
 from coverlab.own_data.dependence import lag_correlation
-from coverlab.own_data.problem import Problem
+from coverlab.own_data.problem import Observed, Problem
 from coverlab.populations.autoregressive import Ar1
 from coverlab.populations.base import Population
 from coverlab.populations.groups import Groups
@@ -45,7 +44,7 @@ def used_data(problem: Problem) -> Dataset:
     So pairs are their differences, and a factor is its indicators.
     """
     data = problem.data
-    if problem.samples.shape is not Shape.ROWS or problem.unbound is problem.estimand.part:
+    if problem.samples.shape is not Shape.ROWS or problem.unbound is problem.estimand:
         return data
     values = np.column_stack([data.groups[0][:, 0], problem.rows]) if data.units else problem.rows
     columns = tuple(f"x{i + 1}" for i in range(values[0].size))
@@ -79,7 +78,7 @@ def panel_for(problem: Problem, data: Dataset, is_series: bool) -> list[PanelMem
         if math.isfinite(member.truth):
             panel[member.label] = member
     if not panel:
-        raise InputError(f"{problem.inner.name} has no true value in populations like these data.")
+        raise InputError(f"{problem.label} has no true value in populations like these data.")
     return list(panel.values())
 
 
@@ -158,8 +157,8 @@ def _clusters(problem: Problem, data: Dataset, rng: np.random.Generator) -> Iter
     yield Margin.of_table("the sample's clusters", data.groups[0], data.names)
     if is_discrete(values := data.groups[0][:, -1]):
         return
-    estimand = problem.unbound.bound(samples)
-    left = linear_fit(estimand, samples).residuals if problem.is_linear else values[None]
+    fit = Setting.bind(Observed(data=data), problem.unbound).require_estimator().linear_fit
+    left = fit(samples).residuals if fit else values[None]
     sizes = unit_totals(samples, np.ones_like(left))[0]
     effects = unit_totals(samples, left)[0] / sizes
     copies = -(-max(TABLE // round(sizes.mean()), _FEWEST_CLUSTERS) // data.units)
@@ -190,15 +189,15 @@ def _with_truth(
     population = member.population
     with np.errstate(all="ignore"):
         try:
-            estimand = problem.unbound.bound(population.example())
-            estimand.check(population, population.rows(problem.n))
+            setting = Setting.bind(population, problem.unbound)
+            setting.estimand.check(population, population.rows(problem.n))
         except NotApplicableError:
             return member
-        if (truth := estimand.truth(population)) is not None:
+        if (truth := setting.truth_in(population)) is not None:
             return replace(member, truth=truth)
         tables = [each.values(rng) for each in member.margins]
         whole = Samples.of(*(x[None] for x in tables), names=population.example().names)
-        member = replace(member, truth=estimand.statistic(whole).item())
+        member = replace(member, truth=setting.require_estimator().estimate(whole).item())
     if is_series or problem.data.units:  # a table of independent rows would lose the dependence
         return member
     return replace(member, margins=list(map(Margin.with_table, member.margins, tables)))

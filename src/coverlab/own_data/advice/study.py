@@ -16,6 +16,7 @@ from coverlab.core.parts import Part, definition_of
 from coverlab.core.samples import Shape
 from coverlab.datafiles.dataset import Dataset
 from coverlab.errors import InputError, NotApplicableError
+from coverlab.estimands.setting import Setting
 from coverlab.methods.base import Method
 from coverlab.own_data.advice.margins import Margin, is_discrete, looks_normal
 from coverlab.own_data.advice.panel import PanelMember, panel_for, used_data
@@ -26,7 +27,6 @@ from coverlab.own_data.side_by_side import CUT_OFF, piles_up, shortlist
 from coverlab.populations.data import family_of
 from coverlab.runner.forecast import timed_pace
 from coverlab.runner.tasks import Task, Work
-from coverlab.schemes.base import Setting
 from coverlab.spec.cells import Cell
 from coverlab.spec.draft import Draft
 from coverlab.spec.plan import Plan, plan_of
@@ -63,14 +63,15 @@ class Simulation:
 
     def setting(self, n: int, member: int = 0) -> Setting:
         population = self.panel[member].population
-        estimand = self.problem.unbound.bound(population.example())
-        return Setting(population, population.rows(n), estimand)
+        return Setting.bind(population, self.problem.unbound, population.rows(n))
 
     def counted_seconds(self, method: Method, n: int, resamples: int) -> float:
         """Return the cost of one replication, by the count of operations."""
         setting = self.setting(n)
         numbers = self.data.samples.numbers_each * n // self.problem.n
-        if self.data.units and setting.estimand.is_smooth:  # a resample adds each one's sums
+        if (
+            self.data.units and setting.require_estimator().expansion
+        ):  # a resample adds each one's sums
             numbers = n * len(self.data.columns) ** 2
         return self.problem.procedure(method, setting, resamples).seconds(setting.estimand, numbers)
 
@@ -81,7 +82,7 @@ class Simulation:
         if self.counted_seconds(method, n, resamples) > each:
             return False
         setting = self.setting(n)
-        cell = Cell(0, setting.population, n, setting.estimand)
+        cell = Cell(0, setting, n)
         work = Work(cell, (self.problem.procedure(method, setting, resamples),))
         task = Task((work,), range(_MOST_TIMED))
         return timed_pace(task, _LEEWAY * each, time.thread_time) <= _LEEWAY * each
@@ -254,7 +255,7 @@ class _Writer:
             **({"plugins": plugins} if plugins else {}),
             "population": [self._population(member) for member in self._simulation.panel],
             "n": effort.n,
-            "estimand": self._labelled(problem.unbound, problem.estimand.label),
+            "estimand": self._labelled(problem.unbound, problem.label),
             "methods": [self._method(label, effort) for label in methods],
             "level": problem.request.level,
             **({} if problem.request.side == "two" else {"side": problem.request.side}),
@@ -268,8 +269,8 @@ class _Writer:
         entry = self._entry(member.population, of=entries) if len(entries) > 1 else entries[0]
         entry["label"] = member.label
         with np.errstate(all="ignore"):
-            if self._simulation.setting(self._problem.n).estimand.truth(member.population) is None:
-                entry["truth"] = {self._problem.estimand.label: member.truth}
+            if self._simulation.setting(self._problem.n).truth_in(member.population) is None:
+                entry["truth"] = {self._problem.label: member.truth}
         return entry
 
     def _margin(self, margin: Margin) -> dict[str, Any]:
@@ -295,18 +296,5 @@ class _Writer:
         return label if entry == {"name": label} else entry | {"label": label}
 
     def _entry(self, part: Part, of: Any = None) -> dict[str, Any]:
-        """Spell a part with the options that are not at their defaults. `of` is already spelled."""
-        definition = self._problem.catalogue.find(part.category, part.name)
-        assert definition is not None
-        entry = {"name": part.name}
-        for name, value in part.part_options.items():
-            if name in definition.options and value != definition.options[name].default:
-                entry[name] = of if of and name == "of" else self._plain(value)
-        return entry
-
-    def _plain(self, value: Any) -> Any:
-        if isinstance(value, Part):
-            return self._entry(value)
-        if isinstance(value, tuple | list):
-            return [self._plain(each) for each in value]
-        return value.item() if isinstance(value, np.generic) else value
+        """Spell a part. `of` is an option that is already spelled."""
+        return self._problem.catalogue.entry_of(part) | ({"of": of} if of else {})

@@ -1,0 +1,94 @@
+"""An estimator, which knows only arrays, and the choice of the quickest way to resample it."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+
+import numpy as np
+
+from coverlab.core.arrays import Floats
+from coverlab.core.samples import AnyResamples, Replicates, Resamples, Samples, leaving_out
+from coverlab.core.tiles import tiles
+from coverlab.estimands.expansion import Expansion
+from coverlab.estimands.forms import SmoothForm
+from coverlab.estimands.linear import LinearFit
+
+OfSamples = Callable[[Samples], Floats]
+
+
+class Estimator(ABC):
+    """Only `estimate` is required. Each other capability is a method, or None if it is lacking.
+
+    Attributes
+    ----------
+    target
+        What it estimates, such as "mean". Rules that hold for one estimand go by it.
+    se
+        Each estimate's standard error, by a formula.
+    influence
+        (samples, observations): the empirical influence over the group's size. Added up within
+        clusters or blocks, it gives their standard errors.
+    weighted
+        (samples, k) estimates under (samples, k, observations) weights that add up to 1 in each
+        group. The weights are positive, unless there is an `expansion`.
+    expansion
+        The first two derivatives of `weighted`, for ABC.
+    form
+        The estimator as a function of means, so that a cluster's terms are added up only once.
+    linear_fit
+        The least-squares fit of which it is a coefficient.
+    orientation
+        The ±1 that gives a derived sample's estimate the sense of its original's, where a sign is
+        a convention. Each original has equally many derived samples.
+    kernel
+        Replicates of resamples that are not written out, or None for a sort that it cannot take.
+    """
+
+    se: OfSamples | None = None
+    influence: OfSamples | None = None
+    weighted: Callable[[Samples, Floats], Floats] | None = None
+    expansion: Callable[[Samples], Expansion] | None = None
+    form: Callable[[Samples], SmoothForm] | None = None
+    linear_fit: Callable[[Samples], LinearFit] | None = None
+    orientation: Callable[[Samples, Samples], Floats] | None = None
+    kernel: Callable[[AnyResamples, bool], Replicates | None] | None = None
+
+    @property
+    def target(self) -> str:
+        return ""
+
+    @abstractmethod
+    def estimate(self, samples: Samples) -> Floats:
+        """Return the estimate from each sample, or NaN where there is none."""
+
+    def jackknife(self, samples: Samples) -> Floats:
+        """Return (samples, observations) estimates, each without one observation."""
+        out = np.empty((len(samples), sum(samples.sizes)))
+        for group, values in enumerate(samples.by_group(out)):
+            for rows, span in tiles(len(samples), samples.sizes[group], samples.numbers_each):
+                resamples = leaving_out(samples[rows], group, span)
+                values[rows, span.start : span.stop] = replicates_of(self, resamples).values
+        return out
+
+
+def replicates_of(
+    estimator: Estimator, resamples: Resamples, with_errors: bool = False
+) -> Replicates:
+    """Evaluate a tile of resamples, in a kernel if there is one."""
+    quick = estimator.kernel(resamples, with_errors) if estimator.kernel else None
+    if quick is None:
+        return written_out(estimator, resamples, with_errors)
+    if with_errors and quick.errors is None:
+        # The replicates must not depend on whether some method asked for their errors.
+        return Replicates(quick.values, written_out(estimator, resamples, True).errors)
+    return quick
+
+
+def written_out(
+    estimator: Estimator, resamples: Resamples, with_errors: bool = False
+) -> Replicates:
+    """Evaluate resamples as samples of their own. The kernels are tested against this."""
+    samples = resamples.as_samples()
+    values = estimator.estimate(samples).reshape(resamples.shape)
+    if with_errors and estimator.se:
+        return Replicates(values, estimator.se(samples).reshape(resamples.shape))
+    return Replicates(values)
