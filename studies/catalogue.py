@@ -41,7 +41,7 @@ def summary(definition):
     respects = (facts.respects_transformations, facts.respects_range)
     answers = ["yes" if each else "no" for each in respects]
     link = f"[`{name}`](#{name})"
-    inner = method.options[method.rule.inner_option] if method.is_nested else 0
+    inner = method.options["inner"] if method.is_nested else 0
     passes = 1 + (method.resamples or 0) * (1 + inner)
     return table_row([link, facts.applies_to, facts.accuracy, *answers, f"{passes:,}"])
 
@@ -58,7 +58,7 @@ def section(definition):
     lines = [f"## {definition.name}", definition.doc.replace("*", r"\*")]
     if definition.options:
         lines.append(f"Options: {', '.join(map(option_text, definition.options.values()))}.")
-    for need in definition.build().rule.needs:
+    if need := definition.build().rule.needs:
         only = "is `iid`" if need is Need.IID else f"gives {need.value}"
         lines.append(f"It needs a scheme that {only}.")
     return "\n\n".join(lines)

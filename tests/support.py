@@ -83,18 +83,18 @@ def intervals(data, method, estimand="mean", level=0.95, resamples=1999, seed=0,
     """Return a method's lower limits, upper limits and notes on given samples."""
     shared = shared_trials(data, estimand, seed)
     setting = replace(shared.batch.setting, population=build("population", family))
-    prepared = build("method", method).prepare(setting, resamples)
+    prepared = build("method", method).bind(setting, resamples)
     with np.errstate(all="ignore"):
-        return prepared.intervals(prepared.trials(shared), level)
+        return prepared.apply(prepared.trials(shared), level)
 
 
 def on_samples(samples, population, estimand, method, level=0.95, resamples=999):
     """Return a method's intervals and trials on samples that are like a population's."""
     setting = replace(shared_trials(samples, estimand).batch.setting, population=population)
     shared = SharedTrials(Batch(samples, setting, (0,), range(len(samples))))
-    prepared = build("method", method).prepare(setting, resamples)
+    prepared = build("method", method).bind(setting, resamples)
     with np.errstate(all="ignore"):
-        return prepared.intervals(prepared.trials(shared), level), prepared.trials(shared)
+        return prepared.apply(prepared.trials(shared), level), prepared.trials(shared)
 
 
 def limits(*arguments, **options):

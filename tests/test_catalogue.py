@@ -62,10 +62,10 @@ def estimator(case):
 def limits_of(case, method, level=0.9, resamples=99, category="method"):
     """Return a method's or band's lower and upper limits, or raise NotApplicableError."""
     samples, setting = as_samples(case, case.groups), bound(case)
-    prepared = build(category, method).prepare(setting, resamples)
+    prepared = build(category, method).bind(setting, resamples)
     shared = SharedTrials(Batch(samples, setting, (0,), range(len(samples))))
     with np.errstate(all="ignore"):
-        return np.array(prepared.intervals(prepared.trials(shared), level)[:2])
+        return np.array(prepared.apply(prepared.trials(shared), level)[:2])
 
 
 def estimand_declares(case):

@@ -10,8 +10,8 @@ if TYPE_CHECKING:
     from coverlab.estimands.custom import estimand
     from coverlab.kinds.bands.band import band
     from coverlab.kinds.tests.test import hypothesis_test
-    from coverlab.methods.base import method
     from coverlab.methods.fit import Fit
+    from coverlab.methods.intervals import method
     from coverlab.own_data.advice.advise import advise
     from coverlab.own_data.interval import interval
     from coverlab.own_data.pvalue import pvalue
@@ -56,7 +56,7 @@ _HOMES = {
     "estimand": "estimands.custom",
     "interval": "own_data.interval",
     "load": "api",
-    "method": "methods.base",
+    "method": "methods.intervals",
     "population": "populations.custom",
     "run": "api",
     "scheme": "schemes.custom",

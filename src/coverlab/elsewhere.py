@@ -16,7 +16,7 @@ from coverlab.datafiles.replications import read_replications
 from coverlab.errors import InputError
 from coverlab.kinds.intervals.kind import IntervalKind
 from coverlab.methods.fit import Fit, checked_fits
-from coverlab.methods.limits import Limits, checked
+from coverlab.methods.result import Result, with_checked_limits
 from coverlab.report.files import result_files
 from coverlab.results import Results
 from coverlab.runner.progress import say
@@ -253,7 +253,6 @@ def _rows(
         results[key] = _columns(own, level if side == "two" else 2 * level - 1, is_bare)
         reference = {
             "exact_coverage": first.get("exact_coverage"),
-            "has_se": True,
             "is_users": True,
         }
         records.append(
@@ -288,4 +287,4 @@ def _columns(rows: pd.DataFrame, level: float, is_bare: bool) -> Columns:
         columns |= {"estimate": fit.estimate, "se": fit.se}
     absent = np.isnan([fit.estimate, fit.lower, fit.upper]).all(axis=0) & ~columns["empty"]
     notes = {text: flags & ~absent for text, flags in notes.items()} | {"no result": absent}
-    return checked(Limits(columns.pop("lower"), columns.pop("upper"), notes, columns), {}).columns
+    return with_checked_limits(Result(**columns, notes=notes), {}).columns

@@ -11,7 +11,6 @@ import pandas as pd
 from joblib import Parallel, delayed
 
 import coverlab
-from coverlab.kinds.intervals.kind import interval_procedure
 from coverlab.own_data.advice.study import simulation_for
 from coverlab.own_data.advice.verdict import Rates, verdict_on
 from coverlab.own_data.planning import read_problem
@@ -21,6 +20,7 @@ from coverlab.own_data.side_by_side import TimedMethod, interval_of
 from coverlab.runner.tasks import compute
 from coverlab.spec.cells import Cell
 from coverlab.spec.plan import plan_of
+from coverlab.spec.procedures import procedure_of
 
 # The reduced effort on the panel, and the resamples of every interval that is scored.
 REPLICATIONS, RESAMPLES, FINAL_RESAMPLES = 1000, 199, 19_999
@@ -41,8 +41,8 @@ def rates_on_panel(simulation):
     for place, member in enumerate(simulation.panel):
         setting, truth = simulation.setting(simulation.problem.n, place), member.truth
         cell = Cell(simulation.problem.request.seed, setting, simulation.problem.n)
-        prepared = (each.prepare(setting, RESAMPLES) for each in simulation.methods.values())
-        procedures = tuple(interval_procedure(each, 0.95) for each in prepared)
+        prepared = (each.bind(setting, RESAMPLES) for each in simulation.methods.values())
+        procedures = tuple(procedure_of(each, 0.95) for each in prepared)
         results = compute(cell, procedures, range(REPLICATIONS)).values()
         lower, upper = (np.array([x[end] for x in results]) for end in ("lower", "upper"))
         half = np.isnan(lower).mean(axis=1) / 2
@@ -61,7 +61,7 @@ def advise_on(cell, number):
     shared, again = problem.trials(), problem.trials(repeat=1)
 
     def apply(label):
-        method = simulation.methods[label].prepare(problem.setting, FINAL_RESAMPLES)
+        method = simulation.methods[label].bind(problem.setting, FINAL_RESAMPLES)
         return interval_of(label, TimedMethod(method, 0.0), problem, shared, again)
 
     verdict = verdict_on(simulation, rates_on_panel(simulation), apply)

@@ -48,7 +48,7 @@ def test_bootstrap_intervals_agree_with_r(file, estimand):
     count = 199_999 if file == "law" else 99_999
     trials = trials_of(data_named(file), estimand, count)
     for row in BOOT[BOOT.estimand == estimand].itertuples():
-        found = build("method", row.method).intervals(trials, row.level)
+        found = build("method", row.method).apply(trials, row.level)
         share = 1e-4 if row.method == "abc" else 0.02
         expected = pytest.approx((row.lower, row.upper), abs=share * (row.upper - row.lower))
         assert (found.lower.item(), found.upper.item()) == expected, row.method

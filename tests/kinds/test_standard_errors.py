@@ -45,7 +45,8 @@ def assert_near(row, name, expected, expected_error=0.0):
 def estimate(entry, data, estimand="mean", resamples=999):
     shared = shared_trials(data, estimand)
     setting = replace(shared.batch.setting, population=build("population", "normal"))
-    return build("standard_error", entry).prepare(setting, resamples).estimate(shared).item()
+    method = build("standard_error", entry).bind(setting, resamples)
+    return method.apply(method.trials(shared), 0.95).se.item()
 
 
 def test_each_estimator_follows_its_definition():

@@ -13,7 +13,7 @@ from coverlab.estimands.estimator import replicates_of
 from coverlab.kernels.summaries import shares_below
 from coverlab.methods.simple import basic, percentile
 from coverlab.methods.studentized import invert_pivots
-from coverlab.trials.ranks import Ranked, Studentized, fewest_resamples, tie_tolerance
+from coverlab.trials.ranks import Ranked, Studentized, fewest_for_tails, tie_tolerance
 from support import build, intervals, limits, trials_of
 
 BOOTSTRAP_T = [
@@ -77,7 +77,7 @@ def test_abc_keeps_its_digits_far_from_zero(shift):
 
 def given_replicates(estimate, replicates):
     ranked, estimate = Ranked(np.array([replicates], float)), np.array([float(estimate)])
-    return SimpleNamespace(estimate=estimate, centre=estimate, cut=ranked.cut)
+    return SimpleNamespace(estimate=estimate, centre=estimate, cut=ranked.cut, bootstrap_se=None)
 
 
 def test_limits_worked_by_hand():
@@ -97,7 +97,7 @@ def test_ranks_survive_rounding(level, expected):
 
 
 def test_fewest_resamples():
-    assert [fewest_resamples(x) for x in (0.5, 0.8, 0.9, 0.95, 0.97, 0.99)] == [
+    assert [fewest_for_tails(x) for x in (0.5, 0.8, 0.9, 0.95, 0.97, 0.99)] == [
         3,
         9,
         19,

@@ -39,7 +39,7 @@ def prepared(family, n, estimand, count=6, scheme="iid"):
     part = definition_of(estimand).build() if callable(estimand) else build("estimand", estimand)
     entry = {"name": "double", "inner": INNER, "scheme": scheme}
     setting = setting_of(population, part, n)
-    method = build("method", entry).prepare(setting, OUTER)
+    method = build("method", entry).bind(setting, OUTER)
     batch = Batch(population.replications(0, n, range(count)), setting, (0,), range(count))
     return method, method.trials(SharedTrials(batch))
 
@@ -91,7 +91,7 @@ def assert_same_as_full_loops(method, trials, full_loops):
     with np.errstate(all="ignore"):
         inner = full_loops(trials)
         for level in (0.9, 0.95, 0.6):  # the second reuses the first's loops; the third needs more
-            found = method.intervals(trials, level)
+            found = method.apply(trials, level)
             rows = zip(trials.replicates, inner, trials.raw_centre, strict=True)
             expected = np.array([by_definition(*row, level) for row in rows])
             assert np.isfinite(expected).any()
@@ -174,7 +174,7 @@ def test_most_inner_replicates_are_never_computed():
         return samples.mean(axis=1)
 
     method, trials = prepared("normal", 16, counting_mean)
-    method.intervals(trials, 0.95)
+    method.apply(trials, 0.95)
     assert sum(counted) < 0.4 * 6 * OUTER * INNER
 
 

@@ -23,7 +23,7 @@ def own_percentile(trial, level):
 
 def prepared(method):
     setting = setting_of("exponential", "mean", len(X))
-    return build("method", method).prepare(setting, 199)
+    return build("method", method).bind(setting, 199)
 
 
 @pytest.mark.parametrize(
@@ -47,7 +47,7 @@ def test_no_method_is_given_a_standard_error_that_is_not_its_own(population, est
 @pytest.mark.parametrize("name", ["student_t", "hall_t", "bootstrap_t"])
 def test_a_studentised_method_stores_what_it_studentises_with(name):
     method = prepared(name)
-    assert method.standard_error(method.trials(shared_trials(X))) == pytest.approx(stats.sem(X))
+    assert method.apply(method.trials(shared_trials(X)), 0.9).se == pytest.approx(stats.sem(X))
 
 
 @pytest.mark.parametrize(
@@ -57,7 +57,7 @@ def test_a_studentised_method_stores_what_it_studentises_with(name):
 def test_a_rule_on_replicates_stores_their_standard_deviation(name):
     method = prepared(name)
     trials = method.trials(shared_trials(X))
-    assert method.standard_error(trials) == pytest.approx(trials.replicates.std(ddof=1))
+    assert method.apply(trials, 0.9).se == pytest.approx(trials.replicates.std(ddof=1))
 
 
 def test_a_refit_of_tuned_has_its_rows_recomputed(monkeypatch):
@@ -73,8 +73,3 @@ def test_a_rule_declares_that_it_is_nested():
 
     entries = ["double", {"name": "bootstrap_t", "se": "nested"}, "bootstrap_t", undeclared]
     assert [prepared(each).is_nested for each in entries] == [True, True, False, False]
-
-
-def test_a_declared_option_must_exist():
-    with pytest.raises(ValueError, match='"loops" is not an option of sandwich'):
-        coverlab.method(inner_option="loops")(sandwich)

@@ -57,7 +57,7 @@ def test_classical_errors_and_hc4():
     assert [found.lower[0], found.upper[0]] == pytest.approx(FIT.conf_int()[1], rel=1e-10)
     h = FIT.get_influence().hat_matrix_diag
     terms = np.linalg.pinv(X)[1] ** 2 * FIT.resid**2 / (1 - h) ** np.minimum(4, 60 * h / 3)
-    assert robust(errors="hc4").own["se"] == pytest.approx(np.sqrt(terms.sum()), rel=1e-10)
+    assert robust(errors="hc4").se == pytest.approx(np.sqrt(terms.sum()), rel=1e-10)
 
 
 def test_clustered_errors_are_those_of_statsmodels():
@@ -65,11 +65,11 @@ def test_clustered_errors_are_those_of_statsmodels():
     found = robust(errors="cr1s", df="clusters")
     assert [found.lower[0], found.upper[0]] == pytest.approx(stata.conf_int()[1], rel=1e-10)
     cr0 = FIT.get_robustcov_results("cluster", groups=UNITS, use_correction=False).bse[1]
-    assert robust(errors="cr0").own["se"] == pytest.approx(cr0, rel=1e-10)
-    assert robust(errors="cr1").own["se"] == pytest.approx(cr0 * np.sqrt(8 / 7), rel=1e-10)
+    assert robust(errors="cr0").se == pytest.approx(cr0, rel=1e-10)
+    assert robust(errors="cr1").se == pytest.approx(cr0 * np.sqrt(8 / 7), rel=1e-10)
     others = [sm.OLS(Y[g != UNITS], X[g != UNITS]).fit().params[1] for g in range(8)]
     jackknife = np.sqrt(7 / 8 * np.sum((others - FIT.params[1]) ** 2))
-    assert robust(errors="jackknife").own["se"] == pytest.approx(jackknife, rel=1e-10)
+    assert robust(errors="jackknife").se == pytest.approx(jackknife, rel=1e-10)
 
 
 @pytest.mark.parametrize(

@@ -54,7 +54,7 @@ def test_replicates_and_jackknife_are_those_of_the_joined_rows(estimand):
 def test_bootstrap_t_takes_the_clustered_standard_error(scheme, estimand):
     found, _ = one(estimand, {"name": "bootstrap_t", "scheme": scheme})
     cr0, _ = one(estimand, {"name": "robust_t", "errors": "cr0"})
-    assert found.own["se"] == pytest.approx(cr0.own["se"], rel=1e-10)
+    assert found.se == pytest.approx(cr0.se, rel=1e-10)
 
 
 @pytest.mark.parametrize("estimand", ["coefficient", OF_Y[0], "paired_difference"], ids=str)
@@ -62,7 +62,7 @@ def test_wild_clusters_are_refits_and_go_through_every_pattern(estimand):
     scheme = {"name": "wild_cluster", "weights": "rademacher"}
     found, trials = one(estimand, {"name": "bootstrap_t", "scheme": scheme}, resamples=199)
     assert trials.count == 256
-    assert np.std(trials.replicates) == pytest.approx(found.own["se"][0], rel=1e-10)
+    assert np.std(trials.replicates) == pytest.approx(found.se[0], rel=1e-10)
     written = trials.scheme.draw(
         trials.samples, trials.streams("resample"), range(256)
     ).as_samples()

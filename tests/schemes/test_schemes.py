@@ -48,7 +48,7 @@ def rules_for(scheme):
     setting = setting_of("normal", "mean", 21)
     for rule in RULES:
         try:
-            build("method", {**rule, "scheme": scheme}).prepare(setting, 99)
+            build("method", {**rule, "scheme": scheme}).bind(setting, 99)
         except NotApplicableError:
             continue
         yield {**rule, "scheme": scheme}
@@ -159,11 +159,11 @@ def test_few_draws_from_many_are_sorted_and_not_counted(estimand):
 def test_results_do_not_depend_on_batch_or_tile(scheme, monkeypatch):
     batch = shared_trials(DATA).batch
     setting = replace(batch.setting, population=build("population", "normal"))
-    methods = [build("method", each).prepare(setting, 39) for each in rules_for(scheme)]
+    methods = [build("method", each).bind(setting, 39) for each in rules_for(scheme)]
 
     def ends(shared):
         with np.errstate(all="ignore"):
-            return np.array([each.intervals(each.trials(shared), 0.9)[:2] for each in methods])
+            return np.array([each.apply(each.trials(shared), 0.9)[:2] for each in methods])
 
     together = ends(SharedTrials(batch))
     monkeypatch.setattr(tiles, "TILE_DRAWS", 300)
@@ -327,7 +327,7 @@ def test_rows_and_groups_have_about_the_iid_standard_error(scheme, population, e
     part = build("population", population)
     shared = shared_trials(part.replications(0, 400, range(10)), estimand)
     setting = replace(shared.batch.setting, population=part)
-    method = build("method", {"name": "basic", "scheme": scheme}).prepare(setting, 199)
+    method = build("method", {"name": "basic", "scheme": scheme}).bind(setting, 199)
     trials = method.trials(shared)
     ratio = trials.bootstrap_se / shared.batch.formula_se
     assert ratio.mean() == pytest.approx(1, abs=0.1)

@@ -15,7 +15,7 @@ def exact(method, n, p):
     setting = setting_of(
         build("population", {"name": "bernoulli", "p": p}), build("estimand", "mean"), n
     )
-    return exact_coverage(part.prepare(setting, 99), setting, 0.95, p)
+    return exact_coverage(part.bind(setting, 99), setting, 0.95, p)
 
 
 # Brown, Cai and DasGupta (2001) give the first three digits.

@@ -52,6 +52,10 @@ class VectorEstimand(Estimand):
         """Return (samples, components) estimates."""
         return self.stacked(lambda each: each.estimator.estimate(samples))
 
+    def sensitivities(self, samples: Samples) -> Floats:
+        """Return (samples, components, observations) derivatives in the responses."""
+        return self.stacked(lambda each: each.estimator.sensitivity(samples))
+
     def stacked(self, of: Callable[[Any], Floats]) -> Floats:
         """Put something that is linear in a component, for each of them, on the second axis."""
         return np.stack([of(each) for each in self.components], axis=1)
@@ -92,10 +96,6 @@ class Fitted(VectorEstimand):
 
     def seconds(self, numbers: int) -> float:
         return COMPILED_SECONDS * numbers
-
-    def sensitivities(self, samples: Samples) -> Floats:
-        """Return (samples, components, observations): the derivatives in each response."""
-        return self.stacked(lambda each: each.estimator.sensitivity(samples))
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,60 +1,107 @@
-"""A method, which is a rule with its options and scheme, and the decorator that declares one."""
+"""A rule of any kind, and a method, which is a rule with its options and scheme."""
 
 import inspect
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass, replace
-from functools import partial
-from typing import Any, ClassVar, Literal, Self, TypeVar, overload
+from dataclasses import KW_ONLY, dataclass, replace
+from functools import cached_property, partial
+from typing import Any, ClassVar, Self, TypeVar
 
-import numpy as np
-
-from coverlab.core.arrays import Floats
 from coverlab.core.options import Option, Resamples, options_of
 from coverlab.core.parts import Definition, Part, mark
 from coverlab.errors import NotApplicableError
 from coverlab.estimands.setting import Setting
-from coverlab.methods.fit import guarded_limits
-from coverlab.methods.limits import Intervals, Limits, checked
+from coverlab.methods.guard import Guard
+from coverlab.methods.result import Result
 from coverlab.schemes.base import Need, Scheme
 from coverlab.schemes.iid import Iid
-from coverlab.trials.ranks import fewest_resamples
 from coverlab.trials.trials import SharedTrials, Trials
-from coverlab.usercode.calling import UserFunction, call
+from coverlab.usercode.calling import UserFunction, call, options_asked_by
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Prepare = Callable[..., Mapping[str, Any] | None]
-OwnError = Literal["formula", "bootstrap", "returned"]
+NullTrue = bool | Callable[..., bool | None] | None
+IID = Iid()
 
 
 @dataclass(frozen=True)
 class Facts:
-    """What the catalogue says of a rule, besides its docstring."""
+    """What a rule states about itself. None of it enters a result."""
 
-    applies_to: str
-    accuracy: str  # of a tail's miss rate: "exact", "first order", "second order", ...
+    applies_to: str = ""
+    accuracy: str = ""  # of a tail's miss rate: "exact", "first order", "second order", ...
     respects_transformations: bool = False
     respects_range: bool = False
+    is_erratic: bool = False  # whether its answer on one sample is mostly the seed's
+    null_hypothesis: str = ""  # of a test, in words, with $subject and $option for those
+    null_true: NullTrue = None
+
+
+class RuleKind:
+    """What the rules of one kind share: intervals, tests, bands or standard errors."""
+
+    category: ClassVar[str]
+    gives_limits: ClassVar[bool] = False
+
+    def check(self, method: "Method", setting: Setting) -> None:
+        """Raise NotApplicableError for a cell that such a rule cannot serve."""
+
+    def bound_scheme(self, method: "Method", setting: Setting) -> Scheme:
+        scheme = method.scheme
+        return scheme.bind_for_pivots(setting) if method.rule.studentized else scheme.bind(setting)
+
+    def guard(self, code: UserFunction, trials: Trials, level: float) -> Guard:
+        """Say how a user's rule is called, and how its answers are read."""
+        raise NotImplementedError
+
+    def finished(self, method: "Method", trials: Trials, result: Result) -> Result:
+        """Check a rule's result, and join its notes."""
+        return result
 
 
 @dataclass(frozen=True)
 class Rule:
-    """A function from trials to limits, and what it declares about itself."""
+    """A function `(trials, level, *, options)` that returns a `Result`, and what it needs.
 
+    Attributes
+    ----------
+    fewest
+        The fewest resamples that it can work with, or 0 if it takes none. A function for this may
+        name `level` and any option.
+    resamples
+        Its default number of them, in place of the study's.
+    scheme
+        Its default scheme, or None if it resamples in its own way.
+    needs
+        What it needs of its scheme.
+    studentized
+        Whether it uses the replicates only through their pivots, and so needs no rate.
+    takes_rows
+        Whether it sees whole rows with their clusters, even where one variable is selected.
+    prepare
+        `prepare(setting, **options)` may raise NotApplicableError, or return the options that
+        follow from a cell. It also gets `scheme`, if it names that argument.
+    """
+
+    kind: RuleKind
     function: Callable[..., Any]
-    batched: bool = False
-    resampling: bool = True
-    cuts: bool = False
-    fewest_resamples: int = 1
-    needs: tuple[Need, ...] = ()
+    _: KW_ONLY
+    fewest: int | Callable[..., int] = 0
+    resamples: int | None = None
+    scheme: Scheme | None = IID
+    needs: Need | None = None
     studentized: bool = False
-    is_erratic: bool = False  # whether its answer on one sample is mostly the seed's
-    takes_units: bool = False  # whether it reads the rows' clusters itself
+    takes_rows: bool = False
     prepare: Prepare | None = None
-    facts: Facts | None = None
-    own_se: OwnError | None = None
-    se_option: str | None = None
-    inner_option: str | None = None
-    scheme: Scheme | None = Iid()  # noqa: RUF009  # its default; None if it resamples in its own way
+    facts: Facts = Facts()
+
+    @property
+    def resampling(self) -> bool:
+        return self.fewest != 0
+
+    @cached_property
+    def takes_level(self) -> bool:
+        """A rule that does not is computed once for all levels."""
+        return self.kind.gives_limits or "level" in inspect.signature(self.function).parameters
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -83,132 +130,90 @@ class Method(Part):
 
     @property
     def is_nested(self) -> bool:
-        """Whether it draws resamples of each resample."""
-        return bool(self.rule.inner_option and self.options[self.rule.inner_option])
+        """Whether it is known to draw resamples of each resample."""
+        return bool(self.options.get("inner")) and not self.user_code
 
     def resamples_needed(self, level: float) -> int:
         """Return the fewest resamples with which it can work at a level."""
-        if not self.rule.resampling:
-            return 0
-        return fewest_resamples(level) if self.rule.cuts else self.rule.fewest_resamples
+        if isinstance(fewest := self.rule.fewest, int):
+            return fewest
+        return fewest(**options_asked_by(fewest, {**self.options, "level": level}))
 
-    def prepare(self, setting: Setting, resamples: int) -> Self:
+    def bind(self, setting: Setting, resamples: int) -> Self:
         """Fill in the options that follow from the setting, or raise NotApplicableError."""
-        self.check(setting)
-        selects = self._selects(setting)
+        rule, code = self.rule, self.user_code
+        counted = replace(
+            self, resamples=(self.resamples or resamples) if rule.resampling else None
+        )
+        rule.kind.check(counted, setting)
+        # A rule for one variable applies to a selected one, unless something needs the whole rows.
+        is_users = setting.estimand.user_functions or self.user_functions
+        needs_rows = is_users or rule.takes_rows or self.scheme.takes_units
+        selects = setting.design.select is not None and not needs_rows
         setting = setting.selected if selects else setting
-        self.scheme.require(*self.rule.needs)
+        self.scheme.require(rule.needs)
         changes = self._options_from(setting)
         options = self.options | dict(changes or {})
-        code = self.user_code
         return replace(
-            self,
+            counted,
             selects=selects,
             options=options,
-            scheme=self.scheme_for(setting),
-            resamples=(self.resamples or resamples) if self.rule.resampling else None,
+            scheme=rule.kind.bound_scheme(self, setting),
             user_code=replace(code, options=options) if changes and code else code,
         )
-
-    def _selects(self, setting: Setting) -> bool:
-        """Whether to see only the variable that an estimand takes, so that its own rules apply."""
-        needs_rows = (
-            setting.estimand.user_functions
-            or self.user_functions
-            or self.rule.takes_units
-            or self.scheme.takes_units
-        )
-        return bool(setting.design.select) and not needs_rows
-
-    def check(self, setting: Setting) -> None:
-        setting.require_scalar() if self.user_code else setting.require_estimator()
-
-    def scheme_for(self, setting: Setting) -> Scheme:
-        prepare = self.scheme.bind_for_pivots if self.rule.studentized else self.scheme.bind
-        return prepare(setting)
 
     def _options_from(self, setting: Setting) -> Mapping[str, Any] | None:
         if self.rule.prepare is None:
             return None
         asks = "scheme" in inspect.signature(self.rule.prepare).parameters
         options = self.options | ({"scheme": self.scheme} if asks else {})
-        found: Mapping[str, Any] | None = call(self.name, self.rule.prepare, setting, **options)
-        return found
+        changes: Mapping[str, Any] | None = call(self.name, self.rule.prepare, setting, **options)
+        return changes
 
     def trials(self, shared: SharedTrials) -> Trials:
         shared = shared.selected if self.selects else shared
         return shared.using(self.scheme, self.resamples or 0)
 
-    def intervals(self, trials: Trials, level: float) -> Intervals:
+    def apply(self, trials: Trials, level: float) -> Result:
+        rule = self.rule
         if self.user_code:
-            limits = guarded_limits(self.user_code, trials, level)
+            result = rule.kind.guard(self.user_code, trials, level).result()
         else:
-            limits = Limits(*self.rule.function(trials, level, **self.options))
-        remarks = {"the sample is constant": trials.batch.constant}
-        if trials.setting.estimator:
-            remarks = {
-                "the estimator has no value on the sample": np.isnan(trials.estimate)
-            } | remarks
-        if self.rule.resampling and self.rule.scheme and not self.user_code:
-            limits = limits._replace(
-                lower=np.where(np.isnan(trials.estimate), np.nan, limits.lower)
-            )
-            remarks["resamples with no estimate were left out"] = trials.degenerate
-            unfitted = np.isnan(trials.raw_centre) & ~np.isnan(trials.estimate)
-            remarks["the model has no fit, or its fit has no value of the estimand"] = unfitted
-        if self.rule.own_se and not limits.own:
-            limits = limits._replace(own={"se": self.standard_error(trials)})
-        return checked(limits, remarks)
+            result = rule.function(trials, *([level] if rule.takes_level else []), **self.options)
+        return rule.kind.finished(self, trials, result)
 
-    def standard_error(self, trials: Trials) -> Floats:
-        """Return the standard error that is its own, if its rule declares one."""
-        kind: Any = (self.rule.se_option and self.options[self.rule.se_option]) or self.rule.own_se
-        return trials.bootstrap_se if kind == "bootstrap" else trials.standard_error(kind)
+    def traceback(self, trials: Trials, level: float) -> str | None:
+        """Return what a user's rule raises on the first replication."""
+        code = self.user_code
+        return self.rule.kind.guard(code, trials, level).traceback() if code else None
 
 
-@overload
-def method(function: Function, /) -> Function: ...
-@overload
-def method(
+def rule(
+    kind: RuleKind,
     *,
-    batched: bool = False,
-    resampling: bool = True,
-    cuts: bool = False,
+    fewest: int | Callable[..., int] = 0,
     resamples: int | None = None,
-    fewest_resamples: int = 1,
-    needs: tuple[Need, ...] = (),
+    scheme: Scheme | None = IID,
+    needs: Need | None = None,
     studentized: bool = False,
+    takes_rows: bool = False,
     prepare: Prepare | None = None,
-    facts: Facts | None = None,
-    own_se: OwnError | None = None,
-    se_option: str | None = None,
-    inner_option: str | None = None,
-) -> Callable[[Function], Function]: ...
-def method(function: Any = None, /, *, resamples: int | None = None, **traits: Any) -> Any:
-    """Make `function(trial, level, *, options)`, which returns (lower, upper), a method.
-
-    With `batched=True` it gets many replications on a leading axis, and returns two arrays.
-    `resampling=False` says that it uses no resamples, so it has no `scheme` or `resamples` option.
-    `cuts=True` says that each tail needs a replicate, so that too few resamples are refused.
-    `resamples` is its default number of them, in place of the study's, and `fewest_resamples` the
-    least that it can work with.
-    `prepare(setting, **options)` runs once per cell: it may raise `NotApplicableError`, or return
-    options that follow from the setting. It also gets `scheme`, if it names that argument.
-    `needs` is what the rule needs of its scheme, and `studentized=True` says that it uses the
-    replicates only through their pivots, so that a scheme of small resamples needs no rate.
-    `own_se` names the standard error that is the rule's own, to be stored beside its limits: the
-    estimand's formula, that of its replicates, or one in its `Limits`. `se_option` names an option
-    that chooses another, and `inner_option` one that counts the resamples of each resample."""
-    if function is None:
-        return partial(method, resamples=resamples, **traits)
-    return defined(Method, Rule(function, **traits), resamples, is_raw=False)
-
-
-def raw_method(
-    sort: type[Method] = Method, *, resamples: int | None = None, **traits: Any
+    facts: Facts = Rule.facts,
 ) -> Callable[[Function], Function]:
-    """Like `method`, for a built-in rule, which takes the raw `Trials` and returns `Limits`."""
-    return lambda rule: defined(sort, Rule(rule, batched=True, **traits), resamples, is_raw=True)
+    """Put a built-in rule in the catalogue. `Rule` describes the arguments."""
+    declared = partial(
+        Rule,
+        kind,
+        fewest=fewest,
+        resamples=resamples,
+        scheme=scheme,
+        needs=needs,
+        studentized=studentized,
+        takes_rows=takes_rows,
+        prepare=prepare,
+        facts=facts,
+    )
+    return lambda function: defined(declared(function))
 
 
 def only_for(targets: Collection[str], description: str) -> Callable[[Setting], None]:
@@ -221,28 +226,25 @@ def only_for(targets: Collection[str], description: str) -> Callable[[Setting], 
     return check
 
 
-def defined(sort: type[Method], rule: Rule, resamples: int | None, is_raw: bool) -> Any:
-    """Put a rule's function in the catalogue, as a part of some sort of method."""
-    function, own = rule.function, options_of(rule.function)
-    shared = [Option("scheme", Scheme, rule.scheme)] if rule.scheme else []
-    shared.append(Option("resamples", Resamples | None, resamples))
-    options = own | {each.name: each for each in shared if rule.resampling}
+def defined(declared: Rule, is_users: bool = False, batched: bool = False) -> Any:
+    """Put a rule's function in the catalogue. A user's is called through its kind's guard."""
+    function, own = declared.function, options_of(declared.function)
+    shared = [Option("scheme", Scheme, declared.scheme)] if declared.scheme else []
+    shared.append(Option("resamples", Resamples | None, declared.resamples))
+    options = own | {each.name: each for each in shared if declared.resampling}
     if reserved := sorted(own.keys() & {"name", "label", "scheme", "resamples", "replications"}):
         raise ValueError(f'"{reserved[0]}" is an option of every method: name yours otherwise')
-    if unknown := sorted(filter(None, {rule.se_option, rule.inner_option} - own.keys())):
-        raise ValueError(f'"{unknown[0]}" is not an option of {function.__name__}')
+    name = function.__name__
 
     def build(**given: Any) -> Method:
-        values = {name: given.get(name, option.default) for name, option in own.items()}
-        return sort(
-            rule=rule,
+        values = {key: given.get(key, option.default) for key, option in own.items()}
+        return Method(
+            rule=declared,
             options=values,
-            scheme=given.get("scheme", rule.scheme or Iid()),
-            resamples=given.get("resamples", resamples),
-            user_code=None
-            if is_raw
-            else UserFunction(function.__name__, function, values, rule.batched),
+            scheme=given.get("scheme", declared.scheme or IID),
+            resamples=given.get("resamples", declared.resamples),
+            user_code=UserFunction(name, function, values, batched) if is_users else None,
         )
 
     doc = inspect.getdoc(function) or ""
-    return mark(function, Definition(sort.category, function.__name__, doc, options, build))
+    return mark(function, Definition(declared.kind.category, name, doc, options, build))

@@ -7,44 +7,46 @@ from coverlab.core.arrays import EPSILON, Floats
 from coverlab.errors import NotApplicableError
 from coverlab.estimands.expansion import equal_weights, least_favourable
 from coverlab.estimands.setting import Setting
-from coverlab.methods.base import Facts, raw_method
-from coverlab.methods.limits import AT_LAST_REPLICATE, Limits
+from coverlab.methods.base import Facts, rule
+from coverlab.methods.intervals import INTERVAL
+from coverlab.methods.result import AT_LAST_REPLICATE, Result
 from coverlab.schemes.base import Need
 from coverlab.trials.batch import acceleration_of
+from coverlab.trials.ranks import fewest_for_tails
 from coverlab.trials.trials import Trials
 
 
-@raw_method(
-    cuts=True,
-    needs=(Need.FULL_SIZE,),
-    own_se="bootstrap",
+@rule(
+    INTERVAL,
+    fewest=fewest_for_tails,
+    needs=Need.FULL_SIZE,
     facts=Facts("any estimand", "second order", respects_transformations=True, respects_range=True),
 )
-def bca(trials: Trials, level: float) -> Limits:
+def bca(trials: Trials, level: float) -> Result:
     """Percentile limits at levels adjusted for bias and acceleration (Efron 1987).
 
     The acceleration is the jackknife's, or under `parametric` a sixth of the skewness of the
     fitted model's score in the least favourable direction. Replicates tied with the estimate count
     half in z0.
     """
-    low, high, notes, _ = _adjusted_percentile(trials, level, trials.acceleration)
-    irregular = trials.lacks_score & ~np.isnan(low)
+    result = _adjusted_percentile(trials, level, trials.acceleration)
+    irregular = trials.lacks_score & ~np.isnan(result.limits[0])
     note = "the fitted model has no score, so the acceleration is the jackknife's"
-    return Limits(low, high, {**notes, note: irregular})
+    return result._replace(notes={**result.notes, note: irregular})
 
 
-@raw_method(
-    cuts=True,
-    needs=(Need.FULL_SIZE,),
-    own_se="bootstrap",
+@rule(
+    INTERVAL,
+    fewest=fewest_for_tails,
+    needs=Need.FULL_SIZE,
     facts=Facts("any estimand", "first order", respects_transformations=True, respects_range=True),
 )
-def bc(trials: Trials, level: float) -> Limits:
+def bc(trials: Trials, level: float) -> Result:
     """Percentile limits at levels adjusted for bias: BCa with no acceleration (Efron 1981)."""
     return _adjusted_percentile(trials, level, np.zeros_like(trials.estimate))
 
 
-def _adjusted_percentile(trials: Trials, level: float, a: Floats) -> Limits:
+def _adjusted_percentile(trials: Trials, level: float, a: Floats) -> Result:
     z, z0 = ndtri((1 - level) / 2), trials.bias_correction
     zt = z0 if trials.centre is trials.estimate else trials.normal_score(trials.estimate)
     one_sided = np.isinf(z0) | np.isinf(zt)
@@ -56,7 +58,7 @@ def _adjusted_percentile(trials: Trials, level: float, a: Floats) -> Limits:
         "a jackknife value is undefined": np.isnan(a) & ~np.isnan(trials.estimate),
         AT_LAST_REPLICATE: at_last,
     }
-    return Limits(low, high, notes)
+    return Result(low, high, notes, se=trials.bootstrap_se)
 
 
 def _adjusted(z0: Floats, zt: Floats, a: Floats, z: float) -> Floats:
@@ -75,12 +77,12 @@ def _needs_smoothness(setting: Setting) -> None:
         raise NotApplicableError(f"it needs a smooth weighted form, and {name} has none")
 
 
-@raw_method(
-    resampling=False,
+@rule(
+    INTERVAL,
     prepare=_needs_smoothness,
     facts=Facts("smooth estimands", "second order", respects_transformations=True),
 )
-def abc(trials: Trials, level: float) -> Limits:
+def abc(trials: Trials, level: float) -> Result:
     """BCa approximated by derivatives, with no resampling (DiCiccio and Efron 1992).
 
     This is the nonparametric form, `abcnon` in R, with z0 = Φ⁻¹(2Φ(a)Φ(-γ)).
@@ -100,4 +102,4 @@ def abc(trials: Trials, level: float) -> Limits:
         "the bias correction is not finite": undefined,
         "the estimator has no value at a limit's weights": np.isnan(lower + upper) & ~undefined,
     }
-    return Limits(lower, upper, notes)
+    return Result(lower, upper, notes)

@@ -31,10 +31,11 @@ from coverlab.estimands.setting import Setting
 from coverlab.kernels import inner as kernels
 from coverlab.kernels.inner import chances_below, first_partners
 from coverlab.kernels.selection import count_numbers, select_ends
-from coverlab.methods.base import Facts, raw_method
-from coverlab.methods.limits import AT_LAST_REPLICATE, Limits
+from coverlab.methods.base import Facts, rule
+from coverlab.methods.intervals import INTERVAL
+from coverlab.methods.result import AT_LAST_REPLICATE, Result
 from coverlab.schemes.base import Need, Scheme
-from coverlab.trials.ranks import Ranked
+from coverlab.trials.ranks import Ranked, fewest_for_tails
 from coverlab.trials.trials import Resampling, Tile, Trials
 
 _SHORTEST_STAGE = 16
@@ -166,15 +167,14 @@ def _choose_inner(setting: Setting, scheme: Scheme, inner: int) -> dict[str, Any
     return {"inner": None if is_exact else inner}
 
 
-@raw_method(
-    cuts=True,
-    needs=(Need.FULL_SIZE,),
+@rule(
+    INTERVAL,
+    fewest=fewest_for_tails,
+    needs=Need.FULL_SIZE,
     prepare=_choose_inner,
-    inner_option="inner",
-    own_se="bootstrap",
     facts=Facts("any estimand", "second order", respects_transformations=True, respects_range=True),
 )
-def double(trials: Trials, level: float, *, inner: InnerResamples = 999) -> Limits:
+def double(trials: Trials, level: float, *, inner: InnerResamples = 999) -> Result:
     """The percentile interval, calibrated tail by tail (Davison and Hinkley 1997, ch. 5).
 
     For each resample, u is the share of its `inner` replicates below the original estimate, ties
@@ -199,4 +199,4 @@ def double(trials: Trials, level: float, *, inner: InnerResamples = 999) -> Limi
         AT_LAST_REPLICATE: at_last,
         "resamples with no inner estimate were left out": shares.counts < trials.ranked.counts,
     }
-    return Limits(low, high, notes)
+    return Result(low, high, notes, se=trials.bootstrap_se)

@@ -10,18 +10,17 @@ from scipy.special import stdtrit
 from coverlab.core.arrays import Floats
 from coverlab.core.samples import Indexed, Samples
 from coverlab.estimands.estimator import Estimator
-from coverlab.methods.base import Facts, raw_method
-from coverlab.methods.limits import Limits
+from coverlab.methods.base import Facts, rule
+from coverlab.methods.intervals import INTERVAL
+from coverlab.methods.result import Result
 from coverlab.trials.batch import Batch
 from coverlab.trials.trials import Trials
 
 MedianBias = Annotated[float, Field(ge=0, le=0.49)]
 
 
-@raw_method(
-    resamples=5, is_erratic=True, own_se="bootstrap", facts=Facts("any estimand", "first order")
-)
-def cheap(trials: Trials, level: float) -> Limits:
+@rule(INTERVAL, fewest=1, resamples=5, facts=Facts("any estimand", "first order", is_erratic=True))
+def cheap(trials: Trials, level: float) -> Result:
     """The estimate ± t × S, from as few resamples as one (Lam 2022).
 
     S is the replicates' root mean square distance from the estimate, not from their own mean,
@@ -30,20 +29,20 @@ def cheap(trials: Trials, level: float) -> Limits:
     used = trials.ranked.counts
     squares = np.nansum(trials.deviations**2, axis=1)
     margin = -stdtrit(used, (1 - level) / 2) * np.sqrt(squares / used)
-    return Limits(trials.estimate - margin, trials.estimate + margin)
+    return Result(trials.estimate - margin, trials.estimate + margin, se=trials.bootstrap_se)
 
 
-@raw_method(
-    resampling=False,
-    is_erratic=True,
+@rule(
+    INTERVAL,
     facts=Facts(
         "any estimand",
         "exact if the estimator is median-unbiased",
         respects_transformations=True,
         respects_range=True,
+        is_erratic=True,
     ),
 )
-def hulc(trials: Trials, level: float, *, median_bias: MedianBias = 0.0) -> Limits:
+def hulc(trials: Trials, level: float, *, median_bias: MedianBias = 0.0) -> Result:
     """The range of the estimates from a few disjoint parts of the sample.
 
     This is Algorithm 1 of Kuchibhotla, Balakrishnan and Wasserman (2021), not their adaptive
@@ -56,14 +55,14 @@ def hulc(trials: Trials, level: float, *, median_bias: MedianBias = 0.0) -> Limi
     ends = np.full((2, len(trials.samples)), np.nan)
     if most > min(trials.samples.sizes):
         note = f"this level needs at least {most} observations"
-        return Limits(ends[0], ends[1], {note: np.isnan(ends[0])})
+        return Result(ends[0], ends[1], {note: np.isnan(ends[0])})
     shuffled = trials.once("shuffled", lambda: _shuffled(trials.batch))
     coins = trials.batch.streams("hulc parts").uniforms(range(1), 1).ravel()
     parts = most - (coins < chance_of_fewer)
     for number in np.unique(parts):
         estimates = _estimates_on_parts(trials.estimator, shuffled[parts == number], int(number))
         ends[:, parts == number] = estimates.min(axis=0), estimates.max(axis=0)
-    return Limits(ends[0], ends[1], {"the estimator has no value on a part": np.isnan(ends[0])})
+    return Result(ends[0], ends[1], {"the estimator has no value on a part": np.isnan(ends[0])})
 
 
 def _number_of_parts(alpha: float, bias: float) -> tuple[int, float]:

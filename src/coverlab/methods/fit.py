@@ -7,8 +7,8 @@ import numpy as np
 from scipy.special import ndtri, stdtrit
 
 from coverlab.core.arrays import Flags, Floats
-from coverlab.methods.guard import Guard
-from coverlab.methods.limits import Limits
+from coverlab.methods.guard import Guard, Returned
+from coverlab.methods.result import Result
 from coverlab.trials.trials import Trials
 from coverlab.usercode.calling import UserFunction
 
@@ -102,13 +102,11 @@ def checked_fits(values: Floats, given: Flags, level: float | Floats) -> Checked
 
 
 def guard_of(code: UserFunction, trials: Trials, level: float) -> Guard:
-    return Guard(code, trials, (level,), _fields, len(Fit._fields))
+    def read(returned: Returned) -> Result:
+        columns, notes = checked_fits(returned.values, returned.given, level)
+        return Result(**columns, notes={**notes, **returned.raised})
 
-
-def guarded_limits(code: UserFunction, trials: Trials, level: float) -> Limits:
-    values, given, raised = guard_of(code, trials, level).results()
-    columns, notes = checked_fits(values, given, level)
-    return Limits(columns.pop("lower"), columns.pop("upper"), {**notes, **raised}, columns)
+    return Guard(code, trials, (level,), _fields, len(Fit._fields), read)
 
 
 def _fields(result: Any, count: int | None) -> tuple[Any, ...]:

@@ -9,6 +9,7 @@ import numpy as np
 
 from coverlab.core.arrays import Flags, Floats
 from coverlab.errors import RunError
+from coverlab.methods.result import Result
 from coverlab.populations.base import block_size
 from coverlab.trials.trials import Trials
 from coverlab.trials.view import Trial
@@ -32,16 +33,20 @@ class Returned(NamedTuple):
 
 @dataclass(frozen=True)
 class Guard:
-    """`fields` turns a result into `width` numbers, or arrays if given a count of replications."""
+    """`fields` turns an answer into `width` numbers, or arrays if given a count of replications.
+
+    `read` makes a result of all the answers.
+    """
 
     code: UserFunction
     trials: Trials
     arguments: tuple[Any, ...]  # after the trial
     fields: Callable[[Any, int | None], tuple[Any, ...]]
     width: int
+    read: Callable[[Returned], Result]
     view: type[Trial] = Trial
 
-    def results(self) -> Returned:
+    def result(self) -> Result:
         """Call it on every replication. The trials of a batched rule must be whole blocks."""
         batch, count = self.trials.batch, len(self.trials.samples)
         size = block_size(batch.setting.n) if batch.is_regular else 1
@@ -54,34 +59,34 @@ class Guard:
         raised: dict[str, Flags] = defaultdict(lambda: np.zeros(count, bool))
         for row in np.flatnonzero(table["error"] != ""):
             raised[table["error"][row]][row] = True
-        return Returned(table["values"].T, table["given"].T, dict(raised))
+        return self.read(Returned(table["values"].T, table["given"].T, dict(raised)))
 
     def traceback(self) -> str | None:
         """Return its traceback on the first replication, if it raises there."""
         with globals_kept(), self.code.checked():
-            found = self._seeded(slice(0, 1) if self.code.batched else 0)
-        return user_traceback(found) if isinstance(found, Exception) else None
+            outcome = self._seeded(slice(0, 1) if self.code.batched else 0)
+        return user_traceback(outcome) if isinstance(outcome, Exception) else None
 
     def _one_by_one(self) -> list[Outcome]:
         """Seeding the global generators costs more than a cheap rule, so it waits for their use."""
-        found: list[Outcome] = []
+        outcomes: list[Outcome] = []
         rows = range(len(self.trials.samples))
         for some in (rows[:1], rows[1:]):  # most rules that draw from them do so at once
             tried = unless_drawing(lambda: list(map(self._attempt, some)))  # noqa: B023
             if tried is None:
-                return found + list(map(self._seeded, rows[len(found) :]))
-            found += tried
-        return found
+                return outcomes + list(map(self._seeded, rows[len(outcomes) :]))
+            outcomes += tried
+        return outcomes
 
     def _of_block(self, rows: slice) -> Any:
-        found = self._seeded(rows)
-        if isinstance(found, Exception) and rows.stop - rows.start > 1:  # one may be at fault
+        outcome = self._seeded(rows)
+        if isinstance(outcome, Exception) and rows.stop - rows.start > 1:  # one may be at fault
             alone = (slice(row, row + 1) for row in range(rows.start, rows.stop))
             return np.concatenate([self._of_block(each) for each in alone])
-        if isinstance(found, Exception):
-            return self._table([found])
+        if isinstance(outcome, Exception):
+            return self._table([outcome])
         table = self._empty(rows.stop - rows.start)
-        for place, values in enumerate(found):
+        for place, values in enumerate(outcome):
             table["given"][:, place] = values is not None
             table["values"][:, place] = np.nan if values is None else values
         return table

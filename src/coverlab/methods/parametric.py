@@ -16,8 +16,9 @@ from coverlab.estimands.least_squares import LEAST_SQUARES
 from coverlab.estimands.moments import Mean, Variance, as_moment
 from coverlab.estimands.order import TrimmedMean
 from coverlab.estimands.setting import Setting
-from coverlab.methods.base import Facts, only_for, raw_method
-from coverlab.methods.limits import Limits
+from coverlab.methods.base import Facts, only_for, rule
+from coverlab.methods.intervals import INTERVAL
+from coverlab.methods.result import Result
 from coverlab.populations.base import Univariate
 from coverlab.populations.regression import own_model
 from coverlab.trials.batch import acceleration_of
@@ -27,10 +28,8 @@ needs_mean = only_for({"mean"}, "a mean")
 FamilyName = Literal["normal", "exponential", "uniform", "bernoulli"]
 
 
-@raw_method(
-    resampling=False, prepare=needs_mean, own_se="formula", facts=Facts("a mean", "second order")
-)
-def hall_t(trials: Trials, level: float) -> Limits:
+@rule(INTERVAL, prepare=needs_mean, facts=Facts("a mean", "second order"))
+def hall_t(trials: Trials, level: float) -> Result:
     """The t interval through a monotone cubic that removes the pivot's skewness (Hall 1992).
 
     With T = √n (mean - μ)/s and a = skewness/(6√n), it holds the μ for which
@@ -41,7 +40,7 @@ def hall_t(trials: Trials, level: float) -> Limits:
     a = acceleration_of(deviations(trials.samples.values))
     quantile, error = -stdtrit(trials.n - 1, (1 - level) / 2), trials.batch.formula_se
     lower, upper = (trials.estimate - error * _cubic_inverse(q, a) for q in (quantile, -quantile))
-    return Limits(lower, upper)
+    return Result(lower, upper, se=error)
 
 
 def _cubic_inverse(quantile: float, a: Floats) -> Floats:
@@ -56,12 +55,12 @@ def _needs_spread(setting: Setting) -> None:
         raise NotApplicableError("it needs at least 5 observations")
 
 
-@raw_method(
-    resampling=False,
+@rule(
+    INTERVAL,
     prepare=_needs_spread,
     facts=Facts("a variance or sd", "first order", respects_range=True),
 )
-def bonett(trials: Trials, level: float) -> Limits:
+def bonett(trials: Trials, level: float) -> Result:
     """A normal interval for the log variance, with an estimated kurtosis (Bonett 2006).
 
     The limits are c s² exp(± z c √((kurtosis - (n - 3)/n)/(n - 1))), with c = n/(n - z) and
@@ -79,47 +78,42 @@ def bonett(trials: Trials, level: float) -> Limits:
     ends = c * variance * np.exp([-margin, margin])
     lower, upper = np.where(variance == 0, 0.0, ends)
     notes = {"the sample is too small for the level": np.isnan(lower) & (z >= n)}
-    return from_moment(Limits(lower, upper, notes), trials.estimator)
+    return from_moment(Result(lower, upper, notes), trials.estimator)
 
 
-def from_moment(limits: Limits, estimator: Estimator) -> Limits:
+def from_moment(result: Result, estimator: Estimator) -> Result:
     """Carry limits for a mean or variance over to an estimand that may be a function of it."""
     if (moment := as_moment(estimator)) is None:
-        return limits
-    return Limits(moment.forward(limits.lower), moment.forward(limits.upper), limits.notes)
+        return result
+    lower, upper = map(moment.forward, result.limits)
+    return Result(lower, upper, result.notes)
 
 
-@raw_method(
-    resampling=False,
-    prepare=needs_mean,
-    own_se="formula",
-    facts=Facts("a mean", "first order; exact if normal"),
-)
-def student_t(trials: Trials, level: float) -> Limits:
+@rule(INTERVAL, prepare=needs_mean, facts=Facts("a mean", "first order; exact if normal"))
+def student_t(trials: Trials, level: float) -> Result:
     """The mean ± t × s/√n, with n - 1 degrees of freedom (Student 1908)."""
-    return _normal_mean(trials.samples, (1 - level) / 2)
+    return _normal_mean(trials.samples, (1 - level) / 2)._replace(se=trials.batch.formula_se)
 
 
-def _normal_mean(samples: Samples, tail: float) -> Limits:
+def _normal_mean(samples: Samples, tail: float) -> Result:
     mean = Mean().estimate(samples)
     margin = -stdtrit(samples.sizes[0] - 1, tail) * Mean().se(samples)
-    return Limits(mean - margin, mean + margin)
+    return Result(mean - margin, mean + margin)
 
 
-@raw_method(
-    resampling=False,
+@rule(
+    INTERVAL,
     prepare=only_for({"mean_difference"}, "a difference of means"),
-    own_se="formula",
     facts=Facts("a difference of means", "first order"),
 )
-def welch_t(trials: Trials, level: float) -> Limits:
+def welch_t(trials: Trials, level: float) -> Result:
     """The difference ± t × √(s₁²/n₁ + s₂²/n₂), with Welch's degrees of freedom (Welch 1947)."""
     error, (first, _) = trials.batch.formula_se, each_group(trials.samples)
     share = (Mean().se(first) / np.where(error > 0, error, 1)) ** 2
     n1, n2 = trials.samples.sizes
     df = 1 / (share**2 / (n1 - 1) + (1 - share) ** 2 / (n2 - 1))
     margin = -stdtrit(df, (1 - level) / 2) * error
-    return Limits(trials.estimate - margin, trials.estimate + margin)
+    return Result(trials.estimate - margin, trials.estimate + margin, se=error)
 
 
 def _needs_correlation(setting: Setting) -> None:
@@ -128,50 +122,50 @@ def _needs_correlation(setting: Setting) -> None:
         raise NotApplicableError("it needs at least 4 rows")
 
 
-@raw_method(
-    resampling=False,
+@rule(
+    INTERVAL,
     prepare=_needs_correlation,
     facts=Facts("a correlation", "first order if normal", respects_range=True),
 )
-def fisher_z(trials: Trials, level: float) -> Limits:
+def fisher_z(trials: Trials, level: float) -> Result:
     """tanh(atanh(r) ± z/√(n - 3)), which assumes a bivariate normal population (Fisher 1921)."""
     (n,) = trials.samples.sizes
     centre, margin = np.arctanh(trials.estimate), -ndtri((1 - level) / 2) / np.sqrt(n - 3)
-    return Limits(np.tanh(centre - margin), np.tanh(centre + margin))
+    return Result(np.tanh(centre - margin), np.tanh(centre + margin))
 
 
-def _normal_variance(samples: Samples, tail: float) -> Limits:
+def _normal_variance(samples: Samples, tail: float) -> Result:
     (n,) = samples.sizes
     squares = n * Variance().estimate(samples)
-    return Limits(squares / chdtri(n - 1, tail), squares / chdtri(n - 1, 1 - tail))
+    return Result(squares / chdtri(n - 1, tail), squares / chdtri(n - 1, 1 - tail))
 
 
-def _exponential_mean(samples: Samples, tail: float) -> Limits:
+def _exponential_mean(samples: Samples, tail: float) -> Result:
     (n,) = samples.sizes
     negative = samples.values.min(axis=1) < 0
     twice_sum = np.where(negative, np.nan, 2 * samples.values.sum(axis=1))
     lower, upper = twice_sum / chdtri(2 * n, tail), twice_sum / chdtri(2 * n, 1 - tail)
-    return Limits(lower, upper, {"a value is negative": negative})
+    return Result(lower, upper, {"a value is negative": negative})
 
 
-def _uniform_maximum(samples: Samples, tail: float) -> Limits:
+def _uniform_maximum(samples: Samples, tail: float) -> Result:
     (n,) = samples.sizes
     outside = samples.values.min(axis=1) < 0
     largest = np.where(outside, np.nan, samples.values.max(axis=1))
     lower, upper = largest * (1 - tail) ** (-1 / n), largest * tail ** (-1 / n)
-    return Limits(lower, upper, {"a value is below the lower end": outside})
+    return Result(lower, upper, {"a value is below the lower end": outside})
 
 
-def _clopper_pearson(samples: Samples, tail: float) -> Limits:
+def _clopper_pearson(samples: Samples, tail: float) -> Result:
     (n,) = samples.sizes
     other = np.isin(samples.values, (0, 1)).sum(axis=1) < n
     ones = np.where(other, np.nan, samples.values.sum(axis=1))
     lower = np.where(ones == 0, 0.0, betaincinv(ones, n - ones + 1, tail))
     upper = np.where(ones == n, 1.0, betaincinv(ones + 1, n - ones, 1 - tail))
-    return Limits(lower, upper, {"a value is neither 0 nor 1": other})
+    return Result(lower, upper, {"a value is neither 0 nor 1": other})
 
 
-_EXACT: dict[tuple[str, str], Callable[[Samples, float], Limits]] = {
+_EXACT: dict[tuple[str, str], Callable[[Samples, float], Result]] = {
     ("normal", "mean"): _normal_mean,
     ("normal", "variance"): _normal_variance,
     ("normal", "sd"): _normal_variance,
@@ -208,8 +202,8 @@ def _choose_family(
     return {"assume": family, "low": low}
 
 
-@raw_method(
-    resampling=False,
+@rule(
+    INTERVAL,
     prepare=_choose_family,
     facts=Facts(
         "the families below",
@@ -220,7 +214,7 @@ def _choose_family(
 )
 def exact(
     trials: Trials, level: float, *, assume: FamilyName | None = None, low: float | None = None
-) -> Limits:
+) -> Result:
     """The exact parametric interval of the population's family, or of the one to `assume`.
 
     Normal: t for the mean and exp(mean), χ² for the variance and sd. Exponential mean: χ² with
@@ -233,9 +227,10 @@ def exact(
     if estimator.target in LEAST_SQUARES:
         fit = trials.batch.linear_fit
         margin = -stdtrit(fit.df, tail) * fit.classical_se
-        return Limits(fit.estimate - margin, fit.estimate + margin)
+        return Result(fit.estimate - margin, fit.estimate + margin)
     interval = _EXACT[assume, estimator.target]
     if not low:
         return from_moment(interval(trials.samples, tail), estimator)
-    lower, upper, notes, _ = interval(Samples.of(trials.samples.values - low), tail)
-    return Limits(lower + low, upper + low, notes)
+    shifted = interval(Samples.of(trials.samples.values - low), tail)
+    lower, upper = shifted.limits
+    return Result(lower + low, upper + low, shifted.notes)

@@ -7,8 +7,9 @@ from coverlab.core.arrays import Floats, mean_of
 from coverlab.errors import NotApplicableError
 from coverlab.estimands.effects import are_binary
 from coverlab.estimands.setting import Setting
-from coverlab.methods.base import Facts, only_for, raw_method
-from coverlab.methods.limits import Limits, Notes
+from coverlab.methods.base import Facts, only_for, rule
+from coverlab.methods.intervals import INTERVAL
+from coverlab.methods.result import Notes, Result
 from coverlab.trials.trials import Trials
 
 
@@ -29,13 +30,8 @@ def _proportions(trials: Trials) -> tuple[list[Floats], Notes]:
     return shares, {"a value is neither 0 nor 1": other}
 
 
-@raw_method(
-    resampling=False,
-    prepare=_needs_proportion,
-    facts=Facts("a proportion", "first order"),
-    own_se="returned",
-)
-def wald(trials: Trials, level: float) -> Limits:
+@rule(INTERVAL, prepare=_needs_proportion, facts=Facts("a proportion", "first order"))
+def wald(trials: Trials, level: float) -> Result:
     """The proportion p ± z × √(p(1 - p)/n) (Brown, Cai and DasGupta 2001).
 
     There is no continuity correction, and the limits are not clipped to 0 and 1.
@@ -43,21 +39,21 @@ def wald(trials: Trials, level: float) -> Limits:
     (p,), notes = _proportions(trials)
     se = np.sqrt(p * (1 - p) / trials.n)
     margin = -ndtri((1 - level) / 2) * se
-    return Limits(p - margin, p + margin, notes, {"se": se})
+    return Result(p - margin, p + margin, notes, se=se)
 
 
-@raw_method(
-    resampling=False,
+@rule(
+    INTERVAL,
     prepare=_needs_proportion,
     facts=Facts("a proportion", "first order", respects_transformations=True, respects_range=True),
 )
-def wilson(trials: Trials, level: float) -> Limits:
+def wilson(trials: Trials, level: float) -> Result:
     """The proportions that the score test does not reject (Wilson 1927).
 
     They are the π with |p - π| ≤ z × √(π(1 - π)/n). There is no continuity correction.
     """
     (p,), notes = _proportions(trials)
-    return Limits(*_score_limits(p, trials.n, level), notes)
+    return Result(*_score_limits(p, trials.n, level), notes)
 
 
 def _score_limits(p: Floats, n: int, level: float) -> tuple[Floats, Floats]:
@@ -70,12 +66,12 @@ def _lower_root(p: Floats, pull: float) -> Floats:
     return np.asarray(p * p / (p + pull / 2 + np.sqrt(pull * (p * (1 - p) + pull / 4))))
 
 
-@raw_method(
-    resampling=False,
+@rule(
+    INTERVAL,
     prepare=_needs_two_proportions,
     facts=Facts("a difference of proportions", "first order", respects_range=True),
 )
-def newcombe(trials: Trials, level: float) -> Limits:
+def newcombe(trials: Trials, level: float) -> Result:
     """Each proportion's distances to its Wilson limits, added in squares (Newcombe 1998).
 
     This is his method 10, with no continuity correction.
@@ -83,15 +79,15 @@ def newcombe(trials: Trials, level: float) -> Limits:
     (p, q), notes = _proportions(trials)
     (p_low, p_high), (q_low, q_high) = map(_score_limits, (p, q), trials.samples.sizes, [level] * 2)
     below, above = np.hypot(p - p_low, q_high - q), np.hypot(p_high - p, q - q_low)
-    return Limits(p - q - below, p - q + above, notes)
+    return Result(p - q - below, p - q + above, notes)
 
 
-@raw_method(
-    resampling=False,
+@rule(
+    INTERVAL,
     prepare=_needs_two_proportions,
     facts=Facts("a difference of proportions", "first order"),
 )
-def agresti_caffo(trials: Trials, level: float) -> Limits:
+def agresti_caffo(trials: Trials, level: float) -> Result:
     """Wald's interval after adding a one and a zero to each group (Agresti and Caffo 2000).
 
     The limits are not clipped to -1 and 1.
@@ -100,19 +96,18 @@ def agresti_caffo(trials: Trials, level: float) -> Limits:
     m, n = trials.samples.sizes
     p, q = (m * p + 1) / (m + 2), (n * q + 1) / (n + 2)
     margin = -ndtri((1 - level) / 2) * np.sqrt(p * (1 - p) / (m + 2) + q * (1 - q) / (n + 2))
-    return Limits(p - q - margin, p - q + margin, notes)
+    return Result(p - q - margin, p - q + margin, notes)
 
 
-@raw_method(
-    resampling=False,
+@rule(
+    INTERVAL,
     prepare=only_for({"odds_ratio"}, "an odds ratio"),
-    own_se="formula",
     facts=Facts("an odds ratio", "first order", respects_range=True),
 )
-def woolf(trials: Trials, level: float) -> Limits:
+def woolf(trials: Trials, level: float) -> Result:
     """The log odds ratio ± z × √(1/a + 1/b + 1/c + 1/d), from the four counts (Woolf 1955).
 
     Nothing is added to an empty cell: such a sample has no odds ratio, and is a failure.
     """
     factor = np.exp(-ndtri((1 - level) / 2) * trials.batch.formula_se / trials.estimate)
-    return Limits(trials.estimate / factor, trials.estimate * factor)
+    return Result(trials.estimate / factor, trials.estimate * factor, se=trials.batch.formula_se)

@@ -8,16 +8,17 @@ from scipy.special import betaincc
 
 from coverlab.core.arrays import Floats
 from coverlab.estimands.order import Median, Quantile
-from coverlab.methods.base import Facts, only_for, raw_method
-from coverlab.methods.limits import Limits
+from coverlab.methods.base import Facts, only_for, rule
+from coverlab.methods.intervals import INTERVAL
+from coverlab.methods.result import Result
 from coverlab.trials.trials import Trials
 
 LowerLimit = Callable[[Floats, float, float], Floats]  # of sorted samples, p and the tail
 _needs_quantile = only_for({"median", "quantile"}, "a median or another quantile")
 
 
-@raw_method(
-    resampling=False,
+@rule(
+    INTERVAL,
     prepare=_needs_quantile,
     facts=Facts(
         "a quantile",
@@ -26,7 +27,7 @@ _needs_quantile = only_for({"median", "quantile"}, "a median or another quantile
         respects_range=True,
     ),
 )
-def order_statistic(trials: Trials, level: float) -> Limits:
+def order_statistic(trials: Trials, level: float) -> Result:
     """The distribution-free interval between two order statistics, as in SciPy's `quantile_test`.
 
     Each limit is the innermost order statistic whose binomial chance of missing is at most
@@ -35,12 +36,12 @@ def order_statistic(trials: Trials, level: float) -> Limits:
     return _both_ends(trials, level, _order_statistic)
 
 
-@raw_method(
-    resampling=False,
+@rule(
+    INTERVAL,
     prepare=_needs_quantile,
     facts=Facts("a quantile", "second order", respects_range=True),
 )
-def nyblom(trials: Trials, level: float) -> Limits:
+def nyblom(trials: Trials, level: float) -> Result:
     """Order statistics interpolated to bring each tail near its nominal rate (Nyblom 1992).
 
     Each limit of `order_statistic` moves toward its inner neighbour; an infinite one stays so.
@@ -49,14 +50,14 @@ def nyblom(trials: Trials, level: float) -> Limits:
     return _both_ends(trials, level, _interpolated)
 
 
-def _both_ends(trials: Trials, level: float, lower_limit: LowerLimit) -> Limits:
+def _both_ends(trials: Trials, level: float, lower_limit: LowerLimit) -> Result:
     """The upper limit is the mirror image of the lower limit of the mirrored sample."""
     assert isinstance(trials.estimator, Median | Quantile)
     p, tail = trials.estimator.share, (1 - level) / 2
     ordered = trials.once("ordered", lambda: np.sort(trials.samples.values, axis=1))
     lower, upper = lower_limit(ordered, p, tail), -lower_limit(-ordered[:, ::-1], 1 - p, tail)
     notes = {"the sample is too small for a finite limit": np.isinf(lower) | np.isinf(upper)}
-    return Limits(lower, upper, notes)
+    return Result(lower, upper, notes)
 
 
 def _chance_above(rank: int, n: int, p: float) -> float:

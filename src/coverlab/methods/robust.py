@@ -15,9 +15,11 @@ from coverlab.estimands.linear import LINEAR, LinearFit
 from coverlab.estimands.setting import Setting
 from coverlab.kernels.least_squares import LEAST_SLACK, satterthwaite
 from coverlab.kernels.wild import accepted_distances, unit_sums
-from coverlab.methods.base import Facts, raw_method
-from coverlab.methods.limits import Limits
+from coverlab.methods.base import Facts, rule
+from coverlab.methods.intervals import INTERVAL
+from coverlab.methods.result import Result
 from coverlab.schemes.clusters import UnitFit, UnitWeights, WeightName
+from coverlab.trials.ranks import fewest_for_tails
 from coverlab.trials.trials import Trials
 
 Errors = Literal[
@@ -41,16 +43,10 @@ def _choose_errors(setting: Setting, errors: Errors | None, df: Df) -> dict[str,
     return {"errors": errors or ("cr2" if setting.design.structure == "clusters" else "hc2")}
 
 
-@raw_method(
-    resampling=False,
-    takes_units=True,
-    prepare=_choose_errors,
-    own_se="returned",
-    facts=Facts(LINEAR, "first order"),
-)
+@rule(INTERVAL, takes_rows=True, prepare=_choose_errors, facts=Facts(LINEAR, "first order"))
 def robust_t(
     trials: Trials, level: float, *, errors: Errors | None = None, df: Df = "satterthwaite"
-) -> Limits:
+) -> Result:
     """The estimate ± t × a sandwich standard error: by default Bell and McCaffrey's (2002).
 
     That is `errors: hc2`, or `cr2` on clusters, with Satterthwaite's degrees of freedom under noise
@@ -75,7 +71,7 @@ def robust_t(
             freedom = trials.once(key, lambda: _degrees_of_freedom(trials, adjusted, is_clustered))
     margin = -(ndtri(tail) if df == "normal" else stdtrit(freedom, tail)) * error
     notes = {ONE_UNIT: np.isnan(margin) & ~np.isnan(fit.estimate)}
-    return Limits(trials.estimate - margin, trials.estimate + margin, notes, {"se": error})
+    return Result(trials.estimate - margin, trials.estimate + margin, notes, se=error)
 
 
 def _adjusted(trials: Trials, errors: Errors, is_clustered: bool) -> Floats:
@@ -131,14 +127,15 @@ class Restricted:
         self.total = self.terms.shape[2] + self.added
 
 
-@raw_method(
+@rule(
+    INTERVAL,
     scheme=None,
-    cuts=True,
-    takes_units=True,
+    fewest=fewest_for_tails,
+    takes_rows=True,
     prepare=needs_linear,
     facts=Facts(LINEAR, "first order; second if the noise is symmetric"),
 )
-def wild_restricted(trials: Trials, level: float, *, weights: WeightName | None = None) -> Limits:
+def wild_restricted(trials: Trials, level: float, *, weights: WeightName | None = None) -> Result:
     """The values that the wild (cluster) bootstrap-t does not reject with the null imposed.
 
     This is the WCR bootstrap of Cameron, Gelbach and Miller (2008), by its symmetric p-value. Rows
@@ -154,4 +151,4 @@ def wild_restricted(trials: Trials, level: float, *, weights: WeightName | None 
         ONE_UNIT: wild.failed & ~np.isnan(trials.estimate),
         "there are too few patterns of weights to reject any value": np.isinf(below + above),
     }
-    return Limits(estimate - below, estimate + above, notes)
+    return Result(estimate - below, estimate + above, notes)

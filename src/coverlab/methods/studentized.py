@@ -15,11 +15,12 @@ from coverlab.errors import NotApplicableError
 from coverlab.estimands.setting import Setting
 from coverlab.kernels.beta_weights import GRID, weighted_pivots
 from coverlab.kernels.lowess import lowess
-from coverlab.methods.base import Facts, raw_method
-from coverlab.methods.limits import Limits
+from coverlab.methods.base import Facts, rule
+from coverlab.methods.intervals import INTERVAL
 from coverlab.methods.parametric import needs_mean
+from coverlab.methods.result import Result
 from coverlab.schemes.base import Need, Scheme
-from coverlab.trials.ranks import Ranked, Studentized
+from coverlab.trials.ranks import Ranked, Studentized, fewest_for_tails
 from coverlab.trials.trials import INNER, ErrorKind, Trials
 
 TransformName = Literal["log", "sqrt", "logit", "fisher_z"]
@@ -69,7 +70,7 @@ class Polyline:
         return Polyline(self.y, self.x, self.counts, 1 / self.end_slopes)
 
 
-def stabilized(trials: Trials, level: float, inner: int) -> Limits:
+def stabilized(trials: Trials, level: float, inner: int) -> Result:
     """Take the basic interval on the scale g, and map it back."""
     g = trials.once(("stabilizer", inner), lambda: _stabilizer(trials, inner))
     tail, t = (1 - level) / 2, trials.estimate
@@ -80,7 +81,7 @@ def stabilized(trials: Trials, level: float, inner: int) -> Limits:
     flat = g.counts == 0
     lower = np.where(flat, plain_mirror - high, lower)
     upper = np.where(flat, plain_mirror - low, upper)
-    return Limits(lower, upper, {"no standard error to stabilise": flat & ~trials.batch.constant})
+    return Result(lower, upper, {"no standard error to stabilise": flat & ~trials.batch.constant})
 
 
 def _stabilizer(trials: Trials, inner: int) -> Polyline:
@@ -134,14 +135,12 @@ def _choose_errors(
     return {"se": se, "inner": (inner or INNER) if se == "nested" else None}
 
 
-@raw_method(
-    cuts=True,
-    needs=(Need.SAMPLES,),
+@rule(
+    INTERVAL,
+    fewest=fewest_for_tails,
+    needs=Need.SAMPLES,
     studentized=True,
     prepare=_choose_errors,
-    own_se="bootstrap",
-    se_option="se",
-    inner_option="inner",
     facts=Facts("any estimand", "second order"),
 )
 def bootstrap_t(
@@ -152,7 +151,7 @@ def bootstrap_t(
     inner: InnerResamples | None = None,
     transform: TransformName | None = None,
     stabilize: bool = False,
-) -> Limits:
+) -> Result:
     """Limits from the resampled distribution of (t* - t) / se* (Efron and Tibshirani 1993, ch. 12).
 
     `se` is the estimand's formula if it has one, else nested, from `inner` (25) resamples of each
@@ -161,25 +160,25 @@ def bootstrap_t(
     """
     kind, inner = se or trials.default_error_kind, inner or INNER
     if stabilize:
-        return stabilized(trials, level, inner)
+        return stabilized(trials, level, inner)._replace(se=trials.standard_error(kind))
     errors = trials.replicate_errors(kind, inner)
     error = trials.standard_error(kind)
     if transform:
         key = ("pivots", kind, inner, transform)
         transformed = trials.once(key, lambda: _pivots_under(transform, trials, errors))
-        return _limits_under(transform, trials, error, transformed, level)
+        return _limits_under(transform, trials, error, transformed, level)._replace(se=error)
     pivots = Studentized(trials.raw_replicates, errors, trials.raw_centre, trials.tolerance)
-    return invert_pivots(trials.estimate, error, pivots, level)
+    return invert_pivots(trials.estimate, error, pivots, level)._replace(se=error)
 
 
 def invert_pivots(
     estimate: Floats, error: Floats, pivots: Ranked | Studentized, level: float
-) -> Limits:
+) -> Result:
     """Return t - se × the opposite quantile. An infinite quantile gives an infinite limit."""
     tails = pivots.tails((1 - level) / 2)
     low, high = (np.where(np.isinf(q), q, q * error) for q in (tails.low, tails.high))
     notes = {"undefined pivots were left out": tails.left_out}
-    return Limits(estimate - high, estimate - low, notes)
+    return Result(estimate - high, estimate - low, notes)
 
 
 def _pivots_under(name: TransformName, trials: Trials, errors: Floats) -> Ranked:
@@ -194,22 +193,28 @@ def _pivots_under(name: TransformName, trials: Trials, errors: Floats) -> Ranked
 
 def _limits_under(
     name: TransformName, trials: Trials, error: Floats, pivots: Ranked, level: float
-) -> Limits:
+) -> Result:
     g, t = TRANSFORMS[name], trials.estimate
-    lower, upper, notes, _ = invert_pivots(g.forward(t), g.error(t, error), pivots, level)
+    on_scale = invert_pivots(g.forward(t), g.error(t, error), pivots, level)
     extremes = [each.reduce(trials.raw_replicates, axis=1) for each in (np.fmin, np.fmax)]
     outside = np.isnan(g.forward(np.stack(extremes))).any(axis=0) | ~np.isfinite(g.forward(t))
     constant = trials.batch.constant
     outside &= ~constant
     lower, upper = (
-        np.select([constant, outside], [t, np.nan], g.back(each)) for each in (lower, upper)
+        np.select([constant, outside], [t, np.nan], g.back(each)) for each in on_scale.limits
     )
-    notes = {text: flags & ~outside for text, flags in notes.items()}
-    return Limits(lower, upper, {**notes, f"a value is outside the domain of {name}": outside})
+    notes = {text: flags & ~outside for text, flags in on_scale.notes.items()}
+    return Result(lower, upper, {**notes, f"a value is outside the domain of {name}": outside})
 
 
-@raw_method(cuts=True, needs=(Need.IID,), prepare=needs_mean, facts=Facts("a mean", "second order"))
-def beta_t(trials: Trials, level: float) -> Limits:
+@rule(
+    INTERVAL,
+    fewest=fewest_for_tails,
+    needs=Need.IID,
+    prepare=needs_mean,
+    facts=Facts("a mean", "second order"),
+)
+def beta_t(trials: Trials, level: float) -> Result:
     """The bootstrap-t for a mean under normalised Beta(1/2, 3/2) weights (Owen 2025).
 
     The pivot is (weighted mean - mean)/weighted sd, and its quantiles are scaled by the sample's

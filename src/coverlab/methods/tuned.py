@@ -17,9 +17,10 @@ from scipy.special import exprel, ndtri, stdtrit
 from coverlab.core.arrays import Floats, deviations, mean_of
 from coverlab.errors import NotApplicableError
 from coverlab.estimands.setting import Setting
-from coverlab.methods.base import Facts, only_for, raw_method
-from coverlab.methods.limits import Limits
+from coverlab.methods.base import Facts, only_for, rule
+from coverlab.methods.intervals import INTERVAL
 from coverlab.methods.parametric import from_moment
+from coverlab.methods.result import Result
 from coverlab.trials.trials import Trials
 
 Z0 = float(ndtri(0.75))
@@ -179,12 +180,8 @@ def _prepare(setting: Setting) -> dict[str, str]:
     return {"coefficients": hashlib.sha256(_GENERATED.encode()).hexdigest()[:16]}
 
 
-@raw_method(
-    resampling=False,
-    prepare=_prepare,
-    facts=Facts(_SERVES, "second order"),
-)
-def tuned(trials: Trials, level: float, **_: str) -> Limits:
+@rule(INTERVAL, prepare=_prepare, facts=Facts(_SERVES, "second order"))
+def tuned(trials: Trials, level: float, **_: str) -> Result:
     """The estimate ± c standard errors, with each c a fitted function of the sample's shape.
 
     A variance is taken on the log scale. The function was fitted so that both tails come out right
@@ -195,7 +192,7 @@ def tuned(trials: Trials, level: float, **_: str) -> Limits:
     reach = critical_values(sides, level, summary.df) * summary.error
     ends = summary.centres + reach * [[-1], [1]]
     ends = np.where(trials.batch.constant, summary.centres, ends)
-    limits = from_moment(Limits(*(ends if is_mean else np.exp(ends))), trials.estimator)
+    limits = from_moment(Result(*(ends if is_mean else np.exp(ends))), trials.estimator)
     beyond = np.full(len(trials.samples), level > HIGHEST_LEVEL)
     return limits._replace(notes={"it was not fitted at so high a level": beyond})
 

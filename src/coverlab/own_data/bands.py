@@ -8,8 +8,8 @@ import pandas as pd
 
 from coverlab.errors import InputError
 from coverlab.estimands.coefficients import Coefficient
-from coverlab.estimands.vectors import Cdf, VectorEstimand
-from coverlab.kinds.bands.band import Curves, components_in
+from coverlab.estimands.vectors import Cdf
+from coverlab.kinds.bands.band import Curves, components_in, vector_of
 from coverlab.own_data.planning import read_problem
 from coverlab.own_data.problem import Problem
 from coverlab.own_data.recommend import LOCAL_BIAS, remarks_on_data
@@ -43,7 +43,7 @@ def bands_frame(request: Request, figure: str | Path | None) -> pd.DataFrame:
 
 def _bands_of(problem: Problem) -> pd.DataFrame:
     """Return a row for each band and component."""
-    vector, setting = cast(VectorEstimand, problem.estimand), problem.setting
+    vector, setting = vector_of(problem.setting), problem.setting
     draws = setting.n * components_in(setting)
     shared, frames, notes = problem.trials(), [], remarks_on_data(problem)
     if problem.data.units:
@@ -55,14 +55,16 @@ def _bands_of(problem: Problem) -> pd.DataFrame:
     for entry in problem.asked:
         band = problem.prepared(entry.part, _RESAMPLES, lambda k: k * draws <= _MOST_DRAWS)
         trials = band.trials(shared)
-        lower, upper, (note,), _ = band.intervals(trials, problem.request.level)
+        with np.errstate(all="ignore"):
+            result = band.apply(trials, problem.request.level)
+        lower, upper = result.limits
         columns = {"method": entry.label, "component": components, "at": vector.at}
         curves = {"estimate": Curves(trials).estimate, "lower": lower, "upper": upper}
         for name, values in curves.items():
             if problem.target == "cdf":
                 values = cast(Cdf, vector).at_points(np.sort(problem.samples.values), values)
             columns[name] = values[0]
-        columns["note"] = "; ".join(filter(None, [note, *doubts]))
+        columns["note"] = "; ".join(filter(None, [result.note_of(0), *doubts]))
         frames.append(pd.DataFrame(columns))
         if band.resamples:
             notes.append(f"{entry.label} is from {band.resamples:,} resamples, seed {seed}.")

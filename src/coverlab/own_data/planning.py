@@ -121,7 +121,7 @@ def _problem(
     variables = len(data.columns) - bool(data.names.unit)
     usual = "mean_difference" if data.labels else "mean" if variables == 1 else "correlation"
     is_unasked = estimand is None and request.category == "test" and not data.names.unit
-    is_unasked &= not any(each.part.rule.takes_units for each in asked)
+    is_unasked &= not any(each.part.rule.takes_rows for each in asked)
     estimand = NO_ESTIMAND if is_unasked else estimand or _only_estimand(catalogue, usual)
     part, subject = estimand.part, _subject(data, estimand)
     if data.labels and data.names.unit:
@@ -209,7 +209,9 @@ def _check_estimate(problem: Problem) -> None:
 def _check_methods(problem: Problem) -> None:
     for entry in problem.asked:
         if reason := problem.objection(entry.part):
-            raise InputError(f"--{entry.part.category} {entry.label} does not apply: {reason}.")
+            raise InputError(
+                f"--{problem.request.category} {entry.label} does not apply: {reason}."
+            )
     # Resamples that were asked for must serve the methods that are left to us, too.
     usual = problem.methods(["percentile"]) if problem.request.resamples else []
     for entry in problem.asked or usual:

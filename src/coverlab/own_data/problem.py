@@ -20,7 +20,7 @@ from coverlab.estimands.least_squares import RegressionEstimand
 from coverlab.estimands.moments import Mean
 from coverlab.estimands.setting import Setting
 from coverlab.estimands.vectors import as_vector
-from coverlab.kinds.intervals.kind import interval_procedure, two_sided
+from coverlab.kinds.intervals.kind import two_sided
 from coverlab.methods.base import Method
 from coverlab.own_data.request import Request, entries_of
 from coverlab.populations.base import Population
@@ -30,7 +30,7 @@ from coverlab.schemes.clusters import Cluster
 from coverlab.spec.catalogue import Catalogue
 from coverlab.spec.cells import Cell
 from coverlab.spec.entries import Entry
-from coverlab.spec.procedures import Procedure
+from coverlab.spec.procedures import Procedure, procedure_of
 from coverlab.trials.trials import SharedTrials
 
 _TRANSFORMS = {(0.0, np.inf): "log", (0.0, 1.0): "logit", (-1.0, 1.0): "fisher_z"}  # by valid range
@@ -258,16 +258,16 @@ class Problem:
         needed = method.resamples_needed(self.two_sided)
         counts = [max(count, needed) for count in counts]
         count = self.request.resamples or next(filter(is_affordable, counts), counts[-1])
-        return method.prepare(self.setting, count)
+        return method.bind(self.setting, count)
 
     def procedure(self, method: Method, setting: Setting, resamples: int) -> Procedure:
         """Return a method's interval as a study computes it, with its count of operations."""
-        return interval_procedure(method.prepare(setting, resamples), self.two_sided)
+        return procedure_of(method.bind(setting, resamples), self.two_sided)
 
     def objection(self, method: Method) -> str | None:
         """Return why a method does not apply to the data, if it does not."""
         try:
-            method.prepare(self.setting, 1)
+            method.bind(self.setting, 1)
         except NotApplicableError as reason:
             return str(reason)
         return None

@@ -3,14 +3,15 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from string import Template
-from typing import Any, cast
+from typing import Any
 
 import pandas as pd
 
 from coverlab.core.options import spell
 from coverlab.errors import InputError
 from coverlab.kinds.tests.coefficients import ENUMERATED
-from coverlab.kinds.tests.test import LOW_LEVEL, HypothesisTest
+from coverlab.kinds.tests.test import LOW_LEVEL
+from coverlab.methods.base import Method
 from coverlab.own_data.planning import read_problem
 from coverlab.own_data.problem import Problem
 from coverlab.own_data.recommend import cautions, few_clusters, remarks_on_data
@@ -110,10 +111,9 @@ def pvalues_frame(request: Request) -> pd.DataFrame:
     shared, draws = problem.trials(), sum(problem.data.sizes)
     rows, own_notes, counts = [], [], []
     for entry in problem.asked:
-        method = problem.prepared(entry.part, _RESAMPLES, lambda k: k * draws <= _MOST_DRAWS)
-        test = cast(HypothesisTest, method)
+        test = problem.prepared(entry.part, _RESAMPLES, lambda k: k * draws <= _MOST_DRAWS)
         null = _null_hypothesis(test, problem)
-        columns = test.columns(request.level, shared)
+        columns = test.apply(test.trials(shared), request.level).columns
         statistic, p_value, note = (columns[name][0] for name in COLUMNS[1:4])
         notes = "; ".join(filter(None, [note, doubts]))
         rows.append((entry.label, statistic, p_value, notes, null))
@@ -129,15 +129,15 @@ def pvalues_frame(request: Request) -> pd.DataFrame:
     return frame
 
 
-def _null_hypothesis(test: HypothesisTest, problem: Problem) -> str:
+def _null_hypothesis(test: Method, problem: Problem) -> str:
     """State what is tested. Refuse a built-in test that would ignore the estimand or the design."""
-    if problem.label and not (test.user_code or test.rule.takes_units):
+    if problem.label and not (test.user_code or test.rule.takes_rows):
         raise InputError(
             f"--test {test.name} is about the shape of one column of independent values, and not "
             f"about the {problem.subject}. To test that, leave out --test."
         )
     words = {name: spell(value) for name, value in test.options.items()}
-    stated = test.rule.null_hypothesis or f"that of your function {test.name}, on $subject"
+    stated = test.rule.facts.null_hypothesis or f"that of your function {test.name}, on $subject"
     return Template(stated).safe_substitute(words, subject=problem.subject)
 
 

@@ -13,7 +13,6 @@ import numpy as np
 
 from coverlab.core import caps
 from coverlab.core.arrays import Floats
-from coverlab.kinds.intervals.kind import interval_procedure
 from coverlab.kinds.intervals.scores import rounding_slack
 from coverlab.methods.base import Method
 from coverlab.own_data.problem import Problem
@@ -110,7 +109,7 @@ def timed(problem: Problem, method: Method) -> TimedMethod:
     """Give a method the most resamples that are cheap, unless their number was given."""
     fixed = per_resample = 0.0
     if not _is_surely_quick(method, problem):
-        fixed, per_resample = timed_seconds(method.prepare(problem.setting, RESAMPLES[0]), problem)
+        fixed, per_resample = timed_seconds(method.bind(problem.setting, RESAMPLES[0]), problem)
 
     def is_affordable(count: int) -> bool:
         seconds = fixed + per_resample * (method.resamples or count)
@@ -231,7 +230,7 @@ def interval_of(
     shown = np.array([problem.request.side != "upper", problem.request.side != "lower"])
     flaws, width = _flaws(both[shown], both, problem, method), float(both[1]) - float(both[0])
     notes = [note, *flaws]
-    is_random = method.resamples or method.rule.is_erratic or method.user_functions
+    is_random = method.resamples or method.rule.facts.is_erratic or method.user_functions
     may_move = is_random or not problem.target  # a user's estimand may draw random numbers
     if may_move and plan.seconds <= _CHEAP_SECONDS and 0 < width < math.inf:
         with warnings.catch_warnings(action="ignore"):
@@ -244,14 +243,14 @@ def interval_of(
     lower, upper = np.where(shown, both, [-math.inf, math.inf])
     text = "; ".join(filter(None, notes))
     flaw = text if flaws or np.isnan(both).any() else ""
-    moves = method.rule.is_erratic or (move > _VISIBLE_MOVE and not problem.request.resamples)
+    moves = method.rule.facts.is_erratic or (move > _VISIBLE_MOVE and not problem.request.resamples)
     return Interval(label, lower, upper, method.resamples, text, flaw, moves, method.name)
 
 
 def _ignores_design(method: Method, problem: Problem) -> bool:
     if problem.data.units:
         by_rows = str(method.options.get("errors")).startswith(("hc", "classical"))
-        takes_units = method.rule.takes_units or method.scheme.takes_units
+        takes_units = method.rule.takes_rows or method.scheme.takes_units
         return by_rows or not (takes_units or method.user_functions)
     return problem.is_series and method.scheme.name == "iid" and not method.user_functions
 
@@ -273,7 +272,5 @@ def _flaws(shown: Floats, both: Floats, problem: Problem, method: Method) -> lis
 
 def limits_of(method: Method, level: float, shared: SharedTrials) -> tuple[Floats, str]:
     with np.errstate(all="ignore"):
-        columns = interval_procedure(method, level).compute(shared)
-    return np.array([columns["lower"].item(), columns["upper"].item()]), columns[
-        "note"
-    ].item() or ""
+        result = method.apply(method.trials(shared), level)
+    return np.ravel(result.limits), result.note_of(0)

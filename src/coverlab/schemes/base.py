@@ -1,6 +1,7 @@
 """What every scheme offers, and what a rule may need of one."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from enum import Enum
 from typing import ClassVar
 
@@ -16,6 +17,7 @@ from coverlab.estimands.setting import Setting
 
 # A drawn value or weight passes through several arrays of doubles, which should all stay in cache.
 FLOAT_ROOM = 4
+Noise = Callable[[Floats, Streams, range], Floats]
 
 
 class Need(Enum):
@@ -33,12 +35,11 @@ class Scheme(Part, ABC):
     recentres: ClassVar[bool] = False
     takes_units: ClassVar[bool] = False  # whether it needs rows with their clusters
     room_per_number: ClassVar[int] = 1  # in a tile, counted in indices
+    noise: Noise | None = None  # if it keeps the predictors, and draws noise from the residuals
 
-    def require(self, *needs: Need) -> None:
-        """Raise NotApplicableError unless the scheme meets these needs."""
-        for need in needs:
-            if need not in self.offers:
-                raise NotApplicableError(f"it needs {need.value}, which {self.name} does not give")
+    def require(self, need: Need | None) -> None:
+        if need and need not in self.offers:
+            raise NotApplicableError(f"it needs {need.value}, which {self.name} does not give")
 
     def bind(self, setting: Setting) -> "Scheme":
         """Fill in the options that follow from the setting, or raise NotApplicableError."""

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from coverlab.core.parts import Part
 from coverlab.core.streams import digest
 from coverlab.estimands.base import Estimand
+from coverlab.methods.base import Method
 from coverlab.trials.trials import SharedTrials
 from coverlab.usercode.calling import UserFunction
 
@@ -55,6 +56,21 @@ class Procedure:
     @property
     def needs_whole_blocks(self) -> bool:
         return any(each.batched for each in self.user_functions)
+
+
+def procedure_of(method: Method, level: float) -> Procedure:
+    """Return the procedure of a bound method of any kind."""
+    category = method.rule.kind.category
+    return Procedure(
+        key_of(category, method, level if method.rule.takes_level else None),
+        f"{category.replace('_', ' ')} {method.name}",
+        lambda shared: method.apply(method.trials(shared), level).columns,
+        method,
+        level,
+        resamples=method.resamples or 0,
+        is_nested=method.is_nested,
+        traceback=lambda shared: method.traceback(method.trials(shared), level),
+    )
 
 
 ESTIMATES = Procedure(

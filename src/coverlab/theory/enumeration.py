@@ -129,6 +129,5 @@ class _Outcomes:
             batch = _RecordingBatch(samples, self.setting, (seed,), span, self.purposes)
             with np.errstate(all="ignore"):
                 trials = self.method.trials(SharedTrials(batch))
-                lower, upper, *_ = self.method.intervals(trials, self.level)
-            found.append([lower, upper])
+                found.append(self.method.apply(trials, self.level).limits)
         return np.concatenate(found, axis=1)

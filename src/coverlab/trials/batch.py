@@ -14,7 +14,6 @@ from coverlab.estimands.estimator import Estimator
 from coverlab.estimands.expansion import Expansion
 from coverlab.estimands.linear import LinearFit
 from coverlab.estimands.setting import Setting
-from coverlab.schemes.iid import Iid
 
 
 @dataclass(frozen=True)
@@ -100,10 +99,6 @@ def jackknife_effects(samples: Samples, jackknife: Floats) -> Floats:
         shifted = values - values[:, :1]  # so that equal values give exactly 0
         effects.append((shifted.mean(axis=1, keepdims=True) - shifted) * (1 - 1 / values.shape[1]))
     return np.concatenate(effects, axis=1)
-
-
-def jackknife_se(samples: Samples, jackknife: Floats) -> Floats:
-    return Iid().error_from(samples, jackknife_effects(samples, jackknife))
 
 
 def acceleration_of(effects: Floats, uses: Floats | float = 1.0) -> Floats:

@@ -14,7 +14,7 @@ from coverlab.kernels.selection import count_numbers, select_ends, studentized_e
 _FIRST_FEW = 32
 
 
-def fewest_resamples(level: float) -> int:
+def fewest_for_tails(level: float) -> int:
     """Return the smallest B at which a tail of this level holds a replicate."""
     tail = (1 - level) / 2
     guess = max(math.ceil(1 / tail) - 2, 1)

@@ -1,9 +1,9 @@
-"""A simultaneous band as a part, and the bootstrap of a vector that it is built from."""
+"""Rules for a simultaneous band, and the bootstrap of a vector that they are built from."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import Any, ClassVar, Generic, Self, TypeVar, overload
+from typing import Any, Generic, TypeVar, overload
 
 import numpy as np
 
@@ -12,17 +12,19 @@ from coverlab.core.arrays import Flags, Floats, Ints, read_only, whole_part
 from coverlab.core.samples import Resamples
 from coverlab.core.tiles import tiles
 from coverlab.errors import NotApplicableError
+from coverlab.estimands.least_squares import RegressionEstimand
 from coverlab.estimands.setting import Setting
-from coverlab.estimands.vectors import Cdf, Fitted, VectorEstimand, as_vector
+from coverlab.estimands.vectors import VectorEstimand, as_vector
 from coverlab.kernels.summaries import standard_deviations
 from coverlab.kernels.sums import weighted_sums
-from coverlab.methods.base import Function, Method, Prepare, Rule, defined
-from coverlab.methods.guard import Guard
-from coverlab.methods.limits import Intervals, joined_notes
-from coverlab.schemes.base import FLOAT_ROOM, Need, Scheme
-from coverlab.schemes.residuals import NoiseScheme, rescaled
-from coverlab.trials.trials import SharedTrials, Trials
+from coverlab.methods.base import Function, Method, Prepare, Rule, RuleKind, defined
+from coverlab.methods.guard import Guard, Returned
+from coverlab.methods.result import Result, anywhere, with_checked_limits
+from coverlab.schemes.base import FLOAT_ROOM, Need, Noise, Scheme
+from coverlab.schemes.residuals import rescaled
+from coverlab.trials.trials import Trials
 from coverlab.trials.view import Trial
+from coverlab.usercode.calling import UserFunction
 
 _LEAST_DF = 1e-6  # a fit that leaves its residuals fewer says nothing of the noise
 
@@ -49,13 +51,12 @@ class Curves:
 
     @property
     def vector(self) -> VectorEstimand:
-        assert isinstance(self.trials.setting.estimand, VectorEstimand)
-        return self.trials.setting.estimand
+        return vector_of(self.trials.setting)
 
     @property
-    def regression(self) -> Fitted:
-        assert isinstance(self.vector, Fitted)
-        return self.vector
+    def regression(self) -> RegressionEstimand:
+        assert self.vector.regression
+        return self.vector.regression
 
     @_Shared
     def estimate(self) -> Floats:
@@ -65,8 +66,8 @@ class Curves:
     def deviations(self) -> Floats:
         """The scaled t* - centre. A resample that lacks any component is NaN in all of them."""
         trials = self.trials
-        if isinstance(trials.scheme, NoiseScheme):
-            return self._of_noise(trials.scheme)
+        if trials.scheme.noise:
+            return self._of_noise(trials.scheme.noise)
         found = trials.resampling().vectors(self._replicates, self.estimate.shape[1])
         settings = map(trials.setting.with_estimand, self.vector.components)
         centres = [trials.scheme.centre(trials.fitted, each) for each in settings]
@@ -83,23 +84,23 @@ class Curves:
 
     @_Shared
     def sensitivities(self) -> Floats:
-        return self.regression.sensitivities(self.trials.samples)
+        return self.vector.sensitivities(self.trials.samples)
 
     @_Shared
     def _residuals(self) -> tuple[Floats, Floats]:
         """Each with its variance over that of the noise."""
-        fit, samples = self.regression.first, self.trials.samples
+        fit, samples = self.regression, self.trials.samples
         fitted, slack = fit.estimator.smoothed(samples)
         interpolates = slack.sum(axis=1, keepdims=True) < _LEAST_DF
         return np.where(interpolates, np.nan, fit.rows(samples)[:, :, -1] - fitted), slack
 
-    def _of_noise(self, scheme: NoiseScheme) -> Floats:
+    def _of_noise(self, draw: Noise) -> Floats:
         """The fit is linear in the responses, so a refit moves by the fit to the noise alone."""
         trials, residuals = self.trials, rescaled(*self._residuals)
         tables = np.ascontiguousarray(self.sensitivities.swapaxes(1, 2))
         out, streams = np.empty((*self.estimate.shape, trials.count)), trials.streams("resample")
         for rows, span in tiles(len(out), trials.count, FLOAT_ROOM * trials.n):
-            noise = scheme.noise(residuals[rows], streams[rows], span)
+            noise = draw(residuals[rows], streams[rows], span)
             out[rows, :, span.start : span.stop] = weighted_sums(tables[rows], noise)
         return out
 
@@ -153,82 +154,72 @@ class BandTrial(Trial):
 
     @cached_property
     def resamples(self) -> Any:
-        if isinstance(self._trials.scheme, NoiseScheme):
+        if self._trials.scheme.noise:
             raise NotApplicableError("under this scheme a band has only `replicates`")
         return super().resamples
 
 
+def vector_of(setting: Setting) -> VectorEstimand:
+    if (vector := as_vector(setting.estimand)) is None:
+        raise NotApplicableError(
+            f"a band is for a vector, such as curve, coefficients or cdf, and "
+            f"{setting.estimand.name} is one number, which takes `methods`"
+        )
+    return vector
+
+
 def components_in(setting: Setting) -> int:
     """Return how many limits a band has on each side. For a cdf, one for each step."""
-    vector = as_vector(setting.estimand)
-    return len(vector.components if vector else ()) or setting.n + 1
+    return len(vector_of(setting).components) or setting.n + 1
 
 
-@dataclass(frozen=True, kw_only=True)
-class Band(Method):
-    category: ClassVar[str] = "band"
+class _Bands(RuleKind):
+    category, gives_limits = "band", True
 
-    def check(self, setting: Setting) -> None:
-        if not isinstance(setting.estimand, VectorEstimand):
+    def check(self, method: Method, setting: Setting) -> None:
+        components = components_in(setting)
+        if (method.resamples or 0) * components > caps.PRODUCTS:
             raise NotApplicableError(
-                f"a band is for a vector, such as curve, coefficients or cdf, and "
-                f"{setting.estimand.name} is one number, which takes `methods`"
-            )
-
-    def prepare(self, setting: Setting, resamples: int) -> Self:
-        found = super().prepare(setting, resamples)
-        if (found.resamples or 0) * components_in(setting) > caps.PRODUCTS:
-            raise NotApplicableError(
-                f"its resamples times {components_in(setting):,} components are over the limit of "
+                f"its resamples times {components:,} components are over the limit of "
                 f"{caps.PRODUCTS:,}"
             )
-        return found
 
-    def scheme_for(self, setting: Setting) -> Scheme:
-        if self.scheme.takes_units:
+    def bound_scheme(self, method: Method, setting: Setting) -> Scheme:
+        scheme, vector = method.scheme, vector_of(setting)
+        if scheme.takes_units:
             raise NotApplicableError("no band resamples clusters")
-        vector = as_vector(setting.estimand)
-        assert vector
-        if isinstance(vector, Cdf):
-            self.scheme.require(Need.IID)
-            return self.scheme
-        if not isinstance(self.scheme, NoiseScheme):
-            return self.scheme.bind(setting.with_estimand(vector.components[0]))
-        if not isinstance(vector, Fitted):
-            raise NotApplicableError(f"{self.scheme.name} needs the residuals of a built-in fit")
-        return self.scheme
+        if not vector.components:
+            scheme.require(Need.IID)
+        elif not scheme.noise:
+            return scheme.bind(setting.with_estimand(vector.components[0]))
+        elif not vector.regression:
+            raise NotApplicableError(f"{scheme.name} needs the residuals of a built-in fit")
+        return scheme
 
-    def intervals(self, trials: Trials, level: float) -> Intervals:
-        """The limits are (replications, components). If any is missing, all of that band's are."""
-        curves = Curves(trials)
-        with np.errstate(all="ignore"):
-            notes = {"the estimator lacks a component on the sample": _any_nan(curves.estimate)}
-            if self.user_code:
-                values, _, raised = self._guard(trials, level).results()
-                (lower, upper), notes = np.split(values.T, 2, axis=1), notes | raised
-            else:
-                lower, upper = self.rule.function(curves, level, **self.options)
-                lower = np.where(_any_nan(curves.estimate)[:, None], np.nan, lower)
-                if self.rule.resampling and self.options.get("se") != "classical":
-                    notes[_LEFT_OUT] = curves.left_out & ~_any_nan(lower)
-                    notes[_TOO_FEW] = curves.left_out & _any_nan(lower)
-        missing, reversed_ = _any_nan(lower) | _any_nan(upper), (lower > upper).any(axis=1)
-        unexplained = missing & ~np.any(list(notes.values()), axis=0)
-        faults = {"a limit is NaN": unexplained, "the limits are reversed": reversed_}
-        lower, upper = (np.where((missing | reversed_)[:, None], np.nan, x) for x in (lower, upper))
-        return Intervals(lower, upper, joined_notes(len(lower), faults, notes), {})
-
-    def traceback(self, level: float, shared: SharedTrials) -> str | None:
-        return self._guard(self.trials(shared), level).traceback() if self.user_code else None
-
-    def _guard(self, trials: Trials, level: float) -> Guard:
-        assert self.user_code
+    def guard(self, code: UserFunction, trials: Trials, level: float) -> Guard:
         size = Curves(trials).estimate.shape[1]
-        return Guard(self.user_code, trials, (level,), partial(_fields, size), 2 * size, BandTrial)
+        return Guard(code, trials, (level,), partial(_fields, size), 2 * size, _read, BandTrial)
+
+    def finished(self, method: Method, trials: Trials, result: Result) -> Result:
+        """If any limit is missing, all of that band's are."""
+        curves = Curves(trials)
+        lacks_component = anywhere(np.isnan(curves.estimate))
+        notes = {"the estimator lacks a component on the sample": lacks_component, **result.notes}
+        lower, upper = result.limits
+        if not method.user_code:
+            lower = np.where(lacks_component[:, None], np.nan, lower)
+            if method.rule.resampling and method.options.get("se") != "classical":
+                notes[_LEFT_OUT] = curves.left_out & ~anywhere(np.isnan(lower))
+                notes[_TOO_FEW] = curves.left_out & anywhere(np.isnan(lower))
+        return with_checked_limits(Result(lower, upper, notes), {})
 
 
-def _any_nan(values: Floats) -> Any:
-    return np.isnan(values).any(axis=1)
+BAND = _Bands()
+
+
+def _read(returned: Returned) -> Result:
+    lower, upper = np.split(returned.values.T, 2, axis=1)
+    return Result(lower, upper, returned.raised)
 
 
 def _fields(size: int, result: Any, count: int | None) -> tuple[Any, ...]:
@@ -251,12 +242,42 @@ def band(
     resamples: int | None = None,
     prepare: Prepare | None = None,
 ) -> Callable[[Function], Function]: ...
-def band(function: Any = None, /, *, resamples: int | None = None, **traits: Any) -> Any:
-    """Make `function(trial, level, *, options)`, which returns two arrays of limits, a band.
+def band(
+    function: Any = None,
+    /,
+    *,
+    batched: bool = False,
+    resampling: bool = True,
+    resamples: int | None = None,
+    prepare: Prepare | None = None,
+) -> Any:
+    """Make `function(trial, level, *, options)` a simultaneous band.
 
-    The trial's `estimate`, `se` and `replicates` have a last axis of components. The arguments are
-    as for `coverlab.method`.
+    Parameters
+    ----------
+    function : callable
+        It returns two arrays of limits. The trial's `estimate`, `se` and `replicates` have a last
+        axis of components.
+    batched, resampling, resamples, prepare
+        As for `method`.
+
+    Returns
+    -------
+    callable
+        The same function, which a study can now name.
+
+    Examples
+    --------
+    >>> import coverlab
+    >>> @coverlab.band
+    ... def three_errors(trial, level):
+    ...     return trial.estimate - 3 * trial.se, trial.estimate + 3 * trial.se
     """
-    if function is None:
-        return partial(band, resamples=resamples, **traits)
-    return defined(Band, Rule(function, **traits), resamples, is_raw=False)
+
+    def declare(function: Function) -> Any:
+        declared = Rule(
+            BAND, function, fewest=int(resampling), resamples=resamples, prepare=prepare
+        )
+        return defined(declared, is_users=True, batched=batched)
+
+    return declare if function is None else declare(function)

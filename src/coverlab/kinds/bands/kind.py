@@ -2,17 +2,18 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cached_property, partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
 from coverlab.core.arrays import ON_THE_TRUTH, Flags, Floats
 from coverlab.core.parts import definitions_in
-from coverlab.estimands.vectors import Cdf, VectorEstimand
+from coverlab.estimands.vectors import Cdf, as_vector
 from coverlab.kinds.bands import rules
-from coverlab.kinds.bands.band import Band, components_in
-from coverlab.populations.base import Population, Univariate
+from coverlab.kinds.bands.band import components_in
+from coverlab.methods.base import Method
 from coverlab.report.rounding import counted, listed, percent
 from coverlab.report.scores import Line
 from coverlab.report.views import Views
@@ -20,7 +21,7 @@ from coverlab.scoring.rates import verdict
 from coverlab.spec.entries import Entry
 from coverlab.spec.kind import Kind, Measure, rate, scores_of
 from coverlab.spec.plan import CellPlan
-from coverlab.spec.procedures import Columns, Procedure, Reference, key_of
+from coverlab.spec.procedures import Columns, Procedure, Reference, procedure_of
 from coverlab.spec.study import Study
 from coverlab.store.stored import StoredRow
 from coverlab.theory.scale import check_scale
@@ -143,31 +144,26 @@ class BandKind(Kind):
     measures, row_type, views = MEASURES, BandRow, BandViews
     plots = "coverlab.kinds.bands.figures:PLOTS"
 
-    def check(self, study: Study, entry: Entry[Band]) -> None:
+    def check(self, study: Study, entry: Entry[Method]) -> None:
         study.check_resamples(entry, max(study.levels, default=0.5))
 
     def reference(self, cell: CellPlan) -> Reference:
-        n, vector = cell.cell.n, cell.cell.estimand
-        if not isinstance(vector, VectorEstimand):
+        n, vector = cell.cell.n, as_vector(cell.cell.estimand)
+        if vector is None:
             return {}
         truths = cell.target.truths(vector, n)
         if vector.components and not vector.user_functions:
             check_scale(cell.setting.with_estimand(vector.components[0]), n, lambda: truths[0])
         return {"truths": truths.tolist(), "at": vector.at.tolist()}
 
-    def procedures(self, cell: CellPlan, entry: Entry[Band]) -> list[Procedure]:
-        band = entry.part.prepare(cell.setting, cell.study.resamples)
+    def procedures(self, cell: CellPlan, entry: Entry[Method]) -> list[Procedure]:
+        band = entry.part.bind(cell.setting, cell.study.resamples)
+        is_cdf = cell.cell.estimand.name == "cdf"
         # Even with no resamples, a fit holds a number for each component and observation.
-        held = 1 if isinstance(cell.cell.estimand, Cdf) else cell.cell.n
+        held = max(band.resamples or 0, 1 if is_cdf else cell.cell.n) * components_in(cell.setting)
         return [
-            Procedure(
-                key_of("band", band, level),
-                f"band {band.name}",
-                partial(_columns, band, level, cell.cell.population),
-                band,
-                level,
-                resamples=max(band.resamples or 0, held) * components_in(cell.setting),
-                traceback=partial(band.traceback, level),
+            replace(
+                procedure_of(band, level), compute=partial(_columns, band, level), resamples=held
             )
             for level in cell.study.levels
         ]
@@ -189,11 +185,11 @@ class BandKind(Kind):
         return line | {"outcome": outcome or "covers", "note": row["note"][0]}
 
 
-def _columns(band: Band, level: float, population: Population, shared: SharedTrials) -> Columns:
-    lower, upper, note, _ = band.intervals(band.trials(shared), level)
-    columns: Columns = {"note": note}
-    if isinstance(cdf := shared.batch.setting.estimand, Cdf):
-        assert isinstance(population, Univariate)
+def _columns(band: Method, level: float, shared: SharedTrials) -> Columns:
+    columns = band.apply(band.trials(shared), level).columns
+    lower, upper, setting = columns.pop("lower"), columns.pop("upper"), shared.batch.setting
+    if setting.estimand.name == "cdf":
+        cdf, population = cast(Cdf, setting.estimand), setting.population
         ordered = np.sort(shared.batch.samples.values)
         # The truth rises along each step, so it is nearest to a limit at one of the step's ends.
         starts, ends = (population.true_cdf(x) for x in (ordered, np.nextafter(ordered, -np.inf)))

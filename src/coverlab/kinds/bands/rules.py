@@ -2,7 +2,7 @@
 
 import functools
 import math
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, cast
 
 import numpy as np
 from pydantic import Field
@@ -11,13 +11,15 @@ from scipy.special import fdtri, ndtri, stdtrit
 from coverlab.core.arrays import Floats, Ints
 from coverlab.errors import NotApplicableError
 from coverlab.estimands.setting import Setting
-from coverlab.estimands.vectors import Cdf, Curve, Fitted
-from coverlab.kinds.bands.band import Band, Curves
-from coverlab.methods.base import raw_method
+from coverlab.estimands.vectors import Curve
+from coverlab.kinds.bands.band import BAND, Curves, vector_of
+from coverlab.methods.base import rule
+from coverlab.methods.result import Result
 from coverlab.schemes.base import Scheme
-from coverlab.schemes.residuals import NoiseScheme, Wild
+from coverlab.schemes.residuals import Wild
+from coverlab.trials.ranks import fewest_for_tails
+from coverlab.trials.trials import Trials
 
-Limits = tuple[Floats, Floats]
 Errors = Literal["bootstrap", "classical"]
 _NO_SPREAD = 1e-12  # of the estimate: a smaller standard error is rounding
 
@@ -28,59 +30,58 @@ def _require(is_met: bool, what: str) -> None:
 
 
 def _with_errors(setting: Setting, *, se: Errors) -> None:
-    _require(se == "bootstrap" or isinstance(setting.estimand, Fitted), "a curve or coefficients")
+    _require(se == "bootstrap" or bool(vector_of(setting).regression), "a curve or coefficients")
 
 
 def _of_least_squares(setting: Setting) -> None:
-    vector = setting.estimand
-    _require(
-        isinstance(vector, Fitted) and bool(vector.first.estimator.linear_fit),
-        "a least-squares fit",
-    )
+    fit = vector_of(setting).regression
+    _require(bool(fit and fit.estimator.linear_fit), "a least-squares fit")
 
 
 def _of_curve(setting: Setting, *, scheme: Scheme, **_: Any) -> None:
-    _require(isinstance(setting.estimand, Curve), "a curve")
-    if not isinstance(scheme, NoiseScheme):
+    _require(setting.estimand.name == "curve", "a curve")
+    if not scheme.noise:
         raise NotApplicableError("it adds noise to a pilot fit, so its scheme is wild or residual")
 
 
 def _of_cdf(setting: Setting) -> None:
-    _require(isinstance(setting.estimand, Cdf), "a cdf")
+    _require(setting.estimand.name == "cdf", "a cdf")
 
 
-def _about(curves: Curves, margin: Floats | float) -> Limits:
-    return curves.estimate - margin, curves.estimate + margin
+def _about(curves: Curves, margin: Floats | float) -> Result:
+    return Result(curves.estimate - margin, curves.estimate + margin)
 
 
-def _each_at(curves: Curves, tail: float, se: Errors) -> Limits:
+def _each_at(curves: Curves, tail: float, se: Errors) -> Result:
     if se == "bootstrap":
         return _about(curves, -ndtri(tail) * curves.se)
     errors, df = curves.classical
     return _about(curves, -stdtrit(df, tail) * errors)
 
 
-@raw_method(Band, prepare=_with_errors, fewest_resamples=2)
-def pointwise(curves: Curves, level: float, *, se: Errors = "bootstrap") -> Limits:
+@rule(BAND, prepare=_with_errors, fewest=2)
+def pointwise(trials: Trials, level: float, *, se: Errors = "bootstrap") -> Result:
     """Each component's own interval, estimate ± z × se. As a band it covers too seldom.
 
     With `se: classical` the noise is taken to have one variance, and Student's t stands for z.
     """
-    return _each_at(curves, (1 - level) / 2, se)
+    return _each_at(Curves(trials), (1 - level) / 2, se)
 
 
-@raw_method(Band, prepare=_with_errors, fewest_resamples=2)
-def bonferroni(curves: Curves, level: float, *, se: Errors = "bootstrap") -> Limits:
+@rule(BAND, prepare=_with_errors, fewest=2)
+def bonferroni(trials: Trials, level: float, *, se: Errors = "bootstrap") -> Result:
     """As `pointwise`, with the error rate shared among the components."""
+    curves = Curves(trials)
     return _each_at(curves, (1 - level) / 2 / curves.estimate.shape[1], se)
 
 
-@raw_method(Band, cuts=True)
-def sup_t(curves: Curves, level: float) -> Limits:
+@rule(BAND, fewest=fewest_for_tails)
+def sup_t(trials: Trials, level: float) -> Result:
     """Estimate ± c × se, where c is a quantile of the resamples' largest |deviation| / se.
 
     Montiel Olea and Plagborg-Møller (2019).
     """
+    curves = Curves(trials)
     se = np.where(curves.se > _NO_SPREAD * np.abs(curves.estimate), curves.se, np.inf)
     largest = np.sort(np.abs(curves.deviations / se[:, :, None]).max(axis=1))
     ranks = curves.tail_ranks(level)
@@ -88,32 +89,33 @@ def sup_t(curves: Curves, level: float) -> Limits:
     return _about(curves, np.where(ranks[:, None] > 0, critical, np.nan) * curves.se)
 
 
-@raw_method(Band, cuts=True)
-def calibrated_percentile(curves: Curves, level: float) -> Limits:
+@rule(BAND, fewest=fewest_for_tails)
+def calibrated_percentile(trials: Trials, level: float) -> Result:
     """Percentile limits at the one pointwise level that leaves enough whole resamples inside.
 
     Montiel Olea and Plagborg-Møller (2019).
     """
+    curves = Curves(trials)
     low, high = _envelope(curves, level)
-    return curves.estimate + low, curves.estimate + high
+    return Result(curves.estimate + low, curves.estimate + high)
 
 
-@raw_method(Band, cuts=True, prepare=_of_curve, scheme=Wild(weights="mammen"))
+@rule(BAND, fewest=fewest_for_tails, prepare=_of_curve, scheme=Wild(weights="mammen"))
 def hardle_marron(
-    curves: Curves, level: float, *, pilot: Annotated[float, Field(ge=1)] | None = None
-) -> Limits:
+    trials: Trials, level: float, *, pilot: Annotated[float, Field(ge=1)] | None = None
+) -> Result:
     """Refit less pilot stands for fit less truth, bias included (Härdle and Marron 1991).
 
     Wild noise is added to a pilot fit whose bandwidth or span is `pilot` times as large: by default
     n^(4/45), the ratio of their rates. The pointwise level is found as in `calibrated_percentile`.
     """
-    curve, samples = curves.vector, curves.trials.samples
-    assert isinstance(curve, Curve)
-    smoother = curve.oversmoothed(pilot or curves.trials.n ** (4 / 45))
+    curves = Curves(trials)
+    curve, samples = cast(Curve, curves.vector), trials.samples
+    smoother = curve.oversmoothed(pilot or trials.n ** (4 / 45))
     fitted, _ = smoother.first.estimator.smoothed(samples)
     bias = np.sum(curves.sensitivities * fitted[:, None], axis=2) - smoother.values(samples)
     low, high = _envelope(curves, level)
-    return curves.estimate - bias - high, curves.estimate - bias - low
+    return Result(curves.estimate - bias - high, curves.estimate - bias - low)
 
 
 def _placed(ordered: Floats, places: Ints) -> Floats:
@@ -122,12 +124,12 @@ def _placed(ordered: Floats, places: Ints) -> Floats:
     return np.take_along_axis(ordered, within[:, None, None], axis=2)[:, :, 0]
 
 
-def _envelope(curves: Curves, level: float) -> Limits:
+def _envelope(curves: Curves, level: float) -> tuple[Floats, Floats]:
     """Return the innermost ranks that hold the level's share of whole resamples, by bisection."""
     deviations, counts = curves.deviations, curves.counts
     ordered, needed = np.sort(deviations), counts + 1 - curves.tail_ranks(level)
 
-    def at(depth: Ints) -> Limits:
+    def at(depth: Ints) -> tuple[Floats, Floats]:
         return _placed(ordered, depth), _placed(ordered, counts - 1 - depth)
 
     enough, too_deep = np.zeros_like(counts), (counts + 1) // 2
@@ -140,32 +142,32 @@ def _envelope(curves: Curves, level: float) -> Limits:
     return low, high
 
 
-@raw_method(Band, resampling=False, prepare=_of_least_squares)
-def working_hotelling(curves: Curves, level: float) -> Limits:
+@rule(BAND, prepare=_of_least_squares)
+def working_hotelling(trials: Trials, level: float) -> Result:
     """Classical errors times √(pF), for p coefficients (Working and Hotelling 1929; Scheffé 1953).
 
     Under normal noise of one variance it holds for the whole curve, and so is wide for a part.
     """
+    curves = Curves(trials)
     errors, df = curves.classical
-    count = curves.trials.n - np.round(df)
+    count = trials.n - np.round(df)
     return _about(curves, np.sqrt(count * fdtri(count, df, level)) * errors)
 
 
-def _clipped(curves: Curves, margin: float) -> Limits:
-    lower, upper = _about(curves, margin)
-    return np.maximum(lower, 0), np.minimum(upper, 1)
+def _clipped(curves: Curves, margin: float) -> Result:
+    return Result(np.maximum(curves.estimate - margin, 0), np.minimum(curves.estimate + margin, 1))
 
 
-@raw_method(Band, resampling=False, prepare=_of_cdf)
-def dkw(curves: Curves, level: float) -> Limits:
+@rule(BAND, prepare=_of_cdf)
+def dkw(trials: Trials, level: float) -> Result:
     """The empirical cdf ± √(ln(2/α)/2n) (Dvoretzky, Kiefer and Wolfowitz 1956; Massart 1990)."""
-    return _clipped(curves, math.sqrt(math.log(2 / (1 - level)) / (2 * curves.trials.n)))
+    return _clipped(Curves(trials), math.sqrt(math.log(2 / (1 - level)) / (2 * trials.n)))
 
 
-@raw_method(Band, resampling=False, prepare=_of_cdf)
-def kolmogorov(curves: Curves, level: float) -> Limits:
+@rule(BAND, prepare=_of_cdf)
+def kolmogorov(trials: Trials, level: float) -> Result:
     """The empirical cdf ± a quantile of Kolmogorov's distance: exact for continuous data."""
-    return _clipped(curves, _kolmogorov_quantile(level, curves.trials.n))
+    return _clipped(Curves(trials), _kolmogorov_quantile(level, trials.n))
 
 
 @functools.cache

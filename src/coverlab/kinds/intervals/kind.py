@@ -3,7 +3,6 @@
 import itertools
 import math
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,17 +12,15 @@ from coverlab.core.arrays import Floats
 from coverlab.kinds.intervals.scores import COLUMNS, MEASURES, TAILS, IntervalRow, Outcomes
 from coverlab.kinds.intervals.tables import IntervalViews
 from coverlab.methods.base import Method
-from coverlab.methods.fit import guard_of
 from coverlab.report.rounding import percent
 from coverlab.scoring.rates import mcse, share_of, verdict, wilson
 from coverlab.spec.entries import Entry
 from coverlab.spec.kind import Kind
 from coverlab.spec.plan import CellPlan, Plan, planned_replications
-from coverlab.spec.procedures import Columns, Procedure, Reference, key_of
+from coverlab.spec.procedures import Procedure, Reference, procedure_of
 from coverlab.spec.study import Study
 from coverlab.theory.enumeration import exact_coverage
 from coverlab.theory.infinite_errors import why_infinite
-from coverlab.trials.trials import SharedTrials
 
 
 class IntervalKind(Kind):
@@ -51,7 +48,7 @@ class IntervalKind(Kind):
         }
 
     def procedures(self, cell: CellPlan, entry: Entry[Method]) -> list[Procedure]:
-        method, found = entry.part.prepare(cell.setting, cell.study.resamples), []
+        method, found = entry.part.bind(cell.setting, cell.study.resamples), []
         is_users = method.user_code is not None
         for level, side in itertools.product(cell.study.levels, cell.study.sides):
             both = two_sided(level, side)
@@ -59,10 +56,9 @@ class IntervalKind(Kind):
                 "exact_coverage": exact_coverage(
                     method, cell.setting, both, cell.truth.value, side
                 ),
-                "has_se": is_users or method.rule.own_se is not None,
                 "is_users": is_users,
             }
-            procedure = interval_procedure(method, both)
+            procedure = procedure_of(method, both)
             found.append(replace(procedure, level=level, side=side, reference=reference))
         return found
 
@@ -162,26 +158,3 @@ def _opened(limits: Outcomes) -> tuple[Floats, Floats]:
 def _outcome(outcomes: Outcomes) -> str:
     names = ("failed", "empty", "miss_left", "miss_right")
     return next((x.replace("_", " ") for x in names if getattr(outcomes, x).any()), "covers")
-
-
-def interval_procedure(method: Method, level: float) -> Procedure:
-    """Return the procedure of a prepared method."""
-    return Procedure(
-        key_of("interval", method, level),
-        f"method {method.name}",
-        partial(_limits, method, level),
-        method,
-        level,
-        resamples=method.resamples or 0,
-        is_nested=method.is_nested,
-        traceback=partial(_traceback, method, level),
-    )
-
-
-def _limits(method: Method, level: float, shared: SharedTrials) -> Columns:
-    return method.intervals(method.trials(shared), level).columns
-
-
-def _traceback(method: Method, level: float, shared: SharedTrials) -> str | None:
-    code = method.user_code
-    return guard_of(code, method.trials(shared), level).traceback() if code else None

@@ -205,7 +205,8 @@ class IntervalRow(StoredRow):
 
     @cached_property
     def standard_errors(self) -> Floats | None:
-        return self._given("se") if self.reference["has_se"] else None
+        """Format 1 stored one for every method, also where it was not the method's own."""
+        return self._given("se") if self.reference.get("has_se", True) else None
 
     @property
     def p_values(self) -> Floats | None:

@@ -5,6 +5,7 @@ Every Monte Carlo error is by the delta method: that of the mean of each replica
 
 import math
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -13,7 +14,7 @@ import numpy as np
 from coverlab.core.arrays import Floats
 from coverlab.core.parts import definitions_in
 from coverlab.kinds.standard_errors import estimators
-from coverlab.kinds.standard_errors.estimators import ResampledError, StandardError
+from coverlab.methods.base import Method
 from coverlab.report.comparison import lowest_methods
 from coverlab.report.rounding import counted, score_text, significant
 from coverlab.report.scores import Line, cell_text
@@ -30,7 +31,7 @@ from coverlab.spec.cells import AUXILIARY_EACH, Cell, auxiliary_span
 from coverlab.spec.entries import Entry
 from coverlab.spec.kind import Kind, Measure, failure_rate
 from coverlab.spec.plan import CellPlan, Plan, planned_replications
-from coverlab.spec.procedures import Procedure, Reference, key_of
+from coverlab.spec.procedures import Procedure, Reference, procedure_of
 from coverlab.spec.study import Study
 from coverlab.store.manifest import CellRecord
 from coverlab.store.stored import StoredRow
@@ -208,30 +209,21 @@ class StandardErrorKind(Kind):
     measures, row_type, views = MEASURES, ErrorRow, ErrorViews
     plots = "coverlab.kinds.standard_errors.figures:PLOTS"
 
-    def check(self, study: Study, entry: Entry[StandardError]) -> None:
-        if isinstance(entry.part, ResampledError):
-            count, needed = entry.part.resamples or study.resamples, entry.part.fewest_resamples
-            if count < needed:
-                study.draft.complain(
-                    entry.where,
-                    f"{count} resamples are too few for {entry.label}. "
-                    f"Ask for at least {needed:,} resamples.",
-                )
+    def check(self, study: Study, entry: Entry[Method]) -> None:
+        count, needed = entry.part.resamples or study.resamples, entry.part.resamples_needed(0)
+        if count < needed:
+            study.draft.complain(
+                entry.where,
+                f"{count} resamples are too few for {entry.label}. "
+                f"Ask for at least {needed:,} resamples.",
+            )
 
     def reference(self, cell: CellPlan) -> Reference:
         return true_error(cell.cell) if cell.setting.estimator else {}
 
-    def procedures(self, cell: CellPlan, entry: Entry[StandardError]) -> list[Procedure]:
-        cell.setting.require_estimator()
-        part = entry.part.prepare(cell.setting, cell.study.resamples)
-        procedure = Procedure(
-            key_of("standard_error", part),
-            f"standard error {part.name}",
-            lambda shared: {"se": part.estimate(shared)},
-            part,
-            resamples=(part.resamples or 0) if isinstance(part, ResampledError) else 0,
-        )
-        return [procedure]
+    def procedures(self, cell: CellPlan, entry: Entry[Method]) -> list[Procedure]:
+        method = entry.part.bind(cell.setting, cell.study.resamples)
+        return [replace(procedure_of(method, math.nan), level=None)]
 
     def expectations(self, plan: Plan) -> Iterator[str]:
         for cell in plan.cells:

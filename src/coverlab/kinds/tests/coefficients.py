@@ -4,7 +4,9 @@ import numpy as np
 
 from coverlab.estimands.setting import Setting
 from coverlab.kernels.wild import count_extreme
-from coverlab.kinds.tests.test import Tested, raw_test
+from coverlab.kinds.tests.test import TEST, fewest_for_p_value
+from coverlab.methods.base import Facts, rule
+from coverlab.methods.result import Result
 from coverlab.methods.robust import ONE_UNIT, Restricted, needs_linear
 from coverlab.schemes.clusters import WeightName
 from coverlab.trials.trials import Trials
@@ -17,17 +19,17 @@ def _is_true(setting: Setting, value: float) -> bool | None:
     return None if truth is None else truth == value
 
 
-@raw_test(
+@rule(
+    TEST,
+    fewest=fewest_for_p_value,
     scheme=None,
-    cuts=True,
-    takes_units=True,
+    takes_rows=True,
     prepare=needs_linear,
-    null_true=_is_true,
-    null_hypothesis="the $subject is $value",
+    facts=Facts(null_hypothesis="the $subject is $value", null_true=_is_true),
 )
 def wild_restricted(
     trials: Trials, *, value: float = 0.0, weights: WeightName | None = None
-) -> Tested:
+) -> Result:
     """Whether the estimand has this `value`, by the test that the method of this name inverts.
 
     The statistic is t, with the standard error HC0 or CR0.
@@ -37,4 +39,4 @@ def wild_restricted(
     counts = np.array(list(map(count_extreme, wild.terms, wild.errors, distances)))
     p_values = np.where(wild.failed, np.nan, (counts + wild.added) / wild.total)
     notes = {ONE_UNIT: wild.failed, ENUMERATED: ~wild.failed & (not wild.added)}
-    return Tested(distances / wild.errors, p_values, notes)
+    return Result(statistic=distances / wild.errors, p_value=p_values, notes=notes)

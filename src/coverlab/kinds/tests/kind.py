@@ -3,7 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterator
-from functools import partial
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,8 @@ from coverlab.core.options import Option
 from coverlab.core.parts import definitions_in
 from coverlab.errors import did_you_mean
 from coverlab.kinds.tests import coefficients, modes
-from coverlab.kinds.tests.test import LOW_LEVEL, HypothesisTest
+from coverlab.kinds.tests.test import LOW_LEVEL, is_null_true
+from coverlab.methods.base import Method
 from coverlab.report.rounding import counted, listed, percent
 from coverlab.report.scores import Line
 from coverlab.report.views import Views
@@ -23,7 +24,7 @@ from coverlab.scoring.rates import Z_95, mcse, verdict
 from coverlab.spec.entries import Entry
 from coverlab.spec.kind import Kind, Measure, rate
 from coverlab.spec.plan import CellPlan
-from coverlab.spec.procedures import Procedure, key_of
+from coverlab.spec.procedures import Procedure, procedure_of
 from coverlab.spec.study import Study
 from coverlab.store.stored import StoredRow, StoredStudy
 
@@ -112,7 +113,7 @@ class TestKind(Kind):
     measures, views = MEASURES, TestViews
     plots = "coverlab.kinds.tests.figures:PLOTS"
 
-    def check(self, study: Study, entry: Entry[HypothesisTest]) -> None:
+    def check(self, study: Study, entry: Entry[Method]) -> None:
         study.check_resamples(entry, max(study.levels, default=0.5))
         if min(study.levels, default=1) < 0.5:
             study.draft.complain(study.places["level"], LOW_LEVEL)
@@ -122,28 +123,20 @@ class TestKind(Kind):
                 message = f'there is no population "{name}".{did_you_mean(name, known)}'
                 study.draft.complain((*entry.where, "null_true"), message)
 
-    def procedures(self, cell: CellPlan, entry: Entry[HypothesisTest]) -> list[Procedure]:
+    def procedures(self, cell: CellPlan, entry: Entry[Method]) -> list[Procedure]:
         test, population = (
-            entry.part.prepare(cell.setting, cell.study.resamples),
+            entry.part.bind(cell.setting, cell.study.resamples),
             cell.target.population,
         )
         null_true = entry.extras.get("null_true")
         if isinstance(null_true, tuple):
             null_true = population.label in null_true or population.definition.name in null_true
+        if null_true is None:
+            null_true = is_null_true(test, cell.setting)
+        passes = (test.resamples or 0) * (1 if test.user_code else _COUNTING)
+        procedures = (procedure_of(test, level) for level in cell.study.levels)
         return [
-            Procedure(
-                key_of("test", test, level if test.rule.takes_level else None),
-                f"test {test.name}",
-                partial(test.columns, level),
-                test,
-                level,
-                resamples=(test.resamples or 0) * (1 if test.user_code else _COUNTING),
-                reference={
-                    "null_true": test.null_true(cell.setting) if null_true is None else null_true
-                },
-                traceback=test.traceback,
-            )
-            for level in cell.study.levels
+            replace(x, resamples=passes, reference={"null_true": null_true}) for x in procedures
         ]
 
     def score(self, row: StoredRow) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """Tests of the number of modes, by the critical bandwidth of a Gaussian kernel estimate."""
 
 import math
+from collections.abc import Callable
 from typing import Annotated, Any
 
 import numpy as np
@@ -13,7 +14,9 @@ from coverlab.errors import NotApplicableError
 from coverlab.estimands.setting import Setting
 from coverlab.kernels.modes import count_modes, critical_bandwidths
 from coverlab.kernels.normal import normal_quantiles
-from coverlab.kinds.tests.test import Tested, raw_test
+from coverlab.kinds.tests.test import TEST, fewest_for_p_value
+from coverlab.methods.base import Facts, Function, rule
+from coverlab.methods.result import Result
 from coverlab.schemes.base import FLOAT_ROOM
 from coverlab.trials.trials import Trials
 
@@ -36,16 +39,13 @@ def _has_few_modes(setting: Setting, modes: int = 1, within: Limits = _EVERYWHER
     return bool(np.count_nonzero((places >= within[0]) & (places <= within[1])) <= modes)
 
 
-_TRAITS = {
-    "cuts": True,
-    "scheme": None,
-    "prepare": _prepare,
-    "null_true": _has_few_modes,
-}
+def _test_of_modes(null_hypothesis: str) -> Callable[[Function], Function]:
+    facts = Facts(null_hypothesis=null_hypothesis, null_true=_has_few_modes)
+    return rule(TEST, fewest=fewest_for_p_value, scheme=None, prepare=_prepare, facts=facts)
 
 
-@raw_test(**_TRAITS, null_hypothesis="the density of $subject has at most $modes mode(s)")
-def silverman(trials: Trials, *, modes: Annotated[int, Field(ge=1)] = 1) -> Tested:
+@_test_of_modes("the density of $subject has at most $modes mode(s)")
+def silverman(trials: Trials, *, modes: Annotated[int, Field(ge=1)] = 1) -> Result:
     """Whether the density has at most this number of `modes` (Silverman 1981).
 
     The statistic is the least bandwidth at which the estimate has no more. Resamples are drawn from
@@ -54,12 +54,8 @@ def silverman(trials: Trials, *, modes: Annotated[int, Field(ge=1)] = 1) -> Test
     return _by_critical_bandwidth(trials, modes, _EVERYWHERE, 1.0)
 
 
-@raw_test(
-    **_TRAITS,
-    takes_level=True,
-    null_hypothesis="the density of $subject has at most one mode within $within",
-)
-def hall_york(trials: Trials, level: float, *, within: Limits) -> Tested:
+@_test_of_modes("the density of $subject has at most one mode within $within")
+def hall_york(trials: Trials, level: float, *, within: Limits) -> Result:
     """Silverman's test of one mode `within` two limits, calibrated (Hall and York 2001).
 
     The resamples' modes are counted at a larger bandwidth, so its p-value holds for one level.
@@ -68,7 +64,7 @@ def hall_york(trials: Trials, level: float, *, within: Limits) -> Tested:
     return _by_critical_bandwidth(trials, 1, within, float(factor))
 
 
-def _by_critical_bandwidth(trials: Trials, modes: int, within: Limits, factor: float) -> Tested:
+def _by_critical_bandwidth(trials: Trials, modes: int, within: Limits, factor: float) -> Result:
     values, (low, high) = np.sort(trials.samples.values), map(float, within)
     critical = trials.once((modes, within), lambda: critical_bandwidths(values, modes, low, high))
     more = np.zeros(len(values))
@@ -82,7 +78,7 @@ def _by_critical_bandwidth(trials: Trials, modes: int, within: Limits, factor: f
     notes = {"no value lies `within` the limits": empty}
     notes["no bandwidth gives more modes"] = (critical == 0) & ~empty
     notes["the data are rounded too coarsely to show more modes"] = is_coarse & ~empty
-    return Tested(critical, np.where(empty, np.nan, p_value), notes)
+    return Result(statistic=critical, p_value=np.where(empty, np.nan, p_value), notes=notes)
 
 
 def _rounding_step(values: Floats) -> float:

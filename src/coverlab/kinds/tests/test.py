@@ -1,80 +1,62 @@
-"""A hypothesis test as a part, and the decorator that declares one."""
+"""Rules for a p-value, and `@coverlab.hypothesis_test`, which declares a user's."""
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
-from functools import partial
-from typing import Any, ClassVar, NamedTuple, overload
+from typing import Any, overload
 
 import numpy as np
 
-from coverlab.core.arrays import Floats
 from coverlab.estimands.setting import Setting
-from coverlab.methods.base import Function, Method, Prepare, Rule, defined
-from coverlab.methods.guard import Guard
-from coverlab.methods.limits import Notes, joined_notes
-from coverlab.spec.procedures import Columns
-from coverlab.trials.ranks import fewest_resamples
-from coverlab.trials.trials import SharedTrials
-from coverlab.usercode.calling import call, options_asked_by
+from coverlab.methods.base import (
+    Facts,
+    Function,
+    Method,
+    NullTrue,
+    Prepare,
+    Rule,
+    RuleKind,
+    defined,
+)
+from coverlab.methods.guard import Guard, Returned
+from coverlab.methods.result import Result, joined_notes
+from coverlab.trials.ranks import fewest_for_tails
+from coverlab.trials.trials import Trials
+from coverlab.usercode.calling import UserFunction, call, options_asked_by
 
 LOW_LEVEL = "a test's size is 1 - level. For a size of 5%, give level 0.95."
 
-NullTrue = bool | Callable[..., bool | None] | None
+
+class _Tests(RuleKind):
+    category = "test"
+
+    def guard(self, code: UserFunction, trials: Trials, level: float) -> Guard:
+        return Guard(code, trials, (), _fields, 2, _read)
+
+    def finished(self, method: Method, trials: Trials, result: Result) -> Result:
+        return result._replace(note=joined_notes(len(trials.samples), result.notes))
 
 
-class Tested(NamedTuple):
-    statistic: Floats
-    p_value: Floats
-    notes: Notes
+TEST = _Tests()
 
 
-@dataclass(frozen=True)
-class TestRule(Rule):
-    null_true: NullTrue = None
-    null_hypothesis: str = ""  # in words, with $subject and $option for those
-    takes_level: bool = False  # if it is calibrated for one
+def fewest_for_p_value(level: float) -> int:
+    """Return the fewest resamples with which a p-value can be as small as 1 - level."""
+    return fewest_for_tails(2 * level - 1)
 
 
-@dataclass(frozen=True, kw_only=True)
-class HypothesisTest(Method):
-    category: ClassVar[str] = "test"
+def is_null_true(test: Method, setting: Setting) -> bool | None:
+    stated = test.rule.facts.null_true
+    if callable(stated):
+        known = {**setting.population.part_options, **test.options, "setting": setting}
+        stated = call(f"`null_true` of {test.name}", stated, **options_asked_by(stated, known))
+    return None if stated is None else bool(stated)
 
-    rule: TestRule
 
-    def check(self, setting: Setting) -> None:
-        """A test needs no estimand."""
-
-    def resamples_needed(self, level: float) -> int:
-        """Return the fewest with which a p-value can be as small as 1 - level."""
-        return fewest_resamples(2 * level - 1) if self.rule.cuts else 0
-
-    def null_true(self, setting: Setting) -> bool | None:
-        stated, population = self.rule.null_true, setting.population
-        if callable(stated):
-            known = {**population.part_options, **self.options, "setting": setting}
-            stated = call(f"`null_true` of {self.name}", stated, **options_asked_by(stated, known))
-        return None if stated is None else bool(stated)
-
-    def columns(self, level: float, shared: SharedTrials) -> Columns:
-        if self.user_code:
-            (statistic, p_value), _, raised = self._guard(shared).results()
-            explained = np.any([np.zeros(len(p_value), bool), *raised.values()], axis=0)
-            notes: Notes = {"the p-value is NaN": np.isnan(p_value) & ~explained, **raised}
-        else:
-            arguments = [level] if self.rule.takes_level else []
-            statistic, p_value, notes = self.rule.function(
-                self.trials(shared), *arguments, **self.options
-            )
-        note = joined_notes(len(p_value), notes)
-        return {"statistic": statistic, "p_value": p_value, "note": note}
-
-    def traceback(self, shared: SharedTrials) -> str | None:
-        return self._guard(shared).traceback() if self.user_code else None
-
-    def _guard(self, shared: SharedTrials) -> Guard:
-        assert self.user_code
-        return Guard(self.user_code, self.trials(shared), (), _fields, 2)
+def _read(returned: Returned) -> Result:
+    (statistic, p_value), _, raised = returned
+    explained = np.any([np.zeros(len(p_value), bool), *raised.values()], axis=0)
+    notes = {"the p-value is NaN": np.isnan(p_value) & ~explained, **raised}
+    return Result(statistic=statistic, p_value=p_value, notes=notes)
 
 
 def _fields(result: Any, count: int | None) -> tuple[Any, ...]:
@@ -102,18 +84,55 @@ def hypothesis_test(
     resamples: int | None = None,
     prepare: Prepare | None = None,
 ) -> Callable[[Function], Function]: ...
-def hypothesis_test(function: Any = None, /, *, resamples: int | None = None, **traits: Any) -> Any:
-    """Make `function(trial, *, options)`, which returns a p-value or SciPy's result, a test.
+def hypothesis_test(
+    function: Any = None,
+    /,
+    *,
+    batched: bool = False,
+    null_true: NullTrue = None,
+    null_hypothesis: str = "",
+    resampling: bool = True,
+    resamples: int | None = None,
+    prepare: Prepare | None = None,
+) -> Any:
+    """Make `function(trial, *, options)` a hypothesis test.
 
-    `null_true` says where its null hypothesis holds: a function that names any options of the
-    population and the test, or the `setting`. `null_hypothesis` states it in words, for `coverlab
-    pvalue`. The other arguments are as for `coverlab.method`.
+    Parameters
+    ----------
+    function : callable
+        It returns a p-value, or SciPy's result. Its keyword-only arguments become options.
+    null_true : bool or callable, optional
+        Where its null hypothesis holds. A function may name any options of the population and of
+        the test, and `setting`.
+    null_hypothesis : str
+        That hypothesis in words, for `coverlab pvalue`.
+    batched, resampling, resamples, prepare
+        As for `method`.
+
+    Returns
+    -------
+    callable
+        The same function, which a study can now name.
+
+    Examples
+    --------
+    >>> import coverlab
+    >>> from scipy import stats
+    >>> @coverlab.hypothesis_test(resampling=False, null_true=lambda mean: mean == 0)
+    ... def t_test(trial):
+    ...     return stats.ttest_1samp(trial.sample, 0)
     """
-    if function is None:
-        return partial(hypothesis_test, resamples=resamples, **traits)
-    return defined(HypothesisTest, TestRule(function, **traits), resamples, is_raw=False)
+    facts = Facts(null_hypothesis=null_hypothesis, null_true=null_true)
 
+    def declare(function: Function) -> Any:
+        declared = Rule(
+            TEST,
+            function,
+            fewest=int(resampling),
+            resamples=resamples,
+            prepare=prepare,
+            facts=facts,
+        )
+        return defined(declared, is_users=True, batched=batched)
 
-def raw_test(**traits: Any) -> Callable[[Function], Any]:
-    """Declare a built-in test, which takes the raw `Trials` and returns `Tested`."""
-    return lambda rule: defined(HypothesisTest, TestRule(rule, **traits), None, is_raw=True)
+    return declare if function is None else declare(function)

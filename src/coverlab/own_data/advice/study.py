@@ -30,7 +30,7 @@ from coverlab.runner.tasks import Task, Work
 from coverlab.spec.cells import Cell
 from coverlab.spec.draft import Draft
 from coverlab.spec.plan import Plan, plan_of
-from coverlab.trials.ranks import fewest_resamples
+from coverlab.trials.ranks import fewest_for_tails
 
 FEWEST_ROWS = 5
 HIGHEST_LEVEL = 0.99
@@ -104,7 +104,7 @@ def simulation_for(problem: Problem) -> Simulation:
     doubts += [_doubt_about_series(data) if is_series else _doubt_about_clusters(problem)]
     with np.errstate(all="ignore"):
         (percentile,) = problem.methods(["percentile"])
-        trials = percentile.part.prepare(problem.setting, 399).trials(problem.trials())
+        trials = percentile.part.bind(problem.setting, 399).trials(problem.trials())
         doubts += [CUT_OFF if piles_up(problem, trials) else None]
     notes = list(filter(None, [*doubts, *cautions(problem), order]))
     panel = panel_for(problem, data, is_series)
@@ -137,7 +137,7 @@ def _check_constants(problem: Problem, needs_spread: bool) -> None:
 def _applies(method: Method, simulation: Simulation) -> bool:
     try:
         for member in range(len(simulation.panel)):
-            method.prepare(simulation.setting(simulation.problem.n, member), 1)
+            method.bind(simulation.setting(simulation.problem.n, member), 1)
     except NotApplicableError:
         return False
     return True
@@ -190,7 +190,7 @@ class Effort:
 def effort_for(simulation: Simulation) -> Effort:
     problem = simulation.problem
     (plain,) = problem.methods(["percentile"])
-    least, n = 2 * fewest_resamples(problem.two_sided) + 1, problem.n
+    least, n = 2 * fewest_for_tails(problem.two_sided) + 1, problem.n
     steps = [(count, max(resamples, least)) for count, resamples in _STEPS]
     while n > _LEAST_CUT_N and not simulation.affords(plain.part, n, steps[-2], _PLAIN_SECONDS):
         n = _rounder_below(n)

@@ -16,7 +16,7 @@ from coverlab.own_data.side_by_side import Interval
 from coverlab.results import Results
 from coverlab.runner.pool import Pool
 from coverlab.scoring.tiers import tiers
-from coverlab.trials.ranks import fewest_resamples
+from coverlab.trials.ranks import fewest_for_tails
 
 # All are in units of 1 - level.
 NEAR_TIE = 0.1
@@ -151,7 +151,7 @@ def size_needed(simulation: Simulation, verdict: Verdict, n: int, pool: Pool) ->
     Return the last size tried, and whether it did.
     """
     problem, rates = simulation.problem, verdict.rates
-    resamples = max(_LARGER_RESAMPLES, 2 * fewest_resamples(problem.two_sided) + 1)
+    resamples = max(_LARGER_RESAMPLES, 2 * fewest_for_tails(problem.two_sided) + 1)
     labels = [rates.methods[place] for place in verdict.order]
     step = _LARGER_REPLICATIONS, resamples
     while 2 * n <= _LARGEST_N:

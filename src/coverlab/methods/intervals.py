@@ -1,0 +1,117 @@
+"""Rules for the interval of one number, and `@coverlab.method`, which declares a user's."""
+
+from collections.abc import Callable
+from typing import Any, overload
+
+import numpy as np
+
+from coverlab.estimands.setting import Setting
+from coverlab.methods.base import Function, Method, Prepare, Rule, RuleKind, defined
+from coverlab.methods.fit import guard_of
+from coverlab.methods.guard import Guard
+from coverlab.methods.result import Result, with_checked_limits
+from coverlab.trials.ranks import fewest_for_tails
+from coverlab.trials.trials import Trials
+from coverlab.usercode.calling import UserFunction
+
+
+class _Intervals(RuleKind):
+    category, gives_limits = "method", True
+
+    def check(self, method: Method, setting: Setting) -> None:
+        setting.require_scalar() if method.user_code else setting.require_estimator()
+
+    def guard(self, code: UserFunction, trials: Trials, level: float) -> Guard:
+        return guard_of(code, trials, level)
+
+    def finished(self, method: Method, trials: Trials, result: Result) -> Result:
+        has_no_value = np.isnan(trials.estimate)
+        remarks = {}
+        if trials.setting.estimator:
+            remarks["the estimator has no value on the sample"] = has_no_value
+        remarks["the sample is constant"] = trials.batch.constant
+        if method.rule.resampling and method.rule.scheme and not method.user_code:
+            result = result._replace(lower=np.where(has_no_value, np.nan, result.limits[0]))
+            remarks["resamples with no estimate were left out"] = trials.degenerate
+            unfitted = np.isnan(trials.raw_centre) & ~has_no_value
+            remarks["the model has no fit, or its fit has no value of the estimand"] = unfitted
+        return with_checked_limits(result, remarks)
+
+
+INTERVAL = _Intervals()
+
+
+@overload
+def method(function: Function, /) -> Function: ...
+@overload
+def method(
+    *,
+    batched: bool = False,
+    resampling: bool = True,
+    resamples: int | None = None,
+    cuts: bool = False,
+    fewest_resamples: int = 1,
+    studentized: bool = False,
+    prepare: Prepare | None = None,
+) -> Callable[[Function], Function]: ...
+def method(
+    function: Any = None,
+    /,
+    *,
+    batched: bool = False,
+    resampling: bool = True,
+    resamples: int | None = None,
+    cuts: bool = False,
+    fewest_resamples: int = 1,
+    studentized: bool = False,
+    prepare: Prepare | None = None,
+) -> Any:
+    """Make `function(trial, level, *, options)` a method.
+
+    Parameters
+    ----------
+    function : callable
+        It returns (lower, upper) or a `Fit`. Its keyword-only arguments become options.
+    batched : bool
+        Whether it takes many replications on a leading axis, and returns arrays.
+    resampling : bool
+        Whether it uses resamples, and so has the options `scheme` and `resamples`.
+    resamples : int, optional
+        Its default number of resamples, in place of the study's.
+    cuts : bool
+        Whether each tail needs a replicate, so that too few resamples for a level are refused.
+    fewest_resamples : int
+        Without `cuts`, the fewest resamples that it can work with.
+    studentized : bool
+        Whether it uses the replicates only through their pivots, so that a scheme of small
+        resamples needs no rate.
+    prepare : callable, optional
+        `prepare(setting, **options)` runs once for each cell. It may raise `NotApplicableError`,
+        or return options to use there. It also gets `scheme`, if it names that argument.
+
+    Returns
+    -------
+    callable
+        The same function, which a study can now name.
+
+    Examples
+    --------
+    >>> import coverlab
+    >>> @coverlab.method(cuts=True)
+    ... def equal_tails(trial, level):
+    ...     return trial.cut((1 - level) / 2, (1 - level) / 2)
+    """
+    fewest = fewest_for_tails if cuts else max(fewest_resamples, 1)
+
+    def declare(function: Function) -> Any:
+        declared = Rule(
+            INTERVAL,
+            function,
+            fewest=fewest if resampling else 0,
+            resamples=resamples,
+            studentized=studentized,
+            prepare=prepare,
+        )
+        return defined(declared, is_users=True, batched=batched)
+
+    return declare if function is None else declare(function)
