@@ -89,7 +89,7 @@ def scheme_declares(entry):
         "full size": "FULL_SIZE" in offers,
         "iid": "IID" in offers,
         "recentres": scheme.recentres,
-        "clusters": scheme.takes_units,
+        "clusters": scheme.takes_clusters,
     }
 
 

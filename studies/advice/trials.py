@@ -29,9 +29,9 @@ REPLICATIONS, RESAMPLES, FINAL_RESAMPLES = 1000, 199, 19_999
 def as_a_user_gives_it(cell, number):
     samples = cell.batch(range(number, number + 1)).samples
     data, name = samples.as_drawn(0), cell.estimand.name
-    if samples.names.unit:
+    if samples.names.cluster:
         frame = pd.DataFrame(data, columns=samples.names.columns)
-        return read_problem(Request(frame, name, cluster=samples.names.unit, seed=number))
+        return read_problem(Request(frame, name, cluster=samples.names.cluster, seed=number))
     return read_problem(Request(data, name, seed=number))
 
 

@@ -17,12 +17,12 @@ CLUSTERED = Samples.of(ROWS, names=Names(NAMES, "school"))
 
 
 def names_of(samples):
-    return samples.names.columns, samples.names.unit
+    return samples.names.columns, samples.names.cluster
 
 
 def test_units_are_the_labels_in_their_column():
-    assert CLUSTERED.units.tolist() == [[0] * 4 + [1] * 4 + [2] * 4] * 3
-    assert Samples.of(ROWS, names=Names(NAMES)).units is None
+    assert CLUSTERED.clusters.tolist() == [[0] * 4 + [1] * 4 + [2] * 4] * 3
+    assert Samples.of(ROWS, names=Names(NAMES)).clusters is None
 
 
 def test_names_survive_slicing_joining_and_fitting():

@@ -173,7 +173,7 @@ def test_a_plugins_frames_have_named_units_and_factors():
     ("changes", "message"),
     [
         ({"estimand": {"name": "coefficient", "term": "z"}}, 'no term "z" among intercept, x'),
-        ({"estimand": {"name": "coefficient", "response": "cluster"}}, "names the units"),
+        ({"estimand": {"name": "coefficient", "response": "cluster"}}, "names the clusters"),
         ({"estimand": "mean"}, "pick a `column` among x, y"),
         ({"population": "regression"}, "needs rows with a column that names their clusters"),
         ({"n": 1}, "at least 2"),

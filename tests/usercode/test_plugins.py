@@ -15,7 +15,7 @@ from scipy import stats
 
 import coverlab
 from coverlab.spec.plan import plan_of
-from coverlab.usercode.fingerprint import reach_of
+from coverlab.usercode.fingerprint import dependencies_of
 from support import build, command, intervals, run
 
 STUDY = {
@@ -429,7 +429,7 @@ def test_an_edit_is_seen_in_a_module_that_a_function_imports(monkeypatch):
     for k in (1, 2):
         monkeypatch.setitem(sys.modules, "constants", types.ModuleType("constants"))
         sys.modules["constants"].K = k
-        found.add(reach_of(width).fingerprint)
+        found.add(dependencies_of(width).fingerprint)
     assert len(found) == 2
 
 

@@ -53,11 +53,11 @@ class Irregular(Samples):
         return self._holding([self.items[i] for i in np.arange(len(self))[rows]])
 
     def alike(self) -> Iterator[tuple[slice | Ints, Samples]]:
-        by_size, label = defaultdict(list), self.names.unit_place
+        by_size, label = defaultdict(list), self.names.cluster_place
         for row, item in enumerate(self.items):
             arrays = self.arrays_of(item)
-            units = None if label is None else arrays[0][:, label].max()
-            by_size[units, *map(len, arrays)].append(row)
+            clusters = None if label is None else arrays[0][:, label].max()
+            by_size[clusters, *map(len, arrays)].append(row)
         for rows in map(np.array, by_size.values()):
             yield rows, self[rows]
 
@@ -97,7 +97,7 @@ def own_copy(frame: pd.DataFrame) -> pd.DataFrame:
     return frame.copy(deep=not _COPIES_ON_WRITE)
 
 
-def names_in(frames: Sequence[pd.DataFrame], unit: str | None) -> Names:
+def names_in(frames: Sequence[pd.DataFrame], cluster: str | None) -> Names:
     """A text column's levels are its categories, or else its values in these frames, sorted."""
     first, levels = frames[0], {}
     for place, (name, kind) in enumerate(first.dtypes.items()):
@@ -106,8 +106,8 @@ def names_in(frames: Sequence[pd.DataFrame], unit: str | None) -> Names:
         elif kind.kind in "OUS":
             found = {str(x) for frame in frames for x in frame.iloc[:, place].dropna().unique()}
             levels[str(name)] = tuple(sorted(found))
-    levels.pop(unit or "", None)
-    return Names(tuple(map(str, first.columns)), unit, levels)
+    levels.pop(cluster or "", None)
+    return Names(tuple(map(str, first.columns)), cluster, levels)
 
 
 @dataclass(frozen=True)
@@ -124,7 +124,7 @@ class Frame:
         if tuple(map(str, self.frame.columns)) != names.columns:
             raise RunError(f"{self.source} must give every DataFrame the same columns.")
         try:
-            if names.levels or names.unit:
+            if names.levels or names.cluster:
                 columns = zip(names.columns, self.frame.items(), strict=True)
                 values = np.column_stack([self._coded(name, x) for name, (_, x) in columns])
             else:
@@ -141,7 +141,7 @@ class Frame:
 
     def _coded(self, name: str, column: "pd.Series[Any]") -> Floats:
         levels: Mapping[str, Sequence[str]] = self.names.levels
-        if name != self.names.unit and name not in levels:
+        if name != self.names.cluster and name not in levels:
             return column.to_numpy(float)
         codes, found = pd.factorize(column.array)
         if name not in levels:

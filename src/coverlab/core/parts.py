@@ -48,7 +48,7 @@ class Part:
     @property
     def fingerprint(self) -> str:
         """A digest of the user's code that this part runs."""
-        return "".join(each.reach.fingerprint for each in self.user_functions)
+        return "".join(each.dependencies.fingerprint for each in self.user_functions)
 
     @property
     def notes(self) -> tuple[str, ...]:

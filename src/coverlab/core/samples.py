@@ -1,7 +1,7 @@
 """Many samples at once, and resamples of them.
 
 A sample is a vector, a matrix of rows, or several groups of either. Rows may have named columns,
-one of which may say what unit (cluster) each belongs to. Names enter no key or random stream.
+one of which may say what cluster each belongs to. Names enter no key or random stream.
 
 Every array here has one leading axis that counts samples. Whatever has a value per observation
 (weights, the jackknife) runs over the groups one after the other.
@@ -33,13 +33,13 @@ class Names:
     """What the columns of rows stand for."""
 
     columns: tuple[str, ...] = ()
-    unit: str | None = None  # the column that numbers the units, from 0
+    cluster: str | None = None  # the column that numbers the clusters, from 0
     # Text columns hold the places of their values among these.
     levels: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
 
     @property
-    def unit_place(self) -> int | None:
-        return None if self.unit is None else self.columns.index(self.unit)
+    def cluster_place(self) -> int | None:
+        return None if self.cluster is None else self.columns.index(self.cluster)
 
 
 UNNAMED = Names()
@@ -68,7 +68,7 @@ class Samples:
         return cls.of(*(np.concatenate(arrays) for arrays in by_group)).named_like(pieces[0])
 
     def named_like(self, other: "Samples") -> Self:
-        """Give samples the columns and units of those that they were made from."""
+        """Give samples the columns and clusters of those that they were made from."""
         return replace(self, names=other.names) if other.names.columns else self
 
     def holding(self, groups: tuple[Floats, ...]) -> "Samples":
@@ -79,11 +79,11 @@ class Samples:
         """Return them in the form that the population gives."""
         return self
 
-    def with_parameters(self, parameters: Floats) -> "Fitted":
-        return Fitted(self.groups, parameters).named_like(self)
+    def with_parameters(self, parameters: Floats) -> "FittedSamples":
+        return FittedSamples(self.groups, parameters).named_like(self)
 
     def alike(self) -> Iterator[tuple[slice | Ints, "Samples"]]:
-        """Yield the samples that agree in their numbers of rows and units, with their places."""
+        """Yield the samples that agree in their numbers of rows and clusters, with their places."""
         yield slice(None), self
 
     def mapped(self, function: Callable[["Samples"], Floats]) -> Floats:
@@ -94,9 +94,9 @@ class Samples:
         return out
 
     @property
-    def units(self) -> Ints | None:
-        """The number of each row's unit, (samples, observations), if there are units."""
-        place = self.names.unit_place
+    def clusters(self) -> Ints | None:
+        """The number of each row's cluster, (samples, observations), if there are clusters."""
+        place = self.names.cluster_place
         return None if place is None else self.values[:, :, place].astype(np.int64)
 
     @property
@@ -159,12 +159,12 @@ class Samples:
 
 
 @dataclass(frozen=True)
-class Fitted(Samples):
+class FittedSamples(Samples):
     """Samples with what a scheme has estimated from each."""
 
     parameters: Floats
 
-    def __getitem__(self, rows: slice | Ints | Flags) -> "Fitted":
+    def __getitem__(self, rows: slice | Ints | Flags) -> "FittedSamples":
         return super().__getitem__(rows).with_parameters(self.parameters[rows])
 
 

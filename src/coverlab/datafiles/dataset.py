@@ -39,13 +39,13 @@ class Dataset:
         return Samples.of(*(group[None] for group in self.groups), names=self.names)
 
     @property
-    def units(self) -> int:
+    def clusters(self) -> int:
         """How many clusters it has, if any."""
-        return int(max(x[:, 0].max() for x in self.groups)) + 1 if self.names.unit else 0
+        return int(max(x[:, 0].max() for x in self.groups)) + 1 if self.names.cluster else 0
 
     def renumbered(self) -> "Dataset":
         """Number the clusters of its one group without gaps."""
-        if not self.names.unit:
+        if not self.names.cluster:
             return self
         (rows,) = self.groups
         codes = np.unique(rows[:, 0], return_inverse=True)[1]
@@ -101,19 +101,21 @@ def dataset_of(
     chosen: Sequence[int],
     by: int | None = None,
     groups: Sequence[str] = (),
-    unit: int | None = None,
+    cluster: int | None = None,
     factors: bool = False,
     count: int | None = None,
 ) -> Dataset:
     """Drop the rows that lack a value or a label, and group the rest.
 
-    `groups` picks some labels of `by`. The `unit` column comes first, and has levels if it is also
-    chosen. With `factors`, text among several columns is read as labels. Each row is repeated as
-    often as the column `count` says.
+    `groups` picks some labels of `by`. The `cluster` column comes first, and has levels if it is
+    also chosen. With `factors`, text among several columns is read as labels. Each row is repeated
+    as often as the column `count` says.
     """
-    has_effects = unit in chosen
-    chosen = [*([] if unit is None else [unit]), *(i for i in chosen if i != unit)]
-    is_text = {i: i == unit or (factors and len(chosen) > 1 and table.is_text(i)) for i in chosen}
+    has_effects = cluster in chosen
+    chosen = [*([] if cluster is None else [cluster]), *(i for i in chosen if i != cluster)]
+    is_text = {
+        i: i == cluster or (factors and len(chosen) > 1 and table.is_text(i)) for i in chosen
+    }
     read: dict[int, Any] = {i: table.labels(i) if is_text[i] else table.numbers(i) for i in chosen}
     complete = np.all([x != "" if is_text[i] else ~np.isnan(x) for i, x in read.items()], axis=0)
     counts = np.ones(len(complete), np.int64) if count is None else _counts(table, count, complete)
@@ -132,18 +134,18 @@ def dataset_of(
     used = np.any(list(members.values()), axis=0) & complete & (counts > 0)
     levels: dict[str, tuple[str, ...]] = {}
     for i in filter(is_text.get, chosen):
-        found = table.in_order(i, read[i][used], sort=i != unit)
-        if len(found) < 2 or (i != unit and len(found) > caps.LABELS):
-            wanted = "at least 2 clusters" if i == unit else f"2 to {caps.LABELS} levels"
+        found = table.in_order(i, read[i][used], sort=i != cluster)
+        if len(found) < 2 or (i != cluster and len(found) > caps.LABELS):
+            wanted = "at least 2 clusters" if i == cluster else f"2 to {caps.LABELS} levels"
             fix = " As --cluster and --column, it may have any number." if found[1:] else ""
             raise InputError(f"{table.names[i]} must have {wanted}, not {len(found):,}.{fix}")
         read[i] = pd.Index(found).get_indexer(read[i])
-        if i != unit or has_effects:
+        if i != cluster or has_effects:
             levels[table.names[i]] = tuple(found)
     values = np.column_stack([read[i] for i in chosen]).astype(float)
     return Dataset(
         tuple(values[x, 0] if len(chosen) == 1 else values[x] for x in places.values()),
-        Names(columns, None if unit is None else columns[0], levels),
+        Names(columns, None if cluster is None else columns[0], levels),
         tuple(filter(None, members)),
         tuple(dict.fromkeys(notes)),
         tuple(places.values()),

@@ -10,10 +10,10 @@ import numpy as np
 from pydantic import Field
 
 from coverlab.core.arrays import Floats
+from coverlab.core.clusters import clusters_of
 from coverlab.core.options import as_listed
 from coverlab.core.parts import part
 from coverlab.core.samples import Samples
-from coverlab.core.units import units_of
 from coverlab.errors import NotApplicableError
 from coverlab.estimands.design import Column, column_names, position_of, positions_of
 from coverlab.estimands.least_squares import LeastSquares, RegressionEstimand
@@ -76,7 +76,7 @@ class Coefficient(LeastSquares):
             name = names[positions[-1] - 1]
             raise NotApplicableError(f"the response {name} holds text (name another as `response`)")
         counts = tuple(len(levels.get(names[i - 1], ())) for i in positions)
-        has_effects = example.names.unit in levels
+        has_effects = example.names.cluster in levels
         if (any(counts) or has_effects) and self.degree > 1:
             raise NotApplicableError("`degree` goes with one predictor of numbers")
         is_all = not self.columns and positions == tuple(range(1, len(names) + 1))
@@ -168,16 +168,18 @@ class WithinClusters(_WithFactors):
 
     def rows(self, samples: Samples) -> Floats:
         out = super().rows(samples).astype(float)
-        labels = samples.values[:, :, samples.names.unit_place].round()  # a check may perturb them
-        for rows, units in zip(out, labels, strict=True):
-            _, first, places = np.unique(units, return_index=True, return_inverse=True)
+        labels = samples.values[
+            :, :, samples.names.cluster_place
+        ].round()  # a check may perturb them
+        for rows, clusters in zip(out, labels, strict=True):
+            _, first, places = np.unique(clusters, return_index=True, return_inverse=True)
             rows -= rows[first[places]]  # so that a constant becomes exactly 0
             for column in rows.T:
                 column -= (np.bincount(places, column) / np.bincount(places))[places]
         return out
 
     def linear_fit(self, samples: Samples) -> LinearFit:
-        return replace(super().linear_fit(samples), absorbed=units_of(samples)[1] - 1)
+        return replace(super().linear_fit(samples), absorbed=clusters_of(samples)[1] - 1)
 
     def described(self, example: Samples) -> str:
-        return f"{super().described(example)}, with fixed effects of {example.names.unit}"
+        return f"{super().described(example)}, with fixed effects of {example.names.cluster}"

@@ -218,7 +218,7 @@ def _weighted(function: UserFunction, samples: Samples, weights: Floats) -> Floa
 
 def _compiled(function: UserFunction, samples: Samples) -> Floats:
     groups = tuple(read_only(np.ascontiguousarray(each)) for each in samples.groups)
-    arguments = function.function, function.reach.fingerprint, groups, function.options
+    arguments = function.function, function.dependencies.fingerprint, groups, function.options
     try:
         with globals_kept():
             values = unless_drawing(lambda: compiled_values(*arguments))

@@ -48,8 +48,8 @@ def position_of(column: Column, example: Samples) -> int:
         raise NotApplicableError(f"there is no column {column} among {len(names)}")
     else:
         raise NotApplicableError(f'there is no column "{column}" among {", ".join(names)}')
-    if names[position - 1] == example.names.unit:
-        raise NotApplicableError(f"{example.names.unit} names the units, and is no variable")
+    if names[position - 1] == example.names.cluster:
+        raise NotApplicableError(f"{example.names.cluster} names the clusters, and is no variable")
     return position
 
 
@@ -63,7 +63,7 @@ def positions_of(
             raise NotApplicableError("`columns` lists a variable twice")
         return positions
     names = enumerate(column_names(example), 1)
-    return tuple(i for i, x in names if x != example.names.unit and x not in unless_listed)
+    return tuple(i for i, x in names if x != example.names.cluster and x not in unless_listed)
 
 
 @dataclass(frozen=True)
@@ -135,7 +135,9 @@ class Design:
     def of(cls, example: Samples, select: Selector | None) -> "Design":
         if example.shape is Shape.GROUPS:
             return cls("groups")
-        return cls("clusters" if example.names.unit else "iid", select, bool(example.names.levels))
+        return cls(
+            "clusters" if example.names.cluster else "iid", select, bool(example.names.levels)
+        )
 
     def selected(self, samples: Samples) -> Samples:
         return self.select(samples) if self.select else samples

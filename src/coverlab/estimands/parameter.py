@@ -27,7 +27,7 @@ class Parameter(Estimand):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Unasked(Parameter):
+class NoEstimand(Parameter):
     """Stands in where a study needs no estimand."""
 
     is_scalar: ClassVar[bool] = False

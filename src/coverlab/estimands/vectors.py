@@ -74,7 +74,7 @@ def as_vector(estimand: Estimand) -> VectorEstimand | None:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Fitted(VectorEstimand):
+class RegressionVector(VectorEstimand):
     """Some values or coefficients of one regression, which are linear in its responses."""
 
     shapes: ClassVar[tuple[Shape, ...]] = (Shape.ROWS,)
@@ -99,7 +99,7 @@ class Fitted(VectorEstimand):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Curve(Fitted):
+class Curve(RegressionVector):
     """The mean of y `at` several x, as a vector. The other options are `curve_value`'s."""
 
     first: CurveValue
@@ -146,7 +146,7 @@ class Curve(Fitted):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Coefficients(Fitted):
+class Coefficients(RegressionVector):
     """All least-squares coefficients, from the intercept on. The options are `coefficient`'s."""
 
     first: Coefficient

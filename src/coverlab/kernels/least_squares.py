@@ -35,10 +35,10 @@ def orthonormalise(columns: Floats, contrasts: Floats) -> None:
                 contrast[j] -= first * contrast[0] / basis[0, 0]
             before = np.sqrt(dot(column, column))
             for k in range(j):
-                unit = basis[k]
-                share = dot(unit, column)
+                cluster = basis[k]
+                share = dot(cluster, column)
                 for i in range(column.size):
-                    column[i] -= share * unit[i]
+                    column[i] -= share * cluster[i]
                 contrast[j] -= share * contrast[k]
             length = np.sqrt(dot(column, column))
             if j < last:
@@ -51,7 +51,7 @@ def orthonormalise(columns: Floats, contrasts: Floats) -> None:
 
 @kernel
 def cluster_adjusted(
-    basis: Floats, contrasts: Floats, units: Ints, count: int, power: float
+    basis: Floats, contrasts: Floats, clusters: Ints, count: int, power: float
 ) -> Floats:
     """Return Bc, with each cluster's part times (I - BBᵀ)^-power.
 
@@ -61,13 +61,13 @@ def cluster_adjusted(
     size, n = basis.shape[1:]
     out = np.zeros((len(basis), n))
     for s in range(len(basis)):
-        contrast, unit = contrasts[s], units[s]
+        contrast, cluster = contrasts[s], clusters[s]
         slack, vectors = np.zeros((size, size, count)), np.zeros((size, size, count))
         for j in range(size):
             slack[j, j], vectors[j, j] = 1.0, 1.0
             for k in range(j, size):
                 for i in range(n):
-                    slack[j, k, unit[i]] -= basis[s, j, i] * basis[s, k, i]
+                    slack[j, k, cluster[i]] -= basis[s, j, i] * basis[s, k, i]
         diagonalise(slack, vectors, NEGLIGIBLE)
         adjusted, least = np.zeros((size, count)), UNINVOLVED * np.sqrt(dot(contrast, contrast))
         for g in range(count):
@@ -81,7 +81,7 @@ def cluster_adjusted(
                     adjusted[j, g] += share * vectors[j, k, g]
         for j in range(size):
             for i in range(n):
-                out[s, i] += basis[s, j, i] * adjusted[j, unit[i]]
+                out[s, i] += basis[s, j, i] * adjusted[j, cluster[i]]
     return out
 
 

@@ -148,7 +148,7 @@ class Method(Part):
         rule.kind.check(counted, setting)
         # A rule for one variable applies to a selected one, unless something needs the whole rows.
         is_users = setting.estimand.user_functions or self.user_functions
-        needs_rows = is_users or rule.takes_rows or self.scheme.takes_units
+        needs_rows = is_users or rule.takes_rows or self.scheme.takes_clusters
         selects = setting.design.select is not None and not needs_rows
         setting = setting.selected if selects else setting
         self.scheme.require(rule.needs)

@@ -6,19 +6,19 @@ import numpy as np
 from scipy.special import ndtri, stdtrit
 
 from coverlab.core.arrays import Floats, whole_part
+from coverlab.core.clusters import cluster_totals, clusters_of
 from coverlab.core.tiles import tiles
-from coverlab.core.units import unit_totals, units_of
 from coverlab.errors import NotApplicableError
 from coverlab.estimands.coefficients import WithinClusters
 from coverlab.estimands.expansion import sigma_of
 from coverlab.estimands.linear import LINEAR, LinearFit
 from coverlab.estimands.setting import Setting
 from coverlab.kernels.least_squares import LEAST_SLACK, satterthwaite
-from coverlab.kernels.wild import accepted_distances, unit_sums
+from coverlab.kernels.wild import accepted_distances, cluster_sums
 from coverlab.methods.base import Facts, rule
 from coverlab.methods.intervals import INTERVAL
 from coverlab.methods.result import Result
-from coverlab.schemes.clusters import UnitFit, UnitWeights, WeightName
+from coverlab.schemes.clusters import ClusterFit, ClusterWeights, WeightName
 from coverlab.trials.ranks import fewest_for_tails
 from coverlab.trials.trials import Trials
 
@@ -27,7 +27,9 @@ Errors = Literal[
 ]
 Df = Literal["normal", "residual", "clusters", "satterthwaite"]
 
-ONE_UNIT = "the estimate rests on a single row or cluster, of leverage 1, whose variance is unknown"
+ONE_CLUSTER = (
+    "the estimate rests on a single row or cluster, of leverage 1, whose variance is unknown"
+)
 _POWERS = {"hc2": 0.5, "cr2": 0.5, "hc3": 1.0, "cr3": 1.0, "jackknife": 1.0}  # of 1/(1 - leverage)
 
 
@@ -56,21 +58,21 @@ def robust_t(
     """
     assert errors is not None
     fit, tail = trials.batch.linear_fit, (1 - level) / 2
-    is_clustered = bool(trials.samples.names.unit) and not errors.startswith("hc")
-    n, units = fit.residuals.shape[1], units_of(trials.samples[:1])[1]
-    freedom: Floats | int = units - 1 if df == "clusters" else fit.df
+    is_clustered = bool(trials.samples.names.cluster) and not errors.startswith("hc")
+    n, clusters = fit.residuals.shape[1], clusters_of(trials.samples[:1])[1]
+    freedom: Floats | int = clusters - 1 if df == "clusters" else fit.df
     if errors == "classical":
         error = fit.classical_se
     else:
         adjusted = _adjusted(trials, errors, is_clustered)
-        scores, count = adjusted * fit.residuals, units if is_clustered else n
-        error = sigma_of(unit_totals(trials.samples, scores) if is_clustered else scores)
+        scores, count = adjusted * fit.residuals, clusters if is_clustered else n
+        error = sigma_of(cluster_totals(trials.samples, scores) if is_clustered else scores)
         error *= np.sqrt(_inflation(errors, n, fit.df, count))
         if df == "satterthwaite":
             key = "df", errors
             freedom = trials.once(key, lambda: _degrees_of_freedom(trials, adjusted, is_clustered))
     margin = -(ndtri(tail) if df == "normal" else stdtrit(freedom, tail)) * error
-    notes = {ONE_UNIT: np.isnan(margin) & ~np.isnan(fit.estimate)}
+    notes = {ONE_CLUSTER: np.isnan(margin) & ~np.isnan(fit.estimate)}
     return Result(trials.estimate - margin, trials.estimate + margin, notes, se=error)
 
 
@@ -79,7 +81,7 @@ def _adjusted(trials: Trials, errors: Errors, is_clustered: bool) -> Floats:
     fit, power = trials.batch.linear_fit, _POWERS.get(errors, 0.0)
     if is_clustered:
         return trials.once(
-            ("adjusted", power), lambda: UnitFit(trials.samples, fit).adjusted(power)
+            ("adjusted", power), lambda: ClusterFit(trials.samples, fit).adjusted(power)
         )
     sensitivity = np.where(fit.rests_on_one_row[:, None], np.nan, fit.sensitivity)
     if not power and errors != "hc4":
@@ -94,8 +96,8 @@ def _discounts(fit: LinearFit) -> Floats:
     return np.asarray(np.minimum(4, n * fit.leverage / size))
 
 
-def _inflation(errors: Errors, n: int, residual_df: int, units: int) -> float:
-    small = units / max(units - 1, 1)
+def _inflation(errors: Errors, n: int, residual_df: int, clusters: int) -> float:
+    small = clusters / max(clusters - 1, 1)
     factors = {"hc1": n / residual_df, "cr1": small, "cr1s": small * (n - 1) / residual_df}
     return (factors | {"jackknife": 1 / small}).get(errors, 1.0)
 
@@ -104,8 +106,8 @@ def _degrees_of_freedom(trials: Trials, adjusted: Floats, is_clustered: bool) ->
     basis = trials.batch.linear_fit.basis.transpose(0, 2, 1)
     squares, projections = adjusted**2, np.multiply(basis, adjusted[:, :, None], order="C")
     if is_clustered:
-        squares = unit_totals(trials.samples, squares)
-        projections = unit_sums(projections, *units_of(trials.samples))
+        squares = cluster_totals(trials.samples, squares)
+        projections = cluster_sums(projections, *clusters_of(trials.samples))
     return satterthwaite(np.ascontiguousarray(squares), projections)
 
 
@@ -114,14 +116,17 @@ class Restricted:
 
     def __init__(self, trials: Trials, weights: WeightName | None) -> None:
         fit, samples = trials.batch.linear_fit, trials.samples
-        drawing, streams = UnitWeights(weights, units_of(samples)[1]), trials.batch.streams("wild")
+        drawing, streams = (
+            ClusterWeights(weights, clusters_of(samples)[1]),
+            trials.batch.streams("wild"),
+        )
         patterns = drawing.patterns(trials.count)
         self.added = 0 if patterns else 1  # the sample itself, unless it is among the patterns
-        self.errors = sigma_of(unit_totals(samples, fit.sensitivity * fit.residuals))
+        self.errors = sigma_of(cluster_totals(samples, fit.sensitivity * fit.residuals))
         self.terms = np.empty((len(samples), 5, patterns or trials.count))
-        for rows, span in tiles(len(samples), self.terms.shape[2], drawing.units):
+        for rows, span in tiles(len(samples), self.terms.shape[2], drawing.clusters):
             picks = drawing.picks(streams[rows], span, in_turn=bool(patterns))
-            terms = UnitFit(samples[rows], fit[rows]).terms(picks, drawing.values)
+            terms = ClusterFit(samples[rows], fit[rows]).terms(picks, drawing.values)
             self.terms[rows, :, span.start : span.stop] = terms
         self.failed = np.isnan(self.terms[:, 0, 0])
         self.total = self.terms.shape[2] + self.added
@@ -148,7 +153,7 @@ def wild_restricted(trials: Trials, level: float, *, weights: WeightName | None 
     below, above = accepted_distances(wild.terms, wild.errors, fewest)
     estimate = np.where(wild.failed, np.nan, trials.estimate)
     notes = {
-        ONE_UNIT: wild.failed & ~np.isnan(trials.estimate),
+        ONE_CLUSTER: wild.failed & ~np.isnan(trials.estimate),
         "there are too few patterns of weights to reject any value": np.isinf(below + above),
     }
     return Result(estimate - below, estimate + above, notes)

@@ -46,7 +46,7 @@ def _bands_of(problem: Problem) -> pd.DataFrame:
     vector, setting = vector_of(problem.setting), problem.setting
     draws = setting.n * components_in(setting)
     shared, frames, notes = problem.trials(), [], remarks_on_data(problem)
-    if problem.data.units:
+    if problem.data.clusters:
         raise InputError("no band allows for clusters, so --cluster does not go with --band.")
     question = problem.question
     doubts = [_CLUSTERS if "--cluster" in question else question] if question else []

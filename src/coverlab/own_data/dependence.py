@@ -150,7 +150,7 @@ def _is_evenly_spaced(values: Floats | None) -> bool:
 def with_doubts(problem: Problem, reading: Reading, problems: int) -> Problem:
     """Add the question that the design leaves open, if any. `problems` share the false alarms."""
     request, rows = problem.request, np.concatenate(problem.data.rows)
-    if request.independent or problem.data.units:
+    if request.independent or problem.data.clusters:
         return problem
     columns = unused_columns(reading, rows)
     if request.series:

@@ -118,17 +118,17 @@ def _problem(
     asked: list[Entry[Method]],
     group: str,
 ) -> Problem:
-    variables = len(data.columns) - bool(data.names.unit)
+    variables = len(data.columns) - bool(data.names.cluster)
     usual = "mean_difference" if data.labels else "mean" if variables == 1 else "correlation"
-    is_unasked = estimand is None and request.category == "test" and not data.names.unit
+    is_unasked = estimand is None and request.category == "test" and not data.names.cluster
     is_unasked &= not any(each.part.rule.takes_rows for each in asked)
     estimand = NO_ESTIMAND if is_unasked else estimand or _only_estimand(catalogue, usual)
     part, subject = estimand.part, _subject(data, estimand)
-    if data.labels and data.names.unit:
+    if data.labels and data.names.cluster:
         data, part = _as_regression(data, estimand), Coefficient()
     elif "column" in part.part_options and data.samples.shape is Shape.VECTOR:
         part = replace(part, column=None)  # type: ignore[call-arg]
-    elif data.units and not target_of(part) and "column" not in part.part_options:
+    elif data.clusters and not target_of(part) and "column" not in part.part_options:
         all_but_clusters = tuple(range(2, len(data.columns) + 1))
         part = replace(part, column=all_but_clusters)  # type: ignore[call-arg]
     if sum(data.sizes) > caps.SAMPLE_SIZE:
@@ -151,7 +151,7 @@ def _problem(
 
 
 def _subject(data: Dataset, estimand: Entry[Estimand]) -> str:
-    columns = ", ".join(each for each in data.columns if each != data.names.unit)
+    columns = ", ".join(each for each in data.columns if each != data.names.cluster)
     subject = f"{estimand.label} of {columns}" if estimand.label else columns
     groups = f" {estimand.part.relation} ".join(data.labels)
     return f"{subject}, {groups}" if data.labels else subject
@@ -162,9 +162,9 @@ def _as_regression(data: Dataset, estimand: Entry[Estimand]) -> Dataset:
     has_two_groups = len(data.groups) == 2 and len(data.columns) == 2
     if not has_two_groups or target_of(estimand.part) != "mean_difference":
         raise InputError("--cluster compares two groups of one --column by mean_difference alone.")
-    (unit, column), in_first = data.columns, np.repeat([1, 0], data.sizes)
+    (cluster, column), in_first = data.columns, np.repeat([1, 0], data.sizes)
     rows = np.insert(np.concatenate(data.groups), 1, in_first, axis=1)
-    names = Names((unit, f"in {data.labels[0]}", column), unit)
+    names = Names((cluster, f"in {data.labels[0]}", column), cluster)
     return Dataset((rows,), names, (), data.notes, (np.concatenate(data.rows),))
 
 

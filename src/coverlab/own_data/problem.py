@@ -110,7 +110,7 @@ class Problem:
     @property
     def n(self) -> int:
         """The data's size as a study counts it."""
-        return self.data.units or self.data.sizes[0]
+        return self.data.clusters or self.data.sizes[0]
 
     @cached_property
     def samples(self) -> Samples:
@@ -185,7 +185,7 @@ class Problem:
         if not select:
             return cast(Estimand, replace(estimand, columns=None))
         after_clusters = tuple(range(2, self.rows[0].size + 2))
-        column = after_clusters if self.data.units and not self.target else None
+        column = after_clusters if self.data.clusters and not self.target else None
         return cast(Estimand, replace(estimand, column=column))
 
     @property
@@ -217,13 +217,13 @@ class Problem:
 
     def __str__(self) -> str:
         group = f" in {self.group}" if self.group else ""
-        clusters = f" in {self.data.units:,} clusters" if self.data.units else ""
+        clusters = f" in {self.data.clusters:,} clusters" if self.data.clusters else ""
         sizes = " and ".join(f"{size:,}" for size in self.data.sizes)
         return f"{self.subject}{group}, n = {sizes}{clusters}"
 
     def resampled_by_design(self, entry: Entry[Method]) -> Entry[Method]:
         """Let a method that names no scheme resample clusters, or blocks of a series."""
-        scheme = Cluster() if self.data.units else CircularBlock() if self.is_series else None
+        scheme = Cluster() if self.data.clusters else CircularBlock() if self.is_series else None
         if scheme is None or "scheme" not in entry.definition.options or "scheme" in entry.factors:
             return entry
         return replace(entry, part=replace(entry.part, scheme=scheme))

@@ -94,7 +94,7 @@ def _shaped(
     table: DataTable, request: Request, key_names: dict[str, str], wanted: Wanted
 ) -> Reading:
     keys = {role: table.find(name) for role, name in key_names.items()}
-    shapes, by, unit = wanted.shapes, keys.get("by"), keys.get("cluster")
+    shapes, by, cluster = wanted.shapes, keys.get("by"), keys.get("cluster")
     several = by is None and (Shape.ROWS in shapes or Shape.GROUPS in shapes)
     columns = range(len(table.names))
     factors = [i for i in columns if wanted.named and not wanted.columns and _is_factor(table, i)]
@@ -133,7 +133,7 @@ def _shaped(
             f"The columns were read as pairs, though their lengths differ: {sizes}. If they are "
             "groups, give an --estimand such as mean_difference."
         )
-    data = dataset_of(table, chosen, by, request.groups, unit, wanted.is_fit, keys.get("count"))
+    data = dataset_of(table, chosen, by, request.groups, cluster, wanted.is_fit, keys.get("count"))
     data = _matched(data, table, keys["paired"]) if "paired" in keys else data
     return Reading(data, table, [i for i in columns if i not in (*chosen, *keys.values())])
 
@@ -147,8 +147,8 @@ def _is_factor(table: DataTable, column: int) -> bool:
 
 def _matched(data: Dataset, table: DataTable, key: int) -> Dataset:
     """Put the two groups' values for each label side by side."""
-    name, has_units = table.names[key], bool(data.names.unit)
-    if len(data.groups) != 2 or len(data.columns) - has_units != 1:
+    name, has_clusters = table.names[key], bool(data.names.cluster)
+    if len(data.groups) != 2 or len(data.columns) - has_clusters != 1:
         raise InputError("--paired needs one --column and two groups. Pick two with --group.")
     labels = table.labels(key)
     first, second = (
@@ -171,8 +171,10 @@ def _matched(data: Dataset, table: DataTable, key: int) -> Dataset:
     if alone := sum(data.sizes) - 2 * len(both):
         notes += (f"Rows with no partner by {name} were dropped: {alone:,}.",)
     rows = (data.rows[0][first[both].to_numpy()],)
-    values = np.column_stack([a, b[:, -1] if has_units else b])
-    return Dataset((values,), Names(tuple(columns), data.names.unit), (), notes, rows).renumbered()
+    values = np.column_stack([a, b[:, -1] if has_clusters else b])
+    return Dataset(
+        (values,), Names(tuple(columns), data.names.cluster), (), notes, rows
+    ).renumbered()
 
 
 def _length(table: DataTable, column: int) -> int:

@@ -133,7 +133,7 @@ def _why_no_bootstrap(problem: Problem) -> str | None:
 
 
 def few_clusters(problem: Problem) -> str | None:
-    if problem.samples.units is None or not is_handful(problem.samples.units[0]):
+    if problem.samples.clusters is None or not is_handful(problem.samples.clusters[0]):
         return None
     return (
         "A handful of clusters hold all or most rows, too few to show how clusters vary. If they "
@@ -173,7 +173,7 @@ def _handful(problem: Problem, choice: Choice) -> Choice:
 
 def _clusters(problem: Problem, choice: Choice) -> Choice:
     why = f"With under {_FEWEST_CLUSTERS} clusters, resampling them gives too narrow an interval."
-    return choice.withheld(why) if problem.data.units < _FEWEST_CLUSTERS else choice
+    return choice.withheld(why) if problem.data.clusters < _FEWEST_CLUSTERS else choice
 
 
 def _blocks(problem: Problem, choice: Choice) -> Choice:
@@ -244,7 +244,7 @@ _TABLE = (
 def remarks_on_data(problem: Problem) -> list[str]:
     """Return how the data were read, and what every result assumes of them."""
     is_paired = problem.request.has_pairs or problem.is_paired
-    units = "clusters" if problem.data.units else "pairs" if is_paired else "rows"
+    units = "clusters" if problem.data.clusters else "pairs" if is_paired else "rows"
     if units == "rows" and problem.request.count is not None:
         units = "the counted observations"
     assumed = (

@@ -53,7 +53,7 @@ def summary(result: SideBySide) -> str:
     problem, numbers = result.problem, (result.standard_error, result.bias)
     estimate, se, bias = (resolved(x, _scale(result)) for x in (problem.estimate, *numbers))
     z0, acceleration = (resolved(x, 0.01) for x in (result.z0, result.acceleration))
-    units = " of clusters" if problem.data.units else " of blocks" if problem.is_series else ""
+    units = " of clusters" if problem.data.clusters else " of blocks" if problem.is_series else ""
     for_bca = f", bias {bias}. z0 {z0}, acceleration {acceleration}" if _shows_bca(result) else ""
     return (
         f"Estimate {estimate}, bootstrap standard error {se}{for_bca}; "

@@ -248,10 +248,10 @@ def interval_of(
 
 
 def _ignores_design(method: Method, problem: Problem) -> bool:
-    if problem.data.units:
+    if problem.data.clusters:
         by_rows = str(method.options.get("errors")).startswith(("hc", "classical"))
-        takes_units = method.rule.takes_rows or method.scheme.takes_units
-        return by_rows or not (takes_units or method.user_functions)
+        takes_clusters = method.rule.takes_rows or method.scheme.takes_clusters
+        return by_rows or not (takes_clusters or method.user_functions)
     return problem.is_series and method.scheme.name == "iid" and not method.user_functions
 
 

@@ -72,7 +72,7 @@ class Population(Part, ABC):
         return False
 
     def rows(self, n: int) -> int:
-        """Return about how many rows a sample's first group has: n, unless n counts units."""
+        """Return about how many rows a sample's first group has: n, unless n counts clusters."""
         return n
 
     def sizes(self, n: int) -> tuple[int, ...]:

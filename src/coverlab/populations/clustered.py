@@ -63,8 +63,8 @@ class Clustered(Multivariate):
     def draw(self, rng: np.random.Generator, count: int, n: int) -> Samples:
         sizes = self._sizes(rng, count, n)
         x, noise = (_correlated(rng, sizes.ravel(), share) for share in (self.x_icc, self.icc))
-        units = np.tile(np.arange(n), count).repeat(sizes.ravel())
-        rows = np.column_stack([units, x, self.slope * x + noise])
+        clusters = np.tile(np.arange(n), count).repeat(sizes.ravel())
+        rows = np.column_stack([clusters, x, self.slope * x + noise])
         if isinstance(self.size, int):
             return Samples.of(rows.reshape(count, -1, 3), names=self.names)
         return Irregular(list(zip(np.split(rows, sizes.sum(axis=1).cumsum()[:-1]))), self.names)

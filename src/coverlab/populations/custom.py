@@ -84,7 +84,7 @@ class CustomPopulation(Population):
             return samples
         if self.cluster:
             raise RunError(
-                f'population {self.name} names its units by the column "{self.cluster}", so it '
+                f'population {self.name} names its clusters by the column "{self.cluster}", so it '
                 "must return a DataFrame, one sample at a time."
             )
         self._check(samples, count, n)
@@ -110,7 +110,7 @@ class CustomPopulation(Population):
             if self.cluster not in (None, *names.columns):
                 raise RunError(
                     f'population {self.name} returns no column "{self.cluster}" to name its '
-                    f"units. There are: {', '.join(names.columns)}."
+                    f"clusters. There are: {', '.join(names.columns)}."
                 )
             if names.levels:
                 seed_globals("levels")
@@ -163,7 +163,7 @@ def population(
     It returns n values, n rows, a tuple of groups, or any DataFrame. `truth` maps an estimand's
     label to its true value, or to a function of the options and n; other true values are estimated.
     With `batched=True` the second argument is `(count, n)`, and samples go on a leading axis.
-    `cluster` names the column of its DataFrames that says which unit each row belongs to.
+    `cluster` names the column of its DataFrames that says which cluster each row belongs to.
     """
     if function is None:
         return partial(population, truth=truth, batched=batched, cluster=cluster)

@@ -14,10 +14,10 @@ import numpy as np
 from pydantic import Field
 
 from coverlab.core.arrays import Floats
+from coverlab.core.clusters import ClusterRows
 from coverlab.core.options import options_of
 from coverlab.core.parts import Definition, mark
 from coverlab.core.samples import UNNAMED, Names, Samples, Shape
-from coverlab.core.units import UnitRows
 from coverlab.datafiles.source import Dialect
 from coverlab.datafiles.spellings import Mark
 from coverlab.errors import InputError
@@ -39,8 +39,8 @@ class Finite(Population):
     @cached_property
     def part_options(self) -> Mapping[str, Any]:
         content = hashlib.sha256(self.values.astype("<f8").tobytes()).hexdigest()[:32]
-        units = {"cluster": self.names.unit_place} if self.names.unit else {}
-        return {"shape": self.values.shape, "content": content, **units}
+        clusters = {"cluster": self.names.cluster_place} if self.names.cluster else {}
+        return {"shape": self.values.shape, "content": content, **clusters}
 
     @property
     def shape(self) -> Shape:
@@ -70,18 +70,18 @@ class Finite(Population):
         return first if agree or math.isnan(first) else None
 
 
-class FiniteUnits(Finite):
-    """Its units are all equally likely, and n counts them."""
+class FiniteClusters(Finite):
+    """Its clusters are all equally likely, and n counts them."""
 
     @cached_property
-    def _units(self) -> UnitRows:
-        return UnitRows.of(Samples.of(self.values[None], names=self.names))
+    def _clusters(self) -> ClusterRows:
+        return ClusterRows.of(Samples.of(self.values[None], names=self.names))
 
     def rows(self, n: int) -> int:
-        return round(n * len(self.values) / self._units.count)
+        return round(n * len(self.values) / self._clusters.count)
 
     def draw(self, rng: np.random.Generator, count: int, n: int) -> Samples:
-        return self._units.joined(rng.integers(self._units.count, size=(count, n)))
+        return self._clusters.joined(rng.integers(self._clusters.count, size=(count, n)))
 
 
 class FiniteColumn(Finite, Univariate):
@@ -109,7 +109,7 @@ class FiniteColumn(Finite, Univariate):
 
 
 def finite(values: Floats, names: Names = UNNAMED, notes: tuple[str, ...] = ()) -> Finite:
-    sort = FiniteColumn if values.ndim == 1 else FiniteUnits if names.unit else Finite
+    sort = FiniteColumn if values.ndim == 1 else FiniteClusters if names.cluster else Finite
     return sort(values=values, names=names, notes=notes)
 
 
@@ -132,10 +132,10 @@ def data(
     """The rows of a CSV or xlsx `file`, drawn with replacement.
 
     `column` is a name or number, or a list of them for rows of several variables; by default, all
-    that hold numbers. A listed column of text is a factor. With a `cluster` column, n whole units
-    are drawn; if that is listed too, a regression has its fixed effects. `missing` is a further
-    code for a missing value, or a list of them. The other options settle a file that can be read in
-    more than one way.
+    that hold numbers. A listed column of text is a factor. With a `cluster` column, n whole
+    clusters are drawn; if that is listed too, a regression has its fixed effects. `missing` is a
+    further code for a missing value, or a list of them. The other options settle a file that can be
+    read in more than one way.
     """
     # These import pandas, which a worker does not need.
     from coverlab.datafiles.dataset import chosen_columns, dataset_of
@@ -147,9 +147,9 @@ def data(
     with errors_in(file):
         try:
             table = read_table(file, dialect, columns, [] if cluster is None else [str(cluster)])
-            unit = None if cluster is None else table.find(str(cluster))
-            chosen = chosen_columns(table, columns, [unit], several=True, for_fit=())
-            read = dataset_of(table, chosen, unit=unit, factors=True)
+            cluster = None if cluster is None else table.find(str(cluster))
+            chosen = chosen_columns(table, columns, [cluster], several=True, for_fit=())
+            read = dataset_of(table, chosen, cluster=cluster, factors=True)
         except InputError as error:
             raise InputError(_as_in_a_study(str(error))) from None
     return finite(read.groups[0], read.names, tuple(map(_as_in_a_study, read.notes)))

@@ -55,7 +55,7 @@ class Groups(Population):
 def _as_groups(drawn: list[Samples]) -> Samples:
     if {each.shape for each in drawn} not in ({Shape.VECTOR}, {Shape.ROWS}):
         raise ValueError("`of` must list two single variables, or two populations of rows.")
-    if any(each.names.unit for each in drawn):
+    if any(each.names.cluster for each in drawn):
         raise ValueError("`of` takes no clusters. Make the group a column of their rows.")
     groups, (first, second) = Samples.of(*(each.values for each in drawn)), drawn
     return groups.named_like(first) if first.names == second.names else groups

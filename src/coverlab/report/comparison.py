@@ -23,7 +23,7 @@ from coverlab.report.rounding import (
 from coverlab.report.scores import Line, Scores, cell_text, lines_of
 from coverlab.report.table import Document, Table
 from coverlab.report.views import views_of
-from coverlab.scoring.paired import FALSE_ALARM, PairedDifference, difference, holm
+from coverlab.scoring.paired import FALSE_ALARM, Difference, difference, holm
 from coverlab.spec.kind import Kind, Measure, kind_named
 from coverlab.store.stored import StoredRow, StoredStudy, paired
 
@@ -59,14 +59,14 @@ def compare(
     return kind, frame
 
 
-def _differences(kind: Kind, pair: list[StoredRow]) -> Iterator[tuple[str, PairedDifference]]:
+def _differences(kind: Kind, pair: list[StoredRow]) -> Iterator[tuple[str, Difference]]:
     for loss in kind.losses:
         gap = None if all(map(loss.is_shared, pair)) else paired_difference(loss, *pair)
         if gap and (loss.name != "failed" or gap.a or gap.b):
             yield loss.name, gap
 
 
-def paired_difference(loss: Measure[Any], *pair: StoredRow) -> PairedDifference | None:
+def paired_difference(loss: Measure[Any], *pair: StoredRow) -> Difference | None:
     """Return the first row minus the second, on the replications that are scored for both."""
     first, second = (paired(x if loss.name == "failed" else x.scored()).places for x in pair)
     both = np.intersect1d(first, second, assume_unique=True)

@@ -30,7 +30,7 @@ from coverlab.core.memory import ONE_ALLOCATOR, importing_libraries
 from coverlab.errors import CoverlabError, InputError, RunError
 from coverlab.usercode.libraries import Versions, core_versions, versions_of
 from coverlab.usercode.pickling import pickled_with_user_code
-from coverlab.usercode.surroundings import Surroundings
+from coverlab.usercode.process_state import ProcessState
 
 if TYPE_CHECKING:
     from coverlab.usercode.calling import UserFunction
@@ -48,7 +48,7 @@ def _has_no_traceback(record: logging.LogRecord) -> bool:
     return not record.exc_info
 
 
-class Cluster(joblib.ParallelBackendBase):  # type: ignore[misc]
+class DaskBackend(joblib.ParallelBackendBase):  # type: ignore[misc]
     """Tasks carry their plugins and results come back, so no files are shared."""
 
     supports_retrieve_callback = True
@@ -146,20 +146,20 @@ class Pool(ExitStack):
         if isinstance(self._backend, BACKENDS["multiprocessing"]):  # it hangs if a worker dies
             self._backend = BACKENDS["loky"](nesting_level=0)
         if scheduler is not None:
-            self._backend, jobs = Cluster(scheduler), -1
+            self._backend, jobs = DaskBackend(scheduler), -1
             self.callback(self._backend.close)
         self._is_local = isinstance(self._backend, BACKENDS["loky"])
         self._jobs = jobs or configured or -1
         # Without being asked for, local workers start only where there is enough for them to do.
         self.is_wanted = bool(jobs or configured) or not self._is_local
         self._first_call: Any = None  # to the local workers, while they run
-        self._inherited = Surroundings()
+        self._inherited = ProcessState()
 
     @property
     def workers(self) -> int:
         if self._jobs == 1 or not self.is_wanted:
             return 1
-        if isinstance(self._backend, Cluster):
+        if isinstance(self._backend, DaskBackend):
             return self._backend.workers
         count = int(self._backend.effective_n_jobs(self._jobs))
         return min(count, _MOST_ON_WINDOWS) if sys.platform == "win32" and self._is_local else count
@@ -180,7 +180,7 @@ class Pool(ExitStack):
 
     @property
     def _is_here(self) -> bool:
-        return not isinstance(self._backend, Cluster) and self.workers == 1
+        return not isinstance(self._backend, DaskBackend) and self.workers == 1
 
     @cached_property
     def watchdog(self) -> watchdog.Watchdog:
@@ -203,7 +203,7 @@ class Pool(ExitStack):
         work = iter(work)
         if not (first := list(itertools.islice(work, 1))):
             return
-        if self._inherited != Surroundings():  # a plugin changed them as it loaded
+        if self._inherited != ProcessState():  # a plugin changed them as it loaded
             self._stop_local_workers()
         under_way: dict[int, W] = {}
         is_here = self._is_here or getattr(self._backend, "uses_threads", False)
@@ -270,7 +270,7 @@ class Pool(ExitStack):
     def _start_local_workers(self) -> None:
         if self._first_call is None:
             self.enter_context(_LOCAL_WORKERS)
-            self._inherited, self._first_call = Surroundings(), self._parallel([os.getpid])
+            self._inherited, self._first_call = ProcessState(), self._parallel([os.getpid])
             self.callback(self._stop_local_workers)
 
     def _stop_local_workers(self) -> None:
@@ -317,7 +317,7 @@ def _numbered(number: int, call: Callable[[], R]) -> tuple[int, R]:
 
 
 def _packed(work: Work) -> Callable[[], Any]:
-    modules = {k: v for each in work.user_functions for k, v in each.reach.modules.items()}
+    modules = {k: v for each in work.user_functions for k, v in each.dependencies.modules.items()}
     try:
         content = (pickled_with_user_code if work.user_functions else cloudpickle.dumps)(work)
     except Exception as error:

@@ -208,7 +208,9 @@ def _stale_rows(
         alike: dict[tuple[range, ...], list[Procedure]] = defaultdict(list)
         for procedure in procedures:
             functions = cell.user_functions if procedure is ESTIMATES else procedure.user_functions
-            opaque = [(each.name, kind) for each in functions for kind in sorted(each.reach.opaque)]
+            opaque = [
+                (each.name, kind) for each in functions for kind in sorted(each.dependencies.opaque)
+            ]
             if spans := store.stored(cell.key, procedure.key):
                 if opaque:
                     stale.append(Stale(cell, procedure, _OPAQUE.format(*opaque[0])))

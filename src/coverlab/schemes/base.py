@@ -9,7 +9,7 @@ import numpy as np
 
 from coverlab.core.arrays import Floats
 from coverlab.core.parts import Part
-from coverlab.core.samples import Fitted, Replicates, Resamples, Samples
+from coverlab.core.samples import FittedSamples, Replicates, Resamples, Samples
 from coverlab.core.streams import Streams
 from coverlab.errors import NotApplicableError
 from coverlab.estimands.estimator import Estimator, replicates_of
@@ -33,7 +33,7 @@ class Scheme(Part, ABC):
     offers: ClassVar[tuple[Need, ...]] = (Need.SAMPLES, Need.FULL_SIZE)
     # Whether unstudentised rules see t + scale × (t* - centre) in place of t*.
     recentres: ClassVar[bool] = False
-    takes_units: ClassVar[bool] = False  # whether it needs rows with their clusters
+    takes_clusters: ClassVar[bool] = False  # whether it needs rows with their clusters
     room_per_number: ClassVar[int] = 1  # in a tile, counted in indices
     noise: Noise | None = None  # if it keeps the predictors, and draws noise from the residuals
 
@@ -116,7 +116,7 @@ class Scheme(Part, ABC):
         """Return the factor that rids the replicates' spread of a bias that the scheme gives it."""
         return 1.0
 
-    def unit_effects(self, samples: Samples, effects: Floats) -> tuple[Floats, Floats | float]:
+    def drawn_effects(self, samples: Samples, effects: Floats) -> tuple[Floats, Floats | float]:
         """Return the effects of the units that are drawn, and how often a resample holds each."""
         return effects, 1.0
 
@@ -133,7 +133,7 @@ class FittedScheme(Scheme):
     def parameters(self, samples: Samples) -> Floats:
         """Return an array with a row for each sample."""
 
-    def fit(self, samples: Samples) -> Fitted:
-        if isinstance(samples, Fitted):
+    def fit(self, samples: Samples) -> FittedSamples:
+        if isinstance(samples, FittedSamples):
             return samples
         return samples.with_parameters(self.parameters(samples))

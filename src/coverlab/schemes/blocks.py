@@ -16,7 +16,7 @@ from pydantic import Field
 
 from coverlab.core.arrays import Flags, Floats, Indices, Ints, deviations
 from coverlab.core.parts import part
-from coverlab.core.samples import Fitted, Indexed, Replicates, Resamples, Samples, in_order
+from coverlab.core.samples import FittedSamples, Indexed, Replicates, Resamples, Samples, in_order
 from coverlab.core.streams import Streams
 from coverlab.errors import NotApplicableError
 from coverlab.estimands.estimator import Estimator, replicates_of
@@ -72,7 +72,7 @@ class OwnBlocks(Blockwise):
     """Draws from the very blocks that a resample was made of. Its samples mark their starts."""
 
     def _starts(self, samples: Samples) -> list[Flags]:
-        assert isinstance(samples, Fitted)
+        assert isinstance(samples, FittedSamples)
         return [each > 0 for each in samples.by_group(samples.parameters)]
 
     def draw(self, samples: Samples, streams: Streams, span: range) -> Blocks:
@@ -157,7 +157,7 @@ class BlockScheme(Blockwise, FittedScheme):
         """Return the number of places where a block may start."""
         return np.full_like(lengths, n) if self.wraps else n - lengths + 1
 
-    def unit_effects(self, samples: Samples, effects: Floats) -> tuple[Floats, Floats]:
+    def drawn_effects(self, samples: Samples, effects: Floats) -> tuple[Floats, Floats]:
         sums, uses = [], []
         for own, lengths in zip(
             samples.by_group(effects), self._whole_lengths(samples), strict=True
@@ -173,7 +173,7 @@ class BlockScheme(Blockwise, FittedScheme):
 
     def _variances(self, samples: Samples, effects: Floats) -> tuple[Floats, Floats]:
         """Return the estimate's variance with Bartlett's weights, and with rectangular ones."""
-        sums, uses = self.unit_effects(samples, effects)
+        sums, uses = self.drawn_effects(samples, effects)
         bartlett, rectangular = np.zeros((2, len(samples)))
         for own, squares, lengths in zip(
             samples.by_group(effects),

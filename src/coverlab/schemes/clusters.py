@@ -9,18 +9,18 @@ from typing import Literal
 import numpy as np
 
 from coverlab.core.arrays import Flags, Floats, Indices
+from coverlab.core.clusters import WholeClusters, cluster_totals, clusters_of
 from coverlab.core.parts import part
 from coverlab.core.samples import Replicates, Resamples, Samples
 from coverlab.core.streams import Streams
-from coverlab.core.units import WholeClusters, unit_totals, units_of
 from coverlab.errors import NotApplicableError
+from coverlab.estimands.clusters import clustered_error, over_clusters
 from coverlab.estimands.estimator import Estimator
 from coverlab.estimands.expansion import sigma_of
 from coverlab.estimands.linear import LINEAR, LinearFit
 from coverlab.estimands.setting import Setting
-from coverlab.estimands.units import clustered_error, over_clusters
 from coverlab.kernels.least_squares import cluster_adjusted
-from coverlab.kernels.wild import unit_sums, wild_terms
+from coverlab.kernels.wild import cluster_sums, wild_terms
 from coverlab.schemes.base import Scheme
 from coverlab.schemes.iid import Iid
 from coverlab.schemes.residuals import NewNoise
@@ -29,7 +29,7 @@ WeightName = Literal["rademacher", "webb"]
 
 _WEBB = np.sqrt([0.5, 1, 1.5])
 _VALUES = {"rademacher": np.array([-1.0, 1.0]), "webb": np.concatenate([-_WEBB, _WEBB])}
-_FEW_UNITS = 10  # with fewer, two weights give too few distinct resamples
+_FEW_CLUSTERS = 10  # with fewer, two weights give too few distinct resamples
 _STRIDE = 2654435761  # a prime, so that the first patterns are spread over all of them
 
 
@@ -41,7 +41,7 @@ class Cluster(Iid):
     The jackknife, the acceleration and the standard errors of bootstrap-t are over clusters too.
     """
 
-    takes_units = True
+    takes_clusters = True
 
     def bind(self, setting: Setting) -> Scheme:
         setting.require_clusters(self.name)
@@ -58,33 +58,36 @@ class Cluster(Iid):
 
 
 @dataclass(frozen=True)
-class UnitWeights:
-    """The weights of a wild bootstrap over so many units."""
+class ClusterWeights:
+    """The weights of a wild bootstrap over so many clusters."""
 
     name: WeightName | None
-    units: int
+    clusters: int
 
     @property
     def values(self) -> Floats:
-        return _VALUES[self.name or ("webb" if self.units < _FEW_UNITS else "rademacher")]
+        return _VALUES[self.name or ("webb" if self.clusters < _FEW_CLUSTERS else "rademacher")]
 
     def patterns(self, resamples: int) -> int | None:
         """Return how many patterns of weights there are, if so many resamples can hold them all."""
-        fits = self.units < resamples.bit_length() and len(self.values) ** self.units <= resamples
-        return len(self.values) ** self.units if fits else None
+        fits = (
+            self.clusters < resamples.bit_length()
+            and len(self.values) ** self.clusters <= resamples
+        )
+        return len(self.values) ** self.clusters if fits else None
 
     def picks(self, streams: Streams, span: range, in_turn: bool) -> Indices:
-        """Return (samples, resamples, units) places among the values."""
+        """Return (samples, resamples, clusters) places among the values."""
         base = len(self.values)
         if not in_turn:
-            return streams.indices(span, self.units, base)
-        digits = np.array(span)[:, None] * _STRIDE // base ** np.arange(self.units) % base
+            return streams.indices(span, self.clusters, base)
+        digits = np.array(span)[:, None] * _STRIDE // base ** np.arange(self.clusters) % base
         return np.tile(digits.astype(np.uint32), (len(streams), 1, 1))
 
 
 @dataclass(frozen=True)
-class UnitFit:
-    """A least-squares fit, added up within its units."""
+class ClusterFit:
+    """A least-squares fit, added up within its clusters."""
 
     samples: Samples
     fit: LinearFit
@@ -92,24 +95,26 @@ class UnitFit:
     @cached_property
     def sums(self) -> list[Floats]:
         """The basis's inner products with the residuals, and with the sensitivities."""
-        basis, units = self.fit.basis.transpose(0, 2, 1), units_of(self.samples)
+        basis, clusters = self.fit.basis.transpose(0, 2, 1), clusters_of(self.samples)
         factors = self.fit.residuals, self.fit.sensitivity
-        return [unit_sums(np.multiply(basis, x[:, :, None], order="C"), *units) for x in factors]
+        return [
+            cluster_sums(np.multiply(basis, x[:, :, None], order="C"), *clusters) for x in factors
+        ]
 
     def adjusted(self, power: float) -> Floats:
         """Return the sensitivities times (I - H)^-power within each cluster."""
         basis, contrast = map(np.ascontiguousarray, (self.fit.basis, self.fit.contrast))
-        return cluster_adjusted(basis, contrast, *units_of(self.samples), power)
+        return cluster_adjusted(basis, contrast, *clusters_of(self.samples), power)
 
     @cached_property
-    def rests_on_one_unit(self) -> Flags:
-        """Which estimates depend on something that a single unit decides."""
-        if not self.samples.names.unit:
+    def rests_on_one_cluster(self) -> Flags:
+        """Which estimates depend on something that a single cluster decides."""
+        if not self.samples.names.cluster:
             return self.fit.rests_on_one_row
         return np.asarray(np.isnan(self.adjusted(0.0)).any(axis=1) & ~np.isnan(self.fit.estimate))
 
     def terms(self, picks: Indices, values: Floats) -> Floats:
-        contrast = np.where(self.rests_on_one_unit[:, None], np.nan, self.fit.contrast)
+        contrast = np.where(self.rests_on_one_cluster[:, None], np.nan, self.fit.contrast)
         return wild_terms(self.sums[0], self.sums[1], contrast, picks, values)
 
 
@@ -127,8 +132,8 @@ class _Reweighted:
         return self.picks.shape[0], self.picks.shape[1]
 
     def as_samples(self) -> Samples:
-        units, _ = units_of(self.source)
-        weights = self.values[np.take_along_axis(self.picks, units[:, None], axis=2)]
+        clusters, _ = clusters_of(self.source)
+        weights = self.values[np.take_along_axis(self.picks, clusters[:, None], axis=2)]
         noise = weights * self.fit.residuals[:, None]
         return NewNoise(self.source, self.fit, noise).as_samples()
 
@@ -142,7 +147,7 @@ class WildCluster(Scheme):
     the resamples can hold all patterns of weights, they hold each equally often.
     """
 
-    takes_units = True
+    takes_clusters = True
 
     model: Callable[[Samples], LinearFit] | None = field(default=None, kw_only=False)
     in_turn: bool = field(default=False, kw_only=False)
@@ -154,8 +159,8 @@ class WildCluster(Scheme):
             raise NotApplicableError(f"{self.name} needs {LINEAR}")
         return replace(self, model=setting.estimator.linear_fit)
 
-    def _weights(self, samples: Samples) -> UnitWeights:
-        return UnitWeights(self.weights, units_of(samples[:1])[1])
+    def _weights(self, samples: Samples) -> ClusterWeights:
+        return ClusterWeights(self.weights, clusters_of(samples[:1])[1])
 
     def enumerating(self, samples: Samples, count: int) -> tuple[Scheme, int]:
         if patterns := self._weights(samples).patterns(count):
@@ -163,7 +168,7 @@ class WildCluster(Scheme):
         return self, count
 
     def numbers_each(self, samples: Samples) -> int:
-        return self._weights(samples).units
+        return self._weights(samples).clusters
 
     def draw(self, samples: Samples, streams: Streams, span: range) -> _Reweighted:
         assert self.model
@@ -177,14 +182,14 @@ class WildCluster(Scheme):
     def evaluate(self, estimator: Estimator, resamples: Resamples, with_errors: bool) -> Replicates:
         assert isinstance(resamples, _Reweighted)
         fit = resamples.fit
-        terms = UnitFit(resamples.source, fit).terms(resamples.picks, resamples.values)
+        terms = ClusterFit(resamples.source, fit).terms(resamples.picks, resamples.values)
         return Replicates(fit.estimate[:, None] + terms[:, 0], np.sqrt(terms[:, 2]))
 
     def formula_se(self, samples: Samples, estimator: Estimator) -> Floats:
         return clustered_error(samples, estimator)
 
-    def unit_effects(self, samples: Samples, effects: Floats) -> tuple[Floats, float]:
-        return unit_totals(samples, effects), 1.0
+    def drawn_effects(self, samples: Samples, effects: Floats) -> tuple[Floats, float]:
+        return cluster_totals(samples, effects), 1.0
 
     def error_from(self, samples: Samples, effects: Floats) -> Floats:
-        return sigma_of(unit_totals(samples, effects))
+        return sigma_of(cluster_totals(samples, effects))

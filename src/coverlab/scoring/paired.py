@@ -15,7 +15,7 @@ FALSE_ALARM = 0.05  # the chance of calling any difference real where none is
 _ROUNDING = 1e-12  # widths this close, relative to their size, are equal
 
 
-class PairedDifference(NamedTuple):
+class Difference(NamedTuple):
     replications: int  # the pairs that it rests on
     a: float
     b: float
@@ -24,7 +24,7 @@ class PairedDifference(NamedTuple):
     p_value: float
 
 
-def difference(statistic: str, a: NDArray[Any], b: NDArray[Any]) -> PairedDifference:
+def difference(statistic: str, a: NDArray[Any], b: NDArray[Any]) -> Difference:
     """Return `a` minus `b` in a statistic of the pairs that have no NaN."""
     if statistic == "rate" and a.dtype == b.dtype == bool and a.size:
         return _of_rates(a, b)
@@ -43,13 +43,13 @@ def holm(p_values: Floats) -> Floats:
     return adjusted
 
 
-def _of_rates(a: Flags, b: Flags) -> PairedDifference:
+def _of_rates(a: Flags, b: Flags) -> Difference:
     """The test is McNemar's, exact: only the replications where the two disagree count."""
     only_a, only_b = np.count_nonzero(a & ~b), np.count_nonzero(b & ~a)
     difference, discordant = (only_a - only_b) / a.size, only_a + only_b
     error = math.sqrt((discordant / a.size - difference**2) / a.size)
     p_value = min(2 * float(bdtr(min(only_a, only_b), discordant, 0.5)), 1.0)
-    return PairedDifference(a.size, float(a.mean()), float(b.mean()), difference, error, p_value)
+    return Difference(a.size, float(a.mean()), float(b.mean()), difference, error, p_value)
 
 
 def _levelled(a: Floats, b: Floats) -> tuple[Floats, Floats]:
@@ -57,31 +57,31 @@ def _levelled(a: Floats, b: Floats) -> tuple[Floats, Floats]:
     return a, np.where(np.isclose(a, b, rtol=_ROUNDING, atol=0), a, b)
 
 
-def _of_means(a: Floats, b: Floats) -> PairedDifference:
+def _of_means(a: Floats, b: Floats) -> Difference:
     with np.errstate(invalid="ignore"):
         difference, error = mean_with_error(a - b)
     return _tested(a.size, mean_with_error(a)[0], mean_with_error(b)[0], difference, error)
 
 
-def _of_medians(a: Floats, b: Floats) -> PairedDifference:
+def _of_medians(a: Floats, b: Floats) -> Difference:
     (first,), (second,) = quantiles(a, 0.5), quantiles(b, 0.5)
     difference = first.minus(second)
     return _tested(a.size, first.value, second.value, difference.value, difference.error)
 
 
-def _of_precisions(a: Floats, b: Floats) -> PairedDifference:
+def _of_precisions(a: Floats, b: Floats) -> Difference:
     """Return the two sds, and by what share `a` is more precise than `b`. The test is of logs."""
     first, second = spread_of(a).value, spread_of(b).value
     if not (first > 0 and second > 0):
-        return PairedDifference(a.size, first, second, math.nan, math.nan, math.nan)
+        return Difference(a.size, first, second, math.nan, math.nan, math.nan)
     ratio = (second / first) ** 2
     error = mean_with_error(standardised_squares(b) - standardised_squares(a)).error
     tested = _tested(a.size, first, second, math.log(ratio), error)
     return tested._replace(difference=ratio - 1, difference_mcse=ratio * error)
 
 
-def _tested(count: int, a: float, b: float, difference: float, error: float) -> PairedDifference:
+def _tested(count: int, a: float, b: float, difference: float, error: float) -> Difference:
     if error == 0:
-        return PairedDifference(count, a, b, difference, error, float(difference == 0))
+        return Difference(count, a, b, difference, error, float(difference == 0))
     p_value = 2 * float(stdtr(count - 1, -abs(difference) / error))
-    return PairedDifference(count, a, b, difference, error, p_value)
+    return Difference(count, a, b, difference, error, p_value)

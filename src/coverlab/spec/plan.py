@@ -26,7 +26,7 @@ from coverlab.spec.study import Study, read_study
 from coverlab.spec.truths import Target, Truth, check_truth_keys
 from coverlab.theory.scale import check_scale
 from coverlab.usercode.calling import USER_CODE
-from coverlab.usercode.surroundings import Surroundings
+from coverlab.usercode.process_state import ProcessState
 
 Source = str | Path | Mapping[str, Any]
 Wanted = list[tuple[Procedure, range]]
@@ -84,12 +84,12 @@ class Plan:
     study: Study
     cells: list[CellPlan]
     seconds: float  # that planning took
-    surroundings: Surroundings | None = None  # if its plugins changed them
+    process_state: ProcessState | None = None  # if its plugins changed them
     has_own_files: bool = False  # whether coverlab wrote the files that it reads
 
     def entered(self) -> AbstractContextManager[None]:
         """Set up again what the plugins set up as they loaded."""
-        return self.surroundings.entered() if self.surroundings else nullcontext()
+        return self.process_state.entered() if self.process_state else nullcontext()
 
     @property
     def notes(self) -> list[str]:
@@ -107,12 +107,12 @@ def plan_of(source: Source | Draft, overrides: Mapping[str, Any] | None = None) 
     if not isinstance(source, Draft):
         source = Draft(source) if isinstance(source, Mapping) else read_draft(Path(source))
     with USER_CODE:
-        before = Surroundings()
+        before = ProcessState()
         try:
-            plan, after = _plan_study(read_study(source, overrides)), Surroundings()
+            plan, after = _plan_study(read_study(source, overrides)), ProcessState()
         finally:
             before.restore()
-    return plan if after == before else replace(plan, surroundings=after)
+    return plan if after == before else replace(plan, process_state=after)
 
 
 def _plan_study(study: Study) -> Plan:

@@ -11,7 +11,7 @@ from coverlab.core.options import Option, Positive, Replications, Resamples, Sha
 from coverlab.core.parts import Definition
 from coverlab.errors import InputError
 from coverlab.estimands.base import Estimand
-from coverlab.estimands.parameter import Unasked
+from coverlab.estimands.parameter import NoEstimand
 from coverlab.methods.base import Method
 from coverlab.populations.base import Population
 from coverlab.spec.catalogue import Catalogue
@@ -25,7 +25,9 @@ Given = Mapping[str, tuple[Any, Where]]
 
 SIZE = Option("n", Annotated[int, Field(ge=2, le=caps.SAMPLE_SIZE)])
 EXAMPLES = {"population": "normal", "n": "[16, 36]", "estimand": "mean"}  # of each key of a grid
-NO_ESTIMAND = Entry(Unasked(), "", (), {}, Definition("estimand", "", "", {}, Unasked), False, {})
+NO_ESTIMAND = Entry(
+    NoEstimand(), "", (), {}, Definition("estimand", "", "", {}, NoEstimand), False, {}
+)
 GRIDS = {
     "n": SIZE,
     "level": Option("level", Share, 0.95),

@@ -16,7 +16,7 @@ from coverlab.populations.base import Population
 _ALLOWED = 0.4
 _SMALLEST_SIZE = 2**14
 _LARGEST_SIZE = 2**22
-_FEWEST_UNITS = 2**10
+_FEWEST_CLUSTERS = 2**10
 _FEWEST_SAMPLES = 256
 _STEP = 16  # between the two sizes that are compared
 
@@ -58,7 +58,7 @@ class LargeSamples:
         allowed = _ALLOWED * _spread(at_n[np.isfinite(at_n)]) / math.sqrt(replications)
         if below < allowed:
             allowed, replications = below, math.ceil(replications * (allowed / below) ** 2)
-        smallest = max(_SMALLEST_SIZE * n // self.population.rows(n), _FEWEST_UNITS)
+        smallest = max(_SMALLEST_SIZE * n // self.population.rows(n), _FEWEST_CLUSTERS)
         size = max(smallest, 2 ** math.ceil(math.log2(4 * n)))
         while self._bias(size) > allowed:
             size *= 4

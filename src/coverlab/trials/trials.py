@@ -284,7 +284,7 @@ class Trials:
         of_model = self._model_acceleration
         if of_model is not None and not self.lacks_score.any():
             return of_model
-        effects, uses = self.scheme.unit_effects(self.fitted, self._effects)
+        effects, uses = self.scheme.drawn_effects(self.fitted, self._effects)
         within_rounding = np.abs(effects).max(axis=1) <= self.tolerance
         of_jackknife = np.where(within_rounding, 0.0, acceleration_of(effects, uses))
         return (

@@ -58,7 +58,7 @@ class Trial:
 
     @cached_property
     def jackknife(self) -> Any:
-        """The estimate without each observation in turn, or under `cluster` each unit."""
+        """The estimate without each observation in turn, or under `cluster` each cluster."""
         return self._of(lambda trials: trials.batch.jackknife)
 
     @cached_property

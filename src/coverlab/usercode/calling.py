@@ -19,7 +19,7 @@ import numpy as np
 from coverlab.core.streams import digest
 from coverlab.errors import CoverlabError, RunError
 from coverlab.kernels.custom import draw_in_numba, seed_numba
-from coverlab.usercode.fingerprint import Reach, reach_of
+from coverlab.usercode.fingerprint import Dependencies, dependencies_of
 from coverlab.usercode.inputs import Inputs, files_read, watch
 from coverlab.usercode.libraries import PACKAGE
 
@@ -39,24 +39,29 @@ class UserFunction:
     function: Callable[..., Any]
     options: dict[str, Any]
     batched: bool
-    reach: Reach = field(init=False, compare=False)
+    dependencies: Dependencies = field(init=False, compare=False)
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "reach", reach_of(self.function, self.options, self.batched))
+        object.__setattr__(
+            self, "dependencies", dependencies_of(self.function, self.options, self.batched)
+        )
 
     @property
     def inputs(self) -> Inputs:
         """The variables that it names, and the files that it has read so far."""
-        return self.reach.inputs | files_read(self.reach.codes)
+        return self.dependencies.inputs | files_read(self.dependencies.codes)
 
     def __getstate__(self) -> dict[str, Any]:
         # What it read here may go to a worker in a global, so that the worker opens nothing.
-        return vars(self) | {"reach": replace(self.reach, inputs=self.inputs)}
+        return vars(self) | {"dependencies": replace(self.dependencies, inputs=self.inputs)}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
-        watch(self.reach.codes)
-        for function, namespace in self.reach.namespaces:  # a pickle has only the names in its code
+        watch(self.dependencies.codes)
+        for (
+            function,
+            namespace,
+        ) in self.dependencies.namespaces:  # a pickle has only the names in its code
             function.__globals__.update(namespace)
 
     def __call__(self, *arguments: Any) -> Any:
@@ -79,7 +84,7 @@ class UserFunction:
             )
 
     def _states(self) -> bytes:
-        return pickle.dumps(self.reach.generators) if self.reach.generators else b""
+        return pickle.dumps(self.dependencies.generators) if self.dependencies.generators else b""
 
 
 def call(name: str, function: Callable[..., Any], /, *arguments: Any, **options: Any) -> Any:

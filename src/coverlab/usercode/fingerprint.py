@@ -35,7 +35,7 @@ _LOOKUPS_BY_TEXT = {"globals", "eval", "exec"}
 
 
 @dataclass
-class Reach:
+class Dependencies:
     """What some code can reach."""
 
     fingerprint: str = ""
@@ -48,19 +48,19 @@ class Reach:
     namespaces: list[tuple[types.FunctionType, dict[str, Any]]] = field(default_factory=list)
 
 
-def reach_of(function: Any, *things: Any) -> Reach:
-    reach, texts = Reach(), set[str]()
-    reach.fingerprint = _Walk(reach, {}, texts).digest((function, *things))
-    reach.inputs = variables_named(texts)
+def dependencies_of(function: Any, *things: Any) -> Dependencies:
+    dependencies, texts = Dependencies(), set[str]()
+    dependencies.fingerprint = _Walk(dependencies, {}, texts).digest((function, *things))
+    dependencies.inputs = variables_named(texts)
     if inspect.isfunction(function):  # even if it is a library's
-        reach.codes.add(function.__code__)
-    watch(reach.codes)
-    return reach
+        dependencies.codes.add(function.__code__)
+    watch(dependencies.codes)
+    return dependencies
 
 
 @dataclass
 class _Walk:
-    reach: Reach
+    dependencies: Dependencies
     seen: MutableMapping[int, tuple[int, Any]]  # objects are held, so that no id is used again
     texts: set[str]
     count: int = 0
@@ -91,7 +91,7 @@ class _Walk:
         try:
             return kind.__name__.encode(), tuple(self._content(thing))
         except Exception:
-            self.reach.opaque.add(kind.__name__)
+            self.dependencies.opaque.add(kind.__name__)
             return b"opaque", ()
 
     def _content(self, thing: Any) -> Any:
@@ -107,7 +107,7 @@ class _Walk:
         if isinstance(thing, types.ModuleType):
             return self._of_module(thing)
         if isinstance(thing, types.CodeType):
-            self.reach.codes.add(thing)
+            self.dependencies.codes.add(thing)
             names = ascii((thing.co_names, thing.co_varnames, thing.co_freevars))
             gathers = thing.co_flags & (inspect.CO_VARARGS | inspect.CO_VARKEYWORDS)
             arguments = thing.co_argcount, thing.co_kwonlyargcount, gathers
@@ -122,7 +122,7 @@ class _Walk:
         return self._of_instance(thing)
 
     def _digest_apart(self, thing: Any) -> str:
-        return _Walk(Reach(), ChainMap({}, self.seen), set(), self.count).digest(thing)
+        return _Walk(Dependencies(), ChainMap({}, self.seen), set(), self.count).digest(thing)
 
     def _of_module(self, module: types.ModuleType) -> tuple[Any, ...]:
         if is_library(module) or not str(vars(module).get("__file__") or ".py").endswith(".py"):
@@ -131,7 +131,7 @@ class _Walk:
 
     def _imported_by_workers(self, module: types.ModuleType) -> Versions:
         if versions := versions_of(module):
-            self.reach.modules[module.__name__] = versions
+            self.dependencies.modules[module.__name__] = versions
         return versions
 
     def _of_function(self, function: types.FunctionType) -> tuple[Any, ...]:
@@ -145,7 +145,7 @@ class _Walk:
         names = _global_names(function.__code__)
         if names & _LOOKUPS_BY_TEXT:
             everything = {k: v for k, v in namespace.items() if not k.startswith("__")}
-            self.reach.namespaces.append((function, everything))
+            self.dependencies.namespaces.append((function, everything))
             names = frozenset(everything)
         reads = tuple((name, namespace.get(name)) for name in sorted(names))
         return function.__code__, *state, reads, _own(vars(function)), *self._imports(function)
@@ -162,7 +162,7 @@ class _Walk:
         if reduced := global_object_reduced(thing):
             return tuple(reduced)
         if isinstance(thing, _GENERATORS):
-            self.reach.generators.append(thing)
+            self.dependencies.generators.append(thing)
         if kind.__module__.startswith("numba.") and hasattr(thing, "__wrapped__"):
             return thing.__wrapped__, getattr(thing, "targetoptions", None)  # its pickle is random
         reducer = Pickler.dispatch_table.get(kind)

@@ -186,7 +186,7 @@ class _Bands(RuleKind):
 
     def bound_scheme(self, method: Method, setting: Setting) -> Scheme:
         scheme, vector = method.scheme, vector_of(setting)
-        if scheme.takes_units:
+        if scheme.takes_clusters:
             raise NotApplicableError("no band resamples clusters")
         if not vector.components:
             scheme.require(Need.IID)

@@ -7,7 +7,7 @@ from coverlab.kernels.wild import count_extreme
 from coverlab.kinds.tests.test import TEST, fewest_for_p_value
 from coverlab.methods.base import Facts, rule
 from coverlab.methods.result import Result
-from coverlab.methods.robust import ONE_UNIT, Restricted, needs_linear
+from coverlab.methods.robust import ONE_CLUSTER, Restricted, needs_linear
 from coverlab.schemes.clusters import WeightName
 from coverlab.trials.trials import Trials
 
@@ -38,5 +38,5 @@ def wild_restricted(
     distances = np.where(wild.failed, np.nan, trials.estimate - value)
     counts = np.array(list(map(count_extreme, wild.terms, wild.errors, distances)))
     p_values = np.where(wild.failed, np.nan, (counts + wild.added) / wild.total)
-    notes = {ONE_UNIT: wild.failed, ENUMERATED: ~wild.failed & (not wild.added)}
+    notes = {ONE_CLUSTER: wild.failed, ENUMERATED: ~wild.failed & (not wild.added)}
     return Result(statistic=distances / wild.errors, p_value=p_values, notes=notes)

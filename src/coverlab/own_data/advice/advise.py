@@ -150,7 +150,7 @@ class Advice:
     def _size(self, n: int) -> str:
         data = self.simulation.problem.data
         return f"n = {n:,}" + (
-            " clusters" if data.units else " in the first group" if data.labels else ""
+            " clusters" if data.clusters else " in the first group" if data.labels else ""
         )
 
     def _title(self) -> str:
@@ -343,5 +343,5 @@ def _digest(problem: Problem) -> str:
     definitions = [(label, x.identity, x.fingerprint) for label, x in parts]
     request = problem.request
     settings = (request.level, request.side, request.seed)
-    question = (definitions, *settings, problem.is_series, problem.lag, data.units)
+    question = (definitions, *settings, problem.is_series, problem.lag, data.clusters)
     return digest(numbers, data.columns, data.labels, question).hex()[:8]

@@ -10,9 +10,9 @@ from scipy.special import ndtri
 from scipy.stats import rankdata
 
 from coverlab.core.arrays import Floats
+from coverlab.core.clusters import ClusterRows, cluster_totals
 from coverlab.core.samples import Names, Samples, Shape
 from coverlab.core.streams import numpy_generator
-from coverlab.core.units import UnitRows, unit_totals
 from coverlab.datafiles.dataset import Dataset
 from coverlab.errors import InputError, NotApplicableError
 from coverlab.estimands.setting import Setting
@@ -46,9 +46,11 @@ def used_data(problem: Problem) -> Dataset:
     data = problem.data
     if problem.samples.shape is not Shape.ROWS or problem.unbound is problem.estimand:
         return data
-    values = np.column_stack([data.groups[0][:, 0], problem.rows]) if data.units else problem.rows
+    values = (
+        np.column_stack([data.groups[0][:, 0], problem.rows]) if data.clusters else problem.rows
+    )
     columns = tuple(f"x{i + 1}" for i in range(values[0].size))
-    return replace(data, groups=(values,), names=Names(columns, "x1" if data.units else None))
+    return replace(data, groups=(values,), names=Names(columns, "x1" if data.clusters else None))
 
 
 @dataclass(frozen=True)
@@ -86,7 +88,7 @@ def _candidates(
     problem: Problem, data: Dataset, is_series: bool, rng: np.random.Generator
 ) -> list[list[Margin]]:
     """Return each candidate's margins."""
-    if data.units:
+    if data.clusters:
         return [[x] for x in _clusters(problem, data, rng)]
     if data.groups[0].ndim == 2:
         return [[x] for x in _rows(data.groups[0], rng)]
@@ -159,17 +161,17 @@ def _clusters(problem: Problem, data: Dataset, rng: np.random.Generator) -> Iter
         return
     fit = Setting.bind(Observed(data=data), problem.unbound).require_estimator().linear_fit
     left = fit(samples).residuals if fit else values[None]
-    sizes = unit_totals(samples, np.ones_like(left))[0]
-    effects = unit_totals(samples, left)[0] / sizes
-    copies = -(-max(TABLE // round(sizes.mean()), _FEWEST_CLUSTERS) // data.units)
-    units = np.tile(np.arange(data.units), copies)
-    table = UnitRows.of(samples).joined(units[None]).values[0]
+    sizes = cluster_totals(samples, np.ones_like(left))[0]
+    effects = cluster_totals(samples, left)[0] / sizes
+    copies = -(-max(TABLE // round(sizes.mean()), _FEWEST_CLUSTERS) // data.clusters)
+    clusters = np.tile(np.arange(data.clusters), copies)
+    table = ClusterRows.of(samples).joined(clusters[None]).values[0]
     for role, margin in margins(effects, rng).items():
         if role in ("best fit", "skewed", "heavy"):
             drawn = margin.values(rng)
-            new = np.quantile(drawn, (rng.permutation(len(units)) + 0.5) / len(units))
+            new = np.quantile(drawn, (rng.permutation(len(clusters)) + 0.5) / len(clusters))
             rows = table.copy()
-            rows[:, -1] += (new - effects[units])[table[:, 0].astype(int)]
+            rows[:, -1] += (new - effects[clusters])[table[:, 0].astype(int)]
             yield Margin.of_table(f"cluster effects: {margin.label}", rows, data.names)
 
 
@@ -198,6 +200,6 @@ def _with_truth(
         tables = [each.values(rng) for each in member.margins]
         whole = Samples.of(*(x[None] for x in tables), names=population.example().names)
         member = replace(member, truth=setting.require_estimator().estimate(whole).item())
-    if is_series or problem.data.units:  # a table of independent rows would lose the dependence
+    if is_series or problem.data.clusters:  # a table of independent rows would lose the dependence
         return member
     return replace(member, margins=list(map(Margin.with_table, member.margins, tables)))

@@ -70,7 +70,7 @@ class Simulation:
         setting = self.setting(n)
         numbers = self.data.samples.numbers_each * n // self.problem.n
         if (
-            self.data.units and setting.require_estimator().expansion
+            self.data.clusters and setting.require_estimator().expansion
         ):  # a resample adds each one's sums
             numbers = n * len(self.data.columns) ** 2
         return self.problem.procedure(method, setting, resamples).seconds(setting.estimand, numbers)
@@ -117,7 +117,7 @@ def simulation_for(problem: Problem) -> Simulation:
 
 def _check(problem: Problem) -> None:
     data = problem.data
-    if min(*data.sizes, data.units or FEWEST_ROWS) < FEWEST_ROWS:
+    if min(*data.sizes, data.clusters or FEWEST_ROWS) < FEWEST_ROWS:
         raise InputError(f"advice needs at least {FEWEST_ROWS} rows in each group, or clusters.")
     if len(data.groups) > 2 or (len(data.groups) == 2 and len(data.columns) > 1):
         raise InputError("advice covers one column, paired columns, or two groups of one column.")
@@ -168,7 +168,7 @@ def _doubt_about_series(data: Dataset) -> str | None:
 
 
 def _doubt_about_clusters(problem: Problem) -> str | None:
-    if 0 < problem.data.units < _MANY_CLUSTERS and is_discrete(problem.data.groups[0][:, -1]):
+    if 0 < problem.data.clusters < _MANY_CLUSTERS and is_discrete(problem.data.groups[0][:, -1]):
         return "The panel only repeats these few clusters, so the true miss rates may be worse."
     return None
 
@@ -279,7 +279,7 @@ class _Writer:
         else:
             entry = {"name": "data", "file": f"{_TABLES}/{len(self.tables) + 1}.tsv"}
             self.tables[entry["file"]] = margin.table
-            if self._problem.data.units:
+            if self._problem.data.clusters:
                 entry["cluster"] = "x1"
         return self._entry(margin.population, of=entry) if margin.mildest else entry
 

@@ -18,7 +18,7 @@ from coverlab.runner.pool import Pool
 from coverlab.scoring.tiers import tiers
 from coverlab.trials.ranks import fewest_for_tails
 
-# All are in units of 1 - level.
+# All are in clusters of 1 - level.
 NEAR_TIE = 0.1
 MOST_MISSES = 2.0
 MOST_IN_A_TAIL = 1.25

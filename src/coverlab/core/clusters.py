@@ -1,4 +1,4 @@
-"""The rows of some samples, sorted by unit (cluster), from which other samples are joined."""
+"""The rows of some samples, sorted by cluster, from which other samples are joined."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -9,42 +9,42 @@ from coverlab.core.arrays import Floats, Ints
 from coverlab.core.irregular import Irregular
 from coverlab.core.samples import Samples
 from coverlab.core.tiles import TILE_DRAWS
-from coverlab.kernels.wild import joined_units, unit_sums
+from coverlab.kernels.wild import cluster_sums, joined_clusters
 
 
-def units_of(samples: Samples) -> tuple[Ints, int]:
-    """Return each row's unit, and how many a sample has. Without clusters each row is one."""
-    if (units := samples.units) is not None:
-        return units, int(units[0].max()) + 1
+def clusters_of(samples: Samples) -> tuple[Ints, int]:
+    """Return each row's cluster, and how many a sample has. Without clusters each row is one."""
+    if (clusters := samples.clusters) is not None:
+        return clusters, int(clusters[0].max()) + 1
     count = sum(samples.sizes)
     return np.tile(np.arange(count), (len(samples), 1)), count
 
 
 @dataclass(frozen=True, eq=False)
-class UnitRows:
-    """Units are numbered through all the samples: sample s has those from s × count on."""
+class ClusterRows:
+    """Clusters are numbered through all the samples: sample s has those from s × count on."""
 
     ordered: Samples
-    edges: Ints  # the first row of each unit, and the end of the last
+    edges: Ints  # the first row of each cluster, and the end of the last
     count: int
 
     @classmethod
-    def of(cls, samples: Samples) -> "UnitRows":
-        units, count = units_of(samples)
-        numbers = (units + count * np.arange(len(units))[:, None]).ravel()
+    def of(cls, samples: Samples) -> "ClusterRows":
+        clusters, count = clusters_of(samples)
+        numbers = (clusters + count * np.arange(len(clusters))[:, None]).ravel()
         rows = samples.values.reshape(len(numbers), -1)[np.argsort(numbers, kind="stable")]
         ordered = Samples.of(rows.reshape(samples.values.shape), names=samples.names)
         return cls(ordered, np.append(0, np.bincount(numbers).cumsum()), count)
 
     def pieces(self, picks: Ints) -> Iterator[tuple[Ints, Samples]]:
-        """Join the units of each row of `picks`. Yield a few of one size, with their places."""
+        """Join the clusters of each row of `picks`. Yield a few of one size, with their places."""
         names, rows = self.ordered.names, self.ordered.values.reshape(self.edges[-1], -1)
-        totals, label = np.diff(self.edges)[picks].sum(axis=1), names.unit_place
+        totals, label = np.diff(self.edges)[picks].sum(axis=1), names.cluster_place
         assert label is not None
         for total in np.unique(totals):
             alike, step = np.flatnonzero(totals == total), max(TILE_DRAWS // (4 * total), 1)
             for some in np.split(alike, range(step, len(alike), step)):
-                joined = joined_units(rows, self.edges, picks[some], total, label)
+                joined = joined_clusters(rows, self.edges, picks[some], total, label)
                 yield some, Samples((joined,), names=names)
 
     def joined(self, picks: Ints) -> Samples:
@@ -62,11 +62,11 @@ class WholeClusters(Samples):
     So every rule, jackknife and inner loop that works on observations works on clusters.
     """
 
-    rows: UnitRows
+    rows: ClusterRows
 
     @classmethod
     def in_rows(cls, samples: Samples) -> "WholeClusters":
-        rows = UnitRows.of(samples)
+        rows = ClusterRows.of(samples)
         return cls((np.arange(len(samples) * rows.count * 1.0).reshape(len(samples), -1),), rows)
 
     def holding(self, groups: tuple[Floats, ...]) -> "WholeClusters":
@@ -76,6 +76,6 @@ class WholeClusters(Samples):
         return self.rows.joined(self.values.astype(np.int64))
 
 
-def unit_totals(samples: Samples, values: Floats) -> Floats:
-    """Add up (samples, rows) values within each unit."""
-    return unit_sums(np.ascontiguousarray(values)[:, :, None], *units_of(samples))[:, :, 0]
+def cluster_totals(samples: Samples, values: Floats) -> Floats:
+    """Add up (samples, rows) values within each cluster."""
+    return cluster_sums(np.ascontiguousarray(values)[:, :, None], *clusters_of(samples))[:, :, 0]

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from coverlab.core.arrays import Floats, Ints, dot
+from coverlab.core.clusters import ClusterRows, WholeClusters, cluster_totals, clusters_of
 from coverlab.core.samples import AnyResamples, Deferred, Replicates, Resamples, Samples, Written
-from coverlab.core.units import UnitRows, WholeClusters, unit_totals, units_of
 from coverlab.estimands.estimator import Estimator, replicates_of
 from coverlab.estimands.expansion import sigma_of
 from coverlab.estimands.forms import Means, SmoothForm
 from coverlab.estimands.smooth import SmoothEstimator
-from coverlab.kernels.wild import unit_sums
+from coverlab.kernels.wild import cluster_sums
 
 
 def over_clusters(estimator: Estimator) -> Estimator:
@@ -22,7 +22,7 @@ def over_clusters(estimator: Estimator) -> Estimator:
 def clustered_error(samples: Samples, estimator: Estimator) -> Floats:
     """Return the delta-method standard error over clusters, which for a regression is CR0."""
     assert estimator.influence
-    return sigma_of(unit_totals(samples, estimator.influence(samples)))
+    return sigma_of(cluster_totals(samples, estimator.influence(samples)))
 
 
 class _OverClusters(Estimator):
@@ -39,7 +39,7 @@ class _OverClusters(Estimator):
         effects = np.empty(samples.values.shape)
         clusters, picks = _parts(samples)
         for places, rows in clusters.pieces(picks):
-            effects[places] = unit_totals(rows, self.of_rows.influence(rows))
+            effects[places] = cluster_totals(rows, self.of_rows.influence(rows))
         return effects
 
     def _se(self, samples: Samples) -> Floats:
@@ -75,17 +75,17 @@ class _SmoothOverClusters(_OverClusters, SmoothEstimator):
         rows = clusters.ordered[owners[:, 0]]
         of_rows = self.of_rows.form(rows)
         table = np.pad(of_rows.tables[0], ((0, 0), (0, 0), (0, 1)), constant_values=1)
-        sums = unit_sums(table, *units_of(rows)) * (1 if clusters.count > 1 else np.nan)
-        return _UnitForm((np.take_along_axis(sums, places[:, :, None], axis=1),), of_rows)
+        sums = cluster_sums(table, *clusters_of(rows)) * (1 if clusters.count > 1 else np.nan)
+        return _ClusterForm((np.take_along_axis(sums, places[:, :, None], axis=1),), of_rows)
 
 
-def _parts(samples: Samples) -> tuple[UnitRows, Ints]:
+def _parts(samples: Samples) -> tuple[ClusterRows, Ints]:
     assert isinstance(samples, WholeClusters)
     return samples.rows, samples.values.astype(np.int64)
 
 
 @dataclass(frozen=True)
-class _UnitForm(SmoothForm):
+class _ClusterForm(SmoothForm):
     of_rows: SmoothForm
 
     def value(self, means: Means) -> Floats:

@@ -10,7 +10,7 @@ from types import ModuleType
 
 
 @dataclass(frozen=True)
-class Surroundings:
+class ProcessState:
     """As they are when this is made."""
 
     folder: Path = field(default_factory=Path.cwd)
@@ -34,7 +34,7 @@ class Surroundings:
 
     @contextmanager
     def entered(self) -> Iterator[None]:
-        before = Surroundings()
+        before = ProcessState()
         self.restore()
         try:
             yield
