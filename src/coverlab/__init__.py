@@ -4,42 +4,24 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from coverlab.api import load, run
-    from coverlab.elsewhere import score
-    from coverlab.errors import InputError, NotApplicableError, RunError
-    from coverlab.estimands.custom import estimand
-    from coverlab.kinds.bands.band import band
-    from coverlab.kinds.tests.test import hypothesis_test
-    from coverlab.methods.fit import Fit
-    from coverlab.methods.intervals import method
-    from coverlab.own_data.advice.advise import advise
-    from coverlab.own_data.interval import interval
-    from coverlab.own_data.pvalue import pvalue
-    from coverlab.populations.custom import population
-    from coverlab.results import Results
-    from coverlab.schemes.custom import scheme
-    from coverlab.trials.view import Trial
-
-__all__ = [
-    "Fit",
-    "InputError",
-    "NotApplicableError",
-    "Results",
-    "RunError",
-    "Trial",
-    "advise",
-    "band",
-    "estimand",
-    "hypothesis_test",
-    "interval",
-    "load",
-    "method",
-    "population",
-    "pvalue",
-    "run",
-    "scheme",
-    "score",
-]
+    from coverlab.api import load as load
+    from coverlab.api import run as run
+    from coverlab.elsewhere import score as score
+    from coverlab.errors import InputError as InputError
+    from coverlab.errors import NotApplicableError as NotApplicableError
+    from coverlab.errors import RunError as RunError
+    from coverlab.estimands.custom import estimand as estimand
+    from coverlab.kinds.bands.band import band as band
+    from coverlab.kinds.tests.test import hypothesis_test as hypothesis_test
+    from coverlab.methods.fit import Fit as Fit
+    from coverlab.methods.intervals import method as method
+    from coverlab.own_data.advice.advise import advise as advise
+    from coverlab.own_data.interval import interval as interval
+    from coverlab.own_data.pvalue import pvalue as pvalue
+    from coverlab.populations.custom import population as population
+    from coverlab.results import Results as Results
+    from coverlab.schemes.custom import scheme as scheme
+    from coverlab.trials.view import Trial as Trial
 
 # Imported on first use, so that `coverlab --help` does not wait for Numba and pandas.
 _HOMES = {
@@ -62,6 +44,7 @@ _HOMES = {
     "scheme": "schemes.custom",
     "score": "elsewhere",
 }
+__all__ = sorted(_HOMES)
 
 
 def __getattr__(name: str) -> Any:

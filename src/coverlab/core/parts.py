@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from coverlab.usercode.calling import UserFunction
 
 Marked = TypeVar("Marked")
+Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -101,6 +102,21 @@ def mark(target: Marked, definition: Definition) -> Marked:
     """Attach a definition to the function or class it came from, where the catalogue looks."""
     setattr(target, "coverlab_definition", replace(definition, target=target))  # noqa: B010
     return target
+
+
+def define(
+    category: str,
+    function: Function,
+    options: Mapping[str, Option],
+    build: Callable[[dict[str, Any]], Part],
+) -> Function:
+    """Put a function in the catalogue. `build` gets a value for each of the options."""
+    defaults = {name: option.default for name, option in options.items()}
+    doc = inspect.getdoc(function) or ""
+    definition = Definition(
+        category, function.__name__, doc, options, lambda **given: build(defaults | given)
+    )
+    return mark(function, definition)
 
 
 def definition_of(target: object) -> Definition | None:

@@ -6,14 +6,14 @@ import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, ClassVar, TypeVar, overload
+from typing import Any, ClassVar, overload
 
 import numpy as np
 
 from coverlab.core import caps
 from coverlab.core.arrays import Floats, read_only
 from coverlab.core.options import Option, options_of
-from coverlab.core.parts import Definition, mark
+from coverlab.core.parts import Function, define
 from coverlab.core.samples import Indexed, Resamples, Samples, Shape
 from coverlab.core.streams import Streams
 from coverlab.errors import NotApplicableError, RunError
@@ -29,8 +29,6 @@ from coverlab.usercode.calling import UserFunction, globals_kept, unless_drawing
 _CALL_SECONDS = 1e-5
 _TRIAL_RESAMPLES, _TRIAL_NUMBERS = 512, 2**19  # on which to see whether a stack is worth trying
 _COLUMN = {"column": Option("column", Column | tuple[Column, ...] | None, None)}
-
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -254,6 +252,13 @@ def _with_default_axis(function: Callable[..., Any]) -> Callable[..., Any]:
     return partial(function, axis=0) if axis and axis.default is axis.empty else function
 
 
+def _companion(function: Callable[..., Any], estimator: UserFunction) -> UserFunction:
+    """Return an estimator's `se` or `weighted`, which gets only the options that it names."""
+    names = inspect.signature(function).parameters
+    options = {name: value for name, value in estimator.options.items() if name in names}
+    return replace(estimator, function=_with_default_axis(function), options=options)
+
+
 @overload
 def estimand(function: Function, /) -> Function: ...
 @overload
@@ -313,33 +318,25 @@ def estimand(
     """
     if batched and numba:
         raise ValueError("an estimand is batched or compiled by Numba, not both")
-    if function is None:
-        traits = {"se": se, "weighted": weighted, "truth": truth, "valid_range": valid_range}
-        return partial(estimand, batched=batched, numba=numba, **traits)
-    of_one_sample, options = _with_default_axis(function), options_of(function)
-    if of_one_sample is not function:
-        options.pop("axis", None)
 
-    def build(**given: Any) -> CustomEstimand:
-        column = None if "column" in options else given.pop("column", None)
-        values = {name: option.default for name, option in options.items()} | given
-        estimator = UserFunction(function.__name__, of_one_sample, values, batched)
+    def declare(function: Function) -> Function:
+        of_one_sample, options = _with_default_axis(function), options_of(function)
+        if of_one_sample is not function:
+            options.pop("axis", None)
 
-        def companion(other: Callable[..., Any] | None) -> UserFunction | None:
-            if other is None:
-                return None
-            asked = {k: v for k, v in values.items() if k in inspect.signature(other).parameters}
-            return replace(estimator, function=_with_default_axis(other), options=asked)
+        def build(values: dict[str, Any]) -> CustomEstimand:
+            column = None if "column" in options else values.pop("column")
+            estimator = UserFunction(function.__name__, of_one_sample, values, batched)
+            return CustomEstimand(
+                function=estimator,
+                formula=_companion(se, estimator) if se else None,
+                weighted_form=_companion(weighted, estimator) if weighted else None,
+                truths=stated_truths(truth),
+                bounds=valid_range,
+                numba=numba,
+                column=column,
+            )
 
-        return CustomEstimand(
-            function=estimator,
-            formula=companion(se),
-            weighted_form=companion(weighted),
-            truths=stated_truths(truth),
-            bounds=valid_range,
-            numba=numba,
-            column=column,
-        )
+        return define("estimand", function, _COLUMN | options, build)
 
-    doc = inspect.getdoc(function) or ""
-    return mark(function, Definition("estimand", function.__name__, doc, _COLUMN | options, build))
+    return declare if function is None else declare(function)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
 from coverlab.core.options import options_of
-from coverlab.core.parts import Definition, mark
+from coverlab.core.parts import define
 from coverlab.core.samples import Shape
 from coverlab.estimands.base import Estimand
 
@@ -43,5 +43,4 @@ def parameter(*, truth: float | None = None) -> Parameter:
     return Parameter(value=truth)
 
 
-_DOC = parameter.__doc__ or ""
-mark(parameter, Definition("estimand", "parameter", _DOC, options_of(parameter), parameter))
+define("estimand", parameter, options_of(parameter), lambda options: parameter(**options))

@@ -4,10 +4,10 @@ import inspect
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import KW_ONLY, dataclass, replace
 from functools import cached_property, partial
-from typing import Any, ClassVar, Self, TypeVar
+from typing import Any, ClassVar, Self
 
 from coverlab.core.options import Option, Resamples, options_of
-from coverlab.core.parts import Definition, Part, mark
+from coverlab.core.parts import Function, Part, define
 from coverlab.errors import NotApplicableError
 from coverlab.estimands.setting import Setting
 from coverlab.methods.guard import Guard
@@ -17,7 +17,6 @@ from coverlab.schemes.iid import Iid
 from coverlab.trials.trials import SharedTrials, Trials
 from coverlab.usercode.calling import UserFunction, call, options_asked_by
 
-Function = TypeVar("Function", bound=Callable[..., Any])
 Prepare = Callable[..., Mapping[str, Any] | None]
 NullTrue = bool | Callable[..., bool | None] | None
 IID = Iid()
@@ -60,7 +59,9 @@ class RuleKind:
 
 @dataclass(frozen=True)
 class Rule:
-    """A function `(trials, level, *, options)` that returns a `Result`, and what it needs.
+    """Declares a rule, which is a function `(trials, level, *, options)` that returns a `Result`.
+
+    As a decorator it puts a built-in rule in the catalogue.
 
     Attributes
     ----------
@@ -83,7 +84,6 @@ class Rule:
     """
 
     kind: RuleKind
-    function: Callable[..., Any]
     _: KW_ONLY
     fewest: int | Callable[..., int] = 0
     resamples: int | None = None
@@ -98,10 +98,46 @@ class Rule:
     def resampling(self) -> bool:
         return self.fewest != 0
 
-    @cached_property
-    def takes_level(self) -> bool:
-        """A rule that does not is computed once for all levels."""
-        return self.kind.gives_limits or "level" in inspect.signature(self.function).parameters
+    def __call__(self, function: Function) -> Function:
+        return self._defined(function, lambda options: None)
+
+    def of_user(self, function: Function | None, batched: bool) -> Any:
+        """Declare a user's function, which is called through the kind's guard.
+
+        Without a function, return the decorator that does so.
+        """
+        if function is None:
+            return partial(self.of_user, batched=batched)
+        return self._defined(
+            function, lambda x: UserFunction(function.__name__, function, x, batched)
+        )
+
+    def _defined(
+        self, function: Function, user_code: Callable[[dict[str, Any]], UserFunction | None]
+    ) -> Function:
+        own = options_of(function)
+        if reserved := sorted(
+            own.keys() & {"name", "label", "scheme", "resamples", "replications"}
+        ):
+            raise ValueError(f'"{reserved[0]}" is an option of every method: name yours otherwise')
+        shared = {}
+        if self.resampling and self.scheme:
+            shared["scheme"] = Option("scheme", Scheme, self.scheme)
+        if self.resampling:
+            shared["resamples"] = Option("resamples", Resamples | None, self.resamples)
+
+        def build(options: dict[str, Any]) -> Method:
+            scheme, resamples = options.pop("scheme", IID), options.pop("resamples", None)
+            return Method(
+                rule=self,
+                function=function,
+                options=options,
+                scheme=scheme,
+                resamples=resamples,
+                user_code=user_code(options),
+            )
+
+        return define(self.kind.category, function, own | shared, build)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -109,6 +145,7 @@ class Method(Part):
     category: ClassVar[str] = "method"
 
     rule: Rule
+    function: Callable[..., Any]
     options: dict[str, Any]
     scheme: Scheme
     resamples: int | None  # None until the study gives its default
@@ -117,7 +154,7 @@ class Method(Part):
 
     @property
     def name(self) -> str:
-        return self.rule.function.__name__
+        return self.function.__name__
 
     @property
     def part_options(self) -> Mapping[str, Any]:
@@ -127,6 +164,11 @@ class Method(Part):
     @property
     def user_functions(self) -> tuple[UserFunction, ...]:
         return (*filter(None, [self.user_code]), *super().user_functions)
+
+    @cached_property
+    def takes_level(self) -> bool:
+        """A rule that does not is computed once for all levels."""
+        return self.rule.kind.gives_limits or "level" in inspect.signature(self.function).parameters
 
     @property
     def is_nested(self) -> bool:
@@ -179,41 +221,13 @@ class Method(Part):
         if self.user_code:
             result = rule.kind.guard(self.user_code, trials, level).result()
         else:
-            result = rule.function(trials, *([level] if rule.takes_level else []), **self.options)
+            result = self.function(trials, *([level] if self.takes_level else []), **self.options)
         return rule.kind.finished(self, trials, result)
 
     def traceback(self, trials: Trials, level: float) -> str | None:
         """Return what a user's rule raises on the first replication."""
         code = self.user_code
         return self.rule.kind.guard(code, trials, level).traceback() if code else None
-
-
-def rule(
-    kind: RuleKind,
-    *,
-    fewest: int | Callable[..., int] = 0,
-    resamples: int | None = None,
-    scheme: Scheme | None = IID,
-    needs: Need | None = None,
-    studentized: bool = False,
-    takes_rows: bool = False,
-    prepare: Prepare | None = None,
-    facts: Facts = Rule.facts,
-) -> Callable[[Function], Function]:
-    """Put a built-in rule in the catalogue. `Rule` describes the arguments."""
-    declared = partial(
-        Rule,
-        kind,
-        fewest=fewest,
-        resamples=resamples,
-        scheme=scheme,
-        needs=needs,
-        studentized=studentized,
-        takes_rows=takes_rows,
-        prepare=prepare,
-        facts=facts,
-    )
-    return lambda function: defined(declared(function))
 
 
 def only_for(targets: Collection[str], description: str) -> Callable[[Setting], None]:
@@ -224,27 +238,3 @@ def only_for(targets: Collection[str], description: str) -> Callable[[Setting], 
             raise NotApplicableError(f"it is an interval for {description}")
 
     return check
-
-
-def defined(declared: Rule, is_users: bool = False, batched: bool = False) -> Any:
-    """Put a rule's function in the catalogue. A user's is called through its kind's guard."""
-    function, own = declared.function, options_of(declared.function)
-    shared = [Option("scheme", Scheme, declared.scheme)] if declared.scheme else []
-    shared.append(Option("resamples", Resamples | None, declared.resamples))
-    options = own | {each.name: each for each in shared if declared.resampling}
-    if reserved := sorted(own.keys() & {"name", "label", "scheme", "resamples", "replications"}):
-        raise ValueError(f'"{reserved[0]}" is an option of every method: name yours otherwise')
-    name = function.__name__
-
-    def build(**given: Any) -> Method:
-        values = {key: given.get(key, option.default) for key, option in own.items()}
-        return Method(
-            rule=declared,
-            options=values,
-            scheme=given.get("scheme", declared.scheme or IID),
-            resamples=given.get("resamples", declared.resamples),
-            user_code=UserFunction(name, function, values, batched) if is_users else None,
-        )
-
-    doc = inspect.getdoc(function) or ""
-    return mark(function, Definition(declared.kind.category, name, doc, options, build))

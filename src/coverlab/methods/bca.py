@@ -7,7 +7,7 @@ from coverlab.core.arrays import EPSILON, Floats
 from coverlab.errors import NotApplicableError
 from coverlab.estimands.expansion import equal_weights, least_favourable
 from coverlab.estimands.setting import Setting
-from coverlab.methods.base import Facts, rule
+from coverlab.methods.base import Facts, Rule
 from coverlab.methods.intervals import INTERVAL
 from coverlab.methods.result import AT_LAST_REPLICATE, Result
 from coverlab.schemes.base import Need
@@ -16,7 +16,7 @@ from coverlab.trials.ranks import fewest_for_tails
 from coverlab.trials.trials import Trials
 
 
-@rule(
+@Rule(
     INTERVAL,
     fewest=fewest_for_tails,
     needs=Need.FULL_SIZE,
@@ -35,7 +35,7 @@ def bca(trials: Trials, level: float) -> Result:
     return result._replace(notes={**result.notes, note: irregular})
 
 
-@rule(
+@Rule(
     INTERVAL,
     fewest=fewest_for_tails,
     needs=Need.FULL_SIZE,
@@ -77,7 +77,7 @@ def _needs_smoothness(setting: Setting) -> None:
         raise NotApplicableError(f"it needs a smooth weighted form, and {name} has none")
 
 
-@rule(
+@Rule(
     INTERVAL,
     prepare=_needs_smoothness,
     facts=Facts("smooth estimands", "second order", respects_transformations=True),

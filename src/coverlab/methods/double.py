@@ -31,7 +31,7 @@ from coverlab.estimands.setting import Setting
 from coverlab.kernels import inner as kernels
 from coverlab.kernels.inner import chances_below, first_partners
 from coverlab.kernels.selection import count_numbers, select_ends
-from coverlab.methods.base import Facts, rule
+from coverlab.methods.base import Facts, Rule
 from coverlab.methods.intervals import INTERVAL
 from coverlab.methods.result import AT_LAST_REPLICATE, Result
 from coverlab.schemes.base import Need, Scheme
@@ -167,7 +167,7 @@ def _choose_inner(setting: Setting, scheme: Scheme, inner: int) -> dict[str, Any
     return {"inner": None if is_exact else inner}
 
 
-@rule(
+@Rule(
     INTERVAL,
     fewest=fewest_for_tails,
     needs=Need.FULL_SIZE,

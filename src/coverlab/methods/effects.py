@@ -9,13 +9,13 @@ from coverlab.core.arrays import Floats
 from coverlab.core.samples import Samples
 from coverlab.estimands.coefficients import Coefficient
 from coverlab.estimands.effects import IndirectEffect
-from coverlab.methods.base import Facts, only_for, rule
+from coverlab.methods.base import Facts, Rule, only_for
 from coverlab.methods.intervals import INTERVAL
 from coverlab.methods.result import Result
 from coverlab.trials.trials import Trials
 
 
-@rule(INTERVAL, prepare=only_for({"auc"}, "an AUC"), facts=Facts("an AUC", "first order"))
+@Rule(INTERVAL, prepare=only_for({"auc"}, "an AUC"), facts=Facts("an AUC", "first order"))
 def delong(trials: Trials, level: float) -> Result:
     """The AUC ± z × the standard error of DeLong, DeLong and Clarke-Pearson (1988).
 
@@ -25,7 +25,7 @@ def delong(trials: Trials, level: float) -> Result:
     return Result(trials.estimate - margin, trials.estimate + margin, se=trials.batch.formula_se)
 
 
-@rule(
+@Rule(
     INTERVAL,
     prepare=only_for({"cohens_d"}, "Cohen's d"),
     facts=Facts("Cohen's d", "exact if normal, with one variance"),
@@ -56,7 +56,7 @@ def _noncentrality(t: Floats, df: int, tail: float) -> Floats:
     return np.asarray(find_root(excess, bracket, args=(t,), tolerances={"xatol": 1e-11}).x)
 
 
-@rule(
+@Rule(
     INTERVAL,
     prepare=only_for({"indirect_effect"}, "an indirect effect"),
     facts=Facts("an indirect effect", "first order, unless both paths are 0"),

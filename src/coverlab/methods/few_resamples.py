@@ -10,7 +10,7 @@ from scipy.special import stdtrit
 from coverlab.core.arrays import Floats
 from coverlab.core.samples import Indexed, Samples
 from coverlab.estimands.estimator import Estimator
-from coverlab.methods.base import Facts, rule
+from coverlab.methods.base import Facts, Rule
 from coverlab.methods.intervals import INTERVAL
 from coverlab.methods.result import Result
 from coverlab.trials.batch import Batch
@@ -19,7 +19,7 @@ from coverlab.trials.trials import Trials
 MedianBias = Annotated[float, Field(ge=0, le=0.49)]
 
 
-@rule(INTERVAL, fewest=1, resamples=5, facts=Facts("any estimand", "first order", is_erratic=True))
+@Rule(INTERVAL, fewest=1, resamples=5, facts=Facts("any estimand", "first order", is_erratic=True))
 def cheap(trials: Trials, level: float) -> Result:
     """The estimate ± t × S, from as few resamples as one (Lam 2022).
 
@@ -32,7 +32,7 @@ def cheap(trials: Trials, level: float) -> Result:
     return Result(trials.estimate - margin, trials.estimate + margin, se=trials.bootstrap_se)
 
 
-@rule(
+@Rule(
     INTERVAL,
     facts=Facts(
         "any estimand",

@@ -5,8 +5,9 @@ from typing import Any, overload
 
 import numpy as np
 
+from coverlab.core.parts import Function
 from coverlab.estimands.setting import Setting
-from coverlab.methods.base import Function, Method, Prepare, Rule, RuleKind, defined
+from coverlab.methods.base import Method, Prepare, Rule, RuleKind
 from coverlab.methods.fit import guard_of
 from coverlab.methods.guard import Guard
 from coverlab.methods.result import Result, with_checked_limits
@@ -102,16 +103,11 @@ def method(
     ...     return trial.cut((1 - level) / 2, (1 - level) / 2)
     """
     fewest = fewest_for_tails if cuts else max(fewest_resamples, 1)
-
-    def declare(function: Function) -> Any:
-        declared = Rule(
-            INTERVAL,
-            function,
-            fewest=fewest if resampling else 0,
-            resamples=resamples,
-            studentized=studentized,
-            prepare=prepare,
-        )
-        return defined(declared, is_users=True, batched=batched)
-
-    return declare if function is None else declare(function)
+    rule = Rule(
+        INTERVAL,
+        fewest=fewest if resampling else 0,
+        resamples=resamples,
+        studentized=studentized,
+        prepare=prepare,
+    )
+    return rule.of_user(function, batched)

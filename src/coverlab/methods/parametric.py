@@ -16,7 +16,7 @@ from coverlab.estimands.least_squares import LEAST_SQUARES
 from coverlab.estimands.moments import Mean, Variance, as_moment
 from coverlab.estimands.order import TrimmedMean
 from coverlab.estimands.setting import Setting
-from coverlab.methods.base import Facts, only_for, rule
+from coverlab.methods.base import Facts, Rule, only_for
 from coverlab.methods.intervals import INTERVAL
 from coverlab.methods.result import Result
 from coverlab.populations.base import Univariate
@@ -28,7 +28,7 @@ needs_mean = only_for({"mean"}, "a mean")
 FamilyName = Literal["normal", "exponential", "uniform", "bernoulli"]
 
 
-@rule(INTERVAL, prepare=needs_mean, facts=Facts("a mean", "second order"))
+@Rule(INTERVAL, prepare=needs_mean, facts=Facts("a mean", "second order"))
 def hall_t(trials: Trials, level: float) -> Result:
     """The t interval through a monotone cubic that removes the pivot's skewness (Hall 1992).
 
@@ -55,7 +55,7 @@ def _needs_spread(setting: Setting) -> None:
         raise NotApplicableError("it needs at least 5 observations")
 
 
-@rule(
+@Rule(
     INTERVAL,
     prepare=_needs_spread,
     facts=Facts("a variance or sd", "first order", respects_range=True),
@@ -89,7 +89,7 @@ def from_moment(result: Result, estimator: Estimator) -> Result:
     return Result(lower, upper, result.notes)
 
 
-@rule(INTERVAL, prepare=needs_mean, facts=Facts("a mean", "first order; exact if normal"))
+@Rule(INTERVAL, prepare=needs_mean, facts=Facts("a mean", "first order; exact if normal"))
 def student_t(trials: Trials, level: float) -> Result:
     """The mean ± t × s/√n, with n - 1 degrees of freedom (Student 1908)."""
     return _normal_mean(trials.samples, (1 - level) / 2)._replace(se=trials.batch.formula_se)
@@ -101,7 +101,7 @@ def _normal_mean(samples: Samples, tail: float) -> Result:
     return Result(mean - margin, mean + margin)
 
 
-@rule(
+@Rule(
     INTERVAL,
     prepare=only_for({"mean_difference"}, "a difference of means"),
     facts=Facts("a difference of means", "first order"),
@@ -122,7 +122,7 @@ def _needs_correlation(setting: Setting) -> None:
         raise NotApplicableError("it needs at least 4 rows")
 
 
-@rule(
+@Rule(
     INTERVAL,
     prepare=_needs_correlation,
     facts=Facts("a correlation", "first order if normal", respects_range=True),
@@ -202,7 +202,7 @@ def _choose_family(
     return {"assume": family, "low": low}
 
 
-@rule(
+@Rule(
     INTERVAL,
     prepare=_choose_family,
     facts=Facts(

@@ -7,7 +7,7 @@ from coverlab.core.arrays import Floats, mean_of
 from coverlab.errors import NotApplicableError
 from coverlab.estimands.effects import are_binary
 from coverlab.estimands.setting import Setting
-from coverlab.methods.base import Facts, only_for, rule
+from coverlab.methods.base import Facts, Rule, only_for
 from coverlab.methods.intervals import INTERVAL
 from coverlab.methods.result import Notes, Result
 from coverlab.trials.trials import Trials
@@ -30,7 +30,7 @@ def _proportions(trials: Trials) -> tuple[list[Floats], Notes]:
     return shares, {"a value is neither 0 nor 1": other}
 
 
-@rule(INTERVAL, prepare=_needs_proportion, facts=Facts("a proportion", "first order"))
+@Rule(INTERVAL, prepare=_needs_proportion, facts=Facts("a proportion", "first order"))
 def wald(trials: Trials, level: float) -> Result:
     """The proportion p ± z × √(p(1 - p)/n) (Brown, Cai and DasGupta 2001).
 
@@ -42,7 +42,7 @@ def wald(trials: Trials, level: float) -> Result:
     return Result(p - margin, p + margin, notes, se=se)
 
 
-@rule(
+@Rule(
     INTERVAL,
     prepare=_needs_proportion,
     facts=Facts("a proportion", "first order", respects_transformations=True, respects_range=True),
@@ -66,7 +66,7 @@ def _lower_root(p: Floats, pull: float) -> Floats:
     return np.asarray(p * p / (p + pull / 2 + np.sqrt(pull * (p * (1 - p) + pull / 4))))
 
 
-@rule(
+@Rule(
     INTERVAL,
     prepare=_needs_two_proportions,
     facts=Facts("a difference of proportions", "first order", respects_range=True),
@@ -82,7 +82,7 @@ def newcombe(trials: Trials, level: float) -> Result:
     return Result(p - q - below, p - q + above, notes)
 
 
-@rule(
+@Rule(
     INTERVAL,
     prepare=_needs_two_proportions,
     facts=Facts("a difference of proportions", "first order"),
@@ -99,7 +99,7 @@ def agresti_caffo(trials: Trials, level: float) -> Result:
     return Result(p - q - margin, p - q + margin, notes)
 
 
-@rule(
+@Rule(
     INTERVAL,
     prepare=only_for({"odds_ratio"}, "an odds ratio"),
     facts=Facts("an odds ratio", "first order", respects_range=True),

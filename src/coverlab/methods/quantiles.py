@@ -8,7 +8,7 @@ from scipy.special import betaincc
 
 from coverlab.core.arrays import Floats
 from coverlab.estimands.order import Median, Quantile
-from coverlab.methods.base import Facts, only_for, rule
+from coverlab.methods.base import Facts, Rule, only_for
 from coverlab.methods.intervals import INTERVAL
 from coverlab.methods.result import Result
 from coverlab.trials.trials import Trials
@@ -17,7 +17,7 @@ LowerLimit = Callable[[Floats, float, float], Floats]  # of sorted samples, p an
 _needs_quantile = only_for({"median", "quantile"}, "a median or another quantile")
 
 
-@rule(
+@Rule(
     INTERVAL,
     prepare=_needs_quantile,
     facts=Facts(
@@ -36,7 +36,7 @@ def order_statistic(trials: Trials, level: float) -> Result:
     return _both_ends(trials, level, _order_statistic)
 
 
-@rule(
+@Rule(
     INTERVAL,
     prepare=_needs_quantile,
     facts=Facts("a quantile", "second order", respects_range=True),

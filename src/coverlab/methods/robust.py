@@ -15,7 +15,7 @@ from coverlab.estimands.linear import LINEAR, LinearFit
 from coverlab.estimands.setting import Setting
 from coverlab.kernels.least_squares import LEAST_SLACK, satterthwaite
 from coverlab.kernels.wild import accepted_distances, cluster_sums
-from coverlab.methods.base import Facts, rule
+from coverlab.methods.base import Facts, Rule
 from coverlab.methods.intervals import INTERVAL
 from coverlab.methods.result import Result
 from coverlab.schemes.clusters import ClusterFit, ClusterWeights, WeightName
@@ -45,7 +45,7 @@ def _choose_errors(setting: Setting, errors: Errors | None, df: Df) -> dict[str,
     return {"errors": errors or ("cr2" if setting.design.structure == "clusters" else "hc2")}
 
 
-@rule(INTERVAL, takes_rows=True, prepare=_choose_errors, facts=Facts(LINEAR, "first order"))
+@Rule(INTERVAL, takes_rows=True, prepare=_choose_errors, facts=Facts(LINEAR, "first order"))
 def robust_t(
     trials: Trials, level: float, *, errors: Errors | None = None, df: Df = "satterthwaite"
 ) -> Result:
@@ -132,7 +132,7 @@ class Restricted:
         self.total = self.terms.shape[2] + self.added
 
 
-@rule(
+@Rule(
     INTERVAL,
     scheme=None,
     fewest=fewest_for_tails,

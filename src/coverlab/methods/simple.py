@@ -5,7 +5,7 @@ import math
 import numpy as np
 from scipy.special import ndtr, ndtri, stdtrit
 
-from coverlab.methods.base import Facts, rule
+from coverlab.methods.base import Facts, Rule
 from coverlab.methods.intervals import INTERVAL
 from coverlab.methods.result import AT_LAST_REPLICATE, Result
 from coverlab.schemes.base import Need
@@ -13,7 +13,7 @@ from coverlab.trials.ranks import fewest_for_tails
 from coverlab.trials.trials import Trials
 
 
-@rule(INTERVAL, fewest=2, facts=Facts("any estimand", "first order"))
+@Rule(INTERVAL, fewest=2, facts=Facts("any estimand", "first order"))
 def standard(trials: Trials, level: float) -> Result:
     """The estimate ± z bootstrap standard errors.
 
@@ -23,7 +23,7 @@ def standard(trials: Trials, level: float) -> Result:
     return Result(trials.estimate - margin, trials.estimate + margin, se=trials.bootstrap_se)
 
 
-@rule(
+@Rule(
     INTERVAL,
     fewest=fewest_for_tails,
     facts=Facts("any estimand", "first order", respects_transformations=True, respects_range=True),
@@ -34,7 +34,7 @@ def percentile(trials: Trials, level: float) -> Result:
     return Result(*trials.cut(below=tail, above=tail), se=trials.bootstrap_se)
 
 
-@rule(INTERVAL, fewest=fewest_for_tails, facts=Facts("any estimand", "first order"))
+@Rule(INTERVAL, fewest=fewest_for_tails, facts=Facts("any estimand", "first order"))
 def basic(trials: Trials, level: float) -> Result:
     """The percentile limits reflected about the estimate (Davison and Hinkley 1997, ch. 5).
 
@@ -46,7 +46,7 @@ def basic(trials: Trials, level: float) -> Result:
     return Result(mirror - high, mirror - low, se=trials.bootstrap_se)
 
 
-@rule(
+@Rule(
     INTERVAL,
     fewest=fewest_for_tails,
     needs=Need.IID,

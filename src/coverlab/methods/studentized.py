@@ -15,7 +15,7 @@ from coverlab.errors import NotApplicableError
 from coverlab.estimands.setting import Setting
 from coverlab.kernels.beta_weights import GRID, weighted_pivots
 from coverlab.kernels.lowess import lowess
-from coverlab.methods.base import Facts, rule
+from coverlab.methods.base import Facts, Rule
 from coverlab.methods.intervals import INTERVAL
 from coverlab.methods.parametric import needs_mean
 from coverlab.methods.result import Result
@@ -135,7 +135,7 @@ def _choose_errors(
     return {"se": se, "inner": (inner or INNER) if se == "nested" else None}
 
 
-@rule(
+@Rule(
     INTERVAL,
     fewest=fewest_for_tails,
     needs=Need.SAMPLES,
@@ -207,7 +207,7 @@ def _limits_under(
     return Result(lower, upper, {**notes, f"a value is outside the domain of {name}": outside})
 
 
-@rule(
+@Rule(
     INTERVAL,
     fewest=fewest_for_tails,
     needs=Need.IID,

@@ -17,7 +17,7 @@ from scipy.special import exprel, ndtri, stdtrit
 from coverlab.core.arrays import Floats, deviations, mean_of
 from coverlab.errors import NotApplicableError
 from coverlab.estimands.setting import Setting
-from coverlab.methods.base import Facts, only_for, rule
+from coverlab.methods.base import Facts, Rule, only_for
 from coverlab.methods.intervals import INTERVAL
 from coverlab.methods.parametric import from_moment
 from coverlab.methods.result import Result
@@ -180,7 +180,7 @@ def _prepare(setting: Setting) -> dict[str, str]:
     return {"coefficients": hashlib.sha256(_GENERATED.encode()).hexdigest()[:16]}
 
 
-@rule(INTERVAL, prepare=_prepare, facts=Facts(_SERVES, "second order"))
+@Rule(INTERVAL, prepare=_prepare, facts=Facts(_SERVES, "second order"))
 def tuned(trials: Trials, level: float, **_: str) -> Result:
     """The estimate ± c standard errors, with each c a fitted function of the sample's shape.
 

@@ -1,17 +1,16 @@
 """A user's own population: `@coverlab.population`."""
 
-import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, TypeVar, overload
+from typing import Any, overload
 
 import numpy as np
 import pandas as pd
 
 from coverlab.core.irregular import Frames, names_in, own_copy
 from coverlab.core.options import options_of
-from coverlab.core.parts import Definition, mark
+from coverlab.core.parts import Function, define
 from coverlab.core.samples import Names, Samples, Shape
 from coverlab.core.streams import numpy_generator
 from coverlab.errors import RunError
@@ -19,8 +18,6 @@ from coverlab.populations.base import Population, Truths, block_size, stated_tru
 from coverlab.usercode.calling import UserFunction, globals_kept, seed_globals, user_traceback
 
 _PILOT = 64  # samples
-
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -167,12 +164,9 @@ def population(
     """
     if function is None:
         return partial(population, truth=truth, batched=batched, cluster=cluster)
-    options = options_of(function)
 
-    def build(**given: Any) -> CustomPopulation:
-        values = {name: option.default for name, option in options.items()} | given
-        sampler = UserFunction(function.__name__, function, values, batched)
+    def build(options: dict[str, Any]) -> CustomPopulation:
+        sampler = UserFunction(function.__name__, function, options, batched)
         return CustomPopulation(sampler=sampler, truths=stated_truths(truth), cluster=cluster)
 
-    doc = inspect.getdoc(function) or ""
-    return mark(function, Definition("population", function.__name__, doc, options, build))
+    return define("population", function, options_of(function), build)

@@ -1,16 +1,15 @@
 """A user's own scheme: `@coverlab.scheme`."""
 
-import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from coverlab.core.irregular import Frames, Irregular, own_copy
 from coverlab.core.options import options_of
-from coverlab.core.parts import Definition, mark
+from coverlab.core.parts import Function, define
 from coverlab.core.samples import Replicates, Resamples, Samples, Written
 from coverlab.core.streams import Streams
 from coverlab.errors import RunError
@@ -23,8 +22,6 @@ from coverlab.usercode.calling import (
     unless_drawing,
     user_traceback,
 )
-
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 _INCREMENT = 0x5851F42D4C957F2D14057B7EF767814F  # PCG's own default
 
@@ -112,11 +109,8 @@ def scheme(function: Function, /) -> Function:
 
     The resample has the form of the sample, and stands for a new sample of the full size.
     """
-    options = options_of(function)
 
-    def build(**given: Any) -> CustomScheme:
-        values = {name: option.default for name, option in options.items()} | given
-        return CustomScheme(resampler=UserFunction(function.__name__, function, values, False))
+    def build(options: dict[str, Any]) -> CustomScheme:
+        return CustomScheme(resampler=UserFunction(function.__name__, function, options, False))
 
-    doc = inspect.getdoc(function) or ""
-    return mark(function, Definition("scheme", function.__name__, doc, options, build))
+    return define("scheme", function, options_of(function), build)

@@ -62,7 +62,7 @@ def procedure_of(method: Method, level: float) -> Procedure:
     """Return the procedure of a bound method of any kind."""
     category = method.rule.kind.category
     return Procedure(
-        key_of(category, method, level if method.rule.takes_level else None),
+        key_of(category, method, level if method.takes_level else None),
         f"{category.replace('_', ' ')} {method.name}",
         lambda shared: method.apply(method.trials(shared), level).columns,
         method,

@@ -9,6 +9,7 @@ import numpy as np
 
 from coverlab.core import caps
 from coverlab.core.arrays import Flags, Floats, Ints, read_only, whole_part
+from coverlab.core.parts import Function
 from coverlab.core.samples import Resamples
 from coverlab.core.tiles import tiles
 from coverlab.errors import NotApplicableError
@@ -17,7 +18,7 @@ from coverlab.estimands.setting import Setting
 from coverlab.estimands.vectors import VectorEstimand, as_vector
 from coverlab.kernels.summaries import standard_deviations
 from coverlab.kernels.sums import weighted_sums
-from coverlab.methods.base import Function, Method, Prepare, Rule, RuleKind, defined
+from coverlab.methods.base import Method, Prepare, Rule, RuleKind
 from coverlab.methods.guard import Guard, Returned
 from coverlab.methods.result import Result, anywhere, with_checked_limits
 from coverlab.schemes.base import FLOAT_ROOM, Need, Noise, Scheme
@@ -273,11 +274,5 @@ def band(
     ... def three_errors(trial, level):
     ...     return trial.estimate - 3 * trial.se, trial.estimate + 3 * trial.se
     """
-
-    def declare(function: Function) -> Any:
-        declared = Rule(
-            BAND, function, fewest=int(resampling), resamples=resamples, prepare=prepare
-        )
-        return defined(declared, is_users=True, batched=batched)
-
-    return declare if function is None else declare(function)
+    rule = Rule(BAND, fewest=int(resampling), resamples=resamples, prepare=prepare)
+    return rule.of_user(function, batched)

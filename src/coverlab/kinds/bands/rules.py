@@ -13,7 +13,7 @@ from coverlab.errors import NotApplicableError
 from coverlab.estimands.setting import Setting
 from coverlab.estimands.vectors import Curve
 from coverlab.kinds.bands.band import BAND, Curves, vector_of
-from coverlab.methods.base import rule
+from coverlab.methods.base import Rule
 from coverlab.methods.result import Result
 from coverlab.schemes.base import Scheme
 from coverlab.schemes.residuals import Wild
@@ -59,7 +59,7 @@ def _each_at(curves: Curves, tail: float, se: Errors) -> Result:
     return _about(curves, -stdtrit(df, tail) * errors)
 
 
-@rule(BAND, prepare=_with_errors, fewest=2)
+@Rule(BAND, prepare=_with_errors, fewest=2)
 def pointwise(trials: Trials, level: float, *, se: Errors = "bootstrap") -> Result:
     """Each component's own interval, estimate ± z × se. As a band it covers too seldom.
 
@@ -68,14 +68,14 @@ def pointwise(trials: Trials, level: float, *, se: Errors = "bootstrap") -> Resu
     return _each_at(Curves(trials), (1 - level) / 2, se)
 
 
-@rule(BAND, prepare=_with_errors, fewest=2)
+@Rule(BAND, prepare=_with_errors, fewest=2)
 def bonferroni(trials: Trials, level: float, *, se: Errors = "bootstrap") -> Result:
     """As `pointwise`, with the error rate shared among the components."""
     curves = Curves(trials)
     return _each_at(curves, (1 - level) / 2 / curves.estimate.shape[1], se)
 
 
-@rule(BAND, fewest=fewest_for_tails)
+@Rule(BAND, fewest=fewest_for_tails)
 def sup_t(trials: Trials, level: float) -> Result:
     """Estimate ± c × se, where c is a quantile of the resamples' largest |deviation| / se.
 
@@ -89,7 +89,7 @@ def sup_t(trials: Trials, level: float) -> Result:
     return _about(curves, np.where(ranks[:, None] > 0, critical, np.nan) * curves.se)
 
 
-@rule(BAND, fewest=fewest_for_tails)
+@Rule(BAND, fewest=fewest_for_tails)
 def calibrated_percentile(trials: Trials, level: float) -> Result:
     """Percentile limits at the one pointwise level that leaves enough whole resamples inside.
 
@@ -100,7 +100,7 @@ def calibrated_percentile(trials: Trials, level: float) -> Result:
     return Result(curves.estimate + low, curves.estimate + high)
 
 
-@rule(BAND, fewest=fewest_for_tails, prepare=_of_curve, scheme=Wild(weights="mammen"))
+@Rule(BAND, fewest=fewest_for_tails, prepare=_of_curve, scheme=Wild(weights="mammen"))
 def hardle_marron(
     trials: Trials, level: float, *, pilot: Annotated[float, Field(ge=1)] | None = None
 ) -> Result:
@@ -142,7 +142,7 @@ def _envelope(curves: Curves, level: float) -> tuple[Floats, Floats]:
     return low, high
 
 
-@rule(BAND, prepare=_of_least_squares)
+@Rule(BAND, prepare=_of_least_squares)
 def working_hotelling(trials: Trials, level: float) -> Result:
     """Classical errors times √(pF), for p coefficients (Working and Hotelling 1929; Scheffé 1953).
 
@@ -158,13 +158,13 @@ def _clipped(curves: Curves, margin: float) -> Result:
     return Result(np.maximum(curves.estimate - margin, 0), np.minimum(curves.estimate + margin, 1))
 
 
-@rule(BAND, prepare=_of_cdf)
+@Rule(BAND, prepare=_of_cdf)
 def dkw(trials: Trials, level: float) -> Result:
     """The empirical cdf ± √(ln(2/α)/2n) (Dvoretzky, Kiefer and Wolfowitz 1956; Massart 1990)."""
     return _clipped(Curves(trials), math.sqrt(math.log(2 / (1 - level)) / (2 * trials.n)))
 
 
-@rule(BAND, prepare=_of_cdf)
+@Rule(BAND, prepare=_of_cdf)
 def kolmogorov(trials: Trials, level: float) -> Result:
     """The empirical cdf ± a quantile of Kolmogorov's distance: exact for continuous data."""
     return _clipped(Curves(trials), _kolmogorov_quantile(level, trials.n))

@@ -7,7 +7,7 @@ from scipy.special import ndtri
 
 from coverlab.errors import NotApplicableError
 from coverlab.estimands.setting import Setting
-from coverlab.methods.base import Method, RuleKind, rule
+from coverlab.methods.base import Method, Rule, RuleKind
 from coverlab.methods.result import Result
 from coverlab.trials.ranks import fewest_for_tails
 from coverlab.trials.trials import Trials
@@ -23,13 +23,13 @@ class _Errors(RuleKind):
 STANDARD_ERROR = _Errors()
 
 
-@rule(STANDARD_ERROR, fewest=2, takes_rows=True)
+@Rule(STANDARD_ERROR, fewest=2, takes_rows=True)
 def bootstrap(trials: Trials) -> Result:
     """The standard deviation of the replicates (Efron and Tibshirani 1993, ch. 6)."""
     return Result(se=trials.bootstrap_se)
 
 
-@rule(STANDARD_ERROR, fewest=lambda quantile: fewest_for_tails(2 * quantile - 1), takes_rows=True)
+@Rule(STANDARD_ERROR, fewest=lambda quantile: fewest_for_tails(2 * quantile - 1), takes_rows=True)
 def robust(trials: Trials, *, quantile: Annotated[float, Field(gt=0.5, lt=1)] = 0.84) -> Result:
     """(t*(q) - t*(1 - q)) / (2 z(q)) at q = `quantile`: a few wild replicates do not move it."""
     low, high = trials.cut(below=1 - quantile, above=1 - quantile)
@@ -43,7 +43,7 @@ def _can_leave_one_out(setting: Setting) -> None:
         raise NotApplicableError(f"without one observation {reason}") from None
 
 
-@rule(STANDARD_ERROR, prepare=_can_leave_one_out)
+@Rule(STANDARD_ERROR, prepare=_can_leave_one_out)
 def jackknife(trials: Trials) -> Result:
     """From the estimates without each observation in turn (Efron and Tibshirani 1993, ch. 11)."""
     return Result(se=trials.standard_error("jackknife"))
@@ -54,7 +54,7 @@ def _has_formula(setting: Setting) -> None:
         raise NotApplicableError(f"{setting.estimand.name} has no standard-error formula")
 
 
-@rule(STANDARD_ERROR, prepare=_has_formula)
+@Rule(STANDARD_ERROR, prepare=_has_formula)
 def formula(trials: Trials) -> Result:
     """The estimand's own formula: the nonparametric delta method, which is s/√n for a mean."""
     return Result(se=trials.standard_error("formula"))

@@ -5,7 +5,7 @@ import numpy as np
 from coverlab.estimands.setting import Setting
 from coverlab.kernels.wild import count_extreme
 from coverlab.kinds.tests.test import TEST, fewest_for_p_value
-from coverlab.methods.base import Facts, rule
+from coverlab.methods.base import Facts, Rule
 from coverlab.methods.result import Result
 from coverlab.methods.robust import ONE_CLUSTER, Restricted, needs_linear
 from coverlab.schemes.clusters import WeightName
@@ -19,7 +19,7 @@ def _is_true(setting: Setting, value: float) -> bool | None:
     return None if truth is None else truth == value
 
 
-@rule(
+@Rule(
     TEST,
     fewest=fewest_for_p_value,
     scheme=None,

@@ -1,7 +1,6 @@
 """Tests of the number of modes, by the critical bandwidth of a Gaussian kernel estimate."""
 
 import math
-from collections.abc import Callable
 from typing import Annotated, Any
 
 import numpy as np
@@ -15,7 +14,7 @@ from coverlab.estimands.setting import Setting
 from coverlab.kernels.modes import count_modes, critical_bandwidths
 from coverlab.kernels.normal import normal_quantiles
 from coverlab.kinds.tests.test import TEST, fewest_for_p_value
-from coverlab.methods.base import Facts, Function, rule
+from coverlab.methods.base import Facts, Rule
 from coverlab.methods.result import Result
 from coverlab.schemes.base import FLOAT_ROOM
 from coverlab.trials.trials import Trials
@@ -39,9 +38,9 @@ def _has_few_modes(setting: Setting, modes: int = 1, within: Limits = _EVERYWHER
     return bool(np.count_nonzero((places >= within[0]) & (places <= within[1])) <= modes)
 
 
-def _test_of_modes(null_hypothesis: str) -> Callable[[Function], Function]:
+def _test_of_modes(null_hypothesis: str) -> Rule:
     facts = Facts(null_hypothesis=null_hypothesis, null_true=_has_few_modes)
-    return rule(TEST, fewest=fewest_for_p_value, scheme=None, prepare=_prepare, facts=facts)
+    return Rule(TEST, fewest=fewest_for_p_value, scheme=None, prepare=_prepare, facts=facts)
 
 
 @_test_of_modes("the density of $subject has at most $modes mode(s)")

@@ -6,17 +6,9 @@ from typing import Any, overload
 
 import numpy as np
 
+from coverlab.core.parts import Function
 from coverlab.estimands.setting import Setting
-from coverlab.methods.base import (
-    Facts,
-    Function,
-    Method,
-    NullTrue,
-    Prepare,
-    Rule,
-    RuleKind,
-    defined,
-)
+from coverlab.methods.base import Facts, Method, NullTrue, Prepare, Rule, RuleKind
 from coverlab.methods.guard import Guard, Returned
 from coverlab.methods.result import Result, joined_notes
 from coverlab.trials.ranks import fewest_for_tails
@@ -123,16 +115,5 @@ def hypothesis_test(
     ...     return stats.ttest_1samp(trial.sample, 0)
     """
     facts = Facts(null_hypothesis=null_hypothesis, null_true=null_true)
-
-    def declare(function: Function) -> Any:
-        declared = Rule(
-            TEST,
-            function,
-            fewest=int(resampling),
-            resamples=resamples,
-            prepare=prepare,
-            facts=facts,
-        )
-        return defined(declared, is_users=True, batched=batched)
-
-    return declare if function is None else declare(function)
+    rule = Rule(TEST, fewest=int(resampling), resamples=resamples, prepare=prepare, facts=facts)
+    return rule.of_user(function, batched)
