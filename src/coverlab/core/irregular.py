@@ -40,8 +40,8 @@ class Irregular(Samples):
 
     @classmethod
     def joined(cls, pieces: Sequence[Any]) -> "Irregular":
-        found: Irregular = pieces[0]._holding([item for piece in pieces for item in piece.items])
-        return found
+        whole: Irregular = pieces[0]._holding([item for piece in pieces for item in piece.items])
+        return whole
 
     def named_like(self, other: Samples) -> Self:
         return self  # it is made with its names
@@ -104,8 +104,8 @@ def names_in(frames: Sequence[pd.DataFrame], cluster: str | None) -> Names:
         if isinstance(kind, pd.CategoricalDtype):
             levels[str(name)] = tuple(map(str, kind.categories))
         elif kind.kind in "OUS":
-            found = {str(x) for frame in frames for x in frame.iloc[:, place].dropna().unique()}
-            levels[str(name)] = tuple(sorted(found))
+            values = {str(x) for frame in frames for x in frame.iloc[:, place].dropna().unique()}
+            levels[str(name)] = tuple(sorted(values))
     levels.pop(cluster or "", None)
     return Names(tuple(map(str, first.columns)), cluster, levels)
 
@@ -143,15 +143,15 @@ class Frame:
         levels: Mapping[str, Sequence[str]] = self.names.levels
         if name != self.names.cluster and name not in levels:
             return column.to_numpy(float)
-        codes, found = pd.factorize(column.array)
+        codes, labels = pd.factorize(column.array)
         if name not in levels:
             return np.where(codes < 0, np.nan, codes)
-        if unknown := set(map(str, found)) - set(levels[name]):
+        if unknown := set(map(str, labels)) - set(levels[name]):
             raise RunError(
                 f'{self.source}: the level "{min(unknown)}" of {name} is in none of its first '
                 "samples. Make the column a pandas Categorical with all its levels."
             )
-        places = [*(levels[name].index(str(each)) for each in found), np.nan]
+        places = [*(levels[name].index(str(each)) for each in labels), np.nan]
         return np.asarray(np.take(places, codes))
 
 
@@ -185,8 +185,8 @@ class Frames(Irregular):
 
     @property
     def numbers(self) -> tuple[Floats, ...]:
-        found = (each.frame.select_dtypes(["number", "bool"]) for each in self.items)
-        return tuple(each.to_numpy(float, na_value=np.nan)[None] for each in found)
+        numeric = (each.frame.select_dtypes(["number", "bool"]) for each in self.items)
+        return tuple(each.to_numpy(float, na_value=np.nan)[None] for each in numeric)
 
     def as_drawn(self, row: int | slice) -> Any:
         if isinstance(row, slice):

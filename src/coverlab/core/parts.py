@@ -62,7 +62,7 @@ class Part:
 
     @cached_property
     def identity(self) -> str:
-        """The name and options as text, however they were typed. Random streams hang on it."""
+        """The name and options as text, however they were typed. It seeds random streams."""
         return json.dumps([self.name, _plain(self.part_options)], sort_keys=True)
 
 
@@ -121,8 +121,10 @@ def define(
 
 def definition_of(target: object) -> Definition | None:
     """Return the definition that a decorator gave this very object, if one did."""
-    found = vars(target).get("coverlab_definition") if hasattr(target, "__dict__") else None
-    return found if isinstance(found, Definition) and found.target is target else None
+    definition = vars(target).get("coverlab_definition") if hasattr(target, "__dict__") else None
+    return (
+        definition if isinstance(definition, Definition) and definition.target is target else None
+    )
 
 
 def definitions_in(module: ModuleType) -> Iterator[Definition]:
@@ -135,10 +137,13 @@ def decorator_of(category: str) -> str:
 
 def check_not_covered(target: object, beside: Iterable[object] = ()) -> None:
     """Refuse a part under another decorator, whose wrapper would be passed over in silence."""
-    found = getattr(target, "__dict__", {}).get("coverlab_definition")
-    if isinstance(found, Definition) and all(found.target is not x for x in (target, *beside)):
+    definition = getattr(target, "__dict__", {}).get("coverlab_definition")
+    if isinstance(definition, Definition) and all(
+        definition.target is not x for x in (target, *beside)
+    ):
         raise ValueError(
-            f"put {decorator_of(found.category)} above the other decorators of {found.name}."
+            f"put {decorator_of(definition.category)} above the other decorators of "
+            f"{definition.name}."
         )
 
 

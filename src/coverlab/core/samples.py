@@ -59,7 +59,9 @@ class Samples:
         arrays = tuple(np.require(group, np.float64, ["C", "W", "E"]) for group in groups)
         names = names if arrays[0].ndim == 3 else UNNAMED  # a single variable has no columns
         if names.columns and any(each.shape[2:] != (len(names.columns),) for each in arrays):
-            raise ValueError(f"{len(names.columns)} names are given, and not so many columns.")
+            raise ValueError(
+                f"{len(names.columns)} names are given, and the number of columns differs."
+            )
         return cls(arrays, names=names)
 
     @classmethod

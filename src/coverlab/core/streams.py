@@ -61,5 +61,5 @@ class Streams:
 
     def uniforms(self, span: range, size: int) -> Floats:
         """Return (streams, span, size) uniform numbers strictly between 0 and 1."""
-        found = generator.uniforms(self.keys, span.start * size, len(span) * size)
-        return found.reshape(len(self), len(span), size)
+        values = generator.uniforms(self.keys, span.start * size, len(span) * size)
+        return values.reshape(len(self), len(span), size)

@@ -65,11 +65,11 @@ class Estimand(Part, ABC):
         return -math.inf, math.inf
 
     def seconds(self, numbers: int) -> float:
-        """Return the rough cost of one resample that holds so many numbers."""
+        """Return the rough cost of one resample that holds this many numbers."""
         return self.seconds_per_number * numbers
 
     def most_observations(self, variables: int) -> int:
-        """Return how many observations of so many variables a study may hold in memory at once."""
+        """Return how many observations of this many variables fit in memory at once."""
         return caps.SAMPLE_NUMBERS // variables
 
     def described(self, example: Samples) -> str:

@@ -80,12 +80,12 @@ class Coefficient(LeastSquares):
         if (any(counts) or has_effects) and self.degree > 1:
             raise NotApplicableError("`degree` goes with one predictor of numbers")
         is_all = not self.columns and positions == tuple(range(1, len(names) + 1))
-        found = replace(self, columns=None if is_all else positions, response=None)
-        found = replace(found, term=found._number_of(example))
-        if has_effects and not found.term:
+        bound = replace(self, columns=None if is_all else positions, response=None)
+        bound = replace(bound, term=bound._number_of(example))
+        if has_effects and not bound.term:
             raise NotApplicableError("the clusters' fixed effects take the place of the intercept")
         sort = WithinClusters if has_effects else _WithFactors if any(counts) else None
-        return sort(**{**found.part_options, "levels": counts}) if sort else found
+        return sort(**{**bound.part_options, "levels": counts}) if sort else bound
 
     def _used(self, example: Samples) -> tuple[int, ...]:
         """Return the predictors' positions, and then the response's."""
@@ -94,11 +94,11 @@ class Coefficient(LeastSquares):
         return *(each for each in positions if each != last), last
 
     def terms(self, example: Samples) -> list[str]:
-        names, found = column_names(example), ["intercept"]
+        names, terms = column_names(example), ["intercept"]
         for name in (names[i - 1] for i in self._used(example)[:-1]):
             powers = [name, *(f"{name}^{k}" for k in range(2, self.degree + 1))]
-            found += [f"{name}[{x}]" for x in example.names.levels.get(name, ())[1:]] or powers
-        return found
+            terms += [f"{name}[{x}]" for x in example.names.levels.get(name, ())[1:]] or powers
+        return terms
 
     def _number_of(self, example: Samples) -> int:
         if str(self.term).isdecimal():

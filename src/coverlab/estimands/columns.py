@@ -63,7 +63,7 @@ class RowEstimand(Estimand):
         return min(super().most_observations(variables), caps.PRODUCTS // terms)
 
     def table_width(self, width: int) -> int:
-        """Return how many columns have their products tabulated, if so many variables are used."""
+        """Return how many columns have their products tabulated, given the number of variables."""
         return width
 
     def rows(self, samples: Samples) -> Floats:

@@ -148,7 +148,7 @@ class FittedCurve(RegressionEstimand):
         return max(int(whole_part((self.span or _SPAN) * n)), 1)
 
     def oversmoothed(self, factor: float) -> Self:
-        """Return it with a bandwidth or span so many times as large. A polynomial has neither."""
+        """Return it with its bandwidth or span times a factor. A polynomial has neither."""
         if self.fit == "loess":
             return replace(self, span=min((self.span or _SPAN) * factor, 1))
         return replace(self, bandwidth=self.bandwidth and self.bandwidth * factor)

@@ -124,8 +124,10 @@ def _call(function: UserFunction, arguments: Arguments, shape: ResultShape) -> F
     count = len(arguments[0])
     if not function.batched:
         with function.checked():
-            found = (function.unchecked(*(x.for_user(i) for x in arguments)) for i in range(count))
-            return np.array([_of_shape(function.name, each, shape) for each in found])
+            answers = (
+                function.unchecked(*(x.for_user(i) for x in arguments)) for i in range(count)
+            )
+            return np.array([_of_shape(function.name, each, shape) for each in answers])
     result = np.array(function(*(each.for_user() for each in arguments)), dtype=float)
     if result.shape[:1] != (count,):
         raise ValueError(

@@ -92,8 +92,8 @@ class OrderEstimand(UnivariateEstimand):
         (indices,) = resamples.indices
         place, weight = self.position(indices.shape[2])
         places = [place, place + 1] if weight else [place]
-        found = resampled_order_statistics(resamples.source.values, indices, places)
-        return Replicates(_between(found[0], found[-1], weight))
+        ends = resampled_order_statistics(resamples.source.values, indices, places)
+        return Replicates(_between(ends[0], ends[-1], weight))
 
 
 @functools.lru_cache(maxsize=256)

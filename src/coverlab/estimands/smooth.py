@@ -60,13 +60,13 @@ class SmoothEstimator(Estimator):
     def jackknife(self, samples: Samples) -> Floats:
         form = self.form(samples)
         others = enumerate(map(means_of_others, form.tables))
-        found = [form.value(form.with_group(group, means)) for group, means in others]
+        by_group = [form.value(form.with_group(group, means)) for group, means in others]
         has_value = ~np.isnan(form.value(form.means))
-        for group, values in enumerate(found):
+        for group, values in enumerate(by_group):
             for row, left_out in np.argwhere(np.isnan(values) & has_value):
                 one = leaving_out(samples[row : row + 1], group, range(left_out, left_out + 1))
                 values[row, left_out] = self.written(one).values.item()
-        return np.concatenate(found, axis=1)
+        return np.concatenate(by_group, axis=1)
 
     def written(self, resamples: Resamples, with_errors: bool = False) -> Replicates:
         """Evaluate each resample about its own centre."""

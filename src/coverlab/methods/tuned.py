@@ -137,7 +137,7 @@ def _say(kurtosis_over_n: Floats) -> Floats:
 
 
 def mirror(features: int) -> Floats:
-    """Return what negating the data does to so many features, as a column."""
+    """Return what negating the data does to this many features, as a column."""
     return np.where(np.arange(features) < features - features // 2, 1.0, -1.0)[:, None]
 
 

@@ -163,8 +163,8 @@ def with_doubts(problem: Problem, reading: Reading, problems: int) -> Problem:
     if question := check.labels(columns):
         return replace(problem, question=question)
     if request.count is None and (lag := check.order(columns)):
-        units = [x.name for x in columns if x.is_in_runs and x.may_be_clusters]
-        hint = "".join(f", or for a panel --cluster {shlex.quote(x)}" for x in units[:1])
+        names = [x.name for x in columns if x.is_in_runs and x.may_be_clusters]
+        hint = "".join(f", or for a panel --cluster {shlex.quote(x)}" for x in names[:1])
         if problem.data.names.levels and not hint:
             hint = ", or for a panel name its units both as --cluster and as a --column"
         question = (

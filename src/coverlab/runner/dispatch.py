@@ -142,13 +142,14 @@ class Dispatcher:
                 ((_, done),) = self.pool.results([task])
                 return self._collect(task, done)
             except WorkerLostError as lost:
-                found = lost.activities
-        if found and len(found[0].span) > 1:
+                activities = lost.activities
+        if activities and len(activities[0].span) > 1:
             try:
-                list(self.pool.results([OneByOne(task.works, found[0].span)]))
+                list(self.pool.results([OneByOne(task.works, activities[0].span)]))
             except WorkerLostError as lost:
-                found = lost.activities or found
+                activities = lost.activities or activities
+        culprit = activities[0] if activities else task.activity()
         raise RunError(
-            f"a worker died each time it computed {found[0] if found else task.activity()}. That "
-            "is a crash in a plugin's code, or else a lack of memory. What was stored is safe."
+            f"a worker died each time it computed {culprit}. That is a crash in a plugin's code, "
+            "or else a lack of memory. What was stored is safe."
         )

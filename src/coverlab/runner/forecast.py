@@ -32,7 +32,7 @@ def timed_pace(
 
 
 def seconds_on_one_core(plan: Plan) -> float:
-    """Time cells from the cheapest to the dearest; each other cell goes by the nearest one."""
+    """Time a few cells, from cheap to expensive. Each other cell goes by the nearest of them."""
     count = planned_replications(plan.study)
     tasks = [tasks_for(x.cell, [(k, [span]) for k, span in x.wanted(count)]) for x in plan.cells]
     counted = sorted((sum(x.counted_seconds for x in some), i) for i, some in enumerate(tasks))

@@ -342,10 +342,10 @@ def _unpack_and_call(content: bytes, core: Versions, modules: dict[str, Versions
         sys.stdout.flush()  # what a plugin printed; workers are stopped with no warning
 
 
-def _refuse_if_different(wanted: Versions, found: Versions) -> None:
+def _refuse_if_different(wanted: Versions, installed: Versions) -> None:
     for name, version in wanted.items():
-        if found.get(name) != version:
+        if installed.get(name) != version:
             raise RunError(
-                f"a worker is refused: its {name} is {found.get(name, 'another')}, and this "
+                f"a worker is refused: its {name} is {installed.get(name, 'another')}, and this "
                 f"process's is {version}. Install the same everywhere, and start both again."
             )

@@ -55,7 +55,7 @@ class _SpotCheck:
     cell: Cell
     procedures: tuple[Procedure, ...]
     stored: list[tuple[range, dict[str, Columns]]]
-    always: int  # so many spans; the rest if there is time
+    always: int  # this many spans; the rest if there is time
     seconds: float
 
     @property
@@ -64,17 +64,17 @@ class _SpotCheck:
 
     def __call__(self) -> dict[str, int]:
         """Return the procedures that differ, by key, each with a replication where it does."""
-        found: dict[str, int] = {}
+        differing: dict[str, int] = {}
         deadline = math.inf
         with USER_CODE, warnings.catch_warnings(action="ignore"):
             for done, (span, stored) in enumerate(self.stored):
                 if done >= self.always and time.perf_counter() > deadline:
                     break
-                found = self._differences(span, stored, found) | found
+                differing = self._differences(span, stored, differing) | differing
                 deadline = min(deadline, time.perf_counter() + self.seconds)  # kernels are loaded
-            if found:  # results are not given up for a plugin that now cannot work at all
+            if differing:  # results are not given up for a plugin that now cannot work at all
                 check_first_block(self.cell, self.procedures)
-        return found
+        return differing
 
     def _differences(
         self, span: range, stored: dict[str, Columns], known: Mapping[str, int]
@@ -164,17 +164,17 @@ def _forget(store: Store, manifest: Manifest) -> None:
 
 
 def _messages(changed: list[tuple[Cell, pieces.Piece]], stale: list[Stale]) -> list[str]:
-    found: dict[str, dict[str, str]] = defaultdict(dict)  # what: cell: why
+    by_subject: dict[str, dict[str, str]] = defaultdict(dict)  # what: cell: why
     for cell, _ in changed:
         drawer = "the population now" if cell.population.user_functions else "this version"
-        found["stored results"][cell.label] = f"{drawer} draws other samples"
+        by_subject["stored results"][cell.label] = f"{drawer} draws other samples"
     wholly = {each.cell.key for each in stale if each.procedure is ESTIMATES}
     for cell, procedure, reason in stale:
         if procedure is ESTIMATES or cell.key not in wholly:
             what = "every row" if procedure is ESTIMATES else procedure.name
-            found[what].setdefault(cell.label, reason)
+            by_subject[what].setdefault(cell.label, reason)
     messages = []
-    for what, reasons in found.items():
+    for what, reasons in by_subject.items():
         (label, reason), *others = reasons.items()
         more = f" (and {len(others):,} more)" if others else ""
         messages.append(f"recomputing {what} for {label}{more}: {reason}")
@@ -220,9 +220,9 @@ def _stale_rows(
     shares = math.ceil(pool.workers / max(len(groups), 1)) or 1
     seconds = _QUICK_SECONDS / math.ceil(len(groups) / max(pool.workers, 1) or 1)
     checks = (x for group in groups for x in _spot_checks(store, *group, shares, seconds))
-    for check, found in pool.results(checks, meanwhile):
-        changed = [each for each in check.procedures if each.key in found]
-        stale += [Stale(check.cell, x, _DIFFERS.format(found[x.key] + 1)) for x in changed]
+    for check, differing in pool.results(checks, meanwhile):
+        changed = [each for each in check.procedures if each.key in differing]
+        stale += [Stale(check.cell, x, _DIFFERS.format(differing[x.key] + 1)) for x in changed]
     return stale
 
 

@@ -12,7 +12,7 @@ from coverlab.store.stored import StoredCell
 
 _ERRORS = 3  # of the true value, to either side of it
 _ALLOWED = 0.5  # of a rate's Monte Carlo error
-_BY_CHANCE = 2  # so many limits may lie that near any value
+_BY_CHANCE = 2  # this many limits may lie that near any value
 _HALVINGS = 3  # of the true value's error, each at four times the cost
 
 
@@ -48,7 +48,7 @@ def _moves(store: Store, planned: CellPlan, count: int) -> Iterator[tuple[float,
     )
     for plan, row in zip(planned.rows, cell.rows(record.rows), strict=True):
         for loss in (each for each in plan.kind.losses if each.statistic == "rate"):
-            found = [loss.of(replace(row, cell=each)) for each in (cell, *shifted)]
-            rate, *others = [float(each.mean()) for each in found if each is not None] or [0.0]
+            events = [loss.of(replace(row, cell=each)) for each in (cell, *shifted)]
+            rate, *others = [float(each.mean()) for each in events if each is not None] or [0.0]
             move, own = max((abs(x - rate) for x in others), default=0), row.record.replications
             yield move / max(_ALLOWED * mcse(rate, own), (_BY_CHANCE + 0.5) / own), move, plan.label

@@ -123,7 +123,7 @@ def inputs_of(cell: Cell, procedure: Procedure) -> Inputs:
 
 
 def in_batches(span: range, numbers_each: int) -> Iterator[range]:
-    """Cut replications that each hold so many numbers into batches that fit the cache."""
+    """Cut replications that each hold this many numbers into batches that fit the cache."""
     step = max(_BATCH_NUMBERS // numbers_each, 1)
     return (span[start : start + step] for start in range(0, len(span), step))
 
@@ -278,8 +278,8 @@ def check_first_block(cell: Cell, procedures: tuple[Procedure, ...]) -> None:
     rows = range(max(cell.block, 32))
     with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
         for procedure in (ESTIMATES, *(each for each in procedures if each.user_functions)):
-            found = (traceback_of(cell, procedure, row) for row in rows)
-            if (first := next(found)) and all(found):
+            tracebacks = (traceback_of(cell, procedure, row) for row in rows)
+            if (first := next(tracebacks)) and all(tracebacks):
                 name = procedure.name if procedure.part else f"estimand {cell.estimand.name}"
                 raise RunError(
                     f"{name} raised on each of the first {len(rows)} samples of {cell.label}. If "

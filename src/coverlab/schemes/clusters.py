@@ -59,7 +59,7 @@ class Cluster(Iid):
 
 @dataclass(frozen=True)
 class ClusterWeights:
-    """The weights of a wild bootstrap over so many clusters."""
+    """The weights of a wild bootstrap over a number of clusters."""
 
     name: WeightName | None
     clusters: int
@@ -69,7 +69,7 @@ class ClusterWeights:
         return _VALUES[self.name or ("webb" if self.clusters < _FEW_CLUSTERS else "rademacher")]
 
     def patterns(self, resamples: int) -> int | None:
-        """Return how many patterns of weights there are, if so many resamples can hold them all."""
+        """Return how many patterns of weights there are, if the resamples can hold them all."""
         fits = (
             self.clusters < resamples.bit_length()
             and len(self.values) ** self.clusters <= resamples

@@ -22,7 +22,7 @@ from coverlab.populations.scipy_fit import scipy_fit
 from coverlab.schemes.base import FLOAT_ROOM, FittedScheme, Scheme
 from coverlab.schemes.even import check_room, even_uniforms, large_sample_values
 
-# A sample that stands in for a model has at least this size, and so many times the sample's.
+# A sample that stands in for a model has at least this size, and this many times the sample's.
 _LARGE, _TIMES = 2**14, 64
 
 

@@ -21,8 +21,8 @@ def _built_in() -> tuple[Definition, ...]:
     """Look through the packages of parts, so that a new one needs only its own file."""
     packages = [importlib.import_module(f"coverlab.{name}") for name in _PACKAGES]
     names = [f"{p.__name__}.{m.name}" for p in packages for m in pkgutil.iter_modules(p.__path__)]
-    found = [each for name in names for each in definitions_in(importlib.import_module(name))]
-    return (*found, *(each for kind in kinds() for each in kind.parts))
+    definitions = [each for name in names for each in definitions_in(importlib.import_module(name))]
+    return (*definitions, *(each for kind in kinds() for each in kind.parts))
 
 
 class Catalogue:

@@ -72,16 +72,16 @@ class Cell:
         return digest(NUMBERS_VERSION, self.seed, self.n, parts, columns, first).hex()[:20]
 
     def first_samples(self, count: int) -> str:
-        """Return a digest of so many samples, by which a worker shows that it draws the same."""
+        """Return a digest of the first samples, by which a worker shows that it draws the same."""
         return _rough_digest(self.batch(range(count)).samples.numbers)
 
 
 def _rough_digest(arrays: Iterable[Floats]) -> str:
     """Leave out the last bits, which vary between processors."""
-    found = hashlib.sha256()
+    hasher = hashlib.sha256()
     for fractions, exponents in map(np.frexp, arrays):
-        found.update(fractions.astype("<f4").tobytes() + exponents.astype("<i4").tobytes())
-    return found.hexdigest()
+        hasher.update(fractions.astype("<f4").tobytes() + exponents.astype("<i4").tobytes())
+    return hasher.hexdigest()
 
 
 def auxiliary_span(replications: int) -> range:

@@ -52,10 +52,10 @@ class Draft:
         """Raise all the mistakes found so far as one error, in the order of their lines."""
         if not self.mistakes:
             return
-        found = [text for _, text in sorted(self.mistakes, key=lambda mistake: mistake[0])]
-        more = len(found) - _MOST_MISTAKES
+        ordered = [text for _, text in sorted(self.mistakes, key=lambda mistake: mistake[0])]
+        more = len(ordered) - _MOST_MISTAKES
         rest = [f"... and {more:,} more."] if more > 0 else []
-        raise InputError("\n".join(found[:_MOST_MISTAKES] + rest))
+        raise InputError("\n".join(ordered[:_MOST_MISTAKES] + rest))
 
 
 def read_draft(path: Path) -> Draft:

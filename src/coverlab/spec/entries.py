@@ -115,16 +115,16 @@ class EntryReader:
 
         `extras` are what these entries may say besides the options of their category.
         """
-        found: dict[str, Entry[Any]] = {}
+        by_label: dict[str, Entry[Any]] = {}
         for item, place in items_of(value, where):
             for entry in self.entry(category, item, place, *extras):
-                if found.setdefault(entry.label, entry) is not entry:
+                if by_label.setdefault(entry.label, entry) is not entry:
                     message = f'"{entry.label}" is listed twice. Remove one, or give it a `label`.'
                     self.draft.complain(place, message)
-            if len(found) > caps.SWEEP:
+            if len(by_label) > caps.SWEEP:
                 self.draft.complain(where, f"at most {caps.SWEEP:,} {category}s may be listed.")
                 return []
-        return list(found.values())
+        return list(by_label.values())
 
     def entry(self, category: str, item: Any, where: Where, *extras: Option) -> list[Entry[Any]]:
         given = self.keyed(item, where) if isinstance(item, Mapping) else {"name": (item, where)}
@@ -167,13 +167,13 @@ class EntryReader:
     ) -> dict[str, tuple[Any, Where]]:
         """Match keys to the names that `owner` has, whatever their letter case."""
         spellings = {canonical(name): name for name in names}
-        found: dict[str, tuple[Any, Where]] = {}
+        by_name: dict[str, tuple[Any, Where]] = {}
         for key, (value, where) in given.items():
             name = key if key in names else spellings.get(canonical(key))
-            if name in found:
+            if name in by_name:
                 self.draft.complain(where, f'duplicate key "{name}". Keep one of them.')
             elif name:
-                found[name] = value, where
+                by_name[name] = value, where
             else:
                 known = f"{owner} has: {', '.join(names)}." if names else f"{owner} has no options."
                 hint = " Put a space after the colon." if ":" in key else ""
@@ -181,7 +181,7 @@ class EntryReader:
                 if not hint and "scheme" in names and "scheme" in given:
                     hint = f" A scheme's options go inside it: scheme: {{name: ..., {key}: ...}}."
                 self.draft.complain(where, f'unknown key "{key}".{hint} {known}')
-        return found
+        return by_name
 
     def read(self, option: Option, value: Any, where: Where) -> list[Any]:
         """Return an option's one value in a list, or an empty list if it is faulty."""
@@ -234,14 +234,14 @@ class EntryReader:
         where: Where,
     ) -> dict[str, list[_Choice]]:
         """Return each given option's values. After a mistake one of the lists is empty."""
-        found = self.matched(given, list(options), definition.name)
-        choices = {name: self._values(options[name], *found[name]) for name in found}
+        by_name = self.matched(given, list(options), definition.name)
+        choices = {name: self._values(options[name], *by_name[name]) for name in by_name}
         for name, option in options.items():
-            if option.default is REQUIRED and name not in found:
+            if option.default is REQUIRED and name not in by_name:
                 example = f"{{name: {definition.name}, {name}: ...}}"
                 self.draft.complain(where, f"{definition.name} needs `{name}`: write {example}.")
                 choices[name] = []
-        return choices if len(found) == len(given) else {"": []}
+        return choices if len(by_name) == len(given) else {"": []}
 
     def _values(self, option: Option, value: Any, where: Where) -> list[_Choice]:
         if is_list(value) and not len(value):
@@ -266,16 +266,16 @@ class EntryReader:
 
     def values(self, option: Option, value: Any, where: Where) -> list[Any]:
         """Read one value or a list of them, in which none may repeat."""
-        found: dict[Any, None] = {}
+        distinct: dict[Any, None] = {}
         if is_empty(value):
             self.draft.complain(where, "the list is empty. Give at least one value.")
             return []
         for item, place in self._expanded(value, where):
             for each in self.read(option, item, place):
-                if each in found:
+                if each in distinct:
                     self.draft.complain(place, f"{each} is listed twice. Remove one.")
-                found[each] = None
-        return list(found)
+                distinct[each] = None
+        return list(distinct)
 
     def _expanded(self, value: Any, where: Where) -> list[tuple[Any, Where]]:
         """Return the items of a list, with each range written out."""

@@ -95,14 +95,14 @@ def _option(option: Option) -> Schema:
     if option.part_category:
         numbers = [{"type": "number"}, _reference("range")] if option.takes_numbers else []
         return _one_or_more({"anyOf": [_reference(option.part_category), *numbers]})
-    found = {"anyOf": [_value(option), _reference("range")]}
-    return found if option.is_list else _one_or_more(found)
+    schema = {"anyOf": [_value(option), _reference("range")]}
+    return schema if option.is_list else _one_or_more(schema)
 
 
 def _value(option: Option) -> Schema:
-    found: Schema = _lenient(TypeAdapter(option.annotation).json_schema())
+    schema: Schema = _lenient(TypeAdapter(option.annotation).json_schema())
     plain = isinstance(option.default, str | int | float)
-    return found | ({"default": option.default} if plain else {})
+    return schema | ({"default": option.default} if plain else {})
 
 
 def _lenient(node: Any) -> Any:

@@ -72,7 +72,7 @@ class CellPlan:
         )
 
     def wanted(self, count: int) -> Wanted:
-        """Return all that so many replications need."""
+        """Return all that this many replications need."""
         wanted = [(ESTIMATES, range(count))]
         if any(self.references[row.kind.name].get("auxiliary") for row in self.rows):
             wanted.append((ESTIMATES, auxiliary_span(count)))

@@ -47,7 +47,7 @@ class Procedure:
         return self.part.user_functions if self.part else ()
 
     def seconds(self, estimand: Estimand, numbers: int) -> float:
-        """Return the rough cost of one replication whose sample holds so many numbers.
+        """Return the rough cost of one replication whose sample holds this many numbers.
 
         It is a count of operations, so what follows from it is the same on any machine.
         """

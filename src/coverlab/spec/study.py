@@ -60,15 +60,15 @@ def read_grids(reader: EntryReader, given: Given, needs_estimand: bool) -> list[
     shared = {key: _read(reader, key, *given[key]) for key in EXAMPLES if key in given}
     grids, total = [], 0
     for own, where in _own_keys(reader, given):
-        found = shared | {key: _read(reader, key, *own[key]) for key in own}
+        values = shared | {key: _read(reader, key, *own[key]) for key in own}
         for key, example in EXAMPLES.items():
             value, place = (dict(given) | own).get(key, (None, where))
             if is_empty(value) and key == "estimand" and not needs_estimand:
-                found[key] = [NO_ESTIMAND]
+                values[key] = [NO_ESTIMAND]
             elif is_empty(value):
                 message = f"`{key}` is missing or empty. Write, say, `{key}: {example}`."
                 reader.draft.complain(place, message)
-        grids.append(Grid(*(found.get(key, []) for key in EXAMPLES)))
+        grids.append(Grid(*(values.get(key, []) for key in EXAMPLES)))
         if (total := total + len(grids[-1])) > caps.CELLS:
             message = f"the grid has {total:,} cells, and the limit is {caps.CELLS:,}."
             reader.draft.complain((), f"{message} Split the study.")
@@ -80,15 +80,17 @@ def read_grids(reader: EntryReader, given: Given, needs_estimand: bool) -> list[
 def _own_keys(reader: EntryReader, given: Given) -> list[tuple[dict[str, Any], Where]]:
     if "cells" not in given:
         return [({}, ())]
-    found = []
+    by_grid = []
     for item, where in items_of(*given["cells"]) or [given["cells"]]:
         if isinstance(item, Mapping):
-            found.append((reader.matched(reader.keyed(item, where), [*EXAMPLES], "A grid"), where))
+            by_grid.append(
+                (reader.matched(reader.keyed(item, where), [*EXAMPLES], "A grid"), where)
+            )
         else:
             reader.draft.complain(
                 where, "must be a grid, such as {population: normal, n: [9, 16]}."
             )
-    return found
+    return by_grid
 
 
 def _read(reader: EntryReader, key: str, value: Any, where: Where) -> list[Any]:
@@ -228,14 +230,14 @@ def _measures(draft: Draft, value: Any, where: Where) -> list[str]:
 
 
 def _layouts(draft: Draft, key: str, value: Any, where: Where) -> list[tuple[Layout, Where]]:
-    found = []
+    layouts = []
     for item, place in items_of(value or [], where):
         try:
             given = item if isinstance(item, Mapping) else {"measure": item}
-            found.append((Layout.of(_LAYOUTS[key], given), place))
+            layouts.append((Layout.of(_LAYOUTS[key], given), place))
         except InputError as error:
             draft.complain(place, str(error))
-    return found
+    return layouts
 
 
 def _title(draft: Draft, value: Any, where: Where) -> str | None:

@@ -119,16 +119,16 @@ class Target:
 
     def truths(self, vector: VectorEstimand, n: int) -> Floats:
         """Return those of a vector's components: exact, else given. They are never estimated."""
-        found = vector.truths(self.setting)
-        found = self._given(n, partial(np.array, dtype=float)) if found is None else found
-        if found is None or (found.shape != vector.at.shape and self._stated is not None):
+        values = vector.truths(self.setting)
+        values = self._given(n, partial(np.array, dtype=float)) if values is None else values
+        if values is None or (values.shape != vector.at.shape and self._stated is not None):
             raise ValueError(
                 f"{self} needs a true value for each of its {vector.at.size} components. Give them "
                 f'on the population, as `truth: {{"{vector.name}": [...]}}`.'
             )
-        if not np.isfinite(found).all():
+        if not np.isfinite(values).all():
             raise ValueError(f"{self} does not exist, or is not finite. Change one of the two.")
-        return found
+        return values
 
     def _known(self, n: int) -> Truth | None:
         size = n if self._is_of_n else 0
@@ -165,12 +165,12 @@ class Target:
         return "n" in names and "n" not in options
 
     def _given(self, n: int, convert: Callable[[Any], Any] = _one_number) -> Any:
-        population, estimand, found = self.population.part, self.estimand.part, self._stated
+        population, estimand, stated = self.population.part, self.estimand.part, self._stated
         try:
-            if callable(found):
+            if callable(stated):
                 own = {**population.part_options, **({"n": n} if self._is_of_n else {})}
-                found = _call_with(found, estimand.part_options, own)
-            return None if found is None else convert(found)
+                stated = _call_with(stated, estimand.part_options, own)
+            return None if stated is None else convert(stated)
         except Exception as error:
             raise ValueError(
                 f"the truth given for {self} failed:\n{user_traceback(error)}"
@@ -179,9 +179,9 @@ class Target:
     def _stated_by_estimand(self) -> float | Callable[..., float] | None:
         """A plain number holds only where neither part is given options."""
         truths, population = self.estimand.part.given_truths, self.population
-        found = truths.get(population.definition.name)
+        stated = truths.get(population.definition.name)
         is_plain = not (population.has_options or self.estimand.has_options)
-        return found if is_plain or callable(found) else None
+        return stated if is_plain or callable(stated) else None
 
     def _look_up(self, truths: Truths) -> float | Callable[..., float] | None:
         """Find the estimand by label; or by name, unless one number would serve several."""

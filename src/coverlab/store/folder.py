@@ -132,14 +132,14 @@ class Store:
     ) -> list[tuple[range, dict[str, Columns]]]:
         """Return the procedures on each of some short spans, as they were computed."""
         files: dict[str, pa.Table] = {}
-        found = {}
+        by_span = {}
         for span in sorted(spans, key=lambda each: each.start):
             tables = self.read(cell, {each.key: span for each in procedures}, files)
-            found[span] = {
+            by_span[span] = {
                 key: {name: table[name].to_numpy().copy() for name in table.column_names}
                 for key, table in tables.items()
             }
-        return [(span, found[span]) for span in spans]
+        return [(span, by_span[span]) for span in spans]
 
     def forget(self, cell: str, procedures: Collection[str]) -> None:
         """Take some procedures out of a cell's pieces."""

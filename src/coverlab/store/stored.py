@@ -155,7 +155,9 @@ class StoredStudy:
         manifest = store.manifest()
         if manifest is None:
             inside = sorted(path.parent.parent for path in folder.glob("*/store/manifest.json"))
-            fix = f"Did you mean {inside[0]}?" if inside else "`coverlab run` writes or mends them."
+            fix = (
+                f"Did you mean {inside[0]}?" if inside else "`coverlab run` writes or repairs them."
+            )
             raise InputError(f"{folder} holds no stored results that can be read. {fix}")
         if not manifest.complete:
             raise InputError(

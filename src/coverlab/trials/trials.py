@@ -76,14 +76,14 @@ class Resampling:
         shape = len(self.samples), len(self.span)
         values, errors, all_errors = np.empty(shape), np.empty(shape), True
         for where, tile in self._tiles():
-            found = self.scheme.evaluate(estimator, tile.resamples, with_errors)
-            if found.values.shape == values.shape:  # the only tile
-                return found
-            values[where] = found.values
-            if found.errors is None:
+            piece = self.scheme.evaluate(estimator, tile.resamples, with_errors)
+            if piece.values.shape == values.shape:  # the only tile
+                return piece
+            values[where] = piece.values
+            if piece.errors is None:
                 all_errors = False
             else:
-                errors[where] = found.errors
+                errors[where] = piece.errors
         return Replicates(values, errors if all_errors else None)
 
     def within(self, tile: Tile, streams: Streams, inner: int) -> "Resampling":
@@ -151,11 +151,11 @@ class Trials:
         return Resampling(self.fitted, self.scheme, self.streams(purpose), span)
 
     def _evaluated(self, with_errors: bool = False) -> Replicates:
-        found: Replicates | None = self._kept.get("replicates")
-        if found is None or (with_errors and found.errors is None):
-            found = self.resampling().replicates(self.estimator, with_errors)
-            self._kept["replicates"] = found
-        return found
+        known: Replicates | None = self._kept.get("replicates")
+        if known is None or (with_errors and known.errors is None):
+            known = self.resampling().replicates(self.estimator, with_errors)
+            self._kept["replicates"] = known
+        return known
 
     @property
     def raw_replicates(self) -> Floats:

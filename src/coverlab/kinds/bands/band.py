@@ -69,17 +69,17 @@ class Curves:
         trials = self.trials
         if trials.scheme.noise:
             return self._of_noise(trials.scheme.noise)
-        found = trials.resampling().vectors(self._replicates, self.estimate.shape[1])
+        moves = trials.resampling().vectors(self._replicates, self.estimate.shape[1])
         settings = map(trials.setting.with_estimand, self.vector.components)
         centres = [trials.scheme.centre(trials.fitted, each) for each in settings]
         own = [each for each in centres if each is not None]
-        found -= (np.transpose(own) if own else self.estimate)[:, :, None]
-        found *= np.where(np.isnan(found).any(axis=1, keepdims=True), np.nan, trials.scale)
-        return found
+        moves -= (np.transpose(own) if own else self.estimate)[:, :, None]
+        moves *= np.where(np.isnan(moves).any(axis=1, keepdims=True), np.nan, trials.scale)
+        return moves
 
     def _replicates(self, resamples: Resamples) -> Floats:
-        if (found := self.vector.jointly(resamples)) is not None:
-            return found
+        if (joint := self.vector.jointly(resamples)) is not None:
+            return joint
         evaluate = self.trials.scheme.evaluate
         return self.vector.stacked(lambda each: evaluate(each.estimator, resamples, False).values)
 
