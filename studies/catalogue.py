@@ -20,7 +20,10 @@ A study leaves a method out of the cells where it does not apply, and says why.
 - **Accuracy** is how fast one tail's miss rate nears its nominal value, in regular problems:
   first order as 1/√n, second order as 1/n.
 - A method respects **transformations** if its interval for an increasing function of the estimand
-  is that function of its interval, and the **range** if no limit can be an impossible value.
+  is that function of its interval. For `bca` that is nearly so, since a function that is not linear
+  changes the jackknife's acceleration a little.
+- It respects the **range** if no limit can be an impossible value. A scheme that recentres the
+  replicates (`moving_block`, `m_out_of_n`, `subsampling`) can move any limit out of range.
 - **Cost** is the most samples and resamples that one replication evaluates, with default options
   and {RESAMPLES:,} `resamples`. Methods with the same `scheme` and `resamples` share their
   replicates. [The double bootstrap](double-bootstrap.md) evaluates far fewer than its most, and

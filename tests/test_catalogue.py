@@ -524,11 +524,6 @@ def test_replicates_and_their_errors_are_those_of_the_written_resamples(scheme):
     check_each(check_resamples, cases, scheme)
 
 
-@pytest.mark.xfail(
-    strict=True,
-    raises=AssertionError,
-    reason="it is accepted, and then no resample has an odds ratio",
-)
 def test_smoothing_is_refused_for_an_odds_ratio():
     (case,) = cases_of("odds_ratio")
     assert not is_accepted(limits_of, case, {"name": "percentile", "scheme": "smoothed"})
@@ -718,13 +713,11 @@ def test_a_method_that_declares_so_stays_in_range(method):
         check_each(check_range, bounded(cases_for(entry)), entry)
 
 
-@pytest.mark.xfail(
-    strict=True, raises=AssertionError, reason="recentring can move a replicate out of range"
-)
-def test_percentile_stays_in_range_under_moving_blocks():
-    """A method's declaration names no scheme, but holds only for those that do not recentre."""
+def test_a_scheme_that_recentres_can_move_a_limit_out_of_range():
+    """The catalogue's page says that a method's declaration does not hold for such a scheme."""
     method = {"name": "percentile", "scheme": "moving_block"}
-    check_each(check_range, bounded(cases_for(method)), method)
+    with pytest.raises(AssertionError):
+        check_each(check_range, bounded(cases_for(method)), method)
 
 
 def monotone_maps(method):
@@ -745,23 +738,14 @@ def monotone_maps(method):
 def check_monotone_map(triple, method):
     first, second, function = triple
     before, after = (limits_of(case, method, resamples=999) for case in (first, second))
+    if method["name"] == "bca":  # a map changes the jackknife's acceleration a little
+        assert np.all(np.abs(after - function(before)) < 0.05 * np.ptp(after, axis=0))
+        return
     assert_same(after, function(before), rtol=1e-5 if method["name"] == "abc" else 1e-8)
 
 
-NEARLY = pytest.mark.xfail(
-    strict=True,
-    raises=AssertionError,
-    reason="a map that is not linear changes the jackknife's acceleration a little",
-)
-
-
 @pytest.mark.parametrize(
-    "method",
-    [
-        pytest.param(name, marks=[NEARLY] if name == "bca" else [])
-        for name in names_of("method")
-        if method_declares(name)["monotone maps"]
-    ],
+    "method", [name for name in names_of("method") if method_declares(name)["monotone maps"]]
 )
 def test_a_method_that_declares_so_respects_monotone_maps(method):
     for entry in entries_of(method):

@@ -35,6 +35,8 @@ class Smoothed(Scheme):
     def bind(self, setting: Setting) -> Scheme:
         if setting.target == "maximum":
             raise NotApplicableError("a smoothed distribution has no upper end")
+        if setting.target == "odds_ratio":
+            raise NotApplicableError("smoothed values are no longer zeros and ones")
         setting.require_numbers(self.name)
         check_room(setting, _POINTS * variables_of(setting))
         return self
