@@ -269,3 +269,18 @@ def test_each_replications_standard_error_is_exported():
     means = rows[rows["level"].isna()].groupby("method", sort=False)["se"].mean()
     assert means.to_numpy() == pytest.approx(found.standard_errors["mean_se"].to_numpy())
     assert (rows["conf_low"].isna() == rows["level"].isna()).all()
+
+
+@pytest.mark.parametrize(
+    ("population", "estimand", "expected"),
+    [
+        ({"name": "bivariate_normal", "rho": 0.5}, {"name": "mean", "column": 1}, 0.25),
+        ({"name": "bivariate_normal", "rho": 0.875}, "paired_difference", 0.125),
+        ({"name": "regression", "x": "exponential"}, {"name": "mean", "column": "x"}, 0.25),
+        ({"name": "clustered", "icc": 0.5}, {"name": "mean", "column": "y"}, None),
+    ],
+)
+def test_a_column_of_independent_rows_has_its_exact_standard_error(population, estimand, expected):
+    study = {"population": population, "estimand": estimand, "n": 16, "standard_errors": "formula"}
+    (cell,) = plan_of(study).cells
+    assert cell.references["standard_errors"].get("value") == pytest.approx(expected)
