@@ -24,7 +24,7 @@ class Dataset:
     names: Names
     labels: tuple[str, ...] = ()  # of the groups
     notes: tuple[str, ...] = ()  # on what was left out, and how the rest was read
-    rows: tuple[Ints, ...] = ()  # each group's places in the table
+    rows: tuple[Ints, ...] = ()  # each group's row positions in the table
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -40,11 +40,11 @@ class Dataset:
 
     @property
     def clusters(self) -> int:
-        """How many clusters it has, if any."""
+        """The number of clusters, or 0 if the data are not clustered."""
         return int(max(x[:, 0].max() for x in self.groups)) + 1 if self.names.cluster else 0
 
     def renumbered(self) -> "Dataset":
-        """Number the clusters of its one group without gaps."""
+        """Number the clusters consecutively. The dataset must have a single group."""
         if not self.names.cluster:
             return self
         (rows,) = self.groups
@@ -67,33 +67,35 @@ def chosen_columns(
     factors: Sequence[int] = (),
     for_fit: Container[str] | None = None,
 ) -> list[int]:
-    """Return these columns, or else the only one with numbers, or with `several` all that have.
+    """Return the named columns, or else the one numeric column (with `several`, all of them).
 
     A numbering such as 1, 2, 3, ... is skipped, if the `fewest` columns remain. In a regression it
-    may be a time or a dose, so there it is refused unless its name is among those `for_fit`.
+    may be a time or a dose, so there it is refused unless its name is in `for_fit`.
     """
     free = [i for i in range(len(table.names)) if i not in taken]
     if names or len(free) == 1:
-        return list(map(table.find, names)) or free
-    found = [i for i in sorted({*table.measured_columns(), *factors}) if i not in taken]
-    numberings = [i for i in found if table.is_numbering(i)]
+        return [table.find(name) for name in names] if names else free
+    measured = [i for i in sorted({*table.measured_columns(), *factors}) if i not in taken]
+    numberings = [i for i in measured if table.is_numbering(i)]
     numberings = [i for i in numberings if folded(table.names[i]) not in (for_fit or ())]
-    if numberings and len(found) - len(numberings) >= fewest:
-        if for_fit is not None and len(found) - len(numberings) > 1:
+    if numberings and len(measured) - len(numberings) >= fewest:
+        if for_fit is not None and len(measured) - len(numberings) > 1:
             raise InputError(
                 f"{table.names[numberings[0]]} counts up from 0 or 1, so it may be an identifier "
                 "or a variable. Name each variable with --column."
             )
-        found = [i for i in found if i not in numberings]
-    used = listed([table.names[i] for i in found])
-    skipped = listed([table.names[i] for i in free if i not in found])
-    if not found:
+        measured = [i for i in measured if i not in numberings]
+    used = listed([table.names[i] for i in measured])
+    skipped = listed([table.names[i] for i in free if i not in measured])
+    if not measured:
         raise InputError(f"no column holds measurements: {skipped}. Choose with --column.")
-    if len(found) > 1 and not several:
-        pairs = " If they are pairs, give --estimand paired_difference." if len(found) == 2 else ""
+    if len(measured) > 1 and not several:
+        pairs = (
+            " If they are pairs, give --estimand paired_difference." if len(measured) == 2 else ""
+        )
         raise InputError(f"several columns hold numbers: {used}. Choose with --column.{pairs}")
     table.notes.append(f"{COLUMNS_USED}: {used}." + (f" Skipped: {skipped}." if skipped else ""))
-    return found
+    return measured
 
 
 def dataset_of(
@@ -116,13 +118,13 @@ def dataset_of(
     is_text = {
         i: i == cluster or (factors and len(chosen) > 1 and table.is_text(i)) for i in chosen
     }
-    read: dict[int, Any] = {i: table.labels(i) if is_text[i] else table.numbers(i) for i in chosen}
-    complete = np.all([x != "" if is_text[i] else ~np.isnan(x) for i, x in read.items()], axis=0)
+    data: dict[int, Any] = {i: table.labels(i) if is_text[i] else table.numbers(i) for i in chosen}
+    complete = np.all([x != "" if is_text[i] else ~np.isnan(x) for i, x in data.items()], axis=0)
     counts = np.ones(len(complete), np.int64) if count is None else _counts(table, count, complete)
     members, notes = _members(table, by, groups), table.notes
-    meant = sum(map(np.sum, members.values())) if groups else len(complete)
+    expected = sum(map(np.sum, members.values())) if groups else len(complete)
     places = {label: np.flatnonzero(rows & complete) for label, rows in members.items()}
-    if dropped := meant - sum(map(len, places.values())):
+    if dropped := expected - sum(map(len, places.values())):
         many = f"{dropped:,} rows with missing values were"
         notes.append(f"{'1 row with a missing value was' if dropped == 1 else many} dropped.")
     places = {label: np.repeat(rows, counts[rows]) for label, rows in places.items()}
@@ -134,15 +136,15 @@ def dataset_of(
     used = np.any(list(members.values()), axis=0) & complete & (counts > 0)
     levels: dict[str, tuple[str, ...]] = {}
     for i in filter(is_text.get, chosen):
-        found = table.in_order(i, read[i][used], sort=i != cluster)
-        if len(found) < 2 or (i != cluster and len(found) > caps.LABELS):
+        distinct = table.in_order(i, data[i][used], sort=i != cluster)
+        if len(distinct) < 2 or (i != cluster and len(distinct) > caps.LABELS):
             wanted = "at least 2 clusters" if i == cluster else f"2 to {caps.LABELS} levels"
-            fix = " As --cluster and --column, it may have any number." if found[1:] else ""
-            raise InputError(f"{table.names[i]} must have {wanted}, not {len(found):,}.{fix}")
-        read[i] = pd.Index(found).get_indexer(read[i])
+            fix = " As --cluster and --column, it may have any number." if distinct[1:] else ""
+            raise InputError(f"{table.names[i]} must have {wanted}, not {len(distinct):,}.{fix}")
+        data[i] = pd.Index(distinct).get_indexer(data[i])
         if i != cluster or has_effects:
-            levels[table.names[i]] = tuple(found)
-    values = np.column_stack([read[i] for i in chosen]).astype(float)
+            levels[table.names[i]] = tuple(distinct)
+    values = np.column_stack([data[i] for i in chosen]).astype(float)
     return Dataset(
         tuple(values[x, 0] if len(chosen) == 1 else values[x] for x in places.values()),
         Names(columns, None if cluster is None else columns[0], levels),
@@ -156,8 +158,9 @@ def _counts(table: DataTable, column: int, complete: Flags) -> Ints:
     """Return how many observations each complete row stands for."""
     name, counts = table.names[column], table.numbers(column, is_measured=False)
     counts = np.where(complete, counts, 0)
-    for row in table.frame.index[~(counts >= 0) | (counts != np.floor(counts))][:1]:
-        raise InputError(f"row {row}, {name}: a count must be a whole number, 0 or more.")
+    invalid = table.frame.index[~(counts >= 0) | (counts != np.floor(counts))]
+    if len(invalid):
+        raise InputError(f"row {invalid[0]}, {name}: a count must be a whole number, 0 or more.")
     if counts.max() > caps.SAMPLE_SIZE or counts.sum() > caps.SAMPLE_SIZE:
         raise InputError(f"the counts in {name} may add up to at most {caps.SAMPLE_SIZE:,}.")
     return counts.astype(np.int64)
@@ -168,16 +171,17 @@ def _members(table: DataTable, by: int | None, wanted: Sequence[str]) -> dict[st
     if by is None:
         return {"": np.ones(len(table.frame), bool)}
     labels = table.labels(by)
-    found = table.in_order(by, labels, sort=False)
-    if tuple(as_number(x.lower()) for x in reversed(found)) in ((1, 0), *BOOLEANS):
-        found.reverse()
-    by_number = {as_number(label): label for label in found}  # so that 1935 finds 1935.0
-    wanted = [x if x in found else by_number.get(as_number(x), x) for x in wanted]
+    distinct = table.in_order(by, labels, sort=False)
+    if tuple(as_number(x.lower()) for x in reversed(distinct)) in ((1, 0), *BOOLEANS):
+        distinct.reverse()
+    by_number = {as_number(label): label for label in distinct}  # so that 1935 finds 1935.0
+    wanted = [x if x in distinct else by_number.get(as_number(x), x) for x in wanted]
     for label in wanted:
-        if label not in found:
-            hint = f"{did_you_mean(label, found)} There are: {listed(found)}."
+        if label not in distinct:
+            hint = f"{did_you_mean(label, distinct)} There are: {listed(distinct)}."
             raise InputError(f'{table.names[by]} has no group "{label}".{hint}')
-    if not 2 <= len(found := list(wanted) or found) <= caps.LABELS:
-        sizes = f"2 to {caps.LABELS} groups, not {len(found):,}"
-        raise InputError(" ".join([f"--by must give {sizes}: {listed(found)}.", *table.notes]))
-    return {label: labels == label for label in found}
+    distinct = wanted or distinct
+    if not 2 <= len(distinct) <= caps.LABELS:
+        sizes = f"2 to {caps.LABELS} groups, not {len(distinct):,}"
+        raise InputError(" ".join([f"--by must give {sizes}: {listed(distinct)}.", *table.notes]))
+    return {label: labels == label for label in distinct}

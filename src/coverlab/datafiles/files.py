@@ -21,7 +21,7 @@ from coverlab.datafiles.text import open_text
 from coverlab.errors import InputError
 
 MOST_BYTES = 2**29
-_OTHERS = 3  # further columns of numbers, and of text, that are kept to show which rows are totals
+_EXTRA_COLUMNS = 3  # numeric columns, and as many text columns, kept to recognise rows of totals
 
 
 @contextmanager
@@ -44,31 +44,38 @@ def read_table(
 
     With `whole`, the other columns are kept too. With `keep_empty`, so are rows of empty cells.
     """
-    source = _open(path, dialect, wanted := [*values, *labels], keep_empty)
+    wanted = [*values, *labels]
+    source = _open(path, dialect, wanted, keep_empty)
     names, body = layout_of(list(itertools.islice(source.records, HEAD)), wanted, dialect, source)
-    separator, every = source.separator, range(len(names))
-    head, _ = _frame(iter(body), names, every, separator)
+    separator, all_columns = source.separator, range(len(names))
+    head, _ = _frame(iter(body), names, all_columns, separator)
     table = DataTable(head, replace(dialect, separator=separator), source.notes, is_file=True)
     table.merged = {i for row, some in source.merged.items() if row > body[0].number for i in some}
-    # A whole column of decimal commas decides nothing about another, but is a reason to ask.
-    marks = ({"".join(marks_of(cell)) for cell in table.head(i)} for i in every)
+    # Decimal commas in one column do not decide the mark in another, but make it doubtful.
+    marks = ({"".join(marks_of(cell)) for cell in table.head(i)} for i in all_columns)
     table.doubt_point = separator == ";" or (separator != "," and {","} in marks)
-    read = list(map(table.find, values)) or table.measured_columns()
-    numberings = [i for i in read if not values and read[1:] and table.is_numbering(i)]
-    read = [i for i in read if i not in numberings] or read
-    numeric, stub = list(filter(table.is_numeric, every)), next(filter(table.head, every), None)
-    others = [*numeric[:_OTHERS], *[i for i in every if i not in numeric][:_OTHERS]]
+    measured = list(map(table.find, values)) or table.measured_columns()
+    numberings = [i for i in measured if not values and measured[1:] and table.is_numbering(i)]
+    measured = [i for i in measured if i not in numberings] or measured
+    numeric = list(filter(table.is_numeric, all_columns))
+    name_column = next(filter(table.head, all_columns), None)
+    others = [
+        *numeric[:_EXTRA_COLUMNS],
+        *[i for i in all_columns if i not in numeric][:_EXTRA_COLUMNS],
+    ]
     rows: Iterator[Record] = itertools.chain(body, source.records)
-    rows = _unsplit(rows, body, len(names)) if separator == "," and not dialect.separator else rows
-    kept = list(dict.fromkeys([*read, *map(table.find, labels), *others, *numberings]))
-    table.frame, blanks = _frame(rows, names, every if whole else kept, separator)
+    if separator == "," and not dialect.separator:
+        rows = _refuse_split_numbers(rows, body, len(names))
+    kept = list(dict.fromkeys([*measured, *map(table.find, labels), *others, *numberings]))
+    table.frame, blanks = _frame(rows, names, all_columns if whole else kept, separator)
     blanks = blanks if len(blanks) < len(table.frame) - 1 else {}  # else double-spaced
     if blanks:
         table.notes.append(f"Blank rows among the data were skipped: {sum(blanks.values()):,}.")
     last_block = table.frame.index[max(blanks, default=-1) + 1]
-    drop_summaries(table, kept, stub if stub in others and stub not in read else None, blanks)
-    if stub is not None:
-        refuse_remarks(table, read, stub, last_block)
+    has_row_names = name_column in others and name_column not in measured
+    drop_summaries(table, kept, name_column if has_row_names else None, blanks)
+    if name_column is not None:
+        refuse_remarks(table, measured, name_column, last_block)
     return table
 
 
@@ -87,17 +94,19 @@ def _open(path: Path, dialect: Dialect, wanted: Sequence[str], keep_empty: bool)
     return open_text(content or b"\n", dialect, wanted, keep_empty)
 
 
-def _unsplit(rows: Iterator[Record], head: list[Record], width: int) -> Iterator[Record]:
-    """Refuse a row that is longer than others by a number with an unquoted comma."""
+def _refuse_split_numbers(
+    rows: Iterator[Record], head: list[Record], width: int
+) -> Iterator[Record]:
+    """Refuse a row whose extra cell may come from a number with an unquoted comma."""
     plain = (row for row in head if not any(map(CAPTION.match, row.cells)))
     sizes = [(row.width, n) for row in plain if (n := sum(map(is_number, row.cells)))]
     widths, least = [each for each, _ in sizes], min(sizes, default=[width])[0]
     usual = max((n for each, n in sizes if each == least), default=0)  # numbers in a short row
-    end_apart = widths == sorted(widths, reverse=True) and usual == least and widths[1:2] > [least]
+    is_ragged = widths == sorted(widths, reverse=True) and usual == least and widths[1:2] > [least]
     # If most rows are long, the others may omit a last value. Then 3,5 is two numbers.
     marks = {"."} if 2 * widths.count(least) < len(widths) and max(widths) <= width else {".", ","}
     for row in rows:
-        if row.width > least and not end_apart and sum(map(is_number, row.cells)) > usual:
+        if row.width > least and not is_ragged and sum(map(is_number, row.cells)) > usual:
             pairs = map(",".join, filter(all, itertools.pairwise(row.cells)))
             if joined := next((x for x in pairs if marks.intersection(marks_of(x))), None):
                 raise InputError(
@@ -110,7 +119,10 @@ def _unsplit(rows: Iterator[Record], head: list[Record], width: int) -> Iterator
 def _frame(
     rows: Iterator[Record], names: list[str], kept: Collection[int], separator: str | None
 ) -> tuple[pd.DataFrame, dict[int, int]]:
-    """Return these columns as Arrow's text, the rest empty; and blank rows by the place above."""
+    """Return the table as Arrow text, with only the `kept` columns filled.
+
+    Also return the number of blank rows that follow each row position.
+    """
     numbers, blanks, width = array.array("q"), dict[int, int](), len(names)
     pieces: dict[int, list[pa.Array]] = {i: [] for i in kept}
     for first in rows:  # a piece at a time, since Python's strings are large

@@ -27,7 +27,7 @@ _COMMENT = re.compile(r"#(?!\d|N/A|NULL!)|sep=")
 
 
 class _Head:
-    """The first rows. Their columns of numbers, or else of yes and no, show which are data."""
+    """The first rows. Their numeric (or else boolean) columns show which rows are data."""
 
     def __init__(self, rows: list[Record], dialect: Dialect) -> None:
         self.rows, self.dialect = rows, dialect
@@ -35,11 +35,15 @@ class _Head:
             self.pair = pair
             below = itertools.dropwhile(lambda row: not any(map(self.is_value, row.cells)), rows)
             columns = list(itertools.zip_longest(*(row.cells for row in below), fillvalue=""))
-            found = [i for i, x in enumerate(columns) if mostly(self.is_value, dialect.present(x))]
-            if found:
+            candidates = [
+                i for i, x in enumerate(columns) if mostly(self.is_value, dialect.present(x))
+            ]
+            if candidates:
                 break
         # A sparse column may be a calculation beside the table.
-        self.columns = [i for i in found if 2 * columns[i].count("") < len(columns[i])] or found
+        self.columns = [
+            i for i in candidates if 2 * columns[i].count("") < len(columns[i])
+        ] or candidates
         self.start = next((i for i, row in enumerate(rows) if self.is_data(row)), len(rows))
 
     def is_value(self, cell: str) -> bool:
@@ -60,7 +64,8 @@ def layout_of(
     body = list(itertools.dropwhile(lambda row: _COMMENT.match(row.cells[0]), rows))
     if dialect.header is None:
         head = _Head(rows, dialect)
-        header, body = _with_names(head, wanted) or _above_data(head, source), rows[head.start :]
+        header = _header_with_names(head, wanted) or _header_above_data(head, source)
+        body = rows[head.start :]
     elif dialect.header and not header:
         raise InputError(f"row {dialect.header} is blank or too far down to be the --header.")
     body = rows[rows.index(header) + 1 :] if header else body
@@ -84,23 +89,23 @@ def _quoted(row: Record) -> str:
     return f'row {row.number} ("{listed(list(filter(None, row.cells))[:3])}")'
 
 
-def _with_names(head: _Head, wanted: Sequence[str]) -> Record | None:
+def _header_with_names(head: _Head, wanted: Sequence[str]) -> Record | None:
     """Return the last row above the data that holds these names, or else the first one below."""
     width = max(head.columns, default=0) + 1
-    # A small number is a column's place; a larger one, such as a year, is its name.
+    # A small number is a column's position; a larger one, such as a year, is its name.
     names = {folded(name) for name in wanted if not (name.isdecimal() and 0 < int(name) <= width)}
     start = head.start if head.columns else 0
     below = [row for i, row in enumerate(head.rows[start:]) if i == 0 or not head.is_data(row)]
     rows = [*reversed(head.rows[:start]), *below]
-    found = [row for row in rows if names and names <= set(map(folded, row.cells))]
-    return max(found, key=lambda row: len(row.cells) >= width, default=None)
+    matching = [row for row in rows if names and names <= set(map(folded, row.cells))]
+    return max(matching, key=lambda row: len(row.cells) >= width, default=None)
 
 
-def _above_data(head: _Head, source: Source) -> Record | None:
+def _header_above_data(head: _Head, source: Source) -> Record | None:
     """Return the row of text above the data. Refuse if another row may be the header."""
     if head.start == len(head.rows):  # no data, and then the error can name a column
         return head.rows[0] if head.rows else None
-    above = head.rows[: head.start]  # of which those that hold only NA are data
+    above = head.rows[: head.start]  # among these, rows of only NA are data
     above = [row for row in above if head.cells(row) or not any(map(row.cell, head.columns))]
     named = [i for i in head.columns if i] or head.columns  # a saved index has no name
     wide = [row for row in above if all(map(row.cell, named))]
@@ -132,7 +137,7 @@ def _may_be_names(head: _Head) -> bool:
 
 
 def _subheaders(body: _Head) -> list[Record]:
-    """Return the rows of units or labels above the data, if the last shows what they are."""
+    """Return the rows of units or labels above the data, if the last is recognisable as such."""
     cells = list(map(body.cells, body.rows))
     count = next((i for i, x in enumerate(cells) if not x or any(map(body.is_value, x))), 0)
     is_known = 0 < count <= _MOST_SUBHEADERS and any(map(_SUBHEADER.fullmatch, cells[count - 1]))

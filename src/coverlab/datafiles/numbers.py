@@ -1,4 +1,4 @@
-"""From a column of text to numbers. Its own cells decide how they are read."""
+"""From a column of text to numbers. Each column's format is inferred from its own cells."""
 
 import math
 import re
@@ -68,7 +68,8 @@ def read_numbers(cells: Cells, dialect: Dialect, doubt_point: bool) -> tuple[Flo
         notes.append("Commas were read as decimal marks.")
     if not mark and _checked_points(cells, unit, doubt_point) and dialect.separator != ",":
         notes.append("Points were read as decimal marks. If they mark thousands, give --decimal ,")
-    values = values_of(cells, mark := mark or ".")
+    mark = mark or "."
+    values = values_of(cells, mark)
     unlike = ~cells.str.contains(unit, regex=False) if unit else cells.str.contains(UNIT)
     _refuse(cells[~np.isfinite(values) | (unlike & nonzero)], "is not a finite number", mark)
     for dash in cells[~cells.str.contains(r"\d")][:1].str.rstrip():
@@ -95,7 +96,7 @@ def _checked_points(cells: Cells, unit: str, doubt_point: bool) -> int:
 
 
 def _refuse(bad: Cells, cause: str, mark: Mark | None = None) -> None:
-    """Name the first of these cells, if there is one."""
+    """Raise an error for the first of these cells, if there is one."""
     for row, cell in bad.iloc[:1].items():
         fix = f"Correct it, or give --missing '{cell[:60]}' if it stands for a missing value"
         if cell.startswith("="):

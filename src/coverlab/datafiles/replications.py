@@ -15,14 +15,14 @@ from coverlab.datafiles.spellings import listed
 from coverlab.datafiles.table import DataTable, table_of
 from coverlab.errors import InputError
 
-# What `coverlab export` writes: these always, and the others where they say something.
+# What `coverlab export` writes: these columns always, and the optional ones where they apply.
 _EXPORTED = {
     **{name: name for name in ("rep", "method", "level", "estimate", "se", "truth")},
     **{"lower": "conf_low", "upper": "conf_high"},
 }
-_FURTHER = ["side", "p_value", "null_value", "own_estimate", "exact_coverage"]
-_FURTHER += ["truth_source", "truth_error", "valid_low", "valid_high"]
-_FURTHER += ["empty", "estimand_estimate", "infinite_variance"]
+_OPTIONAL = ["side", "p_value", "null_value", "own_estimate", "exact_coverage"]
+_OPTIONAL += ["truth_source", "truth_error", "valid_low", "valid_high"]
+_OPTIONAL += ["empty", "estimand_estimate", "infinite_variance"]
 _CELL = ["population", "n", "estimand"]
 _TEXTS = ("method", "side", "truth_source", "population", "estimand")
 
@@ -45,9 +45,10 @@ def read_replications(
     table = _table(data, wanted, dialect, keep_empty)
     if "p_value" in named and "null_value" not in fixed:
         raise InputError("give the --null-value that the p-values are for.")
-    if is_export := {*_EXPORTED.values(), *_CELL} <= set(table.names):
-        table.notes.clear()  # a label such as "mean" is no cause for doubt here
-        own = {**_EXPORTED, **{name: name for name in _FURTHER if name in table.names}}
+    is_export = {*_EXPORTED.values(), *_CELL} <= set(table.names)
+    if is_export:
+        table.notes.clear()  # a label such as "mean" does not mark a summary here
+        own = {**_EXPORTED, **{name: name for name in _OPTIONAL if name in table.names}}
         named, by = own | named, [*_CELL, *(name for name in table.names if "." in name), *by]
     columns = f"The columns are: {', '.join(table.names)}."
     if not named.keys() & {"estimate", "lower", "upper"}:
@@ -55,24 +56,19 @@ def read_replications(
     if "truth" not in named:
         raise InputError(f"give --truth. {columns}")
 
-    def labels(name: str, is_text: bool) -> Any:
-        return (_as_exported if is_export and is_text else _labels)(
-            table, table.find(name), is_text
-        )
-
     rows, factors = (pd.DataFrame(index=table.frame.index) for _ in range(2))
     for role, name in named.items():
         if role in ("truth", "df") and not isinstance(number := as_number(name), str):
             rows[role] = float(number)
         elif role in _TEXTS or role == "rep":
-            rows[role] = labels(name, role != "rep")
+            rows[role] = _labels(table, name, role != "rep", is_export)
             if role in ("method", "rep") and (empty := rows.index[rows[role].isna()]).size:
                 raise InputError(f"row {empty[0]} has no {name}. Fill it in, or delete the row.")
         else:
             rows[role] = table.numbers(table.find(name), is_measured=False)
     for name in (table.names[table.find(each)] for each in by):
-        factors[name] = labels(name, name in _TEXTS)
-    rows = _completed(rows, fixed, factors, table.notes)
+        factors[name] = _labels(table, name, name in _TEXTS, is_export)
+    rows = _with_defaults(rows, fixed, factors, table.notes)
     keys = [*(factors[name] for name in factors), rows["method"], rows["level"], rows["side"]]
     if "rep" in rows and rows["rep"].dtype != np.int64:
         rows["rep"] = _numbered(rows["rep"].astype(str))
@@ -112,14 +108,13 @@ def _table(data: Any, wanted: list[str], options: Mapping[str, Any], keep_empty:
         raise InputError(f"cannot read it: {error}") from None
 
 
-def _as_exported(table: DataTable, column: int, _: bool) -> Any:
-    """Undo the apostrophe that keeps a spreadsheet from running a label. NA is a label too."""
-    texts = table.frame.iloc[:, column].astype("string").replace("", None)
-    return texts.str.replace(r"^'([=+\-@])", r"\1", regex=True).astype(object)
-
-
-def _labels(table: DataTable, column: int, is_text: bool) -> Any:
-    """Return a factor's values: numbers if all of them are and stay distinct, and else text."""
+def _labels(table: DataTable, name: str, is_text: bool, is_export: bool) -> Any:
+    """Return a factor's values: as numbers if all are numeric and stay distinct, else as text."""
+    column = table.find(name)
+    if is_export and is_text:
+        # Remove the apostrophe that stops a spreadsheet from evaluating a label. NA is a label too.
+        texts = table.frame.iloc[:, column].astype("string").replace("", None)
+        return texts.str.replace(r"^'([=+\-@])", r"\1", regex=True).astype(object)
     labels = pd.Series(table.labels(column), table.frame.index).replace("", None)
     if is_text or not table.is_numeric(column):
         return labels
@@ -132,13 +127,13 @@ def _labels(table: DataTable, column: int, is_text: bool) -> Any:
     return numbers.astype(int) if ((numbers % 1 == 0) & (numbers.abs() < 2**53)).all() else numbers
 
 
-def _completed(
+def _with_defaults(
     rows: pd.DataFrame, fixed: Mapping[str, float], factors: pd.DataFrame, notes: list[str]
 ) -> pd.DataFrame:
     if "level" in rows:
-        if (unlevelled := rows["level"].isna()).any():
-            notes.append(f"Rows of standard errors were left out: {unlevelled.sum():,}.")
-        rows = rows[rows["level"] == fixed["level"] if "level" in fixed else ~unlevelled]
+        if (lacks_level := rows["level"].isna()).any():
+            notes.append(f"Rows of standard errors were left out: {lacks_level.sum():,}.")
+        rows = rows[rows["level"] == fixed["level"] if "level" in fixed else ~lacks_level]
         if rows.empty or not rows["level"].between(0, 1, inclusive="neither").all():
             raise InputError("its column `level` holds no such level, as a share like 0.95.")
     defaults: dict[str, Any] = {"method": "method", "level": 0.95, "side": "two"}

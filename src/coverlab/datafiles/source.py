@@ -18,7 +18,7 @@ NO_NUMBER = {*NO_LABEL, "null", "none"}
 
 @dataclass(frozen=True, kw_only=True)
 class Dialect:
-    """What settles a file that can be read in more than one way. None is left to the file."""
+    """Options for reading an ambiguous file. An option that is None is inferred from the file."""
 
     separator: str | None = None
     decimal: Mark | None = None
@@ -49,7 +49,7 @@ class Dialect:
 class Record(NamedTuple):
     number: int  # as an editor or a spreadsheet shows it
     cells: list[str]  # stripped, and without the empty ones at the end
-    width: int  # with those
+    width: int  # the number of cells, including the empty ones
     blanks: int  # the blank rows just above
 
     def cell(self, column: int) -> str:
@@ -60,8 +60,9 @@ class Record(NamedTuple):
 class Source:
     records: Iterator[Record]  # without the blank ones
     separator: str | None = None  # None for a workbook
-    is_quoted: bool = False  # whether its first cell is
-    merged: dict[int, list[int]] = field(default_factory=dict)  # by row, the columns joined above
+    is_quoted: bool = False  # whether the first cell is quoted
+    # For each row, the columns that are merged with the row above.
+    merged: dict[int, list[int]] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
 
 
@@ -70,9 +71,8 @@ def records_of(rows: Rows) -> Iterator[Record]:
     for number, cells in rows:
         stripped = list(map(str.strip, cells))
         if "-" in stripped:
-            is_padded = (x.endswith(" ") and x.strip() == "-" for x in cells)
             stripped = [
-                PADDED_DASH if pad else x for x, pad in zip(stripped, is_padded, strict=True)
+                PADDED_DASH if x.endswith(" ") and x.strip() == "-" else x.strip() for x in cells
             ]
         while stripped and not stripped[-1]:
             stripped.pop()

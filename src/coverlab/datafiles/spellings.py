@@ -17,12 +17,12 @@ _DECORATED = r"(?:[A-Z]{3} )?[^\w#]{0,3}(\d(?:[\d.,' ]*\d)?)\D{0,5}|(?i:[-+]?inf
 
 
 @functools.cache
-def number_pattern(mark: Mark, unit: str = UNIT) -> str:
-    """Return the pattern of a number with this decimal mark, bare or with this unit."""
+def number_pattern(mark: Mark) -> str:
+    """Return the pattern of a number with this decimal mark, with or without a unit."""
     decimals, other = rf"(?:[{mark}]\d*)?", "," if mark == "." else "."
     plain = rf"(?:\d+{decimals}|[{mark}]\d+)(?:[eE][-+]?\d+)?"
     digits = rf"(?:{plain}|[1-9]\d{{0,2}}(?:[{other}{SPACERS}]\d{{3}})+{decimals})"
-    sign, before, after = "[-+\u2212]?", f"(?:{unit})[{SPACERS}]*", f"[{SPACERS}]*(?:{unit})"
+    sign, before, after = "[-+\u2212]?", f"(?:{UNIT})[{SPACERS}]*", f"[{SPACERS}]*(?:{UNIT})"
     forms = f"{sign}{digits}(?:{after})?", f"(?:{sign}{before}|{before}{sign}){digits}"
     debts = rf"\({before}{digits}\)", rf"{before}\({digits}\)", rf"\({digits}{after}\)"
     zeros = f"{before}{DASH}", f"{DASH}{after}", PADDED_DASH
@@ -57,7 +57,7 @@ def as_text(value: object) -> str:
 
 
 def folded(name: str) -> str:
-    """Drop what does not tell names apart, such as the # before a header that NumPy wrote."""
+    """Normalise a name for matching: its letter case, spaces, and the # that NumPy writes."""
     return " ".join(unicodedata.normalize("NFKC", name).casefold().lstrip("#").split())
 
 

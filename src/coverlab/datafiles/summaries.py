@@ -1,4 +1,4 @@
-"""Totals, means and footnotes, told from data by their captions, places and values."""
+"""Totals, means and footnotes, recognised by their captions, positions and values."""
 
 import functools
 import math
@@ -25,20 +25,22 @@ _MAIN = {
     "variance": [np.var, lambda x: np.var(x, ddof=1)],
 }
 # These are also people's names and answers, so one of them alone is data.
-_LESSER = {"min|minimum": [np.min], "max|maximum": [np.max], "count|n": [len], "range": [np.ptp]}
-_WORD, _LESSER_WORD = "|".join(_MAIN), "|".join(_LESSER)
-CAPTION = re.compile(rf"(?i)^(({_WORD})\b.{{0,40}}|.{{1,40}} ({_WORD}):?|({_LESSER_WORD}):?)$")
+_AMBIGUOUS = {"min|minimum": [np.min], "max|maximum": [np.max], "count|n": [len], "range": [np.ptp]}
+_WORD, _AMBIGUOUS_WORD = "|".join(_MAIN), "|".join(_AMBIGUOUS)
+CAPTION = re.compile(rf"(?i)^(({_WORD})\b.{{0,40}}|.{{1,40}} ({_WORD}):?|({_AMBIGUOUS_WORD}):?)$")
 _CODE = re.compile("[A-Z]{2}")
 _LONGEST_FOOTER, _LONGEST_FOOTNOTE = 20, 5  # rows
 _COMMENT, _FOOTNOTE = "(?:#|//)", r"(?:[*†©]|[^\d:]+:)"  # how each begins
 
 
 def drop_summaries(
-    table: DataTable, read: list[int], stub: int | None, breaks: Container[int]
+    table: DataTable, read: list[int], name_column: int | None, breaks: Container[int]
 ) -> None:
-    """Leave out the rows that end the table or a block, and hold that summary of it."""
-    # Rows have their names in the column `stub`, and blank rows follow the places `breaks`.
-    unnamed = [] if stub is None else np.flatnonzero(table.cells(stub) == "").tolist()
+    """Drop the rows at the end of the table or of a block that summarise the rows above.
+
+    `name_column` holds the row names, and blank rows follow the row positions in `breaks`.
+    """
+    unnamed = [] if name_column is None else np.flatnonzero(table.cells(name_column) == "").tolist()
     captions: dict[int, str] = dict.fromkeys(unnamed, "")  # by place. A total may have no name.
     for cells in map(table.cells, sorted(read, reverse=True)):
         matches = cells.str.match(CAPTION.pattern).to_numpy(bool)
@@ -47,21 +49,21 @@ def drop_summaries(
             matches = matches & (~is_code | np.roll(matches & ~is_code, 1))
         texts = cells[matches].astype("category")  # a caption that recurs is held once
         captions |= zip(np.flatnonzero(matches).tolist(), texts, strict=True)
-    found = _summaries(table, list(filter(table.is_numeric, read)), captions, breaks)
-    kept = {x: i for i, x in reversed(captions.items()) if i not in found and _word(x, _WORD)}
-    for verb, rows in ("Left out as", found), ("Read as data, not as", {*kept.values()}):
+    dropped = _summaries(table, list(filter(table.is_numeric, read)), captions, breaks)
+    kept = {x: i for i, x in reversed(captions.items()) if i not in dropped and _word(x, _WORD)}
+    for verb, rows in ("Left out as", dropped), ("Read as data, not as", {*kept.values()}):
         if named := [f'row {table.frame.index[i]} ("{captions[i]}")' for i in sorted(rows)]:
             table.notes.append(f"{verb} a summary: {listed(named)}.".replace(' ("")', ""))
-    rest = np.delete(np.arange(len(table.frame)), list(found))  # a slice copies nothing
+    rest = np.delete(np.arange(len(table.frame)), list(dropped))  # a slice copies nothing
     table.frame = table.frame.iloc[rest if (rest >= len(rest)).any() else slice(len(rest))]
 
 
-def refuse_remarks(table: DataTable, read: list[int], stub: int, last_block: int) -> None:
+def refuse_remarks(table: DataTable, read: list[int], name_column: int, last_block: int) -> None:
     """Refuse a row that holds a number to be read, if it looks like a comment or a footnote.
 
-    The column `stub` has the rows' names, and a blank row is just above the row `last_block`.
+    `name_column` holds the row names, and a blank row is just above the row `last_block`.
     """
-    names = table.cells(stub)
+    names = table.cells(name_column)
     comments, footnotes = (names[names.str.match(x)] for x in (_COMMENT, _FOOTNOTE))
     block, end = names.loc[last_block:], names.index[len(names) // 2 :][-_LONGEST_FOOTNOTE:]
     suspects = [comments, *(x for x in (footnotes, block) if x.index.isin(end).all())]
@@ -85,44 +87,51 @@ def _summaries(
     blocks = plain - np.arange(len(plain))  # the same for the rows between two captions
     column = functools.cache(lambda i: values_of(table.cells(i), table.dialect.decimal))
 
-    def holds(place: int, rows: Any) -> bool:
-        return _holds(_word(captions[place]), ((x[place], x[rows]) for x in map(column, numeric)))
+    def summarises(place: int, rows: Any) -> bool:
+        return _is_statistic(
+            _word(captions[place]), ((x[place], x[rows]) for x in map(column, numeric))
+        )
 
     def ends_block(place: int) -> bool:
         k = int(plain.searchsorted(place))  # a total may head its block, too
         beside = blocks[max(k - 1, 0) : k + 1 if _word(captions[place], _TOTAL) else k]
-        return any(holds(place, plain[slice(*blocks.searchsorted([x, x + 1]))]) for x in beside)
+        return any(
+            summarises(place, plain[slice(*blocks.searchsorted([x, x + 1]))]) for x in beside
+        )
 
-    alike, found = dict[str, list[int]](), set()
+    alike, summaries = dict[str, list[int]](), set()
     for place in sorted(captions):
-        if not _word(caption := captions[place], _TOTAL) or caption.lower() in ("total", "sum"):
+        caption = captions[place]
+        if not _word(caption, _TOTAL) or caption.lower() in ("total", "sum"):
             alike.setdefault(_word(caption), []).append(place)
         elif ends_block(place):
-            found.add(place)
+            summaries.add(place)
     # A bare "Total" amid the rows may be a name, unless every block has one, or a blank follows.
     for rows in alike.values():
         inner = [i for i in rows if i not in footer]
         closing = [i for i in rows if i in footer][:1]
-        if inner and (closing or inner[0] == 0 or all(i in breaks for i in inner)):
-            found |= {*inner, *closing} if all(map(ends_block, [*inner, *closing])) else set()
+        is_plausible = inner and (closing or inner[0] == 0 or all(i in breaks for i in inner))
+        if is_plausible and all(map(ends_block, inner + closing)):
+            summaries.update(inner + closing)
     # The footer may begin with data, as when Max stands above the total.
-    footer, readings = [i for i in footer if i not in found], []
+    footer, readings = [i for i in footer if i not in summaries], []
     for first in reversed(footer):
-        data = np.delete(places[:first], [i for i in found if i < first])
-        readings.append({i for i in footer if i >= first and holds(i, data)})
-    found |= max(readings, key=len, default=set())
-    if _word(captions.get(0, ""), _TOTAL) and holds(0, np.delete(places, [0, *found])):
-        found.add(0)
-    words = {_word(captions[place]) for place in found}
-    return set() if len(words) == 1 and _word(*words, _LESSER_WORD) else found
+        data = np.delete(places[:first], [i for i in summaries if i < first])
+        readings.append({i for i in footer if i >= first and summarises(i, data)})
+    summaries |= max(readings, key=len, default=set())
+    if _word(captions.get(0, ""), _TOTAL) and summarises(0, np.delete(places, [0, *summaries])):
+        summaries.add(0)
+    words = {_word(captions[place]) for place in summaries}
+    return set() if len(words) == 1 and _word(*words, _AMBIGUOUS_WORD) else summaries
 
 
 @functools.lru_cache(1000)
-def _word(caption: str, words: str = f"{_WORD}|{_LESSER_WORD}") -> str:
-    return found[0] if (found := re.search(rf"\b(?:{words})\b", caption.lower())) else ""
+def _word(caption: str, words: str = f"{_WORD}|{_AMBIGUOUS_WORD}") -> str:
+    match = re.search(rf"\b(?:{words})\b", caption.lower())
+    return match[0] if match else ""
 
 
-def _holds(word: str, columns: Iterable[tuple[float, Floats]]) -> bool:
+def _is_statistic(word: str, columns: Iterable[tuple[float, Floats]]) -> bool:
     """Whether the columns' values are that statistic of their blocks. The first is being read."""
     known = ((x, block[~np.isnan(block)]) for x, block in columns if not np.isnan(x))
     if not word:
@@ -131,7 +140,7 @@ def _holds(word: str, columns: Iterable[tuple[float, Floats]]) -> bool:
     if _word(word, _TOTAL):  # another column may show it, but not as a counter's 1 + 2 = 3
         sums = ((b.sum(), x) for i, (x, b) in enumerate(known) if i == 0 or np.count_nonzero(b) > 2)
         return any(_rounds_to(*each) for each in sums)
-    statistics: Any = next(x for k, x in (_MAIN | _LESSER).items() if re.fullmatch(k, word))
+    statistics: Any = next(x for k, x in (_MAIN | _AMBIGUOUS).items() if re.fullmatch(k, word))
     varied = [(x, block) for x, block in known if len(block) and np.ptp(block)]
     held = [any(_rounds_to(each(block), x) for each in statistics) for x, block in varied]
     return 2 * sum(held) > len(held)

@@ -24,7 +24,7 @@ _FEWEST_NUMBERED = 8  # of numbers that repeat. Fewer may be a scale's points.
 
 @dataclass(eq=False)
 class DataTable:
-    """Columns go by their place. Reading one adds to the notes."""
+    """Columns are identified by position. Reading a column may add to the notes."""
 
     frame: pd.DataFrame  # its index is the rows' numbers; a file's cells are all text
     dialect: Dialect
@@ -38,17 +38,17 @@ class DataTable:
         return list(map(str, self.frame.columns))
 
     def find(self, wanted: str) -> int:
-        """Return the place of a column given by its name, in any letter case, or its number."""
+        """Return the position of a column given by its name, in any letter case, or its number."""
         names = self.names
-        found = [i for i, name in enumerate(names) if name == wanted]
-        found = found or [i for i, name in enumerate(names) if folded(name) == folded(wanted)]
-        if len(found) > 1:
-            places = " and ".join(str(i + 1) for i in found)
+        matches = [i for i, name in enumerate(names) if name == wanted]
+        matches = matches or [i for i, name in enumerate(names) if folded(name) == folded(wanted)]
+        if len(matches) > 1:
+            places = " and ".join(str(i + 1) for i in matches)
             raise InputError(f'columns {places} are all named "{wanted}". Give the number of one.')
-        if not found and not (wanted.isdecimal() and 1 <= int(wanted) <= len(names)):
+        if not matches and not (wanted.isdecimal() and 1 <= int(wanted) <= len(names)):
             hint = did_you_mean(wanted, names)
             raise InputError(f'there is no column "{wanted}".{hint} There are: {listed(names)}.')
-        return found[0] if found else int(wanted) - 1
+        return matches[0] if matches else int(wanted) - 1
 
     def cells(self, column: int, count: int | None = None) -> Cells:
         values = self.frame.iloc[:count, column]
@@ -95,30 +95,35 @@ class DataTable:
     def numbers(self, column: int, is_measured: bool = True) -> Floats:
         """Return a column's numbers, with NaN for the missing ones.
 
-        Those that were computed and not measured may be infinite, and are seldom codes or totals.
+        Unless `is_measured`, infinities are allowed, and no codes or totals are pointed out.
         """
         name, values = self.names[column], self.frame.iloc[:, column]
         if column in self.merged:
             raise InputError(f"{name}: a merged cell may be one value, or one a row. Unmerge it.")
         if values.dtype.kind in "mMc":
             raise InputError(f"{name} holds {values.dtype} values. Turn them into real numbers.")
-        found = np.full(len(values), np.nan)
+        numbers = np.full(len(values), np.nan)
         if not self.is_file:
-            found[:] = pd.to_numeric(values, errors="coerce").to_numpy(np.float64, na_value=np.nan)
-        if (~np.isfinite(found) & values.notna()).any():
+            numbers[:] = pd.to_numeric(values, errors="coerce").to_numpy(
+                np.float64, na_value=np.nan
+            )
+        if (~np.isfinite(numbers) & values.notna()).any():
             cells = self.cells(column)
             codes = [*NO_NUMBER, *self.dialect.missing]
             present = ~cells.str.lower().str.rstrip().isin(codes).to_numpy(bool)
             if not is_measured:
-                endless = cells.str.fullmatch(r"(?i)[-+]?inf(inity)?").to_numpy(bool)
-                found[endless], present = [float(x) for x in cells[endless]], present & ~endless
+                infinite = cells.str.fullmatch(r"(?i)[-+]?inf(inity)?").to_numpy(bool)
+                numbers[infinite] = [float(x) for x in cells[infinite]]
+                present = present & ~infinite
             if present.any():
-                found[present], notes = read_numbers(cells[present], self.dialect, self.doubt_point)
+                numbers[present], notes = read_numbers(
+                    cells[present], self.dialect, self.doubt_point
+                )
                 self.notes += notes
-        found[self._is_code(found)] = np.nan
+        numbers[self._is_code(numbers)] = np.nan
         if is_measured:
-            self.notes += [f"In {name}, {doubt}" for doubt in doubts_about(found, self.is_file)]
-        return found
+            self.notes += [f"In {name}, {doubt}" for doubt in doubts_about(numbers, self.is_file)]
+        return numbers
 
     def _is_code(self, values: Floats) -> NDArray[np.bool_]:
         """Compare as numbers, so that the code -99 also finds -99.0."""
@@ -128,10 +133,10 @@ class DataTable:
     def labels(self, column: int) -> NDArray[np.object_]:
         """Return a column's labels, which are empty where they are missing."""
         name, (places, distinct) = self.names[column], self.frame.iloc[:, column].factorize()
-        labels = list(map(as_label, distinct))
+        labels = list(map(_as_label, distinct))
         texts = pd.Series(labels, dtype=_TEXT)
         is_code = texts.str.lower().isin(self.dialect.missing) | self._is_code(values_of(texts))
-        # Python has None for a missing label, so its text is meant. And Na is sodium.
+        # Outside files, None marks a missing label, so text is taken literally. "Na" is sodium.
         usual = {x for x in labels if self.is_file and x.lower() in NO_LABEL and x != "Na"}
         absent = usual | set(texts[is_code])
         if "NA" in set(texts[~is_code]) & usual and any(map(str.isupper, set(labels) - absent)):
@@ -139,21 +144,21 @@ class DataTable:
                 f'{name}: "NA" may be a missing label, or a code like the others. If it is '
                 "missing, give --missing NA. If it is a group, rename it, say to N.A."
             )
-        check_letter_case(name, (x for x in labels if x not in absent))
+        _check_letter_case(name, (x for x in labels if x not in absent))
         self.notes += [f'In {name}, "{x}" was read as missing.' for x in sorted(absent) if x]
         return np.take(np.array([*("" if x in absent else x for x in labels), ""], object), places)
 
     def in_order(self, column: int, labels: NDArray[np.object_], sort: bool) -> list[str]:
         """Return the distinct labels: as a categorical has them, else sorted or as they come."""
-        found, kind = list(filter(None, dict.fromkeys(labels))), self.frame.dtypes.iloc[column]
+        distinct, kind = list(filter(None, dict.fromkeys(labels))), self.frame.dtypes.iloc[column]
         if isinstance(kind, pd.CategoricalDtype):
-            places = {as_label(each): i for i, each in enumerate(kind.categories)}
-            return sorted(found, key=places.__getitem__)
-        return sorted(found) if sort else found
+            places = {_as_label(each): i for i, each in enumerate(kind.categories)}
+            return sorted(distinct, key=places.__getitem__)
+        return sorted(distinct) if sort else distinct
 
 
-def check_letter_case(column: str, labels: Iterable[str]) -> None:
-    """Refuse labels that differ only in case: `Control` may be a slip, but `Aa` is not `AA`."""
+def _check_letter_case(column: str, labels: Iterable[str]) -> None:
+    """Refuse labels that differ only in case: `Control` may be a typo, but `Aa` is not `AA`."""
     spellings: dict[str, str] = {}
     for label in labels:
         if (first := spellings.setdefault(label.casefold(), label)) != label:
@@ -163,7 +168,7 @@ def check_letter_case(column: str, labels: Iterable[str]) -> None:
             )
 
 
-def as_label(value: object) -> str:
+def _as_label(value: object) -> str:
     return " ".join(unicodedata.normalize("NFC", str(value)).split())
 
 
@@ -202,7 +207,7 @@ def _paired(columns: tuple[Any, ...]) -> pd.DataFrame:
 
 
 def _aligned(values: Any, index: "pd.Index[Any] | None") -> Any:
-    """Put a Series in the order of the index of what it goes with. Anything else goes by place."""
+    """Align a Series with the index. Any other sequence is matched by position."""
     if index is None or not isinstance(values, pd.Series) or values.index.equals(index):
         return values
     if not (values.index.is_unique and index.is_unique and index.isin(values.index).all()):

@@ -1,4 +1,4 @@
-"""The rows of a text file, and what sets its columns apart."""
+"""The rows of a text file, and the separator of its columns."""
 
 import csv
 import io
@@ -24,7 +24,8 @@ def open_text(content: bytes, dialect: Dialect, wanted: Sequence[str], keep_empt
     """With `keep_empty`, a row of empty cells holds missing values, and is not blank."""
     decoded = UnicodeDammit(content, user_encodings=_ENCODINGS)
     # Any other encoding would be the guess of an optional package.
-    allowed = [marked] if (marked := decoded.detector.sniffed_encoding) else _ENCODINGS
+    marked = decoded.detector.sniffed_encoding
+    allowed = [marked] if marked else _ENCODINGS
     is_exact = decoded.original_encoding in allowed and not decoded.contains_replacement_characters
     if not is_exact or "\0" in (decoded.unicode_markup or ""):
         raise InputError(

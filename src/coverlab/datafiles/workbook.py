@@ -47,17 +47,17 @@ def _chosen_sheet(sheets: dict[str, tuple[Any, Any]], name: str | None) -> str:
         return any(is_number(x) or x in ("True", "False") for row in head for x in row.cells)
 
     if name is None:
-        found = list(filter(has_numbers, sheets)) or [*sheets][:1]
-        if len(found) > 1:
-            raise InputError(f"sheets {', '.join(found)} all hold numbers. Pick one with --sheet.")
-    elif not (found := [title for title in sheets if folded(title) == folded(name)]):
+        titles = list(filter(has_numbers, sheets)) or [*sheets][:1]
+        if len(titles) > 1:
+            raise InputError(f"sheets {', '.join(titles)} all hold numbers. Pick one with --sheet.")
+    elif not (titles := [title for title in sheets if folded(title) == folded(name)]):
         hint = did_you_mean(name, sheets)
         raise InputError(f'there is no sheet "{name}".{hint} There are: {", ".join(sheets)}.')
-    return found[0]
+    return titles[0]
 
 
 def _merged_and_hidden(content: bytes, title: str) -> tuple[dict[int, list[int]], int]:
-    """Search the sheet's XML, since openpyxl tells these only if it holds every cell in memory."""
+    """Search the sheet's XML, since openpyxl reports these only with every cell in memory."""
     merged, hidden, rest = dict[int, list[int]](), 0, b""
     reader = ExcelReader(io.BytesIO(content), read_only=True)
     reader.read_manifest()
@@ -74,7 +74,7 @@ def _merged_and_hidden(content: bytes, title: str) -> tuple[dict[int, list[int]]
 
 
 def _rows(sheet: Any, formulas: Any, merged: dict[int, list[int]]) -> Rows:
-    """Yield the values. A merged cell fills its rows; a formula without a value shows itself."""
+    """Yield the rows. A merged cell is repeated, and a formula with no value gives its text."""
     for each in (sheet, formulas):
         each.reset_dimensions()  # some programs record them wrongly
     written = enumerate(formulas.iter_rows(values_only=True), 1)  # read only as far as is needed
@@ -90,4 +90,5 @@ def _rows(sheet: Any, formulas: Any, merged: dict[int, list[int]]) -> Rows:
             if number in merged:
                 pairs = enumerate(itertools.zip_longest(above, texts, fillvalue=""))
                 texts = [upper if i in merged[number] else own for i, (upper, own) in pairs]
-            yield number, (above := texts)
+            above = texts
+            yield number, texts
