@@ -118,8 +118,8 @@ def test_a_compiled_estimand_takes_options():
         return np.mean(sample**power) + shift
 
     data = np.arange(1.0, 9)
-    found = intervals(data, "percentile", {"name": power_mean, "shift": 1, "power": 2})
-    assert found.lower == pytest.approx(intervals(data**2, "percentile").lower + 1)
+    limits = intervals(data, "percentile", {"name": power_mean, "shift": 1, "power": 2})
+    assert limits.lower == pytest.approx(intervals(data**2, "percentile").lower + 1)
 
 
 FLAKY = """
@@ -425,12 +425,12 @@ def test_an_edit_is_seen_in_a_module_that_a_function_imports(monkeypatch):
 
         return constants.K
 
-    found = set()
+    fingerprints = set()
     for k in (1, 2):
         monkeypatch.setitem(sys.modules, "constants", types.ModuleType("constants"))
         sys.modules["constants"].K = k
-        found.add(dependencies_of(width).fingerprint)
-    assert len(found) == 2
+        fingerprints.add(dependencies_of(width).fingerprint)
+    assert len(fingerprints) == 2
 
 
 def test_scipy_distributions_and_compiled_samplers_resume_and_do_not_repeat():
@@ -467,8 +467,8 @@ def test_a_number_for_a_family_is_not_the_truth_of_its_other_members():
     mine = coverlab.estimand(batched=True, truth={"normal": 0, "t3": 0})(batched_mean)
     populations = ["normal", "t3", {"name": "normal", "mean": 5}]
     plan = plan_of(STUDY | {"population": populations, "estimand": mine, "methods": "bca"})
-    found = [(cell.truth.source, round(cell.truth.value)) for cell in plan.cells]
-    assert found == [("given", 0), ("given", 0), ("estimated", 5)]
+    truths = [(cell.truth.source, round(cell.truth.value)) for cell in plan.cells]
+    assert truths == [("given", 0), ("given", 0), ("estimated", 5)]
 
 
 def test_a_truth_that_asks_for_an_option_of_both_parts_is_refused():

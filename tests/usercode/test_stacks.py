@@ -54,8 +54,8 @@ def plain_loop(function, samples):
 def assert_as_plain(function, samples):
     """Return the share of the samples that ran on stacks."""
     part = part_of(function)
-    found = with_warnings(lambda: part.estimate(samples))
-    assert found == with_warnings(lambda: plain_loop(function, samples))
+    estimates = with_warnings(lambda: part.estimate(samples))
+    assert estimates == with_warnings(lambda: plain_loop(function, samples))
     _, left, reason = on_stacks(part.function, [samples], ())
     assert "other values" not in reason  # that check is a last resort
     return 1 - left.size / len(samples)
@@ -218,9 +218,9 @@ def test_a_vector_is_stacked_too():
         calls.append(1)
         return np.quantile(x - x.mean(), [0.1, 0.5, 0.9])
 
-    found = part_of(deciles).adapted(None, SKEWED, as_vector=True).values(SKEWED)
+    estimates = part_of(deciles).adapted(None, SKEWED, as_vector=True).values(SKEWED)
     assert len(calls) < 10
-    assert np.array_equal(found, [deciles(x) for x in SKEWED.values])
+    assert np.array_equal(estimates, [deciles(x) for x in SKEWED.values])
 
 
 def test_a_function_with_an_axis_is_batched():
@@ -244,8 +244,8 @@ def test_a_function_with_an_axis_is_batched():
     ],
 )
 def test_an_axis_that_does_not_batch_changes_nothing(function, samples):
-    found = part_of(function).probed(samples).estimate(samples)
-    assert np.array_equal(found, plain_loop(function, samples))
+    estimates = part_of(function).probed(samples).estimate(samples)
+    assert np.array_equal(estimates, plain_loop(function, samples))
 
 
 STUDY = {"population": "exponential", "n": 30, "methods": ["percentile", "bca"], "resamples": 99}
@@ -289,8 +289,8 @@ def test_numba_compiles_only_when_asked():
         return x.std() / x.mean()
 
     with pytest.warns(UserWarning, match="ValueError: too large"):
-        found = part_of(variation, numba=True).estimate(SCORES)
-    np.testing.assert_allclose(found, plain_loop(variation, SCORES), 1e-12)
+        estimates = part_of(variation, numba=True).estimate(SCORES)
+    np.testing.assert_allclose(estimates, plain_loop(variation, SCORES), 1e-12)
 
 
 @pytest.mark.parametrize(
@@ -330,9 +330,9 @@ def test_a_function_for_scipy_works_on_your_own_data():
 
     dimensions, groups = set(), (SKEWED.values[0], SCORES.values[0])
     options = {"paired": False, "methods": "percentile", "resamples": 999, "quiet": True}
-    found = coverlab.interval(groups, ratio, **options)
+    stacked = coverlab.interval(groups, ratio, **options)
     plain = coverlab.interval(groups, lambda a, b: a.mean() / b.mean(), **options)
-    assert found[["lower", "upper"]].equals(plain[["lower", "upper"]])
+    assert stacked[["lower", "upper"]].equals(plain[["lower", "upper"]])
     assert 2 in dimensions
     rows = ROWS.values[0]
     assert coverlab.interval(rows, np.ptp, methods="standard").estimate[0] == np.ptp(rows)

@@ -33,7 +33,7 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class UserFunction:
-    """A user's function with its options, and what it can reach."""
+    """A user's function with its options, and the code and data that it depends on."""
 
     name: str
     function: Callable[..., Any]
@@ -42,9 +42,8 @@ class UserFunction:
     dependencies: Dependencies = field(init=False, compare=False)
 
     def __post_init__(self) -> None:
-        object.__setattr__(
-            self, "dependencies", dependencies_of(self.function, self.options, self.batched)
-        )
+        dependencies = dependencies_of(self.function, self.options, self.batched)
+        object.__setattr__(self, "dependencies", dependencies)
 
     @property
     def inputs(self) -> Inputs:
@@ -52,16 +51,14 @@ class UserFunction:
         return self.dependencies.inputs | files_read(self.dependencies.codes)
 
     def __getstate__(self) -> dict[str, Any]:
-        # What it read here may go to a worker in a global, so that the worker opens nothing.
+        # A file's contents may reach a worker in a global, so pass on the record of reading it.
         return vars(self) | {"dependencies": replace(self.dependencies, inputs=self.inputs)}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
         watch(self.dependencies.codes)
-        for (
-            function,
-            namespace,
-        ) in self.dependencies.namespaces:  # a pickle has only the names in its code
+        # A pickled function keeps only the globals that its code names.
+        for function, namespace in self.dependencies.namespaces:
             function.__globals__.update(namespace)
 
     def __call__(self, *arguments: Any) -> Any:
@@ -69,7 +66,7 @@ class UserFunction:
             return self.unchecked(*arguments)
 
     def unchecked(self, *arguments: Any) -> Any:
-        """Call it within `checked`, which may then be entered once for many calls."""
+        """Call the function within `checked`, which may then be entered once for many calls."""
         return call(self.name, self.function, *arguments, **self.options)
 
     @contextmanager
@@ -88,13 +85,13 @@ class UserFunction:
 
 
 def call(name: str, function: Callable[..., Any], /, *arguments: Any, **options: Any) -> Any:
-    """Call a user's function. What is no statistical failure becomes the run's: a RunError."""
+    """Call a user's function. An error that is not a statistical failure becomes a RunError."""
     try:
         return function(*arguments, **options)
     except (KeyboardInterrupt, CoverlabError):
         raise
     except BaseException as error:
-        if _lacked_memory(error):
+        if _is_out_of_memory(error):
             cause = "ran out of memory. Use fewer --jobs, or a larger machine"
         elif isinstance(error, _NOT_STATISTICAL) or not isinstance(error, Exception):
             cause = f"raised {type(error).__name__}, which is no statistical failure"
@@ -103,9 +100,9 @@ def call(name: str, function: Callable[..., Any], /, *arguments: Any, **options:
         raise RunError(f"{name} {cause}:\n{user_traceback(error)}") from None
 
 
-def _lacked_memory(error: BaseException | None) -> bool:
+def _is_out_of_memory(error: BaseException | None) -> bool:
     return error is not None and (
-        isinstance(error, MemoryError) or _lacked_memory(error.__cause__ or error.__context__)
+        isinstance(error, MemoryError) or _is_out_of_memory(error.__cause__ or error.__context__)
     )
 
 
@@ -126,7 +123,7 @@ def seed_globals(*key: object) -> None:
 
 @contextmanager
 def globals_kept() -> Iterator[None]:
-    """Put `np.random` and `random` back afterwards."""
+    """Restore the states of `np.random` and `random` afterwards."""
     with USER_CODE:
         numpy_state, python_state = np.random.get_state(), random.getstate()  # noqa: NPY002
         try:
@@ -155,7 +152,7 @@ def _next_draws() -> tuple[float, ...]:
 
 
 def reason_for(error: BaseException) -> str:
-    """Name an error or a warning without its numbers, so that like ones are counted together."""
+    """Name an error or a warning without its numbers, so that similar ones are counted together."""
     message = _NUMBER.sub("#", str(error).strip().split("\n")[0])
     return f"{type(error).__name__}: {message[:120]}".removesuffix(": ")
 

@@ -36,15 +36,15 @@ _LOOKUPS_BY_TEXT = {"globals", "eval", "exec"}
 
 @dataclass
 class Dependencies:
-    """What some code can reach."""
+    """The code and data that a user's function depends on."""
 
     fingerprint: str = ""
-    opaque: set[str] = field(default_factory=set)  # the types of what cannot be seen into
+    opaque: set[str] = field(default_factory=set)  # the types of objects that cannot be pickled
     generators: list[Any] = field(default_factory=list)  # of random numbers, made by the user
     modules: dict[str, Versions] = field(default_factory=dict)  # that a worker must import
     codes: set[types.CodeType] = field(default_factory=set)  # of the user's functions
     inputs: Inputs = field(default_factory=dict)  # the environment variables that it names
-    # Functions that look names up by text, each with all that it might find.
+    # Functions that look names up by text, each with all of its globals.
     namespaces: list[tuple[types.FunctionType, dict[str, Any]]] = field(default_factory=list)
 
 
@@ -68,12 +68,12 @@ class _Walk:
     def digest(self, thing: Any) -> str:
         digest, waiting = hashlib.sha256(), [thing]
         while waiting:
-            label, content = self._opened(waiting.pop())
+            label, content = self._expand(waiting.pop())
             digest.update(b"%d %d %b" % (len(label), len(content), label))
             waiting += content
         return digest.hexdigest()[:24]
 
-    def _opened(self, thing: Any) -> tuple[bytes, tuple[Any, ...]]:
+    def _expand(self, thing: Any) -> tuple[bytes, tuple[Any, ...]]:
         """Return a label for a thing, and the simpler things that decide its behaviour."""
         kind = type(thing)
         if kind is str:
@@ -101,7 +101,7 @@ class _Walk:
         if kind is dict:
             return thing.items()
         if kind in (set, frozenset):
-            return sorted(thing, key=self._digest_apart)
+            return sorted(thing, key=self._independent_digest)
         if kind in _LOCKS:
             return ()
         if isinstance(thing, types.ModuleType):
@@ -118,16 +118,16 @@ class _Walk:
             home = sys.modules.get(thing.__module__)
             if is_library(home) and "<locals>" not in thing.__qualname__:
                 return home, thing.__qualname__
-            return kind, thing.__bases__, _own(vars(thing))
+            return kind, thing.__bases__, _attributes(vars(thing))
         return self._of_instance(thing)
 
-    def _digest_apart(self, thing: Any) -> str:
+    def _independent_digest(self, thing: Any) -> str:
         return _Walk(Dependencies(), ChainMap({}, self.seen), set(), self.count).digest(thing)
 
     def _of_module(self, module: types.ModuleType) -> tuple[Any, ...]:
         if is_library(module) or not str(vars(module).get("__file__") or ".py").endswith(".py"):
             return module.__name__, *sorted(self._imported_by_workers(module).items())
-        return _own({k: v for k, v in vars(module).items() if not k.startswith("__")})
+        return _attributes({k: v for k, v in vars(module).items() if not k.startswith("__")})
 
     def _imported_by_workers(self, module: types.ModuleType) -> Versions:
         if versions := versions_of(module):
@@ -148,11 +148,17 @@ class _Walk:
             self.dependencies.namespaces.append((function, everything))
             names = frozenset(everything)
         reads = tuple((name, namespace.get(name)) for name in sorted(names))
-        return function.__code__, *state, reads, _own(vars(function)), *self._imports(function)
+        return (
+            function.__code__,
+            *state,
+            reads,
+            _attributes(vars(function)),
+            *self._imports(function),
+        )
 
     def _imports(self, function: types.FunctionType) -> Iterator[types.ModuleType]:
         for level, names, name in _import_statements(function.__code__):
-            with suppress(Exception, SystemExit):  # then the function says so when it runs
+            with suppress(Exception, SystemExit):  # the error is raised when the function runs
                 module = __import__(name, function.__globals__, None, names, level)
                 self._imported_by_workers(module)
                 yield module
@@ -169,7 +175,7 @@ class _Walk:
         reduced = reducer(thing) if reducer else thing.__reduce_ex__(4)
         if isinstance(reduced, str):  # a global's name: compiled code, or a wrapper such as a cache
             wrapped = getattr(thing, "__wrapped__", None)
-            if is_users_cache(thing):  # it may hold what a file held before
+            if is_users_cache(thing):  # it may hold a file's earlier contents
                 thing.cache_clear()
             return reduced, wrapped or sys.modules[getattr(thing, "__module__", kind.__module__)]
         items = (tuple(each) if isinstance(each, Iterator) else each for each in reduced)
@@ -178,7 +184,7 @@ class _Walk:
         return kind, *items, own
 
 
-def _own(namespace: Mapping[str, Any]) -> tuple[Any, ...]:
+def _attributes(namespace: Mapping[str, Any]) -> tuple[Any, ...]:
     return tuple(item for item in namespace.items() if item[0] not in _BOOKKEEPING)
 
 

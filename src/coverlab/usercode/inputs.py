@@ -26,11 +26,11 @@ _written: set[Path] = set()  # files and temporary folders, which hold results a
 
 
 def watch(codes: Iterable[CodeType]) -> None:
-    """Record what these functions open from now on. Forget what an earlier run read otherwise."""
+    """Record what these functions open from now on. Forget earlier reads of changed files."""
     _install_hook()
     _written.clear()
     for code in codes:
-        _read[code] = {k: x for k, x in _read.get(code, {}).items() if x == _digest_of(k)}
+        _read[code] = {k: x for k, x in _read.get(code, {}).items() if x == _file_digest(k)}
 
 
 def files_read(codes: Iterable[CodeType]) -> Inputs:
@@ -39,19 +39,19 @@ def files_read(codes: Iterable[CodeType]) -> Inputs:
 
 def variables_named(texts: Container[str]) -> Inputs:
     """Return the environment variables that some texts name, whole or up to an underscore."""
-    found = {}
+    variables = {}
     for name, value in os.environ.items():
         prefixes = (name[: i + 1] for i, letter in enumerate(name) if i and letter == "_")
         if name != "_" and any(each in texts for each in (name, *prefixes)):  # a shell sets `_`
-            found[_VARIABLE + name] = _digest(value)
-    return found
+            variables[_VARIABLE + name] = _digest(value)
+    return variables
 
 
 def first_change(recorded: Inputs, now: Inputs) -> str | None:
     """Name an input that is no longer as recorded. `now` has the variables that are named now."""
     variables = {name for name in (*recorded, *now) if name.startswith(_VARIABLE)}
     changed = [name for name in variables if recorded.get(name) != now.get(name)]
-    changed += [f"file {x}" for x in recorded.keys() - variables if recorded[x] != _digest_of(x)]
+    changed += [f"file {x}" for x in recorded.keys() - variables if recorded[x] != _file_digest(x)]
     return min(changed, default=None)
 
 
@@ -61,7 +61,7 @@ def _install_hook() -> None:
 
 
 def _record(event: str, arguments: tuple[Any, ...]) -> None:
-    if event not in _EVENTS or not (readers := list(_users_running(sys._getframe().f_back))):
+    if event not in _EVENTS or not (readers := list(_records_of_callers(sys._getframe().f_back))):
         return
     names = [arguments[0] or ""]
     if event == "subprocess.Popen":  # such as a script for R
@@ -71,7 +71,7 @@ def _record(event: str, arguments: tuple[Any, ...]) -> None:
         if event == "tempfile.mkdtemp" or (event == "open" and arguments[2] & _WRITING):
             _written.add(Path(path).absolute())
         elif not _is_written(path):
-            now = _digest_of(path)
+            now = _file_digest(path)
             for files in readers:
                 files[path] = now if files.get(path, now) == now else "changed during the run"
 
@@ -81,7 +81,7 @@ def _is_written(name: str) -> bool:
     return not _written.isdisjoint([path, *path.parents])
 
 
-def _users_running(frame: FrameType | None) -> Iterator[Inputs]:
+def _records_of_callers(frame: FrameType | None) -> Iterator[Inputs]:
     while frame and str(frame.f_globals.get("__name__")).partition(".")[0] not in _READS_CODE:
         if frame.f_code in _read:
             yield _read[frame.f_code]
@@ -92,11 +92,11 @@ def _digest(thing: object) -> str:
     return hashlib.sha256(ascii(thing).encode()).hexdigest()[:16]
 
 
-def _digest_of(name: str) -> str:
+def _file_digest(name: str) -> str:
     try:
-        found = Path(name).stat()
-        version = found.st_ino, found.st_ctime_ns, found.st_mtime_ns
-        return _content_digest(Path(name), found.st_size, version)
+        status = Path(name).stat()
+        version = status.st_ino, status.st_ctime_ns, status.st_mtime_ns
+        return _content_digest(Path(name), status.st_size, version)
     except (OSError, ValueError):
         return "absent"
 

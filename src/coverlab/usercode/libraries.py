@@ -1,4 +1,4 @@
-"""Telling libraries from the user's code, and naming the version of either."""
+"""Distinguishing libraries from the user's code, and naming the version of either."""
 
 import functools
 import hashlib

@@ -34,7 +34,7 @@ def _parts_defined(path: Path, source: bytes) -> list[Definition]:
     module.__file__ = str(path.resolve())
     keep_last_collections()  # they flush the files that it leaves open
     try:
-        with USER_CODE, _briefly_imported(module, path.resolve().parent):
+        with USER_CODE, _temporarily_imported(module, path.resolve().parent):
             exec(compile(source, module.__file__, "exec", dont_inherit=True), vars(module))
     except (Exception, SystemExit) as error:
         raise ValueError(f"{path} raised an error:\n{user_traceback(error)}") from None
@@ -49,7 +49,7 @@ def _parts_defined(path: Path, source: bytes) -> list[Definition]:
 
 
 @contextmanager
-def _briefly_imported(module: types.ModuleType, folder: Path) -> Iterator[None]:
+def _temporarily_imported(module: types.ModuleType, folder: Path) -> Iterator[None]:
     """Let a plugin import its neighbours, then forget them all.
 
     The next load then sees their edits, and workers get their functions by value.

@@ -27,12 +27,14 @@ def _global_object(place: int) -> Any:
 
 
 def global_object_reduced(thing: Any) -> Any:
-    """Refer to one of those by name. Frozen SciPy distributions, for one, hold NumPy's generator.
+    """Pickle a global object by reference. A frozen SciPy distribution holds NumPy's generator.
 
     A copy of a generator would differ in every process, and would not be the one that is seeded.
     """
-    places = (place for place, each in enumerate(_global_objects()) if thing is each)
-    return next(((_global_object, (place,)) for place in places), None)
+    for place, each in enumerate(_global_objects()):
+        if thing is each:
+            return _global_object, (place,)
+    return None
 
 
 def is_users_cache(thing: Any) -> bool:

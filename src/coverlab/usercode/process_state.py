@@ -11,7 +11,7 @@ from types import ModuleType
 
 @dataclass(frozen=True)
 class ProcessState:
-    """As they are when this is made."""
+    """The working directory, import path, environment and modules when this was created."""
 
     folder: Path = field(default_factory=Path.cwd)
     path: list[str] = field(default_factory=lambda: list(sys.path))
@@ -21,7 +21,7 @@ class ProcessState:
     )
 
     def restore(self) -> None:
-        """Go back to them, and forget modules that could not be imported there."""
+        """Restore this state, and unload modules that came from folders added to the path."""
         added = [Path(entry).absolute() for entry in sys.path if entry not in self.path]
         for name in modules_under(added).keys() - self.modules.keys():
             del sys.modules[name]
@@ -45,10 +45,10 @@ class ProcessState:
 def modules_under(folders: Iterable[Path]) -> dict[str, ModuleType]:
     """Return the modules that were found in these folders, packages without `__init__` too."""
     places = set(folders)
-    found = set()
+    packages = set()
     for name, module in sys.modules.copy().items():
         own = getattr(module, "__dict__", {})
         homes = () if "." in name else own.get("__path__") or [own.get("__file__")]
         if any(home and Path(home).absolute().parent in places for home in homes):
-            found.add(name)
-    return {k: v for k, v in sys.modules.copy().items() if k.partition(".")[0] in found}
+            packages.add(name)
+    return {k: v for k, v in sys.modules.copy().items() if k.partition(".")[0] in packages}

@@ -37,7 +37,7 @@ _EXACTLY_ROUNDED = {np.add, np.subtract, np.multiply, np.divide, np.sqrt, np.abs
 _USES_FLOATS = "it uses float or the module math in place of NumPy's functions"
 _signature = functools.cache(inspect.signature)
 
-# Of the call under way. Threads take turns to run a user's code.
+# State of the current call. Threads take turns to run a user's code.
 _INTERRUPTIONS: list["Interruption"] = []
 _FLOATS: list[tuple[float, "Stack"]] = []  # what `float` returned, and what that stands for
 
@@ -51,7 +51,7 @@ class Interruption(BaseException):
 
 
 def call_on_stacks(function: Any, /, *arguments: Any, **options: Any) -> NDArray[Any]:
-    """Return a function's result with the samples on the leading axis, or as one for them all."""
+    """Return a function's result with a leading axis of samples, of length 1 if all share it."""
     _INTERRUPTIONS.clear()
     _FLOATS.clear()
     try:
@@ -67,7 +67,7 @@ def call_on_stacks(function: Any, /, *arguments: Any, **options: Any) -> NDArray
 
 
 def _is_about_to_return(frame: FrameType | None) -> bool:
-    """Whether the call under way is the last step of the user's function."""
+    """Whether the current call is the last step of the user's function."""
     while frame and frame.f_code is not call_on_stacks.__code__:
         steps = list(dis.get_instructions(frame.f_code))
         done = sum(step.offset <= frame.f_lasti for step in steps)
@@ -184,10 +184,12 @@ class Stack(NDArrayOperatorsMixin):
             samples, first = np.arange(count).reshape(-1, *[1] * first.ndim), first._values
         elif isinstance(first, list | np.ndarray):
             _check_size(count, np.size(first) * math.prod(self.shape[1:]))
-        found = self._values[samples, first, *rest]
-        if first is Ellipsis and found.ndim == 1:
+        picked = self._values[samples, first, *rest]
+        if first is Ellipsis and picked.ndim == 1:
             raise Interruption("it uses an array with no dimensions")
-        return Stack(np.ascontiguousarray(found) if isinstance(first, list | np.ndarray) else found)
+        return Stack(
+            np.ascontiguousarray(picked) if isinstance(first, list | np.ndarray) else picked
+        )
 
     @_operation
     def __pow__(self, exponent: Any) -> Any:
@@ -220,9 +222,8 @@ class Stack(NDArrayOperatorsMixin):
         if function in (np.ndim, np.shape, np.size):
             return function(self._values[0], *arguments[1:], **options)
         if function in _ALONG_AN_AXIS:
-            return _along_an_axis(
-                function, **_signature(function).bind(*arguments, **options).arguments
-            )
+            bound = _signature(function).bind(*arguments, **options)
+            return _along_an_axis(function, **bound.arguments)
         if function is np.dot and not options and all(_is_forward_vector(x) for x in arguments):
             return _product(*arguments)
         if function is np.concatenate and all(np.ndim(each) == 1 for each in arguments[0]):
@@ -268,12 +269,12 @@ def _elementwise(function: Any, *operands: Any, **options: Any) -> Stack:
     if "pow" in function.__name__ and function is not np.float_power and _is_scalar(operands[1]):
         raise Interruption("it raises to a power that depends on the sample")
     plain = [_plain(each, len(shape)) for each in operands]
-    found = Stack(function(*plain, **options))
-    if not shape and found.dtype.kind in "iu" and function in _EXACTLY_ROUNDED | {operator.pow}:
+    result = Stack(function(*plain, **options))
+    if not shape and result.dtype.kind in "iu" and function in _EXACTLY_ROUNDED | {operator.pow}:
         exact = function(*(np.asarray(each, float) for each in plain))
-        if (exact != found._values).any():  # alone, a scalar would warn or have more digits
+        if (exact != result._values).any():  # alone, a scalar would warn or have more digits
             raise Interruption("an integer overflows")
-    return found
+    return result
 
 
 def _is_scalar(operand: Any) -> bool:
@@ -295,18 +296,15 @@ def _along_an_axis(function: Any, **arguments: Any) -> Stack:
     if arguments.keys() & {"out", "overwrite_input", "where"} or not stack.ndim:
         raise Interruption(f"it uses this form of np.{function.__name__}")
     if axis is None and stack.ndim > 1:
-        if (
-            not stack._values[0].flags.c_contiguous
-            or function is np.flip
-            or "keepdims" in arguments
-        ):
+        is_contiguous = stack._values[0].flags.c_contiguous
+        if not is_contiguous or function is np.flip or "keepdims" in arguments:
             raise Interruption(f"it uses np.{function.__name__} over several axes")
         stack = stack.ravel()
     axis = normalize_axis_index(axis or 0, stack.ndim) + 1
-    found = function(stack._values, axis=axis, **arguments)
+    result = function(stack._values, axis=axis, **arguments)
     if np.ndim(arguments.get("q", 0)):  # the quantiles come first
-        found = np.ascontiguousarray(np.moveaxis(found, np.ndim(arguments["q"]), 0))
-    return Stack(found)
+        result = np.ascontiguousarray(np.moveaxis(result, np.ndim(arguments["q"]), 0))
+    return Stack(result)
 
 
 def _product(left: Any, right: Any) -> Stack:
