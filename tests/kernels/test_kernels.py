@@ -156,8 +156,8 @@ def test_selection_agrees_with_sorting_on_many_replicates(draw):
 )
 def test_selection_takes_any_memory_order(view):
     rows, ranks = view(np.random.default_rng(4).normal(size=(3, 400))), np.full(3, 5)
-    found = select_ends(rows, count_numbers(rows), ranks, ranks)
-    assert np.array_equal(found, np.sort(rows)[:, [4, -5]].T)
+    ends = select_ends(rows, count_numbers(rows), ranks, ranks)
+    assert np.array_equal(ends, np.sort(rows)[:, [4, -5]].T)
 
 
 @pytest.mark.parametrize("count", [39, 64, 1999])
@@ -169,8 +169,8 @@ def test_studentized_tails_are_those_of_the_written_pivots(count, share):
     centres = np.full(40, 3.0)
     with np.errstate(all="ignore"):
         written = np.where(values == 3, 0, (values - 3) / errors)
-    found = Studentized(values, errors, centres, centres * 1e-12).tails(share)
-    np.testing.assert_array_equal(found, Ranked(written).tails(share))
+    tails = Studentized(values, errors, centres, centres * 1e-12).tails(share)
+    np.testing.assert_array_equal(tails, Ranked(written).tails(share))
 
 
 def test_standard_deviations_pass_over_nan_and_keep_their_digits():
@@ -235,5 +235,5 @@ def test_eigenvalue_shares_agree_with_numpy(width):
     rows = rng.normal(size=(2, 30, width)) * 10.0 ** rng.integers(-1, 2, width)
     resamples = Iid().draw(Samples.of(rows), Streams.named(0).children(range(2)), range(200))
     values = np.linalg.eigvalsh([np.cov(x.T) for x in resamples.as_samples().values])
-    found = replicates_of(build("estimand", "eigenvalue_share"), resamples).values
-    np.testing.assert_allclose(found.ravel(), values[:, -1] / values.sum(axis=1), rtol=1e-11)
+    shares = replicates_of(build("estimand", "eigenvalue_share"), resamples).values
+    np.testing.assert_allclose(shares.ravel(), values[:, -1] / values.sum(axis=1), rtol=1e-11)

@@ -31,15 +31,15 @@ def uses_avx512():
 
 def digests():
     """The sizes reach each look-up of the fused kernel, and the tiles beyond it."""
-    found = {}
+    hashes = {}
     for n in (10, 37, 64, 100):
         data = np.random.default_rng(n).exponential(size=(3, n))
         for estimand in ("mean", "variance", "median", "trimmed_mean"):
             for method in METHODS:
                 limits = np.array(intervals(data, method, estimand, resamples=199)[:2])
                 assert np.isfinite(limits).all()
-                found[f"{n} {estimand} {method}"] = hashlib.sha256(limits.tobytes()).hexdigest()
-    return found
+                hashes[f"{n} {estimand} {method}"] = hashlib.sha256(limits.tobytes()).hexdigest()
+    return hashes
 
 
 @pytest.mark.skipif(not has_avx512(), reason="the other tests already run without AVX-512")

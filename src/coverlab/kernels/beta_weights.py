@@ -12,11 +12,11 @@ from coverlab.core.arrays import Floats, Indices
 from coverlab.kernels.compiler import kernel
 
 GRID = 2**31  # the uniform numbers come as whole numbers below this
-# Taylor's series for sin(πv/2)/v in v², highest term first. It errs by less than the grid does.
+# Taylor's series for sin(πv/2)/v in v², highest term first. Its error is below the grid's step.
 _SINE = tuple(
     (-1) ** k * (math.pi / 2) ** (2 * k + 1) / math.factorial(2 * k + 1) for k in range(7, -1, -1)
 )
-_AT_ONCE = 2048  # weights, which then stay in the nearest cache
+_AT_ONCE = 2048  # weights, so that they stay in the L1 cache
 
 
 @kernel
@@ -45,7 +45,7 @@ def _fill_moments(centred: Floats, weights: Floats, means: Floats, squares: Floa
 
 @kernel
 def weighted_pivots(centred: Floats, draws: Indices) -> Floats:
-    """Return each weighted mean over its weighted sd, for (samples, resamples, 2n) draws."""
+    """Return each weighted mean divided by its weighted sd, for (samples, resamples, 2n) draws."""
     n, count = centred.shape[1], draws.shape[1]
     step = max(_AT_ONCE // n, 1)
     pivots, squares, weights = np.empty(draws.shape[:2]), np.empty(count), np.empty(step * n)

@@ -6,8 +6,10 @@ from coverlab.core.arrays import Floats
 from coverlab.kernels.compiler import kernel, lean_kernel
 from coverlab.kernels.sums import CANCELLED
 
-NEGLIGIBLE = 1e-17  # an entry beside those on the diagonal, for the eigenvectors
-_NEGLIGIBLE_FOR_VALUES = 1e-11  # which it moves by its square over their gap, and never by more
+# Off-diagonal entries this small, relative to the diagonal, count as 0. Such an entry moves an
+# eigenvalue by its square divided by the gap, so eigenvalues alone allow a larger tolerance.
+NEGLIGIBLE = 1e-17
+_NEGLIGIBLE_FOR_VALUES = 1e-11
 _AT_ONCE = 128  # matrices
 _MOST_SWEEPS = 50
 
@@ -20,7 +22,7 @@ def _rotate(left: Floats, right: Floats, cosines: Floats, sines: Floats) -> None
 
 
 @lean_kernel
-def _annul(
+def _find_rotations(
     first: Floats,
     second: Floats,
     between: Floats,
@@ -28,32 +30,32 @@ def _annul(
     sines: Floats,
     negligible: float,
 ) -> int:
-    """Find the rotations that make `between` 0, and return how many of them turn at all."""
-    turning = 0
+    """Find the rotations that make `between` 0, and return how many are not the identity."""
+    rotations = 0
     for b in range(first.size):
         off, half = between[b], (second[b] - first[b]) / 2
-        turns = abs(off) > negligible * (abs(first[b]) + abs(second[b]))
+        rotates = abs(off) > negligible * (abs(first[b]) + abs(second[b]))
         tangent = off / (half + np.copysign(np.sqrt(half * half + off * off), half))
-        tangent = tangent if turns else 0.0
+        tangent = tangent if rotates else 0.0
         cosines[b] = 1 / np.sqrt(1 + tangent * tangent)
         sines[b] = tangent * cosines[b]
         first[b], second[b], between[b] = first[b] - tangent * off, second[b] + tangent * off, 0.0
-        turning += turns
-    return turning
+        rotations += rotates
+    return rotations
 
 
 @kernel
 def diagonalise(matrices: Floats, vectors: Floats, negligible: float) -> None:
     """Leave the eigenvalues of each `matrices[:, :, b]` on its diagonal, from its upper triangle.
 
-    Each `vectors[i, :, b]` is turned likewise, into its coordinates along the eigenvectors.
+    Each `vectors[i, :, b]` is rotated likewise, into its coordinates along the eigenvectors.
     """
     size, cosines, sines = len(matrices), np.empty(matrices.shape[2]), np.empty(matrices.shape[2])
     for _ in range(_MOST_SWEEPS):
-        turning = 0
+        rotations = 0
         for p in range(size):
             for q in range(p + 1, size):
-                turning += _annul(
+                rotations += _find_rotations(
                     matrices[p, p], matrices[q, q], matrices[p, q], cosines, sines, negligible
                 )
                 for r in range(size):
@@ -62,7 +64,7 @@ def diagonalise(matrices: Floats, vectors: Floats, negligible: float) -> None:
                         _rotate(left, right, cosines, sines)
                 for vector in vectors:
                     _rotate(vector[p], vector[q], cosines, sines)
-        if not turning:
+        if not rotations:
             break
 
 
@@ -81,12 +83,8 @@ def largest_shares(means: Floats, width: int) -> Floats:
             for i in range(width):
                 x = means[s, i, start:]
                 for j in range(i, width):
-                    y, xy, entry, term = (
-                        means[s, j, start:],
-                        means[s, term, start:],
-                        matrices[i, j],
-                        term + 1,
-                    )
+                    y, xy, entry = means[s, j, start:], means[s, term, start:], matrices[i, j]
+                    term += 1
                     for b in range(shares.size):
                         entry[b] = xy[b] - x[b] * y[b]
                 for b in range(shares.size):

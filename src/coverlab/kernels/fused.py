@@ -1,6 +1,6 @@
-"""Summing iid resamples as they are drawn, to the very sums of `sums.resampled_sums`.
+"""Summing iid resamples as they are drawn, which gives exactly the sums of `sums.resampled_sums`.
 
-On any processor the indices stay in the nearest cache. With AVX-512 a small sample's stay in the
+On any processor the indices stay in the L1 cache. With AVX-512 a small sample's stay in the
 registers: each of eight lanes works through the n words of two consecutive resamples, and looks
 its values up by a permutation of the sample.
 """

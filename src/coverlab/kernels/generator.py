@@ -110,10 +110,8 @@ def fill_row(seed: np.uint64, increment: np.uint64, start: int, bound: int, out:
     """Set `out[i]` to draw `start + i` of a stream from 0 to `bound - 1`, two draws a word."""
     limit, skipped = np.uint64(bound), start % 2
     _fill_pairs(seed + increment * np.uint64((start + 1) // 2), increment, limit, out[skipped:])
-    for left_out in (
-        range(skipped),
-        range(out.size - (out.size - skipped) % (2 * LANES), out.size),
-    ):
+    filled = out.size - (out.size - skipped) % (2 * LANES)
+    for left_out in (range(skipped), range(filled, out.size)):
         for i in left_out:
             low, high = two_indices(_word(seed, increment, (start + i) // 2), limit)
             out[i] = high if (start + i) % 2 else low

@@ -1,6 +1,6 @@
 """The double bootstrap's inner loops, simulated or exact.
 
-A loop keeps its halves: a replicate adds two below or two above, or one to each if it is tied.
+A loop counts in halves: a replicate adds two to the count below or above, or one to each if tied.
 
 For a function of moments, a block of 32 inner resamples is drawn and summed in vector registers.
 Draw j of the block's resamples comes from eight SplitMix64 words, cut into 16-bit pieces. So a
@@ -23,10 +23,10 @@ from coverlab.kernels.vectors import FLOATS, LANES, PAGE, WORDS, Array, Value, V
 LARGEST_MOMENT_SAMPLE = 256
 MEAN, VARIANCE, DIFFERENCE, CORRELATION = range(4)
 _BLOCK = 32
-_CONSTANT = 1e-12  # a variance this small beside the mean square is rounding
+_CONSTANT = 1e-12  # a variance below this share of the mean square is rounding error
 
 Terms = Callable[..., list[Value]]
-_NEGLIGIBLE = -36.0  # the log of a chance that is lost in rounding
+_NEGLIGIBLE = -36.0  # the log of a probability that is lost in rounding
 
 
 def _draw(states: Variable, step: Value, n: Value) -> Value:
@@ -52,11 +52,11 @@ def _permuted(table: Array, n: Value, indices: list[Value]) -> list[Value]:
         low, high = table.load(start, FLOATS), table.load(start + LANES, FLOATS)
         return [low.avx512("vpermi2var.pd.512", each, high) for each in indices]
 
-    found = [Variable(each) for each in from_page(n.like(0))]
+    looked_up = [Variable(each) for each in from_page(n.like(0))]
     with vectors.loop(n, start=PAGE, step=PAGE) as start:
-        for kept, each, values in zip(found, indices, from_page(start), strict=True):
+        for kept, each, values in zip(looked_up, indices, from_page(start), strict=True):
             kept.value = (each >= start).emit("select", values, kept.value)
-    return [each.value for each in found]
+    return [each.value for each in looked_up]
 
 
 def _sums_by_lanes(
@@ -123,20 +123,24 @@ def _halves(
     sum_up = _sums_by_lanes if has_avx512() else _sums_by_rows
     size = n.emit("sitofp", FLOATS.element)
     if kind == VARIANCE:
-        found = [b * size - a * a for a, b in sum_up([x], n, states, step, lambda v: [v, v * v])]
+        replicates = [
+            b * size - a * a for a, b in sum_up([x], n, states, step, lambda v: [v, v * v])
+        ]
     elif kind == CORRELATION:
         sums = sum_up([x, y], n, states, step, lambda u, v: [u, v, u * u, u * v, v * v])
-        found = [_signed_square(size, *each) for each in sums]
+        replicates = [_signed_square(size, *each) for each in sums]
     else:
         groups = [(x, n), (y, m)] if kind == DIFFERENCE else [(x, n)]
         each_group = [sum_up([table], k, states, step, lambda v: [v]) for table, k in groups]
-        found = [
+        replicates = [
             sum((a for (a,) in rest), first) for (first,), *rest in zip(*each_group, strict=True)
         ]
-    below = _count([r < low for r in found], used) + _count([r <= high for r in found], used)
+    below = _count([r < low for r in replicates], used) + _count(
+        [r <= high for r in replicates], used
+    )
     if kind != CORRELATION:
         return [below, used * 2 - below]
-    return [below, _count([r <= r for r in found], used) * 2 - below]
+    return [below, _count([r <= r for r in replicates], used) * 2 - below]
 
 
 @kernel
@@ -182,9 +186,8 @@ def moment_shares(
             points = (low - shift) * n, (high - shift) * n
         _fill_table(values[0][s], indices[0][s, b], first, 1.0, x)
         if kind >= DIFFERENCE:
-            _fill_table(
-                values[1][s], indices[1][s, b], second, -n / m if kind == DIFFERENCE else 1.0, y
-            )
+            factor = -n / m if kind == DIFFERENCE else 1.0
+            _fill_table(values[1][s], indices[1][s, b], second, factor, y)
         below, above, done = 0, 0, 0
         while done < inner:
             used, stream = min(_BLOCK, inner - done), (state, step)

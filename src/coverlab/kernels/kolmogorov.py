@@ -12,7 +12,7 @@ _COARSE_STEP = 32
 def _widest_gap(row: Floats, law: Floats, tolerance: float) -> tuple[float, float]:
     """Look at both sides of each step of `row`; search `law` only where the gap can grow."""
     widest, height = 0.0, 0.0
-    for step in (_COARSE_STEP, 1):  # the coarse pass leaves few steps that can
+    for step in (_COARSE_STEP, 1):  # after the coarse pass, few steps need a search
         for i in range(0, row.size, step):
             above, below = (i + 1) / row.size, i / row.size
             rank = int((above - widest) * law.size)
@@ -33,7 +33,7 @@ def kolmogorov_distances(ordered: Floats, law: Floats, tolerances: Floats) -> tu
     """Return each row's distance from the law, and the law's height where the gap is widest.
 
     The height is negative where the law is the lower of the two. Values within a row's tolerance
-    count as equal. NaNs, which sort last, are passed over.
+    count as equal. NaNs, which sort last, are ignored.
     """
     distances, heights = np.full(len(ordered), np.nan), np.full(len(ordered), np.nan)
     for s in range(len(ordered)):

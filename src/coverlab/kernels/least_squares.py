@@ -14,7 +14,7 @@ from coverlab.kernels.sums import dot
 _COLLINEAR = 1e-7  # the share of a predictor's length that the others must leave, as in R's lm
 _EXACT_FIT = 1e-14
 LEAST_SLACK = 1e-10  # of 1 - leverage, below which the fit goes through the rows
-UNINVOLVED = 1e-7  # a share of the contrast that is rounding
+UNINVOLVED = 1e-7  # a share of the contrast that is rounding error
 
 
 @kernel
@@ -35,10 +35,10 @@ def orthonormalise(columns: Floats, contrasts: Floats) -> None:
                 contrast[j] -= first * contrast[0] / basis[0, 0]
             before = np.sqrt(dot(column, column))
             for k in range(j):
-                cluster = basis[k]
-                share = dot(cluster, column)
+                earlier = basis[k]
+                share = dot(earlier, column)
                 for i in range(column.size):
-                    column[i] -= share * cluster[i]
+                    column[i] -= share * earlier[i]
                 contrast[j] -= share * contrast[k]
             length = np.sqrt(dot(column, column))
             if j < last:
@@ -89,7 +89,7 @@ def cluster_adjusted(
 def satterthwaite(squares: Floats, projections: Floats) -> Floats:
     """Return tr(Q)²/tr(Q²), where Q is diag(squares) less the projections' inner products.
 
-    The diagonal is taken apart from the rest, since at a high leverage their sum would cancel.
+    The diagonal is summed separately, since at a high leverage their sum would cancel.
     """
     out, size = np.empty(len(squares)), projections.shape[2]
     earlier = np.empty((size, size))

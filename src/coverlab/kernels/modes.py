@@ -61,7 +61,7 @@ def _modes_on(grid: Floats, low: float, high: float) -> int:
 
 
 @kernel
-def _count(ordered: Floats, bandwidth: float, low: float, high: float) -> int:
+def _modes_at(ordered: Floats, bandwidth: float, low: float, high: float) -> int:
     count, start, step = 0, 0, bandwidth * _STEP
     for stop in range(1, ordered.size + 1):
         if stop == ordered.size or ordered[stop] - ordered[stop - 1] > 2 * _REACH * step:
@@ -79,30 +79,30 @@ def count_modes(ordered: Floats, bandwidths: Floats, low: float, high: float) ->
     counts = np.zeros(len(ordered), np.int64)
     for row in range(len(ordered)):
         if bandwidths[row] > 0:
-            counts[row] = _count(ordered[row], bandwidths[row], low, high)
+            counts[row] = _modes_at(ordered[row], bandwidths[row], low, high)
     return counts
 
 
 @kernel
 def critical_bandwidths(ordered: Floats, modes: int, low: float, high: float) -> Floats:
-    """Return the least bandwidth at which each sorted row has at most so many modes, to 1e-6."""
-    found = np.zeros(len(ordered))
+    """Return the least bandwidth at which each sorted row has at most `modes` modes, to 1e-6."""
+    bandwidths = np.zeros(len(ordered))
     for row in range(len(ordered)):
         values = ordered[row]
         gaps = np.diff(values)
         if not (gaps > 0).any():
             continue
         # Below a twentieth of the least gap, each distinct value is a mode already.
-        enough, least = values[-1] - values[0], gaps[gaps > 0].min() / 20
-        while enough > least and _count(values, enough / 2, low, high) <= modes:
-            enough /= 2
-        if enough > least:
-            short = enough / 2
+        upper, least = values[-1] - values[0], gaps[gaps > 0].min() / 20
+        while upper > least and _modes_at(values, upper / 2, low, high) <= modes:
+            upper /= 2
+        if upper > least:
+            lower = upper / 2
             for _ in range(20):
-                middle = (short + enough) / 2
-                if _count(values, middle, low, high) <= modes:
-                    enough = middle
+                middle = (lower + upper) / 2
+                if _modes_at(values, middle, low, high) <= modes:
+                    upper = middle
                 else:
-                    short = middle
-            found[row] = enough
-    return found
+                    lower = middle
+            bandwidths[row] = upper
+    return bandwidths

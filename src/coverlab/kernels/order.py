@@ -18,8 +18,8 @@ from coverlab.kernels.counted import SIDE_BY_SIDE, count_draws
 from coverlab.kernels.sums import INTERLEAVED, aligned_table, row_totals
 from coverlab.kernels.vectors import Array, Value, emitter
 
-MOST_RANKS = 64
-MOST_DRAWS = 255  # that a byte can count
+_MOST_RANKS = 64
+_MOST_DRAWS = 255  # that a byte can count
 Ranks = NDArray[Any]  # unsigned
 
 _PADDING = 128  # ranks, so that no loop over them has a scalar remainder
@@ -32,17 +32,17 @@ def _ranks_at(
     """For each resample from `first`, return the ranks at two places of it."""
     byte = ir.IntType(8)
     return [
-        (total <= place.emit("trunc", byte)).view(ir.IntType(MOST_RANKS)).emit("ctpop")
-        for _, total in row_totals(rows, ir.VectorType(byte, MOST_RANKS), draws, first)
+        (total <= place.emit("trunc", byte)).view(ir.IntType(_MOST_RANKS)).emit("ctpop")
+        for _, total in row_totals(rows, ir.VectorType(byte, _MOST_RANKS), draws, first)
         for place in places
     ]
 
 
 @kernel
-def order_statistics(values: Floats, indices: Indices, places: Ints) -> Floats:
+def _select_by_counts(values: Floats, indices: Indices, places: Ints) -> Floats:
     """Return `out[k, s, b]`, the value at `places[k]` (one or two) of sorted resample b."""
     count, n, ends = indices.shape[1], values.shape[1], (places[0], places[-1])
-    ordered, rows = np.empty(MOST_RANKS), aligned_table(n, MOST_RANKS, np.uint8)
+    ordered, rows = np.empty(_MOST_RANKS), aligned_table(n, _MOST_RANKS, np.uint8)
     out = np.empty((places.size, len(indices), count))
     for s in range(len(indices)):
         for i in range(n):
@@ -50,7 +50,7 @@ def order_statistics(values: Floats, indices: Indices, places: Ints) -> Floats:
             for j in range(n):
                 rank += values[s, j] <= values[s, i]
             ordered[rank - 1] = values[s, i]
-            for r in range(MOST_RANKS):
+            for r in range(_MOST_RANKS):
                 rows[i, r] = r >= rank - 1
         draws, lower, upper = indices[s], out[0, s], out[-1, s]
         for first in range(0, count, INTERLEAVED):
@@ -92,26 +92,26 @@ def _next_above(drawn: Ranks, rank: int) -> int:
 
 
 @kernel
-def _order_statistics(ordered: Floats, ranks: Ranks, indices: Indices, places: Ints) -> Floats:
+def _select_by_bisection(ordered: Floats, ranks: Ranks, indices: Indices, places: Ints) -> Floats:
     """Find each rank bit by bit, with a pass of vector comparisons for each."""
     (count, resamples, size), n = indices.shape, ordered.shape[1]
     out, highest = np.empty((places.size, count, resamples)), 1 << int(np.log2(n - 0.5))
     drawn = np.full(size + -size % _PADDING, 2 * highest, ranks.dtype)
     for s in range(count):
-        rank, found = ranks[s], 0
+        rank, selected = ranks[s], 0
         for b in range(resamples):
             for j in range(size):
                 drawn[j] = rank[indices[s, b, j]]
             for k, place in enumerate(places):
                 if k and place == places[k - 1] + 1:
-                    above = _next_above(drawn, found)
-                    found = found if _count_below(drawn, found + 1) > place else above
+                    above = _next_above(drawn, selected)
+                    selected = selected if _count_below(drawn, selected + 1) > place else above
                 else:
-                    found, step = 0, highest
+                    selected, step = 0, highest
                     while step:
-                        found += step * (_count_below(drawn, found + step) <= place)
+                        selected += step * (_count_below(drawn, selected + step) <= place)
                         step >>= 1
-                out[k, s, b] = ordered[s, found]
+                out[k, s, b] = ordered[s, selected]
     return out
 
 
@@ -149,11 +149,13 @@ def _ranked(values: Floats) -> tuple[Floats, Indices]:
 def resampled_order_statistics(values: Floats, indices: Indices, places: list[int]) -> Floats:
     """Return `out[k, s, b]`, the value at `places[k]` (from 0) of sorted resample b of sample s."""
     wanted = np.array(places, np.int64)
-    if wanted.size <= 2 and values.shape[1] <= MOST_RANKS and indices.shape[2] <= MOST_DRAWS:
-        return order_statistics(values, np.ascontiguousarray(indices), wanted)
+    if wanted.size <= 2 and values.shape[1] <= _MOST_RANKS and indices.shape[2] <= _MOST_DRAWS:
+        return _select_by_counts(values, np.ascontiguousarray(indices), wanted)
     ordered, ranks = _ranked(values)
     narrow = np.uint16 if max(values.shape[1], indices.shape[2]) <= 2**15 else np.uint32
-    return _order_statistics(ordered, ranks.astype(narrow), np.ascontiguousarray(indices), wanted)
+    return _select_by_bisection(
+        ordered, ranks.astype(narrow), np.ascontiguousarray(indices), wanted
+    )
 
 
 def resampled_trimmed_means(values: Floats, indices: Indices, cut: int) -> Floats:

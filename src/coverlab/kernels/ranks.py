@@ -51,9 +51,8 @@ def resampled_auc(ranks: tuple[Indices, Indices], indices: tuple[Indices, Indice
     for s in range(count):
         for start in range(0, resamples, lanes):
             for group in range(2):
-                count_draws(
-                    indices[group][s, start : start + lanes], ranks[group][s], counts[group]
-                )
+                draws = indices[group][s, start : start + lanes]
+                count_draws(draws, ranks[group][s], counts[group])
             work[:], above[:] = 0.0, m
             for r in range(counts.shape[1]):
                 for b in range(lanes):
@@ -73,7 +72,7 @@ def resampled_auc(ranks: tuple[Indices, Indices], indices: tuple[Indices, Indice
 
 @kernel
 def _fill_midranks(ranks: Indices, counts: Indices, size: int, out: Floats) -> None:
-    """Set `out[r, b]` to the midrank, less the mean one, of the r-th value in resample b."""
+    """Set `out[r, b]` to the centred midrank of the r-th value in resample b."""
     out[:] = 0.0
     for i in range(ranks.size):
         row, drawn = out[ranks[i]], counts[i]
@@ -110,7 +109,7 @@ def resampled_spearman(x: Indices, y: Indices, indices: Indices) -> Floats:
 
 
 @kernel
-def _before(tree: Ints, rank: int) -> int:
+def _prefix_sum(tree: Ints, rank: int) -> int:
     total = 0
     while rank > 0:
         total, rank = total + tree[rank], rank & (rank - 1)
@@ -133,5 +132,5 @@ def concordances_below(x: Indices, y: Indices, order: Ints) -> Floats:
                     tree[node] += 1
                     node += node & -node
             rank = int(np.int64(y[s, i]))
-            out[s, i] = _before(tree, rank) + _before(tree, rank + 1) - passed
+            out[s, i] = _prefix_sum(tree, rank) + _prefix_sum(tree, rank + 1) - passed
     return out

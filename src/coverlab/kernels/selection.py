@@ -113,11 +113,11 @@ def _select(values: Floats, size: int, rank: int, scratch: Floats, flags: Words)
             rank -= size - kept if sign > 0 else 0
         _copy_flagged(values, size, flags, scratch[side])
         values, size, side, is_first = scratch[side], kept, 1 - side, kept < size
-    found, present = -np.inf, ~np.uint64(0) >> np.uint64(_WORD - size)
+    selected, present = -np.inf, ~np.uint64(0) >> np.uint64(_WORD - size)
     for i in range(size):  # the largest value that has at most `rank` others below it
         below = count_bits(_word_below(values, 0, 1.0, values[i]) & present)
-        found = max(found, values[i] if below <= rank else -np.inf)
-    return found
+        selected = max(selected, values[i] if below <= rank else -np.inf)
+    return selected
 
 
 @kernel
@@ -143,7 +143,7 @@ def _ends(
 def select_ends(values: Floats, counts: Ints, from_below: Ints, from_above: Ints) -> Floats:
     """Return each row's `from_below`-th smallest and `from_above`-th largest value, from 1.
 
-    NaNs are passed over; `counts` is `count_numbers(values)`. A rank outside the row gives NaN.
+    NaNs are ignored; `counts` is `count_numbers(values)`. A rank outside the row gives NaN.
     """
     rows, out = np.ascontiguousarray(values), np.empty((2, len(values)))
     scratch, flags = _buffers(values.shape[1])

@@ -1,4 +1,4 @@
-"""One-pass summaries of each replication's replicates. All pass over NaNs."""
+"""One-pass summaries of each replication's replicates. All ignore NaNs."""
 
 import numpy as np
 

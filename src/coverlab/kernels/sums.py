@@ -18,7 +18,7 @@ from coverlab.kernels.vectors import Array, Value, Variable, cases, emitter, loo
 INTERLEAVED = 4  # resamples summed together, so that no addition waits for the one before
 _WIDEST = 16  # terms that are summed in one pass
 _LINE = 64  # bytes in a cache line
-CANCELLED = 1e-6  # a difference this small beside its terms has lost six digits
+CANCELLED = 1e-6  # a difference below this share of its terms has lost six digits
 _ROUNDING = 1e-14
 
 

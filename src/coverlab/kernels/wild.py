@@ -12,7 +12,7 @@ from coverlab.kernels.counted import SIDE_BY_SIDE
 from coverlab.kernels.sums import dot
 
 _TIED = 1e-9  # a statistic this near the sample's is as extreme
-_FARTHEST = 2.0**16  # standard errors; a null that is accepted there has no end
+_FARTHEST = 2.0**16  # standard errors; if a null is accepted there, the limit is infinite
 _HALVINGS = 40
 
 
@@ -29,7 +29,7 @@ def cluster_sums(tables: Floats, clusters: Ints, count: int) -> Floats:
 
 @kernel
 def joined_clusters(rows: Floats, edges: Ints, picks: Ints, total: int, label: int) -> Floats:
-    """Join the clusters `picks[k]`, each the rows between two edges, and number them anew."""
+    """Join the clusters `picks[k]`, each the rows between two edges, and renumber them."""
     out = np.empty((len(picks), total, rows.shape[1]))
     for k in range(len(picks)):
         place = 0
@@ -59,11 +59,8 @@ def wild_terms(
     """
     count, size = residuals.shape[1:]
     out, lanes = np.zeros((len(picks), 5, picks.shape[1])), min(SIDE_BY_SIDE, picks.shape[1])
-    weights, refits, scores = (
-        np.zeros((count, lanes)),
-        np.empty((2, size, lanes)),
-        np.empty((2, lanes)),
-    )
+    weights = np.zeros((count, lanes))
+    refits, scores = np.empty((2, size, lanes)), np.empty((2, lanes))
     for s in range(len(picks)):
         contrast = contrasts[s]
         parts = residuals[s], sensitivities[s] / dot(contrast, contrast)
@@ -79,19 +76,16 @@ def wild_terms(
             for order in range(2):
                 for j in range(size):
                     _add_multiple(out[s, order, start:stop], contrast[j], refits[order, j])
-            flat, linear, square = (
-                out[s, 2, start:stop],
-                out[s, 3, start:stop],
-                out[s, 4, start:stop],
-            )
+            constant = out[s, 2, start:stop]
+            linear, square = out[s, 3, start:stop], out[s, 4, start:stop]
             for g in range(count):
                 scores[:] = 0.0
                 for order in range(2):
                     _add_multiple(scores[order], dot(contrast, parts[order][g]), weights[g])
                     for j in range(size):
                         _add_multiple(scores[order], -sensitivities[s, g, j], refits[order, j])
-                for b in range(flat.size):
-                    flat[b] += scores[0, b] * scores[0, b]
+                for b in range(constant.size):
+                    constant[b] += scores[0, b] * scores[0, b]
                     linear[b] += 2 * scores[0, b] * scores[1, b]
                     square[b] += scores[1, b] * scores[1, b]
     return out

@@ -41,18 +41,18 @@ def _moments_from(_builder: Any, values: Array, first_row: Value) -> list[Value]
         excesses.value += difference
         squares.value += difference * difference
     excess = excesses.value / size
-    found = first + shift, shift * shift + excess, squares.value / size - excess * excess
-    return [number for each in found for number in lanes_of(each)]
+    moments = first + shift, shift * shift + excess, squares.value / size - excess * excess
+    return [number for each in moments for number in lanes_of(each)]
 
 
 @kernel
 def _row_moments(values: Floats) -> Floats:
     out = np.empty((3, len(values)))
     for first in range(0, len(values), _ROWS):
-        found = _moments_from(values, first)
+        moments = _moments_from(values, first)
         for i in range(min(_ROWS, len(values) - first)):
-            out[0, first + i], out[1, first + i] = found[i], found[_ROWS + i]
-            out[2, first + i] = max(found[2 * _ROWS + i], 0.0)
+            out[0, first + i], out[1, first + i] = moments[i], moments[_ROWS + i]
+            out[2, first + i] = max(moments[2 * _ROWS + i], 0.0)
     return out
 
 
