@@ -21,10 +21,10 @@ from coverlab.kernels.ranks import (
     resampled_spearman,
     weights_below,
 )
-from coverlab.populations.base import Population, Univariate
+from coverlab.populations.base import Population
 from coverlab.populations.classic import Normal
 from coverlab.populations.data import FiniteColumn
-from coverlab.populations.distribution import Distribution
+from coverlab.populations.distribution import Distribution, has_density
 from coverlab.populations.mixture import Mixture
 
 _TAIL = 1e-16  # of a discrete distribution, which a sum leaves out
@@ -93,28 +93,34 @@ class Auc(TwoGroups):
 
 
 def _chance_above(first: Population, second: Population) -> float | None:
+    """Return P(X > Y) + P(X = Y) / 2 for X from `first` and Y from `second`, if it is known."""
     if isinstance(first, Normal) and isinstance(second, Normal):
         return float(ndtr((first.mean - second.mean) / math.hypot(first.sd, second.sd)))
     if first.identity == second.identity:
         return 0.5
+    chance = _summed_chance(first, second)
+    if chance is not None:
+        return chance
+    reverse = _summed_chance(second, first)
+    if reverse is not None:
+        return 1 - reverse
+    return _integrated_chance(first, second) if has_density(first) and has_density(second) else None
+
+
+def _summed_chance(first: Population, second: Population) -> float | None:
+    """Sum over the first population's components or atoms, if it has any."""
     if isinstance(first, Mixture):
         chances = [_chance_above(each, second) for each in first.of]
         return None if None in chances else float(np.sum(first.shares * np.array(chances)))
-    if atoms := _atoms(first):
-        values, chances_of = atoms
-        # SciPy's discrete cdf is right at the number just below an atom.
-        up_to, before = second.true_cdf(values), second.true_cdf(np.nextafter(values, -np.inf))
-        return (
-            None
-            if up_to is None or before is None
-            else math.fsum(chances_of * (up_to + before) / 2)
-        )
-    if isinstance(second, Mixture) or _atoms(second):
-        reverse = _chance_above(second, first) if isinstance(first, Univariate) else None
-        return None if reverse is None else 1 - reverse
-    if isinstance(first, Distribution) and isinstance(second, Distribution):
-        return _integral(first, second) if first.is_continuous and second.is_continuous else None
-    return None
+    atoms = _atoms(first)
+    if atoms is None:
+        return None
+    values, probabilities = atoms
+    # SciPy's discrete cdf is correct at the number just below an atom.
+    up_to, before = second.true_cdf(values), second.true_cdf(np.nextafter(values, -np.inf))
+    if up_to is None or before is None:
+        return None
+    return math.fsum(probabilities * (up_to + before) / 2)
 
 
 def _atoms(population: Population) -> tuple[Floats, Floats] | None:
@@ -132,16 +138,16 @@ def _atoms(population: Population) -> tuple[Floats, Floats] | None:
     return values, population.frozen.pmf(values)
 
 
-def _integral(first: Distribution, second: Distribution) -> float:
+def _integrated_chance(first: Distribution, second: Distribution) -> float:
     """Integrate the second's cdf over the first's quantiles, in pieces on which it is smooth."""
     from scipy.integrate import tanhsinh
 
     breaks = first.frozen.cdf(second.frozen.ppf([0, 1e-6, 0.1, 0.5, 0.9, 1 - 1e-6, 1]))
     edges = np.unique([0, 0.5, 1, *breaks])
-    found = tanhsinh(
+    pieces = tanhsinh(
         lambda p: second.frozen.cdf(first.frozen.ppf(p)), edges[:-1], edges[1:], atol=1e-13
     )
-    return math.fsum(found.integral)
+    return math.fsum(pieces.integral)
 
 
 @part

@@ -7,7 +7,7 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field
 
-from coverlab.core.arrays import Floats, Ints
+from coverlab.core.arrays import Floats
 from coverlab.core.options import Positive
 from coverlab.core.parts import part
 from coverlab.core.samples import Samples
@@ -41,8 +41,11 @@ class Ar1(Univariate):
     def marginal(self) -> Normal:
         return Normal(mean=self.mean, sd=self.sd / math.sqrt(1 - self.phi**2))
 
-    def autocovariance(self, lags: Ints) -> Floats:
-        return np.asarray(self.true_variance() * float(self.phi) ** np.abs(lags))
+    def error_of_mean(self, n: int) -> float:
+        """Return the standard error of the mean of n consecutive values."""
+        lags = np.abs(np.arange(1 - n, n))
+        autocovariances = self.true_variance() * float(self.phi) ** lags
+        return math.sqrt(np.sum((n - lags) * autocovariances)) / n
 
     def draw(self, rng: np.random.Generator, count: int, n: int) -> Samples:
         series = rng.standard_normal((1, count, n))

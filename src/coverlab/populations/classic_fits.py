@@ -13,6 +13,7 @@ from coverlab.kernels.normal import normal_quantiles
 from coverlab.kernels.written import row_moments
 from coverlab.populations.base import Population, Univariate
 from coverlab.populations.classic import Bernoulli, Exponential, Lognormal, Normal, Uniform
+from coverlab.populations.distribution import scipy_parameters
 from coverlab.populations.families import (
     COUNT_STEP,
     STEP,
@@ -96,7 +97,7 @@ class UniformFit(Family):
         return self.low
 
     def anchored(self, low: float | None, own: Population | None) -> Family:
-        known = own.support()[0] if isinstance(own, Univariate) else 0.0
+        known = float(scipy_parameters(own).get("loc", 0.0))
         return replace(self, low=known if low is None else low)
 
     def fit(self, values: Floats) -> Floats:

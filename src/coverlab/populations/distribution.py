@@ -12,12 +12,12 @@ from abc import abstractmethod
 from collections.abc import Sequence
 from functools import cached_property
 from itertools import pairwise
-from typing import Any
+from typing import Any, TypeGuard
 
 import numpy as np
 
 from coverlab.core.arrays import Floats
-from coverlab.populations.base import Univariate
+from coverlab.populations.base import Population, Univariate
 
 STRETCHES = 2**18
 MOST_TERMS, _MOST_TERMS_IN_ALL = 2**21, 2**28
@@ -256,6 +256,16 @@ class Distribution(Univariate):
     def is_regular_at(self, p: float) -> bool:
         with np.errstate(all="ignore"):
             return not self.is_discrete and bool(0 < self.frozen.pdf(self.frozen.ppf(p)) < math.inf)
+
+
+def has_density(population: Population) -> TypeGuard[Distribution]:
+    """Whether the population is a continuous distribution that SciPy can evaluate."""
+    return isinstance(population, Distribution) and not population.is_discrete
+
+
+def scipy_parameters(population: Population | None) -> dict[str, float]:
+    """Return the population's parameters in `scipy.stats`, which are empty if it has none."""
+    return population.scipy_form()[1] if isinstance(population, Distribution) else {}
 
 
 def trimmed_from_clipped(clipped_mean: float, low: float, high: float, trim: float) -> float:

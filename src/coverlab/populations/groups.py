@@ -38,15 +38,12 @@ class Groups(Population):
     def is_continuous(self) -> bool:
         return all(each.is_continuous for each in self.of)
 
-    def with_sizes(self, n: int) -> list[tuple[Population, int]]:
-        """Return each group's population and size."""
-        return [(self.of[0], n), (self.of[1], max(int(whole_part(self.ratio * n + 0.5)), 2))]
-
     def sizes(self, n: int) -> tuple[int, ...]:
-        return tuple(size for _, size in self.with_sizes(n))
+        return n, max(int(whole_part(self.ratio * n + 0.5)), 2)
 
     def draw(self, rng: np.random.Generator, count: int, n: int) -> Samples:
-        return _as_groups([each.draw(rng, count, size) for each, size in self.with_sizes(n)])
+        groups = zip(self.of, self.sizes(n), strict=True)
+        return _as_groups([each.draw(rng, count, size) for each, size in groups])
 
     def example(self) -> Samples:
         return _as_groups([each.example() for each in self.of])

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Annotated, Any, Literal
 
 import numpy as np
@@ -29,20 +30,21 @@ class Mildest(Univariate):
     by: Literal["skewness", "kurtosis"] = "skewness"
 
     def __post_init__(self) -> None:
+        _ = self._whole
+
+    @cached_property
+    def _whole(self) -> Univariate:
+        """The population `of`, checked."""
         if not isinstance(self.of, Univariate):
             raise ValueError(
                 f"`of` must be a known distribution of one variable, not {self.of.name}."
             )
+        return self.of
 
     @property
     def part_options(self) -> Mapping[str, Any]:
         """The default `by` is left out, since these options seed the samples."""
         return {k: x for k, x in super().part_options.items() if (k, x) != ("by", "skewness")}
-
-    @property
-    def _whole(self) -> Univariate:
-        assert isinstance(self.of, Univariate)
-        return self.of
 
     def draw(self, rng: np.random.Generator, count: int, n: int) -> Samples:
         values = self.of.draw(rng, count * self.among, n).values.reshape(count, self.among, n)

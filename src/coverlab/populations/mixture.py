@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import cast
+from functools import cached_property
 
 import numpy as np
 
@@ -12,6 +12,15 @@ from coverlab.core.parts import part
 from coverlab.core.samples import Samples
 from coverlab.populations.base import Population, Univariate
 from coverlab.populations.distribution import Distribution, modes_of, trimmed_from_clipped
+
+
+def _checked_component(population: Population) -> Distribution:
+    if not isinstance(population, Distribution):
+        raise ValueError(
+            f"{population.name} cannot be mixed. `of` takes named distributions of one variable; "
+            "write any other mixture as a plugin."
+        )
+    return population
 
 
 @part
@@ -25,22 +34,17 @@ class Mixture(Univariate):
     weights: tuple[Positive, ...] | None = None
 
     def __post_init__(self) -> None:
-        for each in self.of:
-            if not isinstance(each, Distribution):
-                raise ValueError(
-                    f"{each.name} cannot be mixed. `of` takes named distributions of one variable; "
-                    "write any other mixture as a plugin."
-                )
-        weights = self.weights or (1 / len(self.of),) * len(self.of)
-        if len(weights) != len(self.of):
-            raise ValueError(f"give {len(self.of)} `weights`, one for each of `of`.")
+        count = len(self.components)
+        weights = self.weights or (1 / count,) * count
+        if len(weights) != count:
+            raise ValueError(f"give {count} `weights`, one for each of `of`.")
         if abs(sum(weights) - 1) > 0.002:
             raise ValueError(f"`weights` must add up to 1, not {sum(weights):g}.")
         object.__setattr__(self, "weights", weights)  # so that equal weights are one population
 
-    @property
+    @cached_property
     def components(self) -> tuple[Distribution, ...]:
-        return cast(tuple[Distribution, ...], self.of)
+        return tuple(map(_checked_component, self.of))
 
     @property
     def shares(self) -> Floats:

@@ -22,6 +22,12 @@ from coverlab.populations.rows import Multivariate
 from coverlab.usercode.calling import options_asked_by
 
 
+def _if_known(*populations: Population) -> list[Univariate]:
+    """Return the populations if the distribution of every one is known, or else an empty list."""
+    known = [each for each in populations if isinstance(each, Univariate)]
+    return known if len(known) == len(populations) else []
+
+
 @dataclass(frozen=True, kw_only=True)
 class WithNoise(Multivariate):
     name = "regression"
@@ -47,8 +53,8 @@ class WithNoise(Multivariate):
 
     @cached_property
     def _noise_mean(self) -> float:
-        if isinstance(self.noise, Univariate):
-            return self.noise.true_mean()
+        if known := _if_known(self.noise):
+            return known[0].true_mean()
         stated = self.noise.given_truths.get("mean", math.nan)
         if not callable(stated):
             return stated
@@ -106,35 +112,40 @@ class Regression(WithNoise):
         return Samples.of(np.stack([x, y], axis=-1), names=self.names)
 
     def true_means(self) -> Floats | None:
-        if not isinstance(self.x, Univariate):
+        known = _if_known(self.x)
+        if not known:
             return None
-        x = Polynomial([self.x.true_mean(), 1])  # in powers of its deviation from its mean
-        of_x, of_y = self._central(x), self._central(self.curve(x))
+        (x,) = known
+        line = Polynomial([x.true_mean(), 1])  # x, in powers of its deviation from its mean
+        of_x, of_y = _polynomial_mean(line, x), _polynomial_mean(self.curve(line), x)
         return None if of_x is None or of_y is None else np.array([of_x, of_y])
 
     def true_covariance(self) -> Floats | None:
-        if not (isinstance(self.x, Univariate) and isinstance(self.noise, Univariate)):
+        known = _if_known(self.x, self.noise)
+        if not known:
             return None
-        centre, variance = self.x.true_mean(), self.x.true_variance()
+        x, noise = known
+        centre, variance = x.true_mean(), x.true_variance()
         rise = self.curve(Polynomial([centre, 1])) - self.curve(centre)  # in powers of x - centre
-        mean, square, product = map(self._central, (rise, rise**2, rise * Polynomial([0, 1])))
+        mean, square = _polynomial_mean(rise, x), _polynomial_mean(rise**2, x)
+        product = _polynomial_mean(rise * Polynomial([0, 1]), x)
         if mean is None or square is None or product is None:
             return None
-        noise = self.noise.true_variance() * (1 + self.growth**2 * (variance + centre**2))
-        return np.array([[variance, product], [product, square - mean**2 + noise]])
+        of_noise = noise.true_variance() * (1 + self.growth**2 * (variance + centre**2))
+        return np.array([[variance, product], [product, square - mean**2 + of_noise]])
 
-    def _central(self, of_deviation: Polynomial) -> float | None:
-        """Return the mean of a polynomial in x's deviation from its mean, if it is known."""
-        assert isinstance(self.x, Univariate)
-        coefficients = of_deviation.coef
-        variance = self.x.true_variance()
-        moments = [1.0, 0.0, variance]
-        if len(coefficients) > 3 and isinstance(self.x, Distribution):
-            skewness, excess = self.x.frozen.stats("sk")
-            moments += [skewness * variance**1.5, (excess + 3) * variance**2]
-        if len(coefficients) > len(moments):
-            return None
-        return float(np.sum(coefficients * np.array(moments[: len(coefficients)])))
+
+def _polynomial_mean(polynomial: Polynomial, x: Univariate) -> float | None:
+    """Return the mean of a polynomial in x's deviation from its mean, if it is known."""
+    coefficients = polynomial.coef
+    variance = x.true_variance()
+    moments = [1.0, 0.0, variance]
+    if len(coefficients) > 3 and isinstance(x, Distribution):
+        skewness, excess = x.frozen.stats("sk")
+        moments += [skewness * variance**1.5, (excess + 3) * variance**2]
+    if len(coefficients) > len(moments):
+        return None
+    return float(np.sum(coefficients * np.array(moments[: len(coefficients)])))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -164,15 +175,15 @@ class LinearModel(WithNoise):
         return Samples.of(np.stack([*columns, y], axis=-1), names=names)
 
     def true_means(self) -> Floats | None:
-        means = [each.true_mean() for each in self.predictors if isinstance(each, Univariate)]
+        means = [each.true_mean() for each in _if_known(*self.predictors)]
         if len(means) < len(self.predictors):
             return None
         return np.array([*means, math.fsum(np.multiply(self.coefficients, [1, *means]))])
 
     def true_covariance(self) -> Floats | None:
         means, sources = self.true_means(), (*self.predictors, self.noise)
-        variances = [each.true_variance() for each in sources if isinstance(each, Univariate)]
-        if means is None or len(variances) < len(sources) or self.power:
+        variances = [each.true_variance() for each in _if_known(*sources)]
+        if means is None or not variances or self.power:
             return None
         variances[-1] *= 1 + self.growth**2 * (variances[0] + means[0] ** 2)
         loadings = np.eye(len(sources))

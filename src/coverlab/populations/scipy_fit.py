@@ -21,7 +21,7 @@ from coverlab.errors import NotApplicableError
 from coverlab.kernels.interpolation import TERMS, piecewise
 from coverlab.kernels.normal import normal_quantiles
 from coverlab.populations.base import Population
-from coverlab.populations.distribution import Distribution
+from coverlab.populations.distribution import scipy_parameters
 from coverlab.populations.families import COUNT_STEP, STEP, Family, Score, mean_score
 from coverlab.populations.scipy_family import ScipyFamily, shape_names
 
@@ -94,7 +94,7 @@ class ScipyFit(Family):
         return self.loc + self.scale * self._start
 
     def anchored(self, low: float | None, own: Population | None) -> Family:
-        known = own.scipy_form()[1] if isinstance(own, Distribution) else {}
+        known = scipy_parameters(own)
         loc, scale = known.get("loc", 0.0), known.get("scale", 1.0)
         if low is not None and self._start == 0:
             loc = low

@@ -1,4 +1,8 @@
-"""Sampling distributions and standard errors that are known exactly."""
+"""Sampling distributions and standard errors that are known exactly.
+
+Most closed forms need independent values from a named distribution. They are registered by estimand
+with `_iid_quantiles` and `_iid_error`, which receive only such populations.
+"""
 
 import math
 from collections.abc import Callable
@@ -17,8 +21,8 @@ from coverlab.populations.autoregressive import Ar1
 from coverlab.populations.base import Population, Univariate
 from coverlab.populations.classic import Normal
 from coverlab.populations.distribution import Distribution
-from coverlab.populations.groups import Groups
 from coverlab.populations.regression import Regression
+from coverlab.populations.stable import Stable
 
 Quantiles = Callable[[Floats], Floats]
 Draw = Callable[[np.random.Generator, int], Floats]
@@ -30,15 +34,28 @@ _AGREEMENT = 1e-5  # relative, with a rule of half the points and a shorter reac
 @singledispatch
 def exact_quantiles(estimand: Estimand, population: Population, n: int) -> Quantiles | None:
     """Return the estimator's quantile function, or None if that takes a simulation."""
+    if isinstance(population, Distribution):
+        return _iid_quantiles(estimand, population, n)
+    if isinstance(population, Ar1) and isinstance(estimand, Mean):
+        return lambda p: population.mean + population.error_of_mean(n) * ndtri(p)
     return None
 
 
 @exact_quantiles.register
-def _law_of_mean(estimand: Mean, population: Population, n: int) -> Quantiles | None:
-    if isinstance(population, Ar1):
-        return lambda p: population.mean + error_of_series_mean(population, n) * ndtri(p)
-    if not isinstance(population, Distribution):
-        return None
+def _quantiles_of_function(
+    estimand: FunctionOfMoment, population: Population, n: int
+) -> Quantiles | None:
+    of_moment = exact_quantiles(estimand.moment, population, n)
+    return (lambda p: estimand.forward(of_moment(p))) if of_moment else None
+
+
+@singledispatch
+def _iid_quantiles(estimand: Estimand, population: Distribution, n: int) -> Quantiles | None:
+    return None
+
+
+@_iid_quantiles.register
+def _quantiles_of_mean(estimand: Mean, population: Distribution, n: int) -> Quantiles | None:
     from scipy import stats
 
     name, parameters = population.scipy_form()
@@ -52,34 +69,27 @@ def _law_of_mean(estimand: Mean, population: Population, n: int) -> Quantiles | 
     return None
 
 
-@exact_quantiles.register
-def _of_function(estimand: FunctionOfMoment, population: Population, n: int) -> Quantiles | None:
-    of_moment = exact_quantiles(estimand.moment, population, n)
-    return (lambda p: estimand.forward(of_moment(p))) if of_moment else None
-
-
-@exact_quantiles.register
-def _law_of_variance(estimand: Variance, population: Population, n: int) -> Quantiles | None:
-    if not isinstance(population, Distribution) or population.family != "normal":
+@_iid_quantiles.register
+def _quantiles_of_variance(
+    estimand: Variance, population: Distribution, n: int
+) -> Quantiles | None:
+    if population.family != "normal":
         return None
     scale = 2 * population.true_variance() / (n - estimand.ddof)
     return lambda p: scale * gammaincinv((n - 1) / 2, p)
 
 
-@exact_quantiles.register
-def _law_of_order(estimand: OrderEstimand, population: Population, n: int) -> Quantiles | None:
+@_iid_quantiles.register
+def _quantiles_of_order(
+    estimand: OrderEstimand, population: Distribution, n: int
+) -> Quantiles | None:
     place, weight = estimand.position(n)
-    if weight or not isinstance(population, Distribution) or not has_quick_quantiles(population):
+    if weight or not _has_quick_quantiles(population):
         return None
     return lambda p: population.frozen.ppf(betaincinv(place + 1, n - place, p))
 
 
-def error_of_series_mean(population: Ar1, n: int) -> float:
-    lags = np.arange(1 - n, n)
-    return math.sqrt(np.sum((n - np.abs(lags)) * population.autocovariance(lags))) / n
-
-
-def has_quick_quantiles(population: Distribution) -> bool:
+def _has_quick_quantiles(population: Distribution) -> bool:
     """Whether SciPy has a formula for the quantiles. If it searches, simulating is quicker."""
     from scipy import stats
 
@@ -89,49 +99,73 @@ def has_quick_quantiles(population: Distribution) -> bool:
 
 def stable_mean(estimand: Estimand, population: Population, n: int) -> Draw | None:
     """Return a way to draw a stable sample's mean at the cost of one value: it is stable too."""
-    if not isinstance(estimand, Mean) or not isinstance(population, Distribution):
+    if not (isinstance(estimand, Mean) and isinstance(population, Stable)):
         return None
-    name, parameters = population.scipy_form()
-    if name != "levy_stable":
-        return None
-    mean, shrink = population.true_mean(), n ** (1 / parameters["alpha"] - 1)
+    mean, shrink = population.true_mean(), n ** (1 / population.alpha - 1)
     return lambda rng, count: mean + shrink * (population.draw(rng, 1, count).values[0] - mean)
 
 
 @singledispatch
 def exact_error(estimand: Estimand, population: Population, n: int) -> float | None:
     """Return the sd of the estimator in samples of size n, or None if that takes a simulation."""
-    return None
+    return _iid_error(estimand, population, n) if isinstance(population, Distribution) else None
 
 
 @exact_error.register
-def _of_mean(estimand: Mean, population: Population, n: int) -> float | None:
+def _error_of_mean(estimand: Mean, population: Population, n: int) -> float | None:
     if isinstance(population, Ar1):
-        return error_of_series_mean(population, n)
+        return population.error_of_mean(n)
     if isinstance(population, Univariate) and population.is_independent:
         return math.sqrt(population.true_variance() / n)
     return None
 
 
 @exact_error.register
-def _of_exp_mean(estimand: ExpMean, population: Population, n: int) -> float | None:
-    if not isinstance(population, Distribution) or population.family != "normal":
+def _error_of_difference(estimand: GroupDifference, population: Population, n: int) -> float | None:
+    if len(population.members) != 2:
+        return None
+    groups = zip(population.members, population.sizes(n), strict=True)
+    first, second = (exact_error(estimand.within, group, size) for group, size in groups)
+    return None if first is None or second is None else math.hypot(first, second)
+
+
+@exact_error.register
+def _error_of_slope(estimand: Coefficient, population: Population, n: int) -> float | None:
+    """Given x, a line's slope has variance σ² / Σ(x - x̄)², and for a normal x that sum is χ²."""
+    if estimand != Coefficient() or not isinstance(population, Regression):
+        return None
+    x, noise, straight = population.x, population.noise, population.curve.degree() <= 1
+    if not (isinstance(x, Normal) and isinstance(noise, Distribution)):
+        return None
+    exact = straight and not population.growth
+    return math.sqrt(noise.true_variance() / (n - 3)) / x.sd if exact else None
+
+
+@singledispatch
+def _iid_error(estimand: Estimand, population: Distribution, n: int) -> float | None:
+    return None
+
+
+@_iid_error.register
+def _error_of_exp_mean(estimand: ExpMean, population: Distribution, n: int) -> float | None:
+    if population.family != "normal":
         return None
     variance = population.true_variance() / n  # of the mean, whose exponential is lognormal
     return float(np.exp(population.true_mean() + variance / 2) * np.sqrt(np.expm1(variance)))
 
 
-@exact_error.register
-def _of_variance(estimand: Variance, population: Population, n: int) -> float | None:
-    if not isinstance(population, Distribution) or (kurtosis := _kurtosis(population)) is None:
+@_iid_error.register
+def _error_of_variance(estimand: Variance, population: Distribution, n: int) -> float | None:
+    kurtosis = _kurtosis(population)
+    if kurtosis is None:
         return None
     unbiased = population.true_variance() * math.sqrt((kurtosis - (n - 3) / (n - 1)) / n)
     return unbiased * (n - 1) / (n - estimand.ddof)
 
 
-@exact_error.register
-def _of_sd(estimand: Sd, population: Population, n: int) -> float | None:
-    if not isinstance(population, Distribution) or population.family != "normal":
+@_iid_error.register
+def _error_of_sd(estimand: Sd, population: Distribution, n: int) -> float | None:
+    if population.family != "normal":
         return None
     df = n - 1
     if df < 1000:
@@ -141,11 +175,9 @@ def _of_sd(estimand: Sd, population: Population, n: int) -> float | None:
     return math.sqrt(population.true_variance() * of_chi / (n - estimand.ddof))
 
 
-@exact_error.register
-def _of_order(estimand: OrderEstimand, population: Population, n: int) -> float | None:
-    if not isinstance(population, Distribution) or not has_quick_quantiles(population):
-        return None
-    if population.is_discrete:
+@_iid_error.register
+def _error_of_order(estimand: OrderEstimand, population: Distribution, n: int) -> float | None:
+    if population.is_discrete or not _has_quick_quantiles(population):
         return None
     place, weight = estimand.position(n)
     below = betaincinv(place + 1, n - place, ndtr(_SCORES))
@@ -161,31 +193,11 @@ def _of_order(estimand: OrderEstimand, population: Population, n: int) -> float 
     return None if variance is None else math.sqrt(variance)
 
 
-@exact_error.register
-def _of_difference(estimand: GroupDifference, population: Population, n: int) -> float | None:
-    if not isinstance(population, Groups):
-        return None
-    first, second = (exact_error(estimand.within, *each) for each in population.with_sizes(n))
-    return None if first is None or second is None else math.hypot(first, second)
-
-
-@exact_error.register
-def _of_slope(estimand: Coefficient, population: Population, n: int) -> float | None:
-    """Given x, a line's slope has variance σ² / Σ(x - x̄)², and for a normal x that sum is χ²."""
-    if estimand != Coefficient() or not isinstance(population, Regression):
-        return None
-    x, noise, straight = population.x, population.noise, population.curve.degree() <= 1
-    if not (isinstance(x, Normal) and isinstance(noise, Distribution)):
-        return None
-    exact = straight and not population.growth
-    return math.sqrt(noise.true_variance() / (n - 3)) / x.sd if exact else None
-
-
 def _kurtosis(population: Distribution) -> float | None:
     if population.is_discrete:
         kurtosis = float(population.frozen.stats("k")) + 3
         return kurtosis if math.isfinite(kurtosis) else None
-    if not has_quick_quantiles(population):
+    if not _has_quick_quantiles(population):
         return None
     values = _quantiles(population, ndtr(_SCORES), ndtr(-_SCORES))
     return _central_moment(values / math.sqrt(population.true_variance()), 4)

@@ -10,8 +10,7 @@ from coverlab.estimands.moments import ExpMean, Mean, Sd, Variance
 from coverlab.estimands.order import OrderEstimand, TrimmedMean
 from coverlab.estimands.paired import Ratio
 from coverlab.populations.base import Population, Univariate
-from coverlab.populations.distribution import Distribution
-from coverlab.populations.groups import Groups
+from coverlab.populations.distribution import has_density
 from coverlab.populations.regression import Regression, own_model
 from coverlab.populations.rows import JointlyNormal
 
@@ -29,59 +28,64 @@ def _lacks_moment(population: Population, order: int) -> bool:
 
 
 @why_infinite.register
-def _needs_variance(estimand: Mean | Sd, population: Population, n: int) -> str | None:
+def _why_for_mean_or_sd(estimand: Mean | Sd, population: Population, n: int) -> str | None:
     return "the population's variance is infinite" if _lacks_moment(population, 2) else None
 
 
 @why_infinite.register
-def _of_variance(estimand: Variance, population: Population, n: int) -> str | None:
+def _why_for_variance(estimand: Variance, population: Population, n: int) -> str | None:
     return "the population's fourth moment is infinite" if _lacks_moment(population, 4) else None
 
 
 @why_infinite.register
-def _of_exp_mean(estimand: ExpMean, population: Population, n: int) -> str | None:
+def _why_for_exp_mean(estimand: ExpMean, population: Population, n: int) -> str | None:
     if population.exponential_rate() <= 2 / n * _ROUNDING:
         return "the population's right tail is too heavy for E exp(2X/n) to be finite"
     return None
 
 
 @why_infinite.register
-def _of_order(estimand: OrderEstimand, population: Population, n: int) -> str | None:
+def _why_for_order(estimand: OrderEstimand, population: Population, n: int) -> str | None:
     place, weight = estimand.position(n)
     return _too_near_an_end(population, place + 1, n - place - (weight > 0))
 
 
 @why_infinite.register
-def _of_trimmed_mean(estimand: TrimmedMean, population: Population, n: int) -> str | None:
+def _why_for_trimmed_mean(estimand: TrimmedMean, population: Population, n: int) -> str | None:
     depth = estimand.cut(n) + 1
     return _too_near_an_end(population, depth, depth)
 
 
 @why_infinite.register
-def _of_difference(estimand: GroupDifference, population: Population, n: int) -> str | None:
-    if not isinstance(population, Groups):
+def _why_for_difference(estimand: GroupDifference, population: Population, n: int) -> str | None:
+    if len(population.members) != 2:
         return None
-    reasons = (why_infinite(estimand.within, *each) for each in population.with_sizes(n))
+    groups = zip(population.members, population.sizes(n), strict=True)
+    reasons = (why_infinite(estimand.within, group, size) for group, size in groups)
     return next((f"in one group {reason}" for reason in reasons if reason), None)
 
 
 @why_infinite.register
-def _of_ratio(estimand: Ratio, population: Population, n: int) -> str | None:
-    above, near_zero = None, isinstance(population, JointlyNormal)
-    if isinstance(population, Groups):
-        (above, _), below = population.with_sizes(n)
-        near_zero = _nears_zero(*below)
-    elif isinstance(population, Regression) and estimand.columns == (2, 1):
-        above, near_zero = population.noise, _nears_zero(population.x, n)
-    elif isinstance(population, Regression):
+def _why_for_ratio(estimand: Ratio, population: Population, n: int) -> str | None:
+    numerator = None
+    if len(population.members) == 2:
+        numerator, denominator = population.members
+        near_zero = _nears_zero(denominator, population.sizes(n)[1])
+    elif not isinstance(population, Regression):
+        near_zero = isinstance(population, JointlyNormal)
+    elif estimand.columns == (2, 1):
+        numerator, near_zero = population.noise, _nears_zero(population.x, n)
+    else:
         near_zero = _straddles(population.noise, math.inf)
     if near_zero:
         return "the denominator's mean comes too near 0, however seldom"
-    return "the numerator's variance is infinite" if above and _lacks_moment(above, 2) else None
+    if numerator and _lacks_moment(numerator, 2):
+        return "the numerator's variance is infinite"
+    return None
 
 
 @why_infinite.register
-def _of_fit(estimand: RegressionEstimand, population: Population, n: int) -> str | None:
+def _why_for_fit(estimand: RegressionEstimand, population: Population, n: int) -> str | None:
     if model := own_model(population, estimand.columns):
         if _lacks_moment(model.noise, 2):
             return "the noise's variance is infinite"
@@ -101,7 +105,7 @@ def _of_fit(estimand: RegressionEstimand, population: Population, n: int) -> str
 
 def _nears_zero(population: Population, n: int) -> bool:
     """Whether 1 over the mean of n values has infinite variance."""
-    if isinstance(population, Distribution) and not population.is_discrete:
+    if has_density(population):
         low, high = population.support()
         if 0 in (low, high):
             # If a value is within ε of 0 with chance ε^a, the mean is with chance ε^(na).
