@@ -39,13 +39,13 @@ def test_few_quantiles_are_left_to_scipy():
 
 
 def test_a_failed_fit_draws_nothing_and_spoils_no_other():
-    found = quantiles(stats.gamma.ppf, np.array([[np.nan] * 3, [2, 0, 1]]), UNIFORMS)
-    assert np.isnan(found[0]).all()
-    assert np.isfinite(found[1]).all()
+    drawn = quantiles(stats.gamma.ppf, np.array([[np.nan] * 3, [2, 0, 1]]), UNIFORMS)
+    assert np.isnan(drawn[0]).all()
+    assert np.isfinite(drawn[1]).all()
 
 
 @pytest.mark.parametrize("means", [(0.0, 0.7), (35.0, 1e9)])
 def test_poisson_draws_are_scipys(means):
     family = scipy_fit("poisson")
-    found = family.draw(np.array([means, (0, 0)]).T, UNIFORMS[:, :5])
-    assert np.array_equal(found, stats.poisson.ppf(UNIFORMS[:, :5], np.reshape(means, (2, 1, 1))))
+    drawn = family.draw(np.array([means, (0, 0)]).T, UNIFORMS[:, :5])
+    assert np.array_equal(drawn, stats.poisson.ppf(UNIFORMS[:, :5], np.reshape(means, (2, 1, 1))))

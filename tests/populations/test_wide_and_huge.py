@@ -54,8 +54,8 @@ def test_a_discrete_trimmed_mean_is_the_sum_over_its_values(name, options):
     shares = np.diff(np.clip(law.cdf(values), 0.1, 0.9), prepend=0.1)
     alone = {"name": name, **options}
     for population in (alone, {"name": "mixture", "of": [alone, alone]}):
-        found = build("population", population).true_trimmed_mean(0.1)
-        assert found == pytest.approx(np.sum(values * shares) / 0.8, rel=1e-9)
+        trimmed_mean = build("population", population).true_trimmed_mean(0.1)
+        assert trimmed_mean == pytest.approx(np.sum(values * shares) / 0.8, rel=1e-9)
 
 
 def test_a_mixtures_quantile_sees_the_steps_of_a_discrete_part():

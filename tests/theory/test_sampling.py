@@ -60,8 +60,8 @@ def exponential_median_of_four():
     ],
 )
 def test_exact_errors(population, estimand, n, expected):
-    found = true_error(cell_of(population, estimand, n))
-    assert (found["source"], found["value"]) == ("exact", pytest.approx(expected, rel=1e-6))
+    error = true_error(cell_of(population, estimand, n))
+    assert (error["source"], error["value"]) == ("exact", pytest.approx(expected, rel=1e-6))
 
 
 def test_t3_median_has_its_known_error():
@@ -104,8 +104,8 @@ def test_exact_errors_agree_with_simulation(case):
 
 def distance_from_simulation(cell, law, count=20_000):
     estimates = cell.batch(range(count)).estimate - law.truth
-    found = stats.ks_2samp(estimates.round(9), law.values().round(9), method="asymp")
-    return found.statistic * math.sqrt(count)
+    result = stats.ks_2samp(estimates.round(9), law.values().round(9), method="asymp")
+    return result.statistic * math.sqrt(count)
 
 
 @pytest.mark.parametrize("case", EXACT_LAWS, ids=str)
@@ -163,8 +163,8 @@ def test_simulations_share_no_sample_with_the_study():
     ids=str,
 )
 def test_the_tails_decide_whether_an_error_is_infinite(infinite, finite):
-    found = true_error(cell_of(*infinite))
-    assert (found["source"], found["value"]) == ("infinite", math.inf)
+    error = true_error(cell_of(*infinite))
+    assert (error["source"], error["value"]) == ("infinite", math.inf)
     assert true_error(cell_of(*finite))["source"] != "infinite"
 
 

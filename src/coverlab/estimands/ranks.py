@@ -27,7 +27,7 @@ from coverlab.populations.data import FiniteColumn
 from coverlab.populations.distribution import Distribution, has_density
 from coverlab.populations.mixture import Mixture
 
-_TAIL = 1e-16  # of a discrete distribution, which a sum leaves out
+_TAIL = 1e-16  # the probability that a sum over a discrete distribution leaves out
 _MOST_ATOMS = 10**6
 
 
@@ -66,7 +66,7 @@ class Auc(TwoGroups):
         return np.asarray(self._with_error(samples)[0])
 
     def se(self, samples: Samples) -> Floats:
-        """That of DeLong, DeLong and Clarke-Pearson (1988)."""
+        """The standard error of DeLong, DeLong and Clarke-Pearson (1988)."""
         return np.asarray(self._with_error(samples)[1])
 
     def weighted(self, samples: Samples, weights: Floats) -> Floats:
@@ -85,7 +85,7 @@ class Auc(TwoGroups):
         return np.asarray(self.estimate(samples)[:, None] - change)
 
     def expansion(self, samples: Samples) -> Expansion:
-        """It is linear in each group's weights, so only their product curves it."""
+        """The AUC is linear in each group's weights, so only their product gives curvature."""
         effects = self.influence(samples)
         direction = (least_favourable(effects) * equal_weights(samples))[:, None]
         curvature = self.weighted(samples, direction)[:, 0] / sigma_of(effects)

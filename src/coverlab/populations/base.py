@@ -16,17 +16,17 @@ Truths = Mapping[str, float | Callable[..., float]]
 
 
 def stated_truths(truth: object) -> Truths:
-    """Check a decorator's argument."""
+    """Check the `truth` argument of a decorator."""
     if not isinstance(truth, Mapping | None):
         raise ValueError('`truth` must be a dict by name, as in truth={"name": value}')
     return truth or {}
 
 
 class Population(Part, ABC):
-    """What is not known of a population is None, or has the value that raises no objection."""
+    """A source of samples. An unknown property is None, or has a default that passes checks."""
 
     category: ClassVar[str] = "population"
-    has_normal_rows: ClassVar[bool] = False  # each on its own; they may depend on each other
+    has_normal_rows: ClassVar[bool] = False  # each row is normal; rows may be dependent
 
     @abstractmethod
     def draw(self, rng: np.random.Generator, count: int, n: int) -> Samples:
@@ -76,7 +76,7 @@ class Population(Part, ABC):
         return n
 
     def sizes(self, n: int) -> tuple[int, ...]:
-        """Return the size of each group in a sample with so many `rows`."""
+        """Return the size of each group in a sample with the given number of `rows`."""
         return (n,)
 
     def tail_indices(self) -> tuple[float, float]:
@@ -107,7 +107,7 @@ class Population(Part, ABC):
         return True
 
     def true_means(self) -> Floats | None:
-        """Return those of the rows' variables. A moment that does not exist is not finite."""
+        """Return the mean of each column. A moment that does not exist is not finite."""
         return None
 
     def true_covariance(self) -> Floats | None:
@@ -126,7 +126,7 @@ class Population(Part, ABC):
         return self.draw(numpy_generator("shape"), 1, 16)
 
     def replications(self, seed: int, n: int, span: range) -> Samples:
-        """Return the samples of these replications, as they are in their whole blocks."""
+        """Return the samples of these replications, the same as if whole blocks were drawn."""
         size, blocks = block_size(self.rows(n)), []
         skip = span.start % size
         for start in range(span.start - skip, span.stop, size):
@@ -137,7 +137,7 @@ class Population(Part, ABC):
 
 
 def block_size(rows: int) -> int:
-    """How many replications share a NumPy generator. It follows from their size alone."""
+    """Return how many replications share a NumPy generator, given the rows in each."""
     return min(max(8192 // rows, 1), 256)
 
 
@@ -158,7 +158,7 @@ class Univariate(Population):
 
     @property
     def is_two_valued(self) -> bool:
-        """Only its two ends reach the largest variance that a range and a mean allow."""
+        """Only a two-valued population has the largest variance that its range and mean allow."""
         low, high = self.support()
         if math.isinf(high - low):
             return False

@@ -1,13 +1,10 @@
 """The textbook families' maximum-likelihood fits, which have closed forms."""
 
-import math
 from dataclasses import dataclass, replace
-from typing import ClassVar
 
 import numpy as np
 
 from coverlab.core.arrays import Flags, Floats
-from coverlab.core.samples import Shape
 from coverlab.errors import NotApplicableError
 from coverlab.kernels.normal import normal_quantiles
 from coverlab.kernels.written import row_moments
@@ -23,12 +20,10 @@ from coverlab.populations.families import (
     mean_score,
     normal_score,
 )
-from coverlab.populations.rows import JointlyNormal
-
-_COLLINEAR = 1e-7
 
 
-def _where(valid: Flags, *parameters: Floats) -> Floats:
+def _valid_fits(valid: Flags, *parameters: Floats) -> Floats:
+    """Stack the parameters in columns, with NaN for the samples that have no valid fit."""
     return np.where(valid[:, None], np.stack(parameters, axis=1), np.nan)
 
 
@@ -70,7 +65,7 @@ class ExponentialFit(Family):
     lower_end = 0.0
 
     def fit(self, values: Floats) -> Floats:
-        return _where(values.min(axis=1) >= 0, values.mean(axis=1))
+        return _valid_fits(values.min(axis=1) >= 0, values.mean(axis=1))
 
     def draw(self, fits: Floats, uniforms: Floats) -> Floats:
         values = np.log(uniforms)
@@ -102,7 +97,7 @@ class UniformFit(Family):
 
     def fit(self, values: Floats) -> Floats:
         high = values.max(axis=1)
-        return _where((values.min(axis=1) >= self.low) & (high > self.low), high)
+        return _valid_fits((values.min(axis=1) >= self.low) & (high > self.low), high)
 
     def draw(self, fits: Floats, uniforms: Floats) -> Floats:
         return self.low + uniforms * (fits[:, :, None] - self.low)
@@ -124,7 +119,7 @@ class BernoulliFit(Family):
             raise NotApplicableError(f"{name} fits only zeros and ones")
 
     def fit(self, values: Floats) -> Floats:
-        return _where(((values == 0) | (values == 1)).all(axis=1), values.mean(axis=1))
+        return _valid_fits(((values == 0) | (values == 1)).all(axis=1), values.mean(axis=1))
 
     def draw(self, fits: Floats, uniforms: Floats) -> Floats:
         p = fits[:, :, None]
@@ -136,51 +131,3 @@ class BernoulliFit(Family):
     def score(self, fits: Floats) -> Score:
         p = fits[:, 0]
         return mean_score(COUNT_STEP * fits * (1 - fits), p * (1 - p), p * (1 - p) * (1 - 2 * p))
-
-
-@family("multivariate_normal")
-class NormalRowsFit(Family):
-    """A fit is the means, then the rows of the triangular R whose RᵀR is the covariance."""
-
-    shape: ClassVar[Shape] = Shape.ROWS
-
-    def fit(self, values: Floats) -> Floats:
-        count, n, width = values.shape
-        if n <= width:
-            return np.full((count, width + width**2), np.nan)
-        shifted = values - values[:, :1]
-        shift = shifted.mean(axis=1, keepdims=True)
-        root = np.asarray(np.linalg.qr((shifted - shift) / math.sqrt(n), mode="r"))
-        diagonal = np.diagonal(root, axis1=1, axis2=2)
-        singular = np.abs(diagonal) <= _COLLINEAR * np.abs(root).max(axis=1)
-        root = root * np.where(singular, np.nan, np.sign(diagonal))[:, :, None]
-        return np.concatenate([values[:, :1] + shift, root], axis=1).reshape(count, -1)
-
-    def draw(self, fits: Floats, uniforms: Floats) -> Floats:
-        normals, width = normal_quantiles(uniforms), uniforms.shape[-1]
-        rows = fits.reshape(len(fits), width + 1, width, 1, 1)
-        out = np.empty(normals.shape)
-        for k in range(width):
-            out[..., k] = rows[:, 0, k] + sum(
-                normals[..., j] * rows[:, 1 + j, k] for j in range(k + 1)
-            )
-        return out
-
-    def member(self, fit: Floats) -> JointlyNormal:
-        rows = fit.reshape(-1, math.isqrt(fit.size))
-        return _FittedNormal(means=rows[0], covariance=rows[1:].T @ rows[1:])
-
-    def score(self, fits: Floats) -> Score:
-        return normal_score(fits)
-
-
-@dataclass(frozen=True, kw_only=True)
-class _FittedNormal(JointlyNormal):
-    means: Floats
-    covariance: Floats
-
-    def true_means(self) -> Floats:
-        return self.means
-
-    def true_covariance(self) -> Floats:
-        return self.covariance

@@ -67,7 +67,8 @@ class Clustered(Multivariate):
         rows = np.column_stack([clusters, x, self.slope * x + noise])
         if isinstance(self.size, int):
             return Samples.of(rows.reshape(count, -1, 3), names=self.names)
-        return Irregular(list(zip(np.split(rows, sizes.sum(axis=1).cumsum()[:-1]))), self.names)
+        ends = sizes.sum(axis=1).cumsum()
+        return Irregular([(sample,) for sample in np.split(rows, ends[:-1])], self.names)
 
     def _sizes(self, rng: np.random.Generator, count: int, n: int) -> Ints:
         if isinstance(self.size, int):

@@ -28,7 +28,7 @@ _MANY_ROWS = 2**12
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Finite(Population):
-    """Rows that are all equally likely. Their numbers identify it, wherever they came from."""
+    """Rows that are all equally likely. The values, not their file, identify the population."""
 
     name = "data"
 
@@ -57,21 +57,23 @@ class Finite(Population):
     def value_of(self, statistic: Callable[[Samples], Floats], plug_in: bool) -> float | None:
         """Return an estimator's value on the whole population, or None if that is not its limit.
 
-        One that may not be a plug-in estimator has to give the same on more copies of the rows.
+        Unless it is known to be a plug-in estimator, it must give the same value when the number
+        of copies of each row is doubled.
         """
+
+        def on_copies(copies: int) -> float:
+            rows = np.repeat(self.values, copies, axis=0)
+            return float(statistic(Samples.of(rows[None], names=self.names)).item())
+
+        if plug_in:
+            return on_copies(1)
         copies = max(_MANY_ROWS // len(self.values), 2) * 2
-        first, *others = (
-            statistic(
-                Samples.of(np.repeat(self.values, each, axis=0)[None], names=self.names)
-            ).item()
-            for each in ([1] if plug_in else [copies, 2 * copies])
-        )
-        agree = all(math.isclose(first, each, rel_tol=1e-10) for each in others)
-        return first if agree or math.isnan(first) else None
+        first, second = on_copies(copies), on_copies(2 * copies)
+        return first if math.isclose(first, second, rel_tol=1e-10) or math.isnan(first) else None
 
 
 class FiniteClusters(Finite):
-    """Its clusters are all equally likely, and n counts them."""
+    """A table whose clusters are all equally likely. n counts clusters."""
 
     @cached_property
     def _clusters(self) -> ClusterRows:
@@ -109,12 +111,14 @@ class FiniteColumn(Finite, Univariate):
 
 
 def finite(values: Floats, names: Names = UNNAMED, notes: tuple[str, ...] = ()) -> Finite:
-    sort = FiniteColumn if values.ndim == 1 else FiniteClusters if names.cluster else Finite
-    return sort(values=values, names=names, notes=notes)
+    if values.ndim == 1:
+        return FiniteColumn(values=values, names=names, notes=notes)
+    cls = FiniteClusters if names.cluster else Finite
+    return cls(values=values, names=names, notes=notes)
 
 
 def family_of(values: Floats) -> str | None:
-    """Zeros and ones are Bernoulli. No other data prove their family."""
+    """Return "bernoulli" for zeros and ones. No other data determine their family."""
     return "bernoulli" if values.ndim == 1 and np.isin(values, (0, 1)).all() else None
 
 
@@ -141,7 +145,8 @@ def data(
     from coverlab.datafiles.dataset import chosen_columns, dataset_of
     from coverlab.datafiles.files import errors_in, read_table
 
-    columns, tab = _texts(column), None if sheet is None else str(sheet)
+    columns = _texts(column)
+    tab = None if sheet is None else str(sheet)
     codes = tuple(code.strip().lower() for code in _texts(missing))
     dialect = Dialect(separator=separator, decimal=decimal, header=header, sheet=tab, missing=codes)
     with errors_in(file):

@@ -1,11 +1,5 @@
-"""Populations whose true values come from a SciPy distribution.
+"""Populations whose true values come from a SciPy distribution."""
 
-Moments are checked against the density. SciPy's own moments are closed forms for some distributions
-and integrals good to about 1e-8 for others, and a few closed forms return a number where the moment
-does not exist.
-"""
-
-import itertools
 import math
 import warnings
 from abc import abstractmethod
@@ -19,16 +13,15 @@ import numpy as np
 from coverlab.core.arrays import Floats
 from coverlab.populations.base import Population, Univariate
 
-STRETCHES = 2**18
+_MOST_STEPS = 2**18
 MOST_TERMS, _MOST_TERMS_IN_ALL = 2**21, 2**28
-_TAIL_SHARES = np.array([1e-6, 1e-3, 0.02, 0.1, 0.3])
 _SHARES = np.concatenate([[1e-9, 1e-6, 1e-4], np.arange(1, 1000) / 1000])
 _FLAT = 1e-7  # a smaller relative change may be SciPy's own error
 # SciPy's discrete families with a power tail: the parameter, and what to add for the index.
 _DISCRETE_POWERS = {"zipf": ("a", -1), "yulesimon": ("alpha", 0), "betanbinom": ("a", 0)}
 
 
-def survival_area(frozen: Any, low: float, high: float) -> float:
+def _survival_area(frozen: Any, low: float, high: float) -> float:
     """Return ∫ (1 - F) from low to high, where F steps at whole distances from its median.
 
     It is exact for up to 2¹⁸ steps. More are joined in stretches, each summed by the trapezoid
@@ -38,28 +31,31 @@ def survival_area(frozen: Any, low: float, high: float) -> float:
     # Beyond these quantiles 1 - F is 1 or 0, so a narrow distribution keeps its single steps.
     start = frozen.ppf(1e-12) if frozen.cdf(low) < 1e-12 else low
     stop = frozen.ppf(1 - 1e-12) if frozen.sf(high) < 1e-12 else high
-    first, count = median + np.ceil(start - median), max(np.floor(stop - start) + 1, 1)
-    if count <= STRETCHES:
+    first = median + np.ceil(start - median)
+    count = max(np.floor(stop - start) + 1, 1)
+    if count <= _MOST_STEPS:
         steps = np.arange(count + 1)
     else:
-        steps = np.rint([*np.linspace(0, count, STRETCHES), *np.geomspace(1, count, STRETCHES)])
+        steps = np.rint([*np.linspace(0, count, _MOST_STEPS), *np.geomspace(1, count, _MOST_STEPS)])
     edges = np.unique(np.clip([low, *(first + steps), high], low, high))
     inset = np.minimum(np.diff(edges), 1) / 2  # to the middle of a stretch's first or last step
     heights = frozen.sf(edges[:-1] + inset)
-    if count > STRETCHES:
+    if count > _MOST_STEPS:
         heights = (heights + frozen.sf(edges[1:] - inset)) / 2
     return float(np.sum(np.diff(edges) * heights))
 
 
-def guard_steps(frozen: Any) -> None:
-    """Mend a discrete distribution's F and 1 - F, on the frozen one's own copy of its family.
+def _guard_steps(frozen: Any) -> None:
+    """Correct a discrete distribution's F and 1 - F, on its own copy of the SciPy family.
 
-    Some of SciPy's interpolate between whole numbers. Others write out every probability below.
+    Some families interpolate between whole numbers. Others sum every probability below the value,
+    which can exhaust the memory.
     """
     from scipy import stats
 
     family = frozen.dist
-    cdf, sf, sums = family._cdf, family._sf, type(family)._cdf is stats.rv_discrete._cdf
+    cdf, sf = family._cdf, family._sf
+    sums = type(family)._cdf is stats.rv_discrete._cdf
 
     def bounded_cdf(values: Floats, *shapes: Floats) -> Any:
         terms = np.asarray(values - family._get_support(*shapes)[0] if sums else 0)
@@ -70,34 +66,21 @@ def guard_steps(frozen: Any) -> None:
             )
         return cdf(np.floor(values), *shapes)
 
-    family._cdf, family._sf = bounded_cdf, lambda values, *shapes: sf(np.floor(values), *shapes)
+    family._cdf = bounded_cdf
+    family._sf = lambda values, *shapes: sf(np.floor(values), *shapes)
 
 
-def moment(frozen: Any, order: int, scipy_value: float) -> float:
-    """Return the mean (order 1) or variance (order 2), or NaN where it does not exist."""
-    # Where a tail is on the border, take SciPy's word that there is no moment.
-    margin = 1e-6 if math.isfinite(scipy_value) else 0.05
-    if min(tail_index(frozen, end) for end in frozen.support()) <= order + margin:
-        return math.nan
-    median, spread = _centre_and_spread(frozen)
-    (mass, first, *second), error = _integrals(frozen, order)
-    if abs(mass - 1) > 1e-10 or error > 1e-10 * max(1, abs(first), *second):
-        return scipy_value
-    value = median + spread * first if order == 1 else spread**2 * (second[0] - first**2)
-    agree = math.isclose(value, scipy_value, rel_tol=2e-10, abs_tol=2e-10 * spread**order)
-    return scipy_value if agree else value
-
-
-def _centre_and_spread(frozen: Any) -> tuple[float, float]:
+def centre_and_spread(frozen: Any) -> tuple[float, float]:
+    """Return the median, and the distance from the 10% to the 90% quantile."""
     low, median, high = frozen.ppf([0.1, 0.5, 0.9])
     return float(median), float(high - low)
 
 
-def tail_index(frozen: Any, end: float) -> float:
+def _tail_index(frozen: Any, end: float) -> float:
     """Return the power at which the tail at an end falls off. Only lower moments exist."""
     if math.isfinite(end):
         return math.inf
-    median, spread = _centre_and_spread(frozen)
+    median, spread = centre_and_spread(frozen)
     logs = frozen.logpdf(median + math.copysign(spread, end) * 10.0 ** np.arange(6, 26, 2))
     slopes = -np.diff(logs[np.isfinite(logs)]) / math.log(100)
     # A density computed from differences turns to noise far out; a true power is steady.
@@ -105,35 +88,10 @@ def tail_index(frozen: Any, end: float) -> float:
     return float(steady[-1] - 1) if steady.size else math.inf
 
 
-def _integrals(frozen: Any, order: int) -> tuple[list[float], float]:
-    """Integrate the powers up to `order` of the standardised variable; add up the errors."""
-    from scipy import integrate
-
-    median, spread = _centre_and_spread(frozen)
-    inner = [*frozen.ppf(_TAIL_SHARES), median, *frozen.isf(_TAIL_SHARES)]
-    edges = np.unique(
-        (np.array([*frozen.support(), *filter(math.isfinite, inner)]) - median) / spread
-    )
-    totals, error = [0.0] * (order + 1), 0.0
-    for power, (start, stop) in itertools.product(range(order + 1), itertools.pairwise(edges)):
-        area, bound, *_ = integrate.quad(
-            lambda z, k: z**k * spread * frozen.pdf(median + spread * z),
-            *(start, stop),
-            args=(power,),
-            epsabs=1e-12,
-            epsrel=1e-12,
-            limit=100,
-            full_output=True,
-        )
-        totals[power] += area
-        error += bound
-    return totals, error if math.isfinite(error + sum(totals)) else math.inf
-
-
 def modes_of(components: Sequence[Any], shares: Sequence[float]) -> Floats:
     """Return the local maxima of a mixture of SciPy's distributions, at its ends too.
 
-    A flat top is one mode, in its middle. The density is looked at on each component's quantiles.
+    A flat top is one mode, in its middle. The density is evaluated at each component's quantiles.
     """
     with warnings.catch_warnings(action="ignore"):
         x = np.unique([each.ppf(np.append(_SHARES, 1 - _SHARES[:3])) for each in components])
@@ -152,12 +110,12 @@ class Distribution(Univariate):
 
     @cached_property
     def frozen(self) -> Any:
-        from scipy import stats  # half a second, which workers that only draw need not spend
+        from scipy import stats  # slow to import, and not needed by workers that only draw
 
         name, parameters = self.scipy_form()
         frozen = getattr(stats, name)(**parameters)
         if hasattr(frozen.dist, "pmf"):
-            guard_steps(frozen)
+            _guard_steps(frozen)
         return frozen
 
     def __getstate__(self) -> dict[str, Any]:
@@ -180,7 +138,7 @@ class Distribution(Univariate):
             return math.inf, math.inf
         with warnings.catch_warnings(action="ignore"):
             low, high = self.support()
-            return tail_index(self.frozen, low), tail_index(self.frozen, high)
+            return _tail_index(self.frozen, low), _tail_index(self.frozen, high)
 
     def exponential_rate(self) -> float:
         if math.isfinite(self.tail_indices()[1]):
@@ -188,10 +146,10 @@ class Distribution(Univariate):
         if math.isfinite(self.support()[1]):
             return math.inf
         frozen = self.frozen
-        low, middle, high = frozen.ppf([0.1, 0.5, 0.9])
-        steps = 2.0 ** np.arange(200) * (max(high - low, 1) if self.is_discrete else high - low)
+        median, spread = centre_and_spread(frozen)
+        steps = 2.0 ** np.arange(200) * (max(spread, 1) if self.is_discrete else spread)
         with warnings.catch_warnings(action="ignore"):
-            logs = (frozen.logpmf if self.is_discrete else frozen.logpdf)(middle + steps)
+            logs = (frozen.logpmf if self.is_discrete else frozen.logpdf)(median + steps)
         known = np.isfinite(logs)
         slopes = -np.diff(logs[known]) / np.diff(steps[known])
         return float(slopes[-1]) if slopes.size else math.inf
@@ -215,7 +173,7 @@ class Distribution(Univariate):
         from scipy import integrate
 
         low, middle, high = self.frozen.ppf([trim, 0.5, 1 - trim])
-        if self.is_discrete and high - low > STRETCHES:
+        if self.is_discrete and high - low > _MOST_STEPS:
             return trimmed_from_clipped(self.clipped_mean(low, high), low, high, trim)
         if self.is_discrete:
             values = np.arange(low, high + 0.5)
@@ -230,7 +188,7 @@ class Distribution(Univariate):
             limit=200,
             full_output=True,
         )
-        return _denoised(float(middle + area / (1 - 2 * trim)), high - low)
+        return _zero_if_negligible(float(middle + area / (1 - 2 * trim)), high - low)
 
     def support(self) -> tuple[float, float]:
         low, high = self.frozen.support()
@@ -241,7 +199,7 @@ class Distribution(Univariate):
         from scipy import integrate
 
         if self.is_discrete:
-            return low + survival_area(self.frozen, low, high)
+            return low + _survival_area(self.frozen, low, high)
         # Breaks keep the integral from stepping over a distribution far narrower than its range.
         tails = np.array([1e-12, 1e-6, 1e-3, 0.1])
         breaks = self._breakpoints(np.concatenate([tails, [0.5], 1 - tails[::-1]]))
@@ -270,9 +228,9 @@ def scipy_parameters(population: Population | None) -> dict[str, float]:
 
 def trimmed_from_clipped(clipped_mean: float, low: float, high: float, trim: float) -> float:
     """Return the trimmed mean, given the mean clipped at the two quantiles where it is trimmed."""
-    return _denoised((clipped_mean - trim * (low + high)) / (1 - 2 * trim), high - low)
+    return _zero_if_negligible((clipped_mean - trim * (low + high)) / (1 - 2 * trim), high - low)
 
 
-def _denoised(value: float, spread: float) -> float:
+def _zero_if_negligible(value: float, spread: float) -> float:
     """Return 0 for a value within the integral's own error of it, as by symmetry."""
     return 0.0 if abs(value) <= 1e-12 * spread else value

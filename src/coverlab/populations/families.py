@@ -2,8 +2,8 @@
 
 BCa needs the score in the least favourable direction (Efron 1987), which is ∇θᵀ I⁻¹ s, where s is
 the score of the parameters, I their information and ∇θ the estimand's gradient in them. A family
-knows s and I. It names some small moves of its fit, and is told how far each one changes the
-estimand, so it need know nothing more of the estimand.
+knows s and I. It proposes small moves of its fitted parameters, and receives the change in the
+estimand for each move, so it needs to know nothing else about the estimand.
 """
 
 import math
@@ -19,8 +19,9 @@ from coverlab.core.samples import Shape
 from coverlab.errors import NotApplicableError
 from coverlab.populations.base import Population, Univariate
 
-# Of a parameter's own scale: long enough to move an estimator that counts the observations of a
-# large sample. Where the values are counts, as few as 64 of those may differ from the rest.
+# Steps relative to a parameter's scale, large enough to change an estimator that counts
+# observations of a large sample. Where the values are counts, as few as 64 observations may
+# differ from the rest.
 STEP, COUNT_STEP = 0.01, 0.1
 
 

@@ -54,5 +54,6 @@ def _as_groups(drawn: list[Samples]) -> Samples:
         raise ValueError("`of` must list two single variables, or two populations of rows.")
     if any(each.names.cluster for each in drawn):
         raise ValueError("`of` takes no clusters. Make the group a column of their rows.")
-    groups, (first, second) = Samples.of(*(each.values for each in drawn)), drawn
+    first, second = drawn
+    groups = Samples.of(first.values, second.values)
     return groups.named_like(first) if first.names == second.names else groups

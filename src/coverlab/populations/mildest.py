@@ -1,4 +1,4 @@
-"""The samples of a population that hide its tail."""
+"""Selecting the samples that show the least of a population's tail."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -30,10 +30,10 @@ class Mildest(Univariate):
     by: Literal["skewness", "kurtosis"] = "skewness"
 
     def __post_init__(self) -> None:
-        _ = self._whole
+        _ = self._source  # validates `of`
 
     @cached_property
-    def _whole(self) -> Univariate:
+    def _source(self) -> Univariate:
         """The population `of`, checked."""
         if not isinstance(self.of, Univariate):
             raise ValueError(
@@ -57,16 +57,16 @@ class Mildest(Univariate):
         return Samples.of(values[np.arange(count), np.abs(moment).argmin(axis=1)])
 
     def true_mean(self) -> float:
-        return self._whole.true_mean()
+        return self._source.true_mean()
 
     def true_variance(self) -> float:
-        return self._whole.true_variance()
+        return self._source.true_variance()
 
     def true_quantile(self, p: float) -> float:
-        return self._whole.true_quantile(p)
+        return self._source.true_quantile(p)
 
     def true_trimmed_mean(self, trim: float) -> float:
-        return self._whole.true_trimmed_mean(trim)
+        return self._source.true_trimmed_mean(trim)
 
     def support(self) -> tuple[float, float]:
-        return self._whole.support()
+        return self._source.support()

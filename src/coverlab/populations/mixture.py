@@ -66,10 +66,12 @@ class Mixture(Univariate):
         return float(np.sum(self.shares * values))
 
     def draw(self, rng: np.random.Generator, count: int, n: int) -> Samples:
-        chosen, values = rng.choice(len(self.of), (count, n), p=self.shares), np.empty((count, n))
+        chosen = rng.choice(len(self.of), (count, n), p=self.shares)
+        values = np.empty((count, n))
         for number, each in enumerate(self.of):
-            own = chosen == number
-            values[own] = each.draw(rng, 1, int(own.sum())).values[0] if own.any() else 0
+            places = chosen == number
+            if places.any():
+                values[places] = each.draw(rng, 1, int(places.sum())).values[0]
         return Samples.of(values)
 
     def true_mean(self) -> float:
@@ -86,15 +88,14 @@ class Mixture(Univariate):
         above = np.array([each.frozen.sf(x) for each in self.components])
         passed = below > above
         whole = self.shares[passed].sum() - p
-        excess = (whole if abs(whole) > 1e-15 else 0) + self._average(
-            list(np.where(passed, -above, below))
-        )
-        stepped = all(each.is_discrete for each in self.components)
-        return 0.0 if stepped and abs(excess) < 1e-15 else float(excess)
+        tails = self._average(list(np.where(passed, -above, below)))
+        excess = (whole if abs(whole) > 1e-15 else 0) + tails
+        is_discrete = all(each.is_discrete for each in self.components)
+        return 0.0 if is_discrete and abs(excess) < 1e-15 else float(excess)
 
     def true_quantile(self, p: float) -> float:
-        own = [each.true_quantile(p) for each in self.components]
-        low, high = min(own), max(own)
+        quantiles = [each.true_quantile(p) for each in self.components]
+        low, high = min(quantiles), max(quantiles)
         if self._excess(low, p) >= 0:
             return low
         tiny = 1e-14 * min(-low, high or -low)

@@ -42,7 +42,8 @@ class WithNoise(Multivariate):
         """The predictors' populations."""
 
     def __post_init__(self) -> None:
-        for name, each in (*(("x", x) for x in self.sources), ("noise", self.noise)):
+        predictors = [("x", each) for each in self.sources]
+        for name, each in [*predictors, ("noise", self.noise)]:
             if each.shape is not Shape.VECTOR:
                 raise ValueError(f"{name} must be a single variable, not {each.shape.value}.")
         if not math.isfinite(self._noise_mean):
@@ -155,7 +156,8 @@ class LinearModel(WithNoise):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if len(self.coefficients) != (count := len(self.predictors) + 1):
+        count = len(self.predictors) + 1
+        if len(self.coefficients) != count:
             raise ValueError(f"give {count} `coefficients`: the intercept, and one a predictor.")
 
     @property

@@ -1,5 +1,6 @@
 """Populations whose observations are rows of several variables."""
 
+import math
 from abc import abstractmethod
 from dataclasses import dataclass
 from typing import Annotated, ClassVar
@@ -10,7 +11,11 @@ from pydantic import Field
 from coverlab.core.arrays import Floats
 from coverlab.core.parts import part
 from coverlab.core.samples import UNNAMED, Names, Samples, Shape
+from coverlab.kernels.normal import normal_quantiles
 from coverlab.populations.base import Population
+from coverlab.populations.families import Family, Score, family, normal_score
+
+_COLLINEAR = 1e-7
 
 
 class Multivariate(Population):
@@ -107,3 +112,51 @@ class Mediation(JointlyNormal):
     def true_covariance(self) -> Floats:
         loadings = np.array([[1, 0, 0], [self.a, 1, 0], [self.a * self.b + self.direct, self.b, 1]])
         return np.asarray(np.sum(loadings[:, None] * loadings, axis=2))
+
+
+@family("multivariate_normal")
+class NormalRowsFit(Family):
+    """A fit is the means, then the rows of the triangular R whose RᵀR is the covariance."""
+
+    shape: ClassVar[Shape] = Shape.ROWS
+
+    def fit(self, values: Floats) -> Floats:
+        count, n, width = values.shape
+        if n <= width:
+            return np.full((count, width + width**2), np.nan)
+        shifted = values - values[:, :1]
+        shift = shifted.mean(axis=1, keepdims=True)
+        root = np.asarray(np.linalg.qr((shifted - shift) / math.sqrt(n), mode="r"))
+        diagonal = np.diagonal(root, axis1=1, axis2=2)
+        singular = np.abs(diagonal) <= _COLLINEAR * np.abs(root).max(axis=1)
+        root = root * np.where(singular, np.nan, np.sign(diagonal))[:, :, None]
+        return np.concatenate([values[:, :1] + shift, root], axis=1).reshape(count, -1)
+
+    def draw(self, fits: Floats, uniforms: Floats) -> Floats:
+        normals, width = normal_quantiles(uniforms), uniforms.shape[-1]
+        rows = fits.reshape(len(fits), width + 1, width, 1, 1)
+        out = np.empty(normals.shape)
+        for k in range(width):
+            out[..., k] = rows[:, 0, k] + sum(
+                normals[..., j] * rows[:, 1 + j, k] for j in range(k + 1)
+            )
+        return out
+
+    def member(self, fit: Floats) -> JointlyNormal:
+        rows = fit.reshape(-1, math.isqrt(fit.size))
+        return _FittedNormal(means=rows[0], covariance=rows[1:].T @ rows[1:])
+
+    def score(self, fits: Floats) -> Score:
+        return normal_score(fits)
+
+
+@dataclass(frozen=True, kw_only=True)
+class _FittedNormal(JointlyNormal):
+    means: Floats
+    covariance: Floats
+
+    def true_means(self) -> Floats:
+        return self.means
+
+    def true_covariance(self) -> Floats:
+        return self.covariance

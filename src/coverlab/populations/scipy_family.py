@@ -1,6 +1,12 @@
-"""Every other univariate distribution of `scipy.stats`, under SciPy's own names."""
+"""Every other univariate distribution of `scipy.stats`, under SciPy's own names.
+
+Moments are checked against the density. SciPy's own moments are closed forms for some distributions
+and integrals good to about 1e-8 for others, and a few closed forms return a number where the moment
+does not exist.
+"""
 
 import functools
+import itertools
 import math
 import warnings
 from collections.abc import Mapping
@@ -14,12 +20,13 @@ from coverlab.core.parts import Definition
 from coverlab.core.samples import Samples
 from coverlab.core.streams import numpy_generator
 from coverlab.errors import InputError
-from coverlab.populations.distribution import MOST_TERMS, Distribution, moment
+from coverlab.populations.distribution import MOST_TERMS, Distribution, centre_and_spread
 from coverlab.populations.stable import Stable
 
 # On the circle there is no mean or quantile to cover.
 _READ_AS = {"vonmises": "vonmises_line"}
 _VECTOR_SHAPES = {"poisson_binom"}
+_TAIL_SHARES = np.array([1e-6, 1e-3, 0.02, 0.1, 0.3])
 _LARGEST_COUNT = 2.0**63  # NumPy's samplers wrap, clip or redraw what lies beyond it
 
 
@@ -87,9 +94,46 @@ class ScipyFamily(Distribution):
     def _moment(self, order: int) -> float:
         with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
             value = float(self.frozen.stats("m" if order == 1 else "v"))
-            if self.is_discrete:
-                return value
-            return moment(self.frozen, order, value)
+            return value if self.is_discrete else self._checked_moment(order, value)
+
+    def _checked_moment(self, order: int, scipy_value: float) -> float:
+        """Return the mean (order 1) or variance (order 2), or NaN where it does not exist."""
+        # Where a tail is on the border, accept SciPy's result that there is no moment.
+        margin = 1e-6 if math.isfinite(scipy_value) else 0.05
+        if min(self.tail_indices()) <= order + margin:
+            return math.nan
+        median, spread = centre_and_spread(self.frozen)
+        (mass, first, *second), error = _integrals(self.frozen, order)
+        if abs(mass - 1) > 1e-10 or error > 1e-10 * max(1, abs(first), *second):
+            return scipy_value
+        value = median + spread * first if order == 1 else spread**2 * (second[0] - first**2)
+        agree = math.isclose(value, scipy_value, rel_tol=2e-10, abs_tol=2e-10 * spread**order)
+        return scipy_value if agree else value
+
+
+def _integrals(frozen: Any, order: int) -> tuple[list[float], float]:
+    """Integrate the powers up to `order` of the standardised variable; add up the errors."""
+    from scipy import integrate
+
+    median, spread = centre_and_spread(frozen)
+    inner = [*frozen.ppf(_TAIL_SHARES), median, *frozen.isf(_TAIL_SHARES)]
+    edges = np.unique(
+        (np.array([*frozen.support(), *filter(math.isfinite, inner)]) - median) / spread
+    )
+    totals, error = [0.0] * (order + 1), 0.0
+    for power, (start, stop) in itertools.product(range(order + 1), itertools.pairwise(edges)):
+        area, bound, *_ = integrate.quad(
+            lambda z, k: z**k * spread * frozen.pdf(median + spread * z),
+            *(start, stop),
+            args=(power,),
+            epsabs=1e-12,
+            epsrel=1e-12,
+            limit=100,
+            full_output=True,
+        )
+        totals[power] += area
+        error += bound
+    return totals, error if math.isfinite(error + sum(totals)) else math.inf
 
 
 @functools.cache
@@ -97,8 +141,11 @@ def scipy_definitions() -> dict[str, Definition]:
     from scipy import stats
 
     kinds = stats.rv_continuous | stats.rv_discrete
-    found = {name: each for name, each in vars(stats).items() if isinstance(each, kinds)}
-    return {name: _definition(name, distribution) for name, distribution in found.items()}
+    return {
+        name: _definition(name, each)
+        for name, each in vars(stats).items()
+        if isinstance(each, kinds)
+    }
 
 
 def shape_names(distribution: Any) -> list[str]:

@@ -25,10 +25,10 @@ from coverlab.populations.distribution import scipy_parameters
 from coverlab.populations.families import COUNT_STEP, STEP, Family, Score, mean_score
 from coverlab.populations.scipy_family import ScipyFamily, shape_names
 
-_REACH, _WIDTH = 4.0, 0.2  # of all the pieces, and of one, in normal scores
+_LIMIT, _WIDTH = 4.0, 0.2  # in normal scores: the pieces span ±_LIMIT, each _WIDTH wide
 _TOLERANCE = 1e-11
 _NODES, _CHECK = chebpts2(TERMS), 0.0  # the middle is where such a polynomial errs most
-_MIDDLES = np.arange(-_REACH + _WIDTH / 2, _REACH, _WIDTH)
+_MIDDLES = np.arange(-_LIMIT + _WIDTH / 2, _LIMIT, _WIDTH)
 _SHARES = ndtr(_MIDDLES[:, None] + np.append(_NODES, _CHECK) * _WIDTH / 2)
 _TO_COEFFICIENTS = np.linalg.inv(np.vander(_NODES)).round(12)
 _TOO_SLOW = {"levy_stable", "studentized_range"}
@@ -48,7 +48,7 @@ def quantiles(ppf: Callable[..., Floats], fits: Floats, uniforms: Floats) -> Flo
         np.abs(pieces[:, :, -1]) <= _TOLERANCE * scale, pieces[:, :, -1] + middle, np.nan
     )
     values = normal_quantiles(uniforms).reshape(len(fits), -1)
-    piecewise(values, pieces, -_REACH, _WIDTH)
+    piecewise(values, pieces, -_LIMIT, _WIDTH)
     rows, places = np.nonzero(np.isnan(values))
     values[rows, places] = ppf(uniforms.reshape(len(fits), -1)[rows, places], *fits[rows].T)
     return values.reshape(uniforms.shape)
@@ -105,7 +105,8 @@ class ScipyFit(Family):
     def fit(self, values: Floats) -> Floats:
         distribution = self._distribution
         fixed = {"floc": self.loc} if self._start >= 0 else {}
-        fixed |= {"fscale": self.scale} if self._start > 0 else {}
+        if self._start > 0:
+            fixed["fscale"] = self.scale
         fits = np.full((len(values), distribution.numargs + 2), np.nan)
         possible = (values.min(axis=1) >= self.lower_end) & (np.ptp(values, axis=1) > 0)
         with warnings.catch_warnings(action="ignore"):
@@ -129,9 +130,8 @@ class ScipyFit(Family):
     def score(self, fits: Floats) -> Score:
         """Differentiate the log density of each fit's standard member, and integrate."""
         standard = np.hstack([fits[:, :-2], np.tile([0.0, 1.0], (len(fits), 1))])
-        free = np.eye(fits.shape[1])[
-            [*[True] * (fits.shape[1] - 2), self._start < 0, self._start <= 0]
-        ]
+        is_fitted = [True] * (fits.shape[1] - 2) + [self._start < 0, self._start <= 0]
+        free = np.eye(fits.shape[1])[is_fitted]
         steps = STEP * np.maximum(np.abs(standard), 0.1)
         units = np.hstack([np.ones_like(fits[:, :-2]), fits[:, [-1, -1]]])
 
@@ -156,7 +156,7 @@ class ScipyFit(Family):
 
 
 def _least_favourable(scores: Floats, changes: Floats) -> tuple[float, float]:
-    """Return the two cumulants of one fit, or NaN if an end of its support rules its score.
+    """Return the two cumulants of one fit, or NaN if an end of its support dominates its score.
 
     Where the density jumps at a fitted end, the score's mean is not 0. Where it only falls too
     steeply, the third moment is infinite, and so comes from the outermost points.
@@ -206,14 +206,14 @@ class _Frozen:
 
 
 class _FittedScipyFamily(ScipyFamily):
-    """Takes SciPy's word for its moments: checking them would cost more than the resamples."""
+    """Uses SciPy's moments unchecked, since checking would cost more than the resamples."""
 
     def __post_init__(self) -> None:
-        """A fit is not a user's input: one that is not valid has NaN for its values."""
+        """Skip validation: an invalid fit gives NaN for its true values."""
 
     @cached_property
     def frozen(self) -> Any:
-        """Freezing a distribution in SciPy's way takes longer than all else here."""
+        """Avoid SciPy's freezing, which would take most of the time spent on a fit."""
         from scipy import stats
 
         name, parameters = self.scipy_form()

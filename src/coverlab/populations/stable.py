@@ -21,12 +21,12 @@ from coverlab.core.parts import part
 from coverlab.core.samples import Samples
 from coverlab.populations.distribution import Distribution, trimmed_from_clipped
 
-_QUARTER = math.pi / 2  # of a turn
+_HALF_PI = math.pi / 2
 _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(12)
 _HALVES = 2.0 ** -np.arange(45, 0, -1)
-_EDGES = np.concatenate([[0], _HALVES, 1 - _HALVES[-2::-1], [1]])  # panels shrink toward both ends
-_PLACES = (_EDGES[:-1, None] + np.diff(_EDGES)[:, None] * (_NODES + 1) / 2).ravel()
-_SHARES = (np.diff(_EDGES)[:, None] * _WEIGHTS / 2).ravel()
+_EDGES = np.concatenate([[0], _HALVES, 1 - _HALVES[-2::-1], [1]])  # pieces shrink toward both ends
+_POINTS = (_EDGES[:-1, None] + np.diff(_EDGES)[:, None] * (_NODES + 1) / 2).ravel()
+_POINT_WEIGHTS = (np.diff(_EDGES)[:, None] * _WEIGHTS / 2).ravel()
 
 
 def upper_tail(x: float, alpha: float, beta: float) -> float:
@@ -37,7 +37,7 @@ def upper_tail(x: float, alpha: float, beta: float) -> float:
         return _upper_tail_at_one(x, beta)
     if x < 0:
         return 1 - upper_tail(-x, alpha, -beta)
-    tilt = math.atan(beta * math.tan(alpha * _QUARTER))
+    tilt = math.atan(beta * math.tan(alpha * _HALF_PI))
     start = -tilt / alpha
     if x == 0 or (alpha < 1 and beta == -1):
         return max(0.5 - start / math.pi, 0.0)
@@ -57,11 +57,11 @@ def _upper_tail_at_one(x: float, beta: float) -> float:
     point, skew = math.copysign(1, beta) * x, abs(beta)
 
     def log_g(angle: Floats) -> Floats:
-        arm = _QUARTER + skew * angle
-        slope = (arm * np.tan(angle) - _QUARTER * point) / skew
-        return np.asarray(slope + _log(arm / _QUARTER) - _log(np.cos(angle)))
+        arm = _HALF_PI + skew * angle
+        slope = (arm * np.tan(angle) - _HALF_PI * point) / skew
+        return np.asarray(slope + _log(arm / _HALF_PI) - _log(np.cos(angle)))
 
-    return _integral(log_g, -_QUARTER, complement=beta > 0)
+    return _integral(log_g, -_HALF_PI, complement=beta > 0)
 
 
 def _log(values: Floats) -> Floats:
@@ -72,18 +72,20 @@ def _log(values: Floats) -> Floats:
 def _integral(log_g: Callable[[Floats], Floats], start: float, complement: bool) -> float:
     """Return (1/π) ∫ exp(-g), or of 1 - exp(-g), from `start` to π/2.
 
-    g is monotone, and the integrand may fall very steeply where g is 1, so panels close in on that.
+    g is monotone. The integrand may fall very steeply where g is 1, so the range is split there.
     """
-    low, high = start, _QUARTER
+    low, high = start, _HALF_PI
     rises = np.diff(log_g(low + (high - low) * np.array([0.25, 0.75]))).item() > 0
     for _ in range(6):
         grid = np.linspace(low, high, 258)
         before = np.count_nonzero((log_g(grid[1:-1]) < 0) == rises)
         low, high = grid[before], grid[before + 1]
     total = 0.0
-    for left, right in ((start, low), (low, _QUARTER)):
-        g = np.exp(np.minimum(log_g(left + (right - left) * _PLACES), 700))
-        total += (right - left) * np.sum(_SHARES * (-np.expm1(-g) if complement else np.exp(-g)))
+    for left, right in ((start, low), (low, _HALF_PI)):
+        g = np.exp(np.minimum(log_g(left + (right - left) * _POINTS), 700))
+        total += (right - left) * np.sum(
+            _POINT_WEIGHTS * (-np.expm1(-g) if complement else np.exp(-g))
+        )
     return total / math.pi
 
 

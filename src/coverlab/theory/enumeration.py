@@ -1,5 +1,6 @@
 """A method's exact coverage on one or two Bernoulli populations, over the numbers of ones."""
 
+import math
 import warnings
 from dataclasses import dataclass, field
 from typing import TypeGuard
@@ -41,10 +42,13 @@ def exact_coverage(
         return None
     with warnings.catch_warnings(action="ignore"):  # the run counts those of the user's code
         outcomes = _Outcomes(method, setting, setting.sizes, level)
-        found = (_of_two if shares[1:] else _of_one)(outcomes, truth, *shares)
-    if found is None or outcomes.purposes:
+        if len(shares) == 1:
+            enumerated = _enumerate_one_group(outcomes, truth, *shares)
+        else:
+            enumerated = _enumerate_two_groups(outcomes, truth, *shares)
+    if enumerated is None or outcomes.purposes:
         return None
-    verdicts, chances = found
+    verdicts, chances = enumerated
     return float(chances[np.isin(verdicts, _COVERING[side])].sum())
 
 
@@ -58,24 +62,28 @@ def _chances(ones: Ints, n: int, p: float) -> Floats:
     return np.diff([0.0, *of_fewer[1:], 1.0])
 
 
-def _of_two(outcomes: "_Outcomes", truth: float, p: float, q: float) -> tuple[Ints, Floats] | None:
+def _enumerate_two_groups(
+    outcomes: "_Outcomes", truth: float, p: float, q: float
+) -> tuple[Ints, Floats] | None:
     m, n = outcomes.sizes
     if (m + 1) * (n + 1) * (m + n) > _NUMBERS_AT_ONCE or outcomes.method.user_code:
         return None
     ones = np.indices((m + 1, n + 1)).reshape(2, -1).T
-    if not outcomes.are_decisive(ones[:: -(-len(ones) // _PROBES)]):
+    if not outcomes.are_decisive(ones):
         return None
     chances = np.outer(_chances(np.arange(m + 1), m, p), _chances(np.arange(n + 1), n, q))
     return outcomes.verdicts(ones, truth), chances.ravel()
 
 
-def _of_one(outcomes: "_Outcomes", truth: float, p: float) -> tuple[Ints, Floats] | None:
+def _enumerate_one_group(
+    outcomes: "_Outcomes", truth: float, p: float
+) -> tuple[Ints, Floats] | None:
     (n,) = outcomes.sizes
-    reach = 8.5 * np.sqrt(n * p * (1 - p)) + 24  # by Bernstein's inequality
-    first, last = max(int(n * p - reach), 0), min(int(n * p + reach) + 1, n)
+    half_width = 8.5 * np.sqrt(n * p * (1 - p)) + 24  # by Bernstein's inequality
+    first, last = max(int(n * p - half_width), 0), min(int(n * p + half_width) + 1, n)
     count = min(last - first + 1, max(_NUMBERS_AT_ONCE // n, _FEWEST_OUTCOMES))
     ones = np.linspace(first, last, count).round().astype(np.int64)
-    if not outcomes.are_decisive(ones[:: -(-len(ones) // _PROBES)]):
+    if not outcomes.are_decisive(ones):
         return None
     verdicts = outcomes.verdicts(ones, truth)
     while (gaps := np.flatnonzero((np.diff(verdicts) != 0) & (np.diff(ones) > 1))).size:
@@ -87,7 +95,7 @@ def _of_one(outcomes: "_Outcomes", truth: float, p: float) -> tuple[Ints, Floats
 
 @dataclass(frozen=True)
 class _RecordingBatch(Batch):
-    """A batch that notes what its random numbers are asked for."""
+    """A batch that records the purpose of each request for random numbers."""
 
     purposes: list[object]
 
@@ -106,7 +114,8 @@ class _Outcomes:
 
     def are_decisive(self, ones: Ints) -> bool:
         """Whether the number of ones decides the limits, whatever the seed and the order."""
-        first, second = self._limits(ones, 0), self._limits(ones, 1)
+        probes = ones[:: math.ceil(len(ones) / _PROBES)]
+        first, second = self._limits(probes, 0), self._limits(probes, 1)
         return not self.purposes and np.allclose(first, second, 1e-7, 1e-12, equal_nan=True)
 
     def verdicts(self, ones: Ints, truth: float) -> Ints:
@@ -118,10 +127,11 @@ class _Outcomes:
         )
 
     def _limits(self, ones: Ints, seed: int) -> Floats:
-        """The ones come first, and with another seed than 0 anywhere."""
+        """Return the limits for each number of ones. Seed 0 puts the ones first; others shuffle."""
         order = np.random.default_rng(0).permutation if seed else np.arange
         places = [order(size) for size in self.sizes]
-        step, found = max(_NUMBERS_AT_ONCE // sum(self.sizes), 1), []
+        step = max(_NUMBERS_AT_ONCE // sum(self.sizes), 1)
+        limits = []
         for start in range(0, len(ones), step):
             counts = ones[start : start + step].reshape(-1, len(places)).T[:, :, None]
             samples = Samples.of(*map(np.less, places, counts))
@@ -129,5 +139,5 @@ class _Outcomes:
             batch = _RecordingBatch(samples, self.setting, (seed,), span, self.purposes)
             with np.errstate(all="ignore"):
                 trials = self.method.trials(SharedTrials(batch))
-                found.append(self.method.apply(trials, self.level).limits)
-        return np.concatenate(found, axis=1)
+                limits.append(self.method.apply(trials, self.level).limits)
+        return np.concatenate(limits, axis=1)

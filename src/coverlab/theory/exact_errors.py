@@ -28,7 +28,7 @@ Quantiles = Callable[[Floats], Floats]
 Draw = Callable[[np.random.Generator, int], Floats]
 # The trapezoid rule over normal scores converges very fast for a smooth quantile function.
 _SCORES = np.linspace(-16, 16, 321)
-_AGREEMENT = 1e-5  # relative, with a rule of half the points and a shorter reach
+_AGREEMENT = 1e-5  # relative, with a rule of half the points and a shorter range
 
 
 @singledispatch
@@ -134,11 +134,12 @@ def _error_of_slope(estimand: Coefficient, population: Population, n: int) -> fl
     """Given x, a line's slope has variance σ² / Σ(x - x̄)², and for a normal x that sum is χ²."""
     if estimand != Coefficient() or not isinstance(population, Regression):
         return None
-    x, noise, straight = population.x, population.noise, population.curve.degree() <= 1
+    if population.curve.degree() > 1 or population.growth:
+        return None
+    x, noise = population.x, population.noise
     if not (isinstance(x, Normal) and isinstance(noise, Distribution)):
         return None
-    exact = straight and not population.growth
-    return math.sqrt(noise.true_variance() / (n - 3)) / x.sd if exact else None
+    return math.sqrt(noise.true_variance() / (n - 3)) / x.sd
 
 
 @singledispatch
@@ -170,7 +171,7 @@ def _error_of_sd(estimand: Sd, population: Distribution, n: int) -> float | None
     df = n - 1
     if df < 1000:
         of_chi = df - 2 * math.exp(2 * (gammaln(n / 2) - gammaln(df / 2)))
-    else:  # where that difference loses its digits
+    else:  # where the difference above loses precision
         of_chi = 0.5 - 1 / (8 * df) - 1 / (16 * df**2)
     return math.sqrt(population.true_variance() * of_chi / (n - estimand.ddof))
 
@@ -182,10 +183,10 @@ def _error_of_order(estimand: OrderEstimand, population: Distribution, n: int) -
     place, weight = estimand.position(n)
     below = betaincinv(place + 1, n - place, ndtr(_SCORES))
     above = betaincinv(n - place, place + 1, ndtr(-_SCORES))
-    # Each has its digits only on its own side of the middle.
+    # Each is accurate only on its own side of the median.
     below, above = np.where(_SCORES < 0, (below, 1 - below), (1 - above, above))
     values = _quantiles(population, below, above)
-    if weight:  # given this one, the next is the least of those above it
+    if weight:  # the next order statistic is the minimum of the values above this one
         logs = log_ndtr(_SCORES)[:, None] / (n - place - 1)
         following = _quantiles(population, below - above * np.expm1(logs), above * np.exp(logs))
         values = values + weight * (following - values)
@@ -204,12 +205,10 @@ def _kurtosis(population: Distribution) -> float | None:
 
 
 def _quantiles(population: Distribution, below: Floats, above: Floats) -> Floats:
-    """Go by the smaller of the two shares, which has kept its digits."""
+    """Return quantiles from the smaller tail probability, which is the more accurate."""
     values, low = np.empty(below.shape), below < above
-    values[low], values[~low] = (
-        population.frozen.ppf(below[low]),
-        population.frozen.isf(above[~low]),
-    )
+    values[low] = population.frozen.ppf(below[low])
+    values[~low] = population.frozen.isf(above[~low])
     return values
 
 
@@ -217,7 +216,8 @@ def _central_moment(values: Floats, order: int) -> float | None:
     """Integrate over a normal score on each axis; None if a cruder rule disagrees."""
 
     def moment(points: slice) -> float:
-        some, density = values[(points,) * values.ndim], np.exp(-(_SCORES[points] ** 2) / 2)
+        some = values[(points,) * values.ndim]
+        density = np.exp(-(_SCORES[points] ** 2) / 2)
         weights = density if some.ndim == 1 else np.outer(density, density)
         # SciPy has no quantile for some shares so small that they carry no weight.
         weights = np.where(np.isfinite(some) | (weights > 1e-13), weights, 0)

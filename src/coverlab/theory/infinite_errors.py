@@ -1,4 +1,4 @@
-"""When an estimator has infinite variance. No simulation can tell; the population's tails do."""
+"""Infinite variance is read from the population's tails, since no simulation can show it."""
 
 import math
 from functools import singledispatch
@@ -14,7 +14,7 @@ from coverlab.populations.distribution import has_density
 from coverlab.populations.regression import Regression, own_model
 from coverlab.populations.rows import JointlyNormal
 
-_ROUNDING = 1 + 1e-6  # of an index that is read off a density; on the border a moment is infinite
+_ROUNDING = 1 + 1e-6  # error of an index estimated from a density; at equality there is no moment
 
 
 @singledispatch
@@ -76,7 +76,7 @@ def _why_for_ratio(estimand: Ratio, population: Population, n: int) -> str | Non
     elif estimand.columns == (2, 1):
         numerator, near_zero = population.noise, _nears_zero(population.x, n)
     else:
-        near_zero = _straddles(population.noise, math.inf)
+        near_zero = _spans_zero(population.noise, math.inf)
     if near_zero:
         return "the denominator's mean comes too near 0, however seldom"
     if numerator and _lacks_moment(numerator, 2):
@@ -89,13 +89,13 @@ def _why_for_fit(estimand: RegressionEstimand, population: Population, n: int) -
     if model := own_model(population, estimand.columns):
         if _lacks_moment(model.noise, 2):
             return "the noise's variance is infinite"
-        bunches = all(each.is_continuous for each in model.sources)
+        x_is_continuous = all(each.is_continuous for each in model.sources)
     else:
-        bunches = isinstance(population, JointlyNormal)
+        x_is_continuous = isinstance(population, JointlyNormal)
     # All n values of x lie within ε with chance ε^(n - 1), and the fit then varies as ε^-degree.
     width = len(estimand.columns or population.example().values[0, 0])
     if (
-        bunches
+        x_is_continuous
         and estimand.estimator.target in LEAST_SQUARES
         and population.rows(n) <= max(2 * estimand.degree, width) + 1
     ):
@@ -104,7 +104,7 @@ def _why_for_fit(estimand: RegressionEstimand, population: Population, n: int) -
 
 
 def _nears_zero(population: Population, n: int) -> bool:
-    """Whether 1 over the mean of n values has infinite variance."""
+    """Whether the reciprocal of the mean of n values has infinite variance."""
     if has_density(population):
         low, high = population.support()
         if 0 in (low, high):
@@ -112,19 +112,19 @@ def _nears_zero(population: Population, n: int) -> bool:
             quantile = population.frozen.ppf if low == 0 else population.frozen.isf
             nearer, near = abs(quantile([1e-12, 1e-10]))
             return bool(nearer == 0 or n * math.log(100) <= 2.001 * math.log(near / nearer))
-    return _straddles(population, 0)
+    return _spans_zero(population, 0)
 
 
-def _straddles(population: Population, reach: float) -> bool:
-    """Whether it is continuous, and takes values on both sides of 0 up to this far from it."""
+def _spans_zero(population: Population, distance: float) -> bool:
+    """Whether the population is continuous and extends this distance on both sides of 0."""
     if not (isinstance(population, Univariate) and population.is_continuous):
         return False
     low, high = population.support()
-    return low < 0 < high and min(-low, high) >= reach
+    return low < 0 < high and min(-low, high) >= distance
 
 
 def _too_near_an_end(population: Population, from_below: int, from_above: int) -> str | None:
-    """The k-th value from an end is far out only if k values are: its index is k times theirs."""
+    """The tail index of the k-th value from an end is k times that of the population."""
     left, right = population.tail_indices()
     if min(left * from_below, right * from_above) <= 2 * _ROUNDING:
         return "it uses an order statistic too near the end of so heavy a tail"

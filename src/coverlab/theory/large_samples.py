@@ -11,8 +11,8 @@ from coverlab.errors import RunError
 from coverlab.estimands.estimator import Estimator
 from coverlab.populations.base import Population
 
-# An error of this many standard errors of the estimate, over √replications, moves a 2.5% miss
-# rate by 0.15 of its Monte Carlo error, and no tail rate by more than a third of it.
+# An error of this many standard errors of the estimate, divided by √replications, moves a
+# 2.5% miss rate by 0.15 of its Monte Carlo error, and no tail rate by more than a third of it.
 _ALLOWED = 0.4
 _SMALLEST_SIZE = 2**14
 _LARGEST_SIZE = 2**22
@@ -22,19 +22,19 @@ _STEP = 16  # between the two sizes that are compared
 
 
 class UnsettledError(Exception):
-    """The estimates do not close in on a value. The message says how."""
+    """The estimates do not converge. The message gives the reason."""
 
 
 @dataclass
 class LargeSamples:
     population: Population
     estimator: Estimator
-    _found: dict[int, Floats] = field(default_factory=dict)
+    _estimates_by_size: dict[int, Floats] = field(default_factory=dict)
 
     def estimates(self, size: int, count: int) -> Floats:
-        """Return the estimates from the first `count` samples of a size, apart from any study's."""
+        """Return the estimates from the first `count` samples of a size. No study uses these."""
         block = min(max(2**20 // self.population.rows(size), 1), _FEWEST_SAMPLES)
-        pieces = [self._found.get(size, np.empty(0))]
+        pieces = [self._estimates_by_size.get(size, np.empty(0))]
         for start in range(pieces[0].size, count, block):
             rng = numpy_generator("truth", self.population.identity, size, start)
             try:
@@ -44,8 +44,8 @@ class LargeSamples:
                 raise UnsettledError(f"the population fails at n = {size:,} ({last})") from None
             with np.errstate(all="ignore"):
                 pieces.append(samples.mapped(self.estimator.estimate))
-        self._found[size] = np.concatenate(pieces)
-        return self._found[size][:count]
+        self._estimates_by_size[size] = np.concatenate(pieces)
+        return self._estimates_by_size[size][:count]
 
     def has_atoms(self, n: int) -> bool:
         """Whether samples of size n often give the very same estimate."""

@@ -82,7 +82,7 @@ def _check(what: str, scale: _Scale, most: float, shrink: float) -> None:
 
 @dataclass(frozen=True)
 class _Pilot:
-    """Its key makes all sizes of one population and estimand share it."""
+    """A pilot sample. Cells that differ only in n have the same key, and share one."""
 
     setting: Setting = field(compare=False)
     size: int
@@ -99,11 +99,8 @@ class _Pilot:
     @cached_property
     def variables(self) -> list[Floats]:
         """The values of each group and variable that the estimand uses."""
-        estimand, groups, select = (
-            self.setting.estimand,
-            self.samples.groups,
-            self.setting.design.select,
-        )
+        estimand, select = self.setting.estimand, self.setting.design.select
+        groups = self.samples.groups
         if select:
             groups = (self.samples.values[:, :, select.places],)
         elif isinstance(estimand, RowEstimand) and self.samples.shape is Shape.ROWS:
@@ -119,7 +116,7 @@ class _Pilot:
 
     @cached_property
     def of_values(self) -> list[_Scale]:
-        """A heavy tail is no fault: the typical value must be in range, and all be numbers."""
+        """Allow heavy tails: only the typical value must be in range, but all must be finite."""
         scales = []
         for values in self.variables:
             low, high = float(values[0]), float(values[-1])
@@ -154,5 +151,5 @@ class _Pilot:
 
 @functools.lru_cache(maxsize=32)
 def _shared(pilot: _Pilot) -> _Pilot:
-    """Return the first of all equal pilots, with what it has worked out."""
+    """Return the cached pilot that equals this one, so that its results are reused."""
     return pilot
