@@ -100,6 +100,13 @@ def test_a_plot_holds_the_summary_s_values_at_offset_places(results):
     assert (wald.get_xdata() < wilson.get_xdata()).all()
 
 
+@pytest.mark.parametrize("measure", ["coverage_low", "coverage_high"])
+def test_a_plot_of_a_limit_of_coverage_has_the_nominal_line(results, measure):
+    figure = results.plot(measure, x="population.p", by="method", facet="n")
+    nominal, _, _ = figure.axes[0].lines
+    assert set(nominal.get_ydata()) == {0.95}
+
+
 def test_a_nested_loop_plot_runs_through_the_cells(results):
     (panel,) = results.plot("coverage", x=["n", "population.p"], by="method").axes
     rows = results.summary.query("method == 'wald'").sort_values(["n", "population.p"])

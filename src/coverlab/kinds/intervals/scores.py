@@ -442,6 +442,8 @@ MEASURES: tuple[Measure[IntervalRow], ...] = (
         nominal=_level,
         summary=_of_limits(_coverage_computed),
     ),
+    Measure("coverage_low", "coverage low", nominal=_level),  # see IntervalKind.score
+    Measure("coverage_high", "coverage high", nominal=_level),
     Measure(
         "exact_coverage",
         "exact coverage",
