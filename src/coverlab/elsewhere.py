@@ -52,7 +52,7 @@ def score(
     by: str | Sequence[str] | None = None,
     replications: int | None = None,
     level: float | str | None = None,
-    null_value: float | None = None,
+    null_value: float | str | None = None,
     out: str | Path = "results",
     name: str | None = None,
     report: bool = True,

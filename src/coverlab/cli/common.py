@@ -5,8 +5,7 @@ import io
 import shutil
 import sys
 import unicodedata
-from collections.abc import Mapping
-from pathlib import Path
+from enum import StrEnum
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -15,18 +14,35 @@ from typer.core import TyperCommand
 from coverlab.errors import InputError
 
 if TYPE_CHECKING:
-    from coverlab.spec.plan import Plan
+    import pandas as pd
 
-Studies = Annotated[list[Path], typer.Argument(metavar="STUDY...", help="Study files (YAML).")]
-Folder = Annotated[Path, typer.Argument(metavar="FOLDER", help="A study's results folder.")]
-TableName = Annotated[
-    str | None,
-    typer.Option(metavar="NAME", help="Only this kind of result, named as its CSV file."),
+    from coverlab.report.table import Document
+
+Separator = Annotated[
+    str | None, typer.Option(metavar="CHAR", help="Between cells, if ambiguous; or tab or space.")
 ]
-# Text, so that 1e4 is read as in a study file.
-Replications = Annotated[str | None, typer.Option(metavar="N", help="In place of the study's.")]
-Seed = Annotated[str | None, typer.Option(metavar="N", help="In place of the study's.")]
+Decimal = Annotated[str | None, typer.Option(metavar=".|,", help="The decimal mark, if ambiguous.")]
+Header = Annotated[
+    int | None, typer.Option(metavar="ROW", help="The row of names, if ambiguous; 0 for none.")
+]
+Sheet = Annotated[str | None, typer.Option(metavar="NAME", help="The sheet of a workbook.")]
+Missing = Annotated[
+    list[str] | None,
+    typer.Option(metavar="CODE", help="A further code for a missing value; repeatable."),
+]
 _SYMBOLS = {"−": "-", "√": "sqrt", "∞": "inf", "≥": ">=", "≤": "<=", "Σ": "sum "}
+
+
+class OutputFormat(StrEnum):
+    TEXT = "text"
+    MARKDOWN = "markdown"
+    CSV = "csv"
+    LATEX = "latex"
+
+
+Format = Annotated[
+    OutputFormat, typer.Option("--format", case_sensitive=False, help="What to print.")
+]
 
 
 class Command(TyperCommand):
@@ -65,16 +81,13 @@ def width() -> int:
     return min(max(shutil.get_terminal_size().columns, 60), 120) if sys.stdout.isatty() else 80
 
 
-def plans_of(paths: list[Path], overrides: Mapping[str, Any]) -> list["Plan"]:
-    """Plan every study, or raise the mistakes of all of them."""
-    from coverlab.spec.plan import plan_of
+def show(form: OutputFormat, document: "Document", frame: "pd.DataFrame") -> None:
+    from coverlab.report.export import as_csv
 
-    plans, mistakes = [], []
-    for path in paths:
-        try:
-            plans.append(plan_of(path, overrides))
-        except InputError as error:
-            mistakes.append(str(error))
-    if mistakes:
-        raise InputError("\n".join(dict.fromkeys(mistakes)))
-    return plans
+    writers = {
+        OutputFormat.TEXT: lambda: document.text(width()),
+        OutputFormat.MARKDOWN: document.markdown,
+        OutputFormat.CSV: lambda: as_csv(frame),
+        OutputFormat.LATEX: document.latex,
+    }
+    print(writers[form](), end="")

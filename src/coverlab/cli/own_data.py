@@ -7,8 +7,17 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
+from coverlab.cli.common import (
+    Decimal,
+    Format,
+    Header,
+    Missing,
+    OutputFormat,
+    Separator,
+    Sheet,
+    show,
+)
 from coverlab.cli.interrupts import RESUME, if_interrupted
-from coverlab.cli.report import Format, OutputFormat, show
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -59,18 +68,6 @@ Resamples = Annotated[
 Seed = Annotated[str, typer.Option(metavar="N", help="Of the random numbers.")]
 Plugins = Annotated[
     list[Path] | None, typer.Option(metavar="FILE", help="A file of your own parts.")
-]
-Separator = Annotated[
-    str | None, typer.Option(metavar="CHAR", help="Between cells, if ambiguous; or tab or space.")
-]
-Decimal = Annotated[str | None, typer.Option(metavar=".|,", help="The decimal mark, if ambiguous.")]
-Header = Annotated[
-    int | None, typer.Option(metavar="ROW", help="The row of names, if ambiguous; 0 for none.")
-]
-Sheet = Annotated[str | None, typer.Option(metavar="NAME", help="The sheet of a workbook.")]
-Missing = Annotated[
-    list[str] | None,
-    typer.Option(metavar="CODE", help="A further code for a missing value; repeatable."),
 ]
 
 

@@ -2,33 +2,20 @@
 
 import re
 import sys
-from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
-from coverlab.cli.common import Folder, TableName, width
+from coverlab.cli.common import Format, OutputFormat, show, width
 from coverlab.errors import InputError
 
-if TYPE_CHECKING:
-    import pandas as pd
-
-    from coverlab.report.table import Document
-
-Label = Annotated[str | None, typer.Option(metavar="LABEL", help="As in the tables.")]
-
-
-class OutputFormat(StrEnum):
-    TEXT = "text"
-    MARKDOWN = "markdown"
-    CSV = "csv"
-    LATEX = "latex"
-
-
-Format = Annotated[
-    OutputFormat, typer.Option("--format", case_sensitive=False, help="What to print.")
+Folder = Annotated[Path, typer.Argument(metavar="FOLDER", help="A study's results folder.")]
+TableName = Annotated[
+    str | None,
+    typer.Option(metavar="NAME", help="Only this kind of result, named as its CSV file."),
 ]
+Label = Annotated[str | None, typer.Option(metavar="LABEL", help="As in the tables.")]
 
 
 def _names(text: str, metavar: str = "FACTOR") -> Any:
@@ -63,7 +50,10 @@ def report(
     With --measure it gives just one table or figure. With that or --among, the folder is unchanged.
     """
     lists = {"measure": measure, "rows": rows, "columns": columns, "x": x, "by": by, "facet": facet}
-    given: dict[str, Any] = {k: re.split(r"\s*,\s*", ",".join(v)) for k, v in lists.items() if v}
+    given: dict[str, Any] = {}
+    for key, texts in lists.items():
+        if texts:
+            given[key] = re.split(r"\s*,\s*", ",".join(texts))
     for name, _, value in (each.partition("=") for each in where or []):
         given.setdefault("where", {}).setdefault(name, []).append(value)
     if given or figure:
@@ -148,18 +138,6 @@ def compare(
             raise InputError(f"{folder} has no methods that are ranked. Name two to compare.")
         ranking = next(each.ranking for each in views if each.ranking is not None)
         show(form, Document(results.stored.title, [], tables), ranking)
-
-
-def show(form: OutputFormat, document: "Document", frame: "pd.DataFrame") -> None:
-    from coverlab.report.export import as_csv
-
-    writers = {
-        OutputFormat.TEXT: lambda: document.text(width()),
-        OutputFormat.MARKDOWN: document.markdown,
-        OutputFormat.CSV: lambda: as_csv(frame),
-        OutputFormat.LATEX: document.latex,
-    }
-    print(writers[form](), end="")
 
 
 def replay(

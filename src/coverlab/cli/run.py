@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from coverlab.cli.common import Replications, Seed, Studies, plans_of, width
+from coverlab.cli.common import width
 from coverlab.cli.interrupts import RESUME, if_interrupted
 from coverlab.core.memory import importing_libraries
 from coverlab.errors import InputError
@@ -14,6 +14,11 @@ from coverlab.errors import InputError
 if TYPE_CHECKING:
     from coverlab.runner.pool import Pool
     from coverlab.spec.plan import Plan
+
+Studies = Annotated[list[Path], typer.Argument(metavar="STUDY...", help="Study files (YAML).")]
+# Text, so that 1e4 is read as in a study file.
+Replications = Annotated[str | None, typer.Option(metavar="N", help="In place of the study's.")]
+Seed = Annotated[str | None, typer.Option(metavar="N", help="In place of the study's.")]
 
 
 def run(
@@ -49,7 +54,7 @@ def _run_all(
         from coverlab.runner.run import check_destination, discard
 
     with pool.watchdog.over_this_process():
-        studies = list(zip(plans_of(list(folders), overrides), folders.values(), strict=True))
+        studies = list(zip(_plans(list(folders), overrides), folders.values(), strict=True))
     for plan, folder in studies:
         check_destination(plan, folder, fresh)
     if fresh:  # all at once, or resuming would take up the old results of the later ones
@@ -61,6 +66,21 @@ def _run_all(
             results = run_plan(plan, folder, pool, report)
             print(text_report(results.scores, width()), flush=True)
             print(f"{folder.name}: results are in {folder}", file=sys.stderr)
+
+
+def _plans(paths: list[Path], overrides: dict[str, Any]) -> list["Plan"]:
+    """Plan every study, or raise the mistakes of all of them."""
+    from coverlab.spec.plan import plan_of
+
+    plans, mistakes = [], []
+    for path in paths:
+        try:
+            plans.append(plan_of(path, overrides))
+        except InputError as error:
+            mistakes.append(str(error))
+    if mistakes:
+        raise InputError("\n".join(dict.fromkeys(mistakes)))
+    return plans
 
 
 def _folders(studies: list[Path], out: Path) -> dict[Path, Path]:
@@ -80,7 +100,7 @@ def check(studies: Studies, replications: Replications = None, seed: Seed = None
     """Validate studies; show their cells, true values, precision and running time."""
     from coverlab.report.plan import plan_text
 
-    for plan in plans_of(studies, {"replications": replications, "seed": seed}):
+    for plan in _plans(studies, {"replications": replications, "seed": seed}):
         with plan.entered():
             print(plan_text(plan, width()), flush=True)
             _flag_contradictions(plan)

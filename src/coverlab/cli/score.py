@@ -2,17 +2,15 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
-from coverlab.cli.common import width
-from coverlab.cli.own_data import Decimal, Header, Missing, Separator, Sheet
+from coverlab.cli.common import Decimal, Header, Missing, Separator, Sheet, width
 
 
-def _column(text: str, metavar: str = "COLUMN") -> typer.models.OptionInfo:
-    found: typer.models.OptionInfo = typer.Option(metavar=metavar, help=text)
-    return found
+def _column(text: str, metavar: str = "COLUMN") -> Any:
+    return typer.Option(metavar=metavar, help=text)
 
 
 def score(
@@ -43,10 +41,31 @@ def score(
     missing: Missing = None,
 ) -> None:
     """Score replications that were made elsewhere. A file from `export` needs no option."""
-    arguments = dict(locals())
-    from coverlab import elsewhere
+    from coverlab.elsewhere import score as score_file
     from coverlab.report.files import text_report
 
-    results = elsewhere.score(**arguments)
+    results = score_file(
+        data,
+        estimate=estimate,
+        se=se,
+        truth=truth,
+        method=method,
+        lower=lower,
+        upper=upper,
+        df=df,
+        p_value=p_value,
+        rep=rep,
+        by=by,
+        replications=replications,
+        level=level,
+        null_value=null_value,
+        out=out,
+        report=report,
+        separator=separator,
+        decimal=decimal,
+        header=header,
+        sheet=sheet,
+        missing=missing,
+    )
     print(text_report(results.scores, width()))
     print(f"{results.folder.name}: results are in {results.folder}", file=sys.stderr)
