@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 import pyarrow as pa
 
-from coverlab.report import files
 from coverlab.report.comparison import compare
 from coverlab.report.export import export, long_form
+from coverlab.report.files import text_report
 from coverlab.report.pivot import asked_for, pivoted
 from coverlab.report.scores import Scores, score_study
 from coverlab.report.views import views_of
 from coverlab.runner.replay import Replay, find_cell, replay, stored_plan
-from coverlab.spec.kind import kinds
+from coverlab.spec.kind import Kind, kinds
 from coverlab.spec.layouts import FIGURE, TABLE, Layout
 from coverlab.spec.plan import Plan
 from coverlab.store.stored import StoredStudy
@@ -68,10 +68,15 @@ class Results:
         return [*super().__dir__(), *(kind.name for kind in kinds()), *self._plots()]
 
     def _plots(self) -> dict[str, Callable[..., "Figure"]]:
-        from coverlab.report.figures import figure_of, plots_of
+        from coverlab.report.figures import Plot, figure_of
+        from coverlab.report.page import plots_of
 
-        plots = ((kind, plot) for kind in kinds() for plot in plots_of(kind))
-        return {f"plot_{x.name}": partial(figure_of, self.scores, kind, x) for kind, x in plots}
+        def draw(kind: Kind, plot: Plot, /, **choice: object) -> "Figure":
+            return figure_of(self.scores, kind, plot, choice)
+
+        return {
+            f"plot_{x.name}": partial(draw, kind, x) for kind in kinds() for x in plots_of(kind)
+        }
 
     @property
     def notes(self) -> pd.DataFrame:
@@ -188,4 +193,4 @@ class Results:
         return notebook_display(self.scores)
 
     def __repr__(self) -> str:
-        return files.text_report(self.scores)
+        return text_report(self.scores)

@@ -22,7 +22,7 @@ import coverlab
 from coverlab.kinds.intervals.scores import COLUMNS
 from coverlab.report.canvas import literal
 from coverlab.report.files import result_files, study_document
-from coverlab.report.rounding import supported, with_error
+from coverlab.report.rounding import text_without_error, with_error
 from coverlab.report.scores import score_study
 from coverlab.report.table import Document, latex_text
 from support import ROOT, command, run
@@ -176,7 +176,8 @@ def test_latex_compiles_with_any_character_and_many_tables(results, tmp_path):
     ],
 )
 def test_numbers_are_rounded_to_their_errors(value, error, alone, both):
-    assert (supported(value, error), with_error(value, error)) == (alone, both)
+    line = {"width": value, "width_mcse": error}
+    assert (text_without_error(line, "width"), with_error(value, error)) == (alone, both)
 
 
 def test_bars_are_the_miss_rates_and_colours_follow_methods(results):

@@ -1,7 +1,6 @@
 """Any measure against any factors, and the choice of rows for a kind's own figures."""
 
 import itertools
-import pkgutil
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -43,7 +42,15 @@ from coverlab.report.views import Views
 from coverlab.scoring.rates import limits_of
 from coverlab.spec.cells import CELL_COLUMNS
 from coverlab.spec.kind import Kind
-from coverlab.spec.layouts import FIGURE, MEASURE, Arranged, Layout, chosen_rows, with_values
+from coverlab.spec.layouts import (
+    FIGURE,
+    MEASURE,
+    Arranged,
+    Layout,
+    chosen_rows,
+    count_distinct,
+    with_values,
+)
 
 MOST_METHODS = 12  # as many as there are colours
 MOST_PANELS = 24
@@ -124,7 +131,7 @@ def measure_chart(arranged: Arranged) -> Chart:
         2.6 + 0.25 * len(x) if is_nested else 2.4 if len(parts) == 1 else 1.7,
         labels,
         gap=0.5 if measures[1:] else 0.2,
-        legend=legend_of(drawn, "-") if by else [],
+        legend=legend_of(drawn) if by else [],
         wide=is_nested,
     )
     for i, (panel, rows) in enumerate(zip(axes, parts.values(), strict=True)):
@@ -245,15 +252,11 @@ def _swept(scores: Scores, kind: Kind, given: dict[str, Any], sweep: str) -> Arr
     nested = arrange(scores, Layout.of(FIGURE, given), kind)
     factors = nested.layout.axes["x"]
     others = [name for name in factors if name != sweep]
-    if sweep and _count(nested.long, others) <= _MOST_PANELS:
+    if sweep and count_distinct(nested.long, others) <= _MOST_PANELS:
         axes = {"x": sweep, "by": kind.label_column, "facet": others}
         return arrange(scores, Layout.of(FIGURE, given | axes), kind)
-    is_large = len(factors) > 1 and (sweep or _count(nested.long, factors) >= _LARGE_GRID)
+    is_large = len(factors) > 1 and (sweep or count_distinct(nested.long, factors) >= _LARGE_GRID)
     return nested if is_large else None
-
-
-def _count(long: pd.DataFrame, factors: list[str]) -> int:
-    return len(long.drop_duplicates(factors)) if factors else 1
 
 
 @dataclass(frozen=True)
@@ -338,26 +341,21 @@ class Plot(NamedTuple):
     most_methods: int = MOST_METHODS
 
 
-def plots_of(kind: Kind) -> list[Plot]:
-    return list(pkgutil.resolve_name(kind.plots)) if kind.plots else []
+def report_chart(scores: Scores, kind: Kind, plot: Plot) -> Chart | None:
+    """Draw one of a kind's figures with its full caption, if it belongs in this study's report."""
+    rows = _usable_rows(kind, plot, scores.frame(kind))
+    selection = _select(scores, kind, plot, rows, {})
+    if rows.empty or not plot.in_report(selection):
+        return None
+    caption, figure = styled(plot.draw)(selection)
+    if selection.constants:
+        caption = f"{selection.constants}. {caption}"
+    if (count := rows["method"].nunique()) > plot.most_methods:
+        caption += f" The first {plot.most_methods} of {count:,} methods are shown."
+    return Chart(caption, figure)
 
 
-def charts_of(scores: Scores, kind: Kind) -> Iterator[tuple[str, Chart]]:
-    """Yield the figures that a kind adds to the report, by name."""
-    frame = scores.frame(kind)
-    for plot in plots_of(kind):
-        rows = _usable_rows(kind, plot, frame)
-        selection = _select(scores, kind, plot, rows, {})
-        if len(rows) and plot.in_report(selection):
-            caption, figure = styled(plot.draw)(selection)
-            if selection.constants:
-                caption = f"{selection.constants}. {caption}"
-            if (count := rows["method"].nunique()) > plot.most_methods:
-                caption += f" The first {plot.most_methods} of {count:,} methods are shown."
-            yield plot.name, Chart(caption, figure)
-
-
-def figure_of(scores: Scores, kind: Kind, plot: Plot, /, **choice: Any) -> Figure:
+def figure_of(scores: Scores, kind: Kind, plot: Plot, choice: Mapping[str, object]) -> Figure:
     """Draw one of a kind's figures. `choice` has the values to keep of some factors."""
     rows = _usable_rows(kind, plot, scores.frame(kind))
     if rows.empty:

@@ -4,7 +4,7 @@ import importlib
 from dataclasses import replace
 
 from coverlab.report.export import as_csv
-from coverlab.report.pivot import laid_out, paper_table, table_frame
+from coverlab.report.pivot import laid_out, paper_table, study_tables, table_frame
 from coverlab.report.scores import Scores
 from coverlab.report.table import Document, as_latex, as_markdown
 from coverlab.report.views import views_of
@@ -15,7 +15,7 @@ from coverlab.spec.layouts import TABLE
 def study_document(scores: Scores, only: list[Kind] | None = None) -> Document:
     """Return the tables of some kinds or all. The title does not depend on where results are."""
     views = [views_of(kind, scores) for kind in only or scores.stored.kinds]
-    asked = [] if only else [paper_table(scores, each) for _, each in laid_out(scores, TABLE)]
+    asked = [] if only else study_tables(scores)
     return Document(
         scores.stored.manifest.title or "Coverage study",
         [each.printed_legend for each in views] + scores.selection_notes,
@@ -25,7 +25,7 @@ def study_document(scores: Scores, only: list[Kind] | None = None) -> Document:
 
 def text_report(scores: Scores, width: int = 80) -> str:
     """Return the tables that the study asks for, or if there are none, each cell's."""
-    asked = [paper_table(scores, each) for _, each in laid_out(scores, TABLE)]
+    asked = study_tables(scores)
     document = Document("", [], asked) if asked else study_document(scores)
     return replace(document, title=scores.stored.title).text(width)
 
@@ -33,9 +33,9 @@ def text_report(scores: Scores, width: int = 80) -> str:
 def result_files(scores: Scores, page: bool = True) -> dict[str, bytes]:
     """Return the files of a study's folder, by name. The first kind's is there even if empty."""
     texts = {f"{x.name}.csv": as_csv(scores.frame(x)) for x in (kinds()[0], *scores.stored.kinds)}
-    texts |= {
-        f"{x.details}.csv": as_csv(scores.details(x)) for x in scores.stored.kinds if x.details
-    }
+    for kind in scores.stored.kinds:
+        if kind.details:
+            texts[f"{kind.details}.csv"] = as_csv(scores.details(kind))
     texts["tables.md"] = study_document(scores).markdown()
     for name, arranged in laid_out(scores, TABLE):
         table = paper_table(scores, arranged)

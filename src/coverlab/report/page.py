@@ -5,6 +5,7 @@ import functools
 import itertools
 import json
 import math
+import pkgutil
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
@@ -17,15 +18,16 @@ import yaml
 from coverlab.core.options import spell
 from coverlab.core.parts import Definition
 from coverlab.report.canvas import Chart
-from coverlab.report.figures import charts_of, measure_chart, swept_figures
-from coverlab.report.pivot import laid_out, paper_table
+from coverlab.report.figures import Plot, measure_chart, report_chart, swept_figures
+from coverlab.report.pivot import laid_out, study_tables
 from coverlab.report.rounding import counted, listed, percent
 from coverlab.report.scores import Scores, cell_text, lines_of
 from coverlab.report.table import Table
 from coverlab.report.views import Views, replay_command, views_of
 from coverlab.runner.progress import duration
 from coverlab.spec.catalogue import Catalogue
-from coverlab.spec.layouts import FIGURE, TABLE
+from coverlab.spec.kind import Kind
+from coverlab.spec.layouts import FIGURE
 from coverlab.store.manifest import Manifest
 
 _MOST_PARTS = 30
@@ -157,7 +159,14 @@ def _charts(scores: Scores, views: list[Views]) -> Iterator[tuple[str, Chart]]:
     for name, arranged in layouts:
         yield name, measure_chart(arranged)
     for kind in scores.stored.kinds:
-        yield from charts_of(scores, kind)
+        for plot in plots_of(kind):
+            if chart := report_chart(scores, kind, plot):
+                yield plot.name, chart
+
+
+def plots_of(kind: Kind) -> list[Plot]:
+    """Import a kind's own figures."""
+    return list(pkgutil.resolve_name(kind.plots)) if kind.plots else []
 
 
 def _page(scores: Scores, views: list[Views], pictures: list[Picture]) -> str:
@@ -193,10 +202,7 @@ def _contents(scores: Scores, views: list[Views], most_tables: int) -> dict[str,
     return {
         "title": scores.stored.title,
         "findings": scores.selection_notes + [x for each in views for x in each.findings()],
-        "overview": [
-            *(paper_table(scores, each) for _, each in laid_out(scores, TABLE)),
-            *(table for each in views for table in each.ranking_tables()),
-        ],
+        "overview": study_tables(scores) + [x for each in views for x in each.ranking_tables()],
         "sections": sections,
     }
 

@@ -9,11 +9,11 @@ import pandas as pd
 
 from coverlab.core.options import spell
 from coverlab.errors import InputError
-from coverlab.report.rounding import AT_THE_EDGE, column_with_errors, listed, percent, significant
+from coverlab.report.rounding import column_with_errors, listed, percent, significant
 from coverlab.report.scores import DOMINATED, Scores, lacks_error, lines_of
 from coverlab.report.table import Table
 from coverlab.spec.kind import Kind, in_words
-from coverlab.spec.layouts import MEASURE, Arranged, Layout, part_and_option
+from coverlab.spec.layouts import MEASURE, TABLE, Arranged, Layout, part_and_option
 
 
 def arrange(scores: Scores, layout: Layout, kind: Kind | None = None) -> Arranged:
@@ -26,7 +26,7 @@ def asked_for(scores: Scores, layout: Layout, kind: Kind | None = None) -> Arran
     arranged = arrange(scores, layout, kind)
     for name, values in arranged.long.groupby(MEASURE)["value"]:
         if values.isna().all():
-            key = arranged.kind.measure(str(name)).needs
+            key = arranged.kind.needs.get(str(name))
             raise InputError(f"no row has a {name}." + (f" It needs a `{key}`." if key else ""))
     return arranged
 
@@ -125,6 +125,11 @@ def paper_table(scores: Scores, arranged: Arranged) -> Table:
     )
 
 
+def study_tables(scores: Scores) -> list[Table]:
+    """Return the tables that the study file asks for."""
+    return [paper_table(scores, arranged) for _, arranged in laid_out(scores, TABLE)]
+
+
 def _failure_rates(scores: Scores, arranged: Arranged) -> "pd.Series[float]":
     """Return the failure rate behind each value, unless the table shows those anyway."""
     rates = scores.frame(arranged.kind).reindex(columns=["failed"])["failed"].fillna(0)
@@ -147,7 +152,7 @@ def _notes(scores: Scores, arranged: Arranged) -> list[str]:
     if any(lacks_error(line, name) for line in lines for name in measures):
         notes.append(f"A value with no ± {DOMINATED}.")
     if ((arranged.long["_trials"] > 0) & arranged.long["value"].isin([0, 1])).any():
-        notes.append(AT_THE_EDGE)
+        notes.append("A rate of 0 or 1 is shown with its 95% limit.")
     return notes + scores.selection_notes
 
 

@@ -7,7 +7,6 @@ from typing import Any
 from coverlab.core.options import spell
 from coverlab.scoring.rates import mcse, wilson
 
-AT_THE_EDGE = "A rate of 0 or 1 is shown with its 95% limit."
 _MOST_DECIMALS = 6
 _ROUNDING = 1e-12  # a relative error below this is that of a constant
 
@@ -18,40 +17,11 @@ def rate_decimals(level: float | None, replications: int) -> int:
     return max(math.ceil(-math.log10(mcse(tail, replications or 1))), 2)
 
 
-def to_decimals(value: Any, error: float, decimals: int, trials: int = 0) -> str:
-    """Write any entry of a table, such as `0.0817±.0009`. An error above 0 is never shown as 0.
-
-    A rate of 0 or 1 over some `trials` gets its 95% limit instead: `1.000 (>.987)`.
-    """
-    if not isinstance(value, float):
-        return "-" if value is None else f"{value:,}" if type(value) is int else spell(value)
-    if not (math.isfinite(value) and 0 <= decimals <= _MOST_DECIMALS):
-        return with_error(value, error)
-    text = f"{value:z.{decimals}f}"
-    if math.isnan(error):
-        return text
-    if trials and value in (0, 1):
-        reach = math.ceil(wilson(0, trials)[1] * 10**decimals) / 10**decimals
-        limit = f"{abs(value - reach):.{decimals}f}".removeprefix("0")
-        return f"{text} ({'>' if value else '<'}{limit})"
-    margin = max(error, 10.0**-decimals) if error else 0.0
-    return f"{text}±" + f"{margin:.{decimals}f}".removeprefix("0")
-
-
 def significant(value: float, digits: int = 3) -> str:
-    """Write a number to so many digits, trailing zeros included; a dash if there is none."""
+    """Write a number to the given digits, trailing zeros included, or a dash for NaN."""
     if math.isnan(value):
         return "-"
     return f"{value:#.{digits}g}".replace(".e", "e").removesuffix(".")
-
-
-def supported(value: float, error: float) -> str:
-    """Write a number down to the first digit of its error, with 3 digits at most."""
-    if not (math.isfinite(value) and value and 0 < error < math.inf):
-        return significant(value)
-    digits = min(max(_place(value) - _place(error) + 1, 1), 3)
-    rounded = float(f"{value:.{digits}g}")
-    return f"{rounded:.0f}" if 10**digits <= abs(rounded) < 1e6 else significant(value, digits)
 
 
 def with_error(value: float, error: float, sign: str = "") -> str:
@@ -59,9 +29,9 @@ def with_error(value: float, error: float, sign: str = "") -> str:
     if not (math.isfinite(value) and 0 < error < math.inf):
         return "0" if value == 0 else (sign if value > 0 else "") + significant(value)
     error = max(error, abs(value) * 1e-6)
-    decimals = -_place(float(f"{error:.0e}"))
+    decimals = _decimals(error)
     if 0 <= decimals <= _MOST_DECIMALS:
-        return f"{value:{sign}z.{decimals}f}±{f'{error:.{decimals}f}'.removeprefix('0')}"
+        return f"{value:{sign}z.{decimals}f}±{_fraction(error, decimals)}"
     if -3 <= decimals < 0:
         return f"{round(value, decimals):{sign}z.0f}±{round(error, decimals):.0f}"
     power = _place(max(abs(value), error))
@@ -79,9 +49,8 @@ def column_with_errors(
     known = sorted(error for error in errors if 0 < error < math.inf)
     sizes = [abs(x) for x in values if isinstance(x, float) and 0 < abs(x) < math.inf]
     scale = known[(len(known) - 1) // 2] if known else max(sizes, default=1) / 1000
-    decimals = -_place(float(f"{scale:.0e}"))
     entries = zip(values, errors, trials, strict=True)
-    return [to_decimals(value, error, decimals, count) for value, error, count in entries]
+    return [_entry(value, error, _decimals(scale), count) for value, error, count in entries]
 
 
 def score_text(line: Mapping[str, Any], name: str) -> str:
@@ -92,13 +61,53 @@ def score_text(line: Mapping[str, Any], name: str) -> str:
 def rate_text(line: Mapping[str, Any], name: str) -> str:
     """Write a rate of a line to the decimals that suit its level and replications."""
     count, error = line["replications"], line[f"{name}_mcse"]
-    return to_decimals(line[name], error, rate_decimals(line["level"], count), count)
+    return _entry(line[name], error, rate_decimals(line["level"], count), count)
+
+
+def text_without_error(line: Mapping[str, Any], name: str) -> str:
+    """Write only a measure's value, down to the first digit of its error and to 3 at most."""
+    value, error = line[name], line[f"{name}_mcse"]
+    if not (math.isfinite(value) and value and 0 < error < math.inf):
+        return significant(value)
+    digits = min(max(_place(value) - _place(error) + 1, 1), 3)
+    rounded = float(f"{value:.{digits}g}")
+    return f"{rounded:.0f}" if 10**digits <= abs(rounded) < 1e6 else significant(value, digits)
 
 
 def truth_text(value: float, source: str, error: float) -> str:
     if math.isnan(value):
         return "-"
     return f"{value:.10g}" if source != "estimated" else f"{value:.6g} ± {error:.2g} (estimated)"
+
+
+def _entry(value: Any, error: float, decimals: int, trials: int) -> str:
+    """Write any entry of a table, such as `0.0817±.0009`. An error above 0 is never shown as 0.
+
+    A rate of 0 or 1 over some `trials` gets its 95% limit instead: `1.000 (>.987)`.
+    """
+    if value is None:
+        return "-"
+    if not isinstance(value, float):
+        return f"{value:,}" if type(value) is int else spell(value)
+    if not (math.isfinite(value) and 0 <= decimals <= _MOST_DECIMALS):
+        return with_error(value, error)
+    text = f"{value:z.{decimals}f}"
+    if math.isnan(error):
+        return text
+    if trials and value in (0, 1):
+        margin = math.ceil(wilson(0, trials)[1] * 10**decimals) / 10**decimals
+        return f"{text} ({'>' if value else '<'}{_fraction(abs(value - margin), decimals)})"
+    margin = max(error, 10.0**-decimals) if error else 0.0
+    return f"{text}±{_fraction(margin, decimals)}"
+
+
+def _fraction(value: float, decimals: int) -> str:
+    return f"{value:.{decimals}f}".removeprefix("0")
+
+
+def _decimals(error: float) -> int:
+    """Return the decimal place of an error that is rounded to one digit."""
+    return -_place(float(f"{error:.0e}"))
 
 
 def _place(value: float) -> int:

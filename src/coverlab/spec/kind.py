@@ -7,7 +7,7 @@ import importlib
 import inspect
 import pkgutil
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from importlib import metadata
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, TypeVar
@@ -61,8 +61,6 @@ class Measure(Generic[Row]):
         written with their errors, to the same decimals.
     sets_precision
         Whether a study's `precision` applies to it without naming it.
-    needs
-        The key of a study without which no row has it.
     only_paired
         Whether only comparisons have it, so that it has no column.
     is_shared
@@ -81,7 +79,6 @@ class Measure(Generic[Row]):
     heading: str = ""
     text: Callable[[dict[str, Any], str], str] | None = None
     sets_precision: bool = False
-    needs: str | None = None
     only_paired: bool = False
     is_shared: Callable[[Row], bool] = lambda row: False
     reference_sd: Callable[[Row], float] = lambda row: 0.0
@@ -166,6 +163,7 @@ class Kind(ABC):
     measures: ClassVar[Sequence[Measure[Any]]]  # in the order of a comparison
     # The columns that its CSV file always has, in order. Other measures follow if a row has them.
     columns: ClassVar[Sequence[str]] = ("replications",)
+    needs: ClassVar[Mapping[str, str]] = {}  # by measure, the key of a study that it requires
     exported: ClassVar[Sequence[str]]  # the columns that it adds to an export
     row_type: ClassVar[type[StoredRow] | None] = None  # a subclass that its methods are given
     views: ClassVar[type[Views] | None] = None  # a subclass with its own words and findings
@@ -186,10 +184,6 @@ class Kind(ABC):
     def losses(self) -> list[Measure[Any]]:
         """The measures that have a value for each replication."""
         return [measure for measure in self.measures if measure.per_replication]
-
-    @property
-    def needs(self) -> dict[str, str]:
-        return {measure.name: measure.needs for measure in self.measures if measure.needs}
 
     def measure(self, name: str) -> Measure[Any]:
         """Return a measure by name. Any other column is treated as a plain number."""

@@ -153,6 +153,11 @@ def chosen_rows(rows: pd.DataFrame, choice: Mapping[str, Any]) -> pd.DataFrame:
     return rows
 
 
+def count_distinct(rows: pd.DataFrame, columns: list[str]) -> int:
+    """Return the number of combinations of values that some columns have."""
+    return len(rows.drop_duplicates(columns)) if columns else 1
+
+
 def with_values(frame: pd.DataFrame, names: list[str], measure: str, kind: Kind) -> pd.DataFrame:
     """Return some columns of a table, and a measure as `measure`, `value`, `mcse` and `_trials`.
 
@@ -186,14 +191,11 @@ def _less(label: str, detail: str) -> str:
 
 def _telling_apart(long: pd.DataFrame, shown: list[str], candidates: list[str]) -> list[str]:
     """Return few further factors by which no two rows are alike."""
-
-    def distinct(names: list[str]) -> int:
-        return len(long.drop_duplicates(names)) if names else 1
-
     needed: list[str] = []
     for name in candidates:
         # An option that only some rows have tells them apart, but their labels say more.
         is_partial = long[name].isna().any() and long[name].nunique() < 2
-        if not is_partial and distinct([*shown, *needed, name]) > distinct([*shown, *needed]):
+        used = [*shown, *needed]
+        if not is_partial and count_distinct(long, [*used, name]) > count_distinct(long, used):
             needed.append(name)
     return needed

@@ -6,7 +6,7 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
-from coverlab.kinds.bands.kind import BandRow
+from coverlab.core.arrays import Floats
 from coverlab.report.canvas import Chart, panels
 from coverlab.report.figures import Plot, Selection, groups
 from coverlab.report.rounding import percent
@@ -32,7 +32,7 @@ def band_misses(chosen: Selection) -> Chart:
     figure, axes = panels(titles, 2, 1.15, ("where the component is", ""), gap=0.5, legend=legend)
     for row, left, right in zip(stored, axes[::2], axes[1::2], strict=True):
         points = pd.DataFrame(row.points()).sort_values("at")
-        _bands(left, row, points)
+        _bands(left, row.limits[:, :, ~row.failed], points)
         for name, (colour, marker) in rates.items():
             low, high = limits_of(points[name], points[f"{name}_mcse"], points["replications"])
             right.fill_between(points["at"], low, high, color=colour, alpha=0.2, linewidth=0)
@@ -47,8 +47,8 @@ def band_misses(chosen: Selection) -> Chart:
     return Chart(caption, figure)
 
 
-def _bands(panel: Axes, row: BandRow, points: pd.DataFrame) -> None:
-    lower, upper = row.limits[:, points.index][:, :, ~row.failed][:, :, :_SHOWN]
+def _bands(panel: Axes, limits: Floats, points: pd.DataFrame) -> None:
+    lower, upper = limits[:, points.index, :_SHOWN]
     for low, high in zip(lower.T, upper.T, strict=True):
         finite = np.isfinite(low) & np.isfinite(high)
         panel.fill_between(points["at"], low, high, where=finite, color="0.5", alpha=0.15)

@@ -10,7 +10,7 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
 from coverlab.core.arrays import Floats
-from coverlab.kinds.distributions.kind import NOISE, SKETCH_SHARES, SKETCHED
+from coverlab.kinds.distributions import NOISE, SKETCH_SHARES, SKETCHED
 from coverlab.report.canvas import BAND_GREY, Chart, panels
 from coverlab.report.figures import SERIES, Plot, Selection, groups, subtitled
 from coverlab.report.scores import cell_text

@@ -17,6 +17,7 @@ from coverlab.core.options import Option, Resamples
 from coverlab.core.streams import numpy_generator
 from coverlab.estimands.base import Estimand
 from coverlab.kernels.kolmogorov import kolmogorov_distances
+from coverlab.kinds.distributions import NOISE, SKETCH_SHARES, SKETCHED
 from coverlab.populations.base import Population
 from coverlab.report.rounding import counted, score_text
 from coverlab.report.scores import Line, cell_text, lines_of
@@ -37,9 +38,6 @@ _EXACT_STEPS = 2**15  # an exact distribution is held as so many quantiles, whic
 _LAW_DRAWS = (2**14, 2**17)  # a simulated one has the larger number, unless samples are large
 _LAW_NUMBERS = 2**29
 _NUMBERS_AT_ONCE = 2**19
-SKETCHED = 8  # the first replications keep their bootstrap distributions, for the figures
-SKETCH_SHARES = (np.arange(200) + 0.5) / 200
-NOISE = 0.87  # over √B, the mean Kolmogorov distance of B draws from their own continuous law
 _MOST_FINDINGS = 6
 
 

@@ -3,7 +3,7 @@
 import itertools
 import math
 from dataclasses import replace
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -26,6 +26,7 @@ from coverlab.theory.infinite_errors import why_infinite
 class IntervalKind(Kind):
     name, key, category, example, position = "summary", "methods", "method", "bca", 0
     measures, columns, variants = MEASURES, COLUMNS, ("level", "side")
+    needs: ClassVar = {"rejection": "null_value"}
     exported = ("se", "conf_low", "conf_high")
     row_type, views = IntervalRow, IntervalViews
     plots = "coverlab.kinds.intervals.figures:PLOTS"

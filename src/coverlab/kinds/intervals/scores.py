@@ -9,7 +9,7 @@ from typing import TypeVar
 import numpy as np
 
 from coverlab.core.arrays import ON_THE_TRUTH, Flags, Floats
-from coverlab.report.rounding import rate_decimals, rate_text, supported
+from coverlab.report.rounding import rate_decimals, rate_text, text_without_error
 from coverlab.report.scores import Line
 from coverlab.scoring.means import (
     UNKNOWN,
@@ -360,10 +360,6 @@ def _empty(row: IntervalRow, outcomes: Outcomes) -> Measured | None:
     return share_of(np.asarray(outcomes.empty)) if outcomes.empty.any() else None
 
 
-def _without_error(line: Line, name: str) -> str:
-    return supported(line[name], line[f"{name}_mcse"])
-
-
 def _failed_text(line: Line, name: str) -> str:
     return f"{line[name]:.{rate_decimals(line['level'], line['replications'])}f}"
 
@@ -382,7 +378,6 @@ MEASURES: tuple[Measure[IntervalRow], ...] = (
         summary=_rejection,
         text=rate_text,
         sets_precision=True,
-        needs="null_value",
     ),
     replace(
         _of_estimates("bias", _zero),
@@ -411,7 +406,7 @@ MEASURES: tuple[Measure[IntervalRow], ...] = (
         "median",
         phrases=("is narrower at the median", "is wider at the median"),
         heading="width",
-        text=_without_error,
+        text=text_without_error,
     ),
     Measure(
         "width_mean",
@@ -426,14 +421,14 @@ MEASURES: tuple[Measure[IntervalRow], ...] = (
         summary=_of_limits(_interval_score),
         phrases=("has a better score", "has a worse score"),
         heading="score",
-        text=_without_error,
+        text=text_without_error,
     ),
     Measure(
         "width_ratio",
         "width ratio",
         summary=_of_limits(_width_ratio),
         heading="÷ oracle",
-        text=_without_error,
+        text=text_without_error,
     ),
     Measure("tail_error", "tail error", summary=_of_limits(_tail_error)),
     Measure(
