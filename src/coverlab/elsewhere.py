@@ -30,7 +30,7 @@ from coverlab.store.manifest import CellRecord, Manifest, RowRecord, relative_so
 
 _KIND = IntervalKind()
 _ROW = ["method", "level", "side"]
-_TAKEN = {  # the names that tables and figures use, so that a factor cannot have them
+_RESERVED = {  # the names that tables and figures use, so that a factor cannot have them
     *_KIND.columns,
     *(name + end for name in _KIND.optional_measures for end in ("", "_mcse")),
     *("method", "among", "measure", "value", "mcse", "source"),
@@ -104,7 +104,7 @@ def score(
     count = None if replications is None else read_argument(SETTINGS["replications"], replications)
     with errors_in(path or "the data"):
         rows, factors, notes = read_replications(path or data, named, fixed, as_names(by), dialect)
-        if taken := set(factors.columns) & _TAKEN:
+        if taken := set(factors.columns) & _RESERVED:
             raise InputError(
                 f"--by {min(taken)}: the scores have a column of that name. Rename it."
             )
@@ -117,10 +117,10 @@ def score(
         )
     for note in notes:
         say(f"{folder.name}: {note}", quiet)
-    return _stored(folder, path, cells, report)
+    return _write_store(folder, path, cells, report)
 
 
-def _stored(
+def _write_store(
     folder: Path, path: Path | None, cells: list[tuple[CellRecord, dict[str, Columns]]], page: bool
 ) -> Results:
     store = Store(folder)
@@ -147,9 +147,9 @@ def _stored(
                 span = range(len(next(iter(columns.values()))))
                 store.add(record.key, span, pieces.encode({key: columns}, "", {}))
         store.save(manifest.model_copy(update={"complete": True}))
-        found = load(folder)
-        store.publish(result_files(found.scores, page))
-    return found
+        scored = load(folder)
+        store.publish(result_files(scored.scores, page))
+    return scored
 
 
 def _cells(
@@ -174,6 +174,7 @@ def _cells(
         ]
         label = ", ".join([*as_names(names.get("population")), *details]) or stem
         results, records = _rows(own, options, count)
+        valid_range = first.get("valid_low", -np.inf), first.get("valid_high", np.inf)
         record = CellRecord(
             key=digest("elsewhere", list(map(str, names.items()))).hex()[:20],
             population=label,
@@ -188,10 +189,7 @@ def _cells(
             rows=records,
             references={
                 _KIND.name: {
-                    "valid_range": (
-                        first.get("valid_low", -np.inf),
-                        first.get("valid_high", np.inf),
-                    ),
+                    "valid_range": valid_range,
                     "null_value": first.get("null_value"),
                     "infinite_variance": "infinite_variance" in first,
                 }
@@ -218,9 +216,8 @@ def _places(cell: pd.DataFrame, count: int | None) -> "pd.Series[int]":
     else:
         first = 1 if 1 < reps[0] <= reps.size else reps[0]
         steps = np.unique(np.diff(reps, prepend=[first - 1] if first < reps[0] else reps[:0]))
-        doubt = f"only {reps.size:,} replications from {first} to {reps[-1]} have a row" * (
-            steps.size > 1
-        )
+        gaps = f"only {reps.size:,} replications from {first} to {reps[-1]} have a row"
+        doubt = gaps if steps.size > 1 else ""
     if doubt and count is None:
         raise InputError(
             f"in the cell of row {cell.index[0]}, {doubt}. Give the number that were attempted, "
@@ -251,10 +248,7 @@ def _rows(
             shared[: len(own)] = np.fmin(shared[: len(own)], own[column])
         key = digest(label, level, side).hex()[:16]
         results[key] = _columns(own, level if side == "two" else 2 * level - 1, is_bare)
-        reference = {
-            "exact_coverage": first.get("exact_coverage"),
-            "is_users": True,
-        }
+        reference = {"exact_coverage": first.get("exact_coverage"), "is_users": True}
         records.append(
             RowRecord(
                 kind=_KIND.name,

@@ -11,7 +11,7 @@ import pyarrow as pa
 from coverlab.report.comparison import compare
 from coverlab.report.export import export, long_form
 from coverlab.report.files import text_report
-from coverlab.report.pivot import asked_for, pivoted
+from coverlab.report.pivot import arrange_checked, pivoted
 from coverlab.report.scores import Scores, score_study
 from coverlab.report.views import views_of
 from coverlab.runner.replay import Replay, find_cell, replay, stored_plan
@@ -127,7 +127,7 @@ class Results:
         >>> results.table("coverage", rows="method", columns="n", among="common")  # doctest: +SKIP
         """
         given = {"measure": measure, "rows": rows, "columns": columns, "where": where}
-        return pivoted(asked_for(self.scores_among(among), Layout.of(TABLE, given)))
+        return pivoted(arrange_checked(self.scores_among(among), Layout.of(TABLE, given)))
 
     def plot(
         self,
@@ -159,7 +159,9 @@ class Results:
         from coverlab.report.figures import measure_chart
 
         given = {"measure": measure, "x": x, "by": by, "facet": facet, "where": where}
-        return measure_chart(asked_for(self.scores_among(among), Layout.of(FIGURE, given))).figure
+        return measure_chart(
+            arrange_checked(self.scores_among(among), Layout.of(FIGURE, given))
+        ).figure
 
     def compare(self, a: str, b: str, table: str | None = None) -> pd.DataFrame:
         """Return `a` minus `b`, paired, with a row per cell, level and measure.

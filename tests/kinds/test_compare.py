@@ -43,13 +43,13 @@ def test_oracle_width_is_that_of_the_sampling_distribution():
     assert row["width_ratio"] == row["width_median"] / row["width_oracle"]
 
 
-def test_stated_errors_match_the_spread_over_repeated_studies():
+def test_stated_errors_match_the_padded_to_repeated_studies():
     rng, found = np.random.default_rng(1), []
     for _ in range(400):
         estimates = rng.gamma(4, size=1000)
         widths = np.where(rng.random(1000) < 0.3, np.nan, estimates + rng.random(1000))
         (median,), (other,) = quantiles(widths, 0.5), quantiles(estimates, 0.5)
-        each = median, median.minus(other), median.over(oracle_width(estimates, 0.9))
+        each = median, median.minus(other), median.divided_by(oracle_width(estimates, 0.9))
         left, right, failed, _ = rng.multinomial(1000, [0.12, 0.01, 0.02, 0.85]) / 1000
         found.append(
             [*((x.value, x.error) for x in each), tail_error(left, right, failed, 0.9, 1000)]

@@ -11,7 +11,7 @@ import typer
 
 RESUME = "What is done is stored: run the same command again to resume."
 _STATUS = 130
-_advice = [""]  # the last one holds now
+_advice = [""]  # a stack; the last entry applies
 
 
 @contextmanager

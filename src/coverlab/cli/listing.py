@@ -50,17 +50,17 @@ def list_parts(
             print(_indented("One that resamples takes `scheme` and `resamples`.", 2))
         print()
     if not categories:
-        found = [
+        matches = [
             each for category in catalogue.categories if (each := catalogue.find(category, word))
         ]
-        if not found:
+        if not matches:
             known = [
                 name
                 for category in catalogue.categories
                 for name in (f"{category}s", *catalogue.all(category))
             ]
             raise InputError(f'there is no part or category "{what}".{did_you_mean(word, known)}')
-        print("\n\n".join(_entry(each, " ".join(each.doc.split())) for each in found))
+        print("\n\n".join(_entry(each, " ".join(each.doc.split())) for each in matches))
 
 
 def _entry(definition: "Definition", text: str) -> str:

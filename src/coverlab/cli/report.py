@@ -57,12 +57,12 @@ def report(
     for name, _, value in (each.partition("=") for each in where or []):
         given.setdefault("where", {}).setdefault(name, []).append(value)
     if given or figure:
-        _laid_out(folder, given, form, figure, table, among)
+        _table_or_figure(folder, given, form, figure, table, among)
     else:
         _whole_report(folder, form, table, among)
 
 
-def _laid_out(
+def _table_or_figure(
     folder: Path,
     given: dict[str, Any],
     form: OutputFormat,
@@ -82,7 +82,7 @@ def _laid_out(
         raise InputError(f"--{min(wrong)} goes with {'a table' if figure else '--figure FILE'}.")
     scores = load(folder).scores_among(among)
     kind = kind_named(table, scores.stored.kinds) if table else None
-    arranged = pivot.asked_for(scores, Layout.of(FIGURE if figure else TABLE, given), kind)
+    arranged = pivot.arrange_checked(scores, Layout.of(FIGURE if figure else TABLE, given), kind)
     if figure:
         from coverlab.report.canvas import save_figure
         from coverlab.report.figures import measure_chart

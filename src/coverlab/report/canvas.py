@@ -108,7 +108,7 @@ def _font() -> font_manager.FontProperties:
 
 
 def literal(text: str, width: int = 40, lines: int = 1) -> str:
-    """Return the user's text so that it is drawn as typed, in so many lines and characters.
+    """Return the user's text so that it is drawn as typed, within `lines` lines of `width`.
 
     Longer text loses its middle, since labels often differ only at the end. A character that
     the font lacks is written as its code point.
@@ -197,8 +197,8 @@ def percent_ticks() -> FuncFormatter:
     return FuncFormatter(lambda share, _: f"{100 * abs(share):.6g}")
 
 
-def spread(items: Sequence[T], most: int) -> list[T]:
-    """Return at most so many items, evenly spaced, with the first and the last."""
+def evenly_spaced(items: Sequence[T], most: int) -> list[T]:
+    """Return at most `most` items, evenly spaced, with the first and the last."""
     if len(items) <= most:
         return list(items)
     return [items[round(i * (len(items) - 1) / max(most - 1, 1))] for i in range(most)]
@@ -207,7 +207,7 @@ def spread(items: Sequence[T], most: int) -> list[T]:
 def log_x(panel: Axes, ticks: dict[float, str]) -> None:
     """Label some of these places, far enough apart to be read."""
     places, kept = sorted(ticks), list[float]()
-    for place in spread(places, 12):
+    for place in evenly_spaced(places, 12):
         if not kept or place / kept[-1] >= (places[-1] / places[0]) ** (1 / 9):
             kept.append(place)
     panel.set_xscale("log")
@@ -218,6 +218,6 @@ def log_x(panel: Axes, ticks: dict[float, str]) -> None:
 def dodged(x: Floats, places: Sequence[float], curve: int, curves: int, log: bool = True) -> Floats:
     """Shift one of several curves a little, so that their error bars do not hide each other."""
     scaled = np.unique(np.log(places) if log else places)
-    gap, reach = (np.diff(scaled).min(), np.ptp(scaled)) if scaled.size > 1 else (1, 8)
-    shift = (curve - (curves - 1) / 2) * min(0.4 * gap / curves, reach / 60)
+    gap, extent = (np.diff(scaled).min(), np.ptp(scaled)) if scaled.size > 1 else (1, 8)
+    shift = (curve - (curves - 1) / 2) * min(0.4 * gap / curves, extent / 60)
     return np.asarray(x * np.exp(shift) if log else x + shift)

@@ -74,10 +74,10 @@ def paired_difference(loss: Measure[Any], *pair: StoredRow) -> Difference | None
     return None if a is None or b is None else difference(loss.statistic, a[both], b[both])
 
 
-def lowest_methods(
+def best_methods_text(
     scores: Scores, kind: Kind, measure: str, cells: list[list[Line]]
 ) -> Iterator[str]:
-    """Say which method has the least of a mean in each cell, where `compare` would agree."""
+    """Say which method has the lowest mean of a measure in each cell, if significantly so."""
     loss, lines = kind.measure(measure), scores.lines(kind.name)
     tests = max(Counter(x[kind.label_column] for x in lines).values()) * len(kind.losses)
 
@@ -101,7 +101,8 @@ def lowest_methods(
 def _find(stored: StoredStudy, kinds: list[Kind], a: str, b: str) -> tuple[Kind, str, str]:
     known: list[str] = []
     for kind in kinds:
-        labels = list({x.label: 0 for cell in stored.manifest.cells for x in cell.rows_of(kind)})
+        rows = (row for cell in stored.manifest.cells for row in cell.rows_of(kind))
+        labels = list(dict.fromkeys(row.label for row in rows))
         first, second = as_listed(a, labels), as_listed(b, labels)
         if first == second:
             raise InputError(f'both methods are "{first}". Name two different ones.')

@@ -19,13 +19,13 @@ from coverlab.report.canvas import (
     Look,
     NotebookFigure,
     dodged,
+    evenly_spaced,
     legend_of,
     literal,
     log_x,
     looks_of,
     nominal_line,
     panels,
-    spread,
     styled,
 )
 from coverlab.report.pivot import (
@@ -124,11 +124,16 @@ def measure_chart(arranged: Arranged) -> Chart:
     is_nested, measures = len(x) > 1, arranged.layout.measures
     labels = " within ".join(map(title_of, x[::-1])), "" if measures[1:] else title_of(measures[0])
     across = long[facet[-1]].nunique() if facet[1:] else 0  # so that a row of panels is one group
-    columns = 1 if is_nested else across if 2 <= across <= 4 else 2 if len(parts) in (2, 4) else 3
+    if is_nested:
+        columns, height = 1, 2.6 + 0.25 * len(x)
+    else:
+        usual = 2 if len(parts) in (2, 4) else 3
+        columns = across if 2 <= across <= 4 else usual
+        height = 2.4 if len(parts) == 1 else 1.7
     figure, axes = panels(
         list(parts),
         columns,
-        2.6 + 0.25 * len(x) if is_nested else 2.4 if len(parts) == 1 else 1.7,
+        height,
         labels,
         gap=0.5 if measures[1:] else 0.2,
         legend=legend_of(drawn) if by else [],
@@ -173,7 +178,7 @@ def _one_factor(
 
 
 def _marked(points: int, curve: int, curves: int) -> tuple[int, int]:
-    """Mark a few points, other ones on each curve, so that curves that coincide are all seen."""
+    """Mark a few points, different ones on each curve, so that coinciding curves stay visible."""
     step = max(points // 5, curves)
     return curve * step // curves, step
 
@@ -213,7 +218,8 @@ def _caption(arranged: Arranged, is_nested: bool) -> str:
     measures = listed([title_of(name) for name in arranged.long[MEASURE].unique()])
     factors = listed([title_of(name) for name in arranged.layout.axes["x"]])
     text = arranged.layout.title or f"{measures[0].upper()}{measures[1:]} against {factors}"
-    text += f": {constants}." if (constants := constants_text(arranged)) else "."
+    constants = constants_text(arranged)
+    text += f": {constants}." if constants else "."
     if is_nested:
         text += " The cells are in nested order, as the grey steps below show."
     if arranged.long["mcse"].notna().any():
@@ -281,7 +287,7 @@ class Selection:
         return self.rows[self.rows["level"] == self.level]
 
     def title(self, rows: pd.DataFrame, columns: list[str] = CELL_COLUMNS) -> str:
-        """Name a panel by what tells it from the others. The caption has the rest."""
+        """Name a panel by the factors that vary between panels. The caption has the others."""
         varying = [name for name in columns if self.rows[name].nunique() > 1]
         return ", ".join(setting_text(name, rows[name].iloc[0]) for name in varying)
 
@@ -385,12 +391,12 @@ def _select(
 
 
 def groups(rows: pd.DataFrame, columns: list[str], most: int) -> tuple[list[pd.DataFrame], str]:
-    """Split rows into cells or SERIES. Of too many keep a few, and say so in a sentence."""
+    """Split rows into cells or SERIES. Keep at most `most`, with a sentence that says so."""
     numbers = rows.groupby(columns, sort=False, dropna=False).ngroup()
     count = int(numbers.max()) + 1
     what = "pairs of population and estimand" if columns == SERIES else "cells"
     omitted = f" {most} of the {count:,} {what} are shown, evenly spaced." if count > most else ""
-    return [rows[numbers == each] for each in spread(range(count), most)], omitted
+    return [rows[numbers == each] for each in evenly_spaced(range(count), most)], omitted
 
 
 def subtitled(titles: Sequence[str], subtitles: Sequence[str]) -> list[str]:

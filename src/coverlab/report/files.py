@@ -4,7 +4,7 @@ import importlib
 from dataclasses import replace
 
 from coverlab.report.export import as_csv
-from coverlab.report.pivot import laid_out, paper_table, study_tables, table_frame
+from coverlab.report.pivot import paper_table, study_layouts, study_tables, table_frame
 from coverlab.report.scores import Scores
 from coverlab.report.table import Document, as_latex, as_markdown
 from coverlab.report.views import views_of
@@ -37,7 +37,7 @@ def result_files(scores: Scores, page: bool = True) -> dict[str, bytes]:
         if kind.details:
             texts[f"{kind.details}.csv"] = as_csv(scores.details(kind))
     texts["tables.md"] = study_document(scores).markdown()
-    for name, arranged in laid_out(scores, TABLE):
+    for name, arranged in study_layouts(scores, TABLE):
         table = paper_table(scores, arranged)
         texts[f"tables/{name}.md"] = as_markdown(table) + "\n"
         texts[f"tables/{name}.tex"] = as_latex(table) + "\n"

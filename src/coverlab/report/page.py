@@ -1,4 +1,4 @@
-"""`report.html`: one file with no script, which asks for nothing from anywhere."""
+"""`report.html`: one self-contained file, with no scripts and no external requests."""
 
 import base64
 import functools
@@ -19,7 +19,7 @@ from coverlab.core.options import spell
 from coverlab.core.parts import Definition
 from coverlab.report.canvas import Chart
 from coverlab.report.figures import Plot, measure_chart, report_chart, swept_figures
-from coverlab.report.pivot import laid_out, study_tables
+from coverlab.report.pivot import study_layouts, study_tables
 from coverlab.report.rounding import counted, listed, percent
 from coverlab.report.scores import Scores, cell_text, lines_of
 from coverlab.report.table import Table
@@ -51,7 +51,7 @@ def ademp(manifest: Manifest, views: list[Views]) -> list[Topic]:
     rows = [row for cell in cells for row in cell.rows]
     levels = [percent(level) for level in sorted({row.level for row in rows if row.level})]
     sources = Counter(cell.truth_source for cell in cells if math.isfinite(cell.truth))
-    truths = sources and listed([f"{k} in {counted(x, 'cell')}" for k, x in sources.items()])
+    truths = listed([f"{k} in {counted(x, 'cell')}" for k, x in sources.items()])
     methods = "All are applied to the same samples"
     methods += f", at {listed(levels)}." if levels else "."
     populations = ((cell.population, cell.definitions["population"]) for cell in cells)
@@ -102,16 +102,19 @@ def _parts(
     for label, definition in dict.fromkeys(definitions):
         variants.setdefault(label, []).extend([definition] if definition else [])
     labels = list(variants)
-    parts = {label: _account(known, label, variants[label]) for label in labels[:_MOST_PARTS]}
+    parts = {label: _description(known, label, variants[label]) for label in labels[:_MOST_PARTS]}
     rest = len(labels) - _MOST_PARTS
-    return parts | ({f"{rest:,} more": "They are in the tables."} if rest > 0 else {})
+    if rest > 0:
+        parts[f"{rest:,} more"] = "They are in the tables."
+    return parts
 
 
-def _account(known: Mapping[str, Definition], label: str, definitions: list[str]) -> str:
+def _description(known: Mapping[str, Definition], label: str, definitions: list[str]) -> str:
     if not definitions:
         return ""
     parts = [json.loads(each) for each in definitions]
-    summary = known[name].summary if (name := parts[0][0]) in known else ""
+    name = parts[0][0]
+    summary = known[name].summary if name in known else ""
     resolved = listed([_spelled(part)[:_LONGEST_DEFINITION] for part in parts], 3)
     return ("" if resolved == label else f"{resolved}. ") + summary.replace("`", "")
 
@@ -155,7 +158,9 @@ def page_files(scores: Scores) -> dict[str, bytes]:
 
 
 def _charts(scores: Scores, views: list[Views]) -> Iterator[tuple[str, Chart]]:
-    layouts = list(laid_out(scores, FIGURE)) or [x for each in views for x in swept_figures(each)]
+    layouts = list(study_layouts(scores, FIGURE)) or [
+        x for each in views for x in swept_figures(each)
+    ]
     for name, arranged in layouts:
         yield name, measure_chart(arranged)
     for kind in scores.stored.kinds:

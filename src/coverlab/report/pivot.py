@@ -1,7 +1,7 @@
 """Any measure by any factors, as a paper's table."""
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -21,7 +21,7 @@ def arrange(scores: Scores, layout: Layout, kind: Kind | None = None) -> Arrange
     return layout.arrange(kind, scores.frame(kind), scores.factors(kind))
 
 
-def asked_for(scores: Scores, layout: Layout, kind: Kind | None = None) -> Arranged:
+def arrange_checked(scores: Scores, layout: Layout, kind: Kind | None = None) -> Arranged:
     """Like `arrange`, but refuse a measure that no row has."""
     arranged = arrange(scores, layout, kind)
     for name, values in arranged.long.groupby(MEASURE)["value"]:
@@ -31,7 +31,7 @@ def asked_for(scores: Scores, layout: Layout, kind: Kind | None = None) -> Arran
     return arranged
 
 
-def laid_out(scores: Scores, axes: tuple[str, ...]) -> Iterator[tuple[str, Arranged]]:
+def study_layouts(scores: Scores, axes: tuple[str, ...]) -> Iterator[tuple[str, Arranged]]:
     """Yield the study's own tables or figures, each with a name for its files."""
     layouts = (each for each in scores.stored.manifest.layouts if tuple(each.axes) == axes)
     for number, layout in enumerate(layouts, 1):
@@ -52,7 +52,7 @@ def value_text(factor: str, value: Any) -> str:
 
 
 def setting_text(factor: str, value: Any) -> str:
-    """Write a number with its factor's name. A label speaks for itself."""
+    """Write a number with its factor's name, or a label alone."""
     text = value_text(factor, value)
     if factor == "side":
         return "two-sided" if value == "two" else f"{value} bound"
@@ -112,9 +112,8 @@ def paper_table(scores: Scores, arranged: Arranged) -> Table:
     for above, stub in reversed(list(itertools.pairwise(stubs))):
         same = next(i for i, pair in enumerate(zip(above, stub, strict=True)) if len(set(pair)) > 1)
         stub[:same] = [""] * same
-    *spanners, header = map(
-        list, zip(*(_texts(columns, x, setting_text) for x in texts), strict=True)
-    )
+    headings = [_texts(columns, each, setting_text) for each in texts]
+    *spanners, header = map(list, zip(*headings, strict=True))
     return Table(
         heading(arranged),
         [*map(title_of, rows), *header],
@@ -127,7 +126,7 @@ def paper_table(scores: Scores, arranged: Arranged) -> Table:
 
 def study_tables(scores: Scores) -> list[Table]:
     """Return the tables that the study file asks for."""
-    return [paper_table(scores, arranged) for _, arranged in laid_out(scores, TABLE)]
+    return [paper_table(scores, arranged) for _, arranged in study_layouts(scores, TABLE)]
 
 
 def _failure_rates(scores: Scores, arranged: Arranged) -> "pd.Series[float]":
@@ -136,7 +135,7 @@ def _failure_rates(scores: Scores, arranged: Arranged) -> "pd.Series[float]":
     return arranged.long["source"].map(rates) * ("failed" not in arranged.layout.measures)
 
 
-def _texts(factors: list[str], values: Any, write: Any) -> list[str]:
+def _texts(factors: list[str], values: Any, write: Callable[[str, Any], str]) -> list[str]:
     values = values if isinstance(values, tuple) else [values]
     return [write(name, value) for name, value in zip(factors, values, strict=False)]
 

@@ -25,7 +25,7 @@ _AMONG = {
     "common": "Only the replications in which all of a cell's methods succeeded are scored.",
 }
 _NOTE_COLUMNS = [*CELL_COLUMNS, "method", "level", "failed", "note", "count", "first_rep", "side"]
-_NOTES = ""  # their key among a cell's lines, which no kind has
+_NOTES = ""  # the key of the notes among a cell's lines; no kind has this name
 _REPLICATIONS_AT_ONCE = 2**21  # of cells that are scored side by side
 
 
@@ -143,16 +143,22 @@ def _notes(row: StoredRow) -> list[Line]:
     codes = encoded.indices.fill_null(-1).to_numpy() * 2 + row.failed
     texts = [*encoded.dictionary.to_pylist(), "it omitted a result that it gave elsewhere"]
     tallies = zip(*np.unique(codes, return_index=True, return_counts=True), strict=True)
-    return [
-        {"failed": bool(code % 2), "note": texts[code // 2], "count": count, "first_rep": first + 1}
-        | {"of": row.record.replications}
-        for code, first, count in sorted(tallies, key=lambda each: (-(each[0] % 2), -each[2]))
+    notes = [
+        {
+            "failed": bool(code % 2),
+            "note": texts[code // 2],
+            "count": count,
+            "first_rep": first + 1,
+            "of": row.record.replications,
+        }
+        for code, first, count in tallies
         if code != -2  # neither a note nor a failure
     ]
+    return sorted(notes, key=lambda note: (not note["failed"], -note["count"]))
 
 
 def lacks_error(line: Line, name: str) -> bool:
-    """Whether a measure has a value, and too unstable a one to have a Monte Carlo error."""
+    """Whether a measure has a value that is too unstable for a Monte Carlo error."""
     is_judged = line.get("replications", 0) >= FEWEST_TO_JUDGE and f"{name}_mcse" in line
     return is_judged and math.isfinite(line[name]) and math.isnan(line[f"{name}_mcse"])
 

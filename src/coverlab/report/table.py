@@ -23,6 +23,7 @@ _GREEK = {
     for name in [unicodedata.name(char).split()[-1].lower().replace("lamda", "lambda")]
 }
 _MATH = _GREEK | {"±": "pm", "×": "times", "÷": "div", "≤": "leq", "≥": "geq", "≠": "neq"}
+_MATH |= {"≈": "approx", "∞": "infty", "→": "to", "√": "surd"}
 
 
 @dataclass(frozen=True)
@@ -125,7 +126,6 @@ def as_markdown(table: Table) -> str:
     return "\n\n".join(filter(None, blocks))
 
 
-_MATH |= {"≈": "approx", "∞": "infty", "→": "to", "√": "surd"}
 _SPELLINGS = {
     **{char: f"\\{char}" for char in "#$%&_{}"},
     **{char: f"{{{char}}}" for char in "[]*"},  # else read as an argument of the \\ before
@@ -143,7 +143,7 @@ _SPELLINGS = {
 _KNOWN = re.compile(r"(?![ĦħĸĿŀŉŦŧ])[ -~¡-žȘ-ț–—‘’“”…€]")  # what the T1 encoding can set
 _LONG_LABEL = 24  # characters; a longer one wraps
 _MOST_IN_A_FLOAT = 40  # rows and notes
-_FLOATS_AT_ONCE = 12  # LaTeX holds only so many back
+_FLOATS_AT_ONCE = 12  # LaTeX can queue only a limited number
 
 
 def latex_text(text: str) -> str:

@@ -93,17 +93,19 @@ class Views:
         return [self.kind.measure(name) for name in names]
 
     def subject(self, lines: list[Line]) -> str:
-        """Say what a table is of, for its title."""
+        """Return what a table shows, for its title."""
         return self.title.lower()
 
     def basis(self, cell: CellRecord, lines: list[Line], names: list[str]) -> Iterator[str]:
-        """Say what a table's scores rest on. `names` are its columns."""
+        """Say what a table's scores are based on. `names` are its columns."""
         yield f"{counted(cell.replications, 'replication')}."
 
     def remarks(self, line: Line, notes: list[Line], names: list[str]) -> Iterator[str]:
-        """Say what a reader of one row must know."""
-        if unsure := [self.kind.measure(name).title for name in names if lacks_error(line, name)]:
-            yield f"{listed(unsure)} {DOMINATED}"
+        """Yield the footnotes of one row."""
+        if dominated := [
+            self.kind.measure(name).title for name in names if lacks_error(line, name)
+        ]:
+            yield f"{listed(dominated)} {DOMINATED}"
         for note in notes[:_MOST_NOTES]:
             verb = "failed in" if note["failed"] else "in"
             yield f"{verb} {note['count']:,} of {note['of']:,}, {note['note']}"

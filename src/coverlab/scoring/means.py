@@ -18,7 +18,7 @@ class Measured(NamedTuple):
 
 
 UNKNOWN = Measured(math.nan)
-FEWEST_TO_JUDGE = 100  # replications, of which a few can be said to dominate
+FEWEST_TO_JUDGE = 100  # replications needed to tell whether a few of them dominate
 _FEW = 10
 
 
@@ -34,7 +34,7 @@ def error_of_mean(values: Floats) -> float:
 
 
 def mean_with_error(values: Floats) -> Measured:
-    """Return the mean, with no error if that could not be trusted."""
+    """Return the mean. Its error is NaN if a few extreme values dominate it."""
     with np.errstate(invalid="ignore", over="ignore"):
         mean = float(values.mean()) if values.size else math.nan
     return Measured(mean, math.nan if is_dominated(values) else error_of_mean(values))
@@ -64,14 +64,14 @@ def spread_of(values: Floats) -> Measured:
 
 
 def spread_with_error(values: Floats) -> Measured:
-    """Like `spread_of`, with no error if that could not be trusted."""
+    """Like `spread_of`, but the error is NaN if a few extreme values dominate it."""
     spread, values = spread_of(values), values[np.isfinite(values)]
     is_erratic = values.size > 1 and is_dominated(standardised_squares(values))
     return Measured(spread.value) if is_erratic else spread
 
 
 def standardised_squares(values: Floats) -> Floats:
-    """Return each value's influence on the log of their variance, less a constant."""
+    """Return each value's influence on the log of their variance, up to a constant."""
     squares = (values - values.mean()) ** 2
     return np.asarray(squares / (squares.mean() or 1))
 
@@ -92,7 +92,7 @@ def of_estimates(
 
 
 def of_standard_errors(estimates: Floats, errors: Floats) -> dict[str, Measured]:
-    """Return the root mean square of the standard errors, and how far that is from the real one."""
+    """Return the root mean square of the standard errors, and its relative error."""
     if errors.size < 2:
         return {"model_se": UNKNOWN, "model_se_error": UNKNOWN}
     with np.errstate(all="ignore"):

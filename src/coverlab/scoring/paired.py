@@ -16,7 +16,7 @@ _ROUNDING = 1e-12  # widths this close, relative to their size, are equal
 
 
 class Difference(NamedTuple):
-    replications: int  # the pairs that it rests on
+    replications: int  # the number of pairs used
     a: float
     b: float
     difference: float
@@ -31,11 +31,11 @@ def difference(statistic: str, a: NDArray[Any], b: NDArray[Any]) -> Difference:
     a, b = np.asarray(a, float), np.asarray(b, float)
     both = ~(np.isnan(a) | np.isnan(b))
     of = {"median": _of_medians, "precision": _of_precisions}.get(statistic, _of_means)
-    return of(*_levelled(a[both], b[both]))
+    return of(*_without_rounding_differences(a[both], b[both]))
 
 
 def holm(p_values: Floats) -> Floats:
-    """Adjust for their number by Holm's step-down rule, whatever their dependence. NaN stays."""
+    """Adjust p-values by Holm's step-down rule, which allows any dependence. NaN stays NaN."""
     count = np.count_nonzero(~np.isnan(p_values))
     order = np.argsort(p_values, kind="stable")[:count]
     adjusted = np.full(p_values.size, np.nan)
@@ -44,7 +44,7 @@ def holm(p_values: Floats) -> Floats:
 
 
 def _of_rates(a: Flags, b: Flags) -> Difference:
-    """The test is McNemar's, exact: only the replications where the two disagree count."""
+    """Use McNemar's exact test, which counts only the replications where the two disagree."""
     only_a, only_b = np.count_nonzero(a & ~b), np.count_nonzero(b & ~a)
     difference, discordant = (only_a - only_b) / a.size, only_a + only_b
     error = math.sqrt((discordant / a.size - difference**2) / a.size)
@@ -52,35 +52,35 @@ def _of_rates(a: Flags, b: Flags) -> Difference:
     return Difference(a.size, float(a.mean()), float(b.mean()), difference, error, p_value)
 
 
-def _levelled(a: Floats, b: Floats) -> tuple[Floats, Floats]:
-    """Keep two ways of rounding one formula from making a real difference."""
+def _without_rounding_differences(a: Floats, b: Floats) -> tuple[Floats, Floats]:
+    """Treat two values as equal if they differ only by rounding error."""
     return a, np.where(np.isclose(a, b, rtol=_ROUNDING, atol=0), a, b)
 
 
 def _of_means(a: Floats, b: Floats) -> Difference:
     with np.errstate(invalid="ignore"):
         difference, error = mean_with_error(a - b)
-    return _tested(a.size, mean_with_error(a)[0], mean_with_error(b)[0], difference, error)
+    return _t_test(a.size, mean_with_error(a)[0], mean_with_error(b)[0], difference, error)
 
 
 def _of_medians(a: Floats, b: Floats) -> Difference:
     (first,), (second,) = quantiles(a, 0.5), quantiles(b, 0.5)
     difference = first.minus(second)
-    return _tested(a.size, first.value, second.value, difference.value, difference.error)
+    return _t_test(a.size, first.value, second.value, difference.value, difference.error)
 
 
 def _of_precisions(a: Floats, b: Floats) -> Difference:
-    """Return the two sds, and by what share `a` is more precise than `b`. The test is of logs."""
+    """Return the two sds and the relative gain in precision of `a`, tested on the log scale."""
     first, second = spread_of(a).value, spread_of(b).value
     if not (first > 0 and second > 0):
         return Difference(a.size, first, second, math.nan, math.nan, math.nan)
     ratio = (second / first) ** 2
     error = mean_with_error(standardised_squares(b) - standardised_squares(a)).error
-    tested = _tested(a.size, first, second, math.log(ratio), error)
+    tested = _t_test(a.size, first, second, math.log(ratio), error)
     return tested._replace(difference=ratio - 1, difference_mcse=ratio * error)
 
 
-def _tested(count: int, a: float, b: float, difference: float, error: float) -> Difference:
+def _t_test(count: int, a: float, b: float, difference: float, error: float) -> Difference:
     if error == 0:
         return Difference(count, a, b, difference, error, float(difference == 0))
     p_value = 2 * float(stdtr(count - 1, -abs(difference) / error))

@@ -20,8 +20,8 @@ class Linearised(NamedTuple):
     def error(self) -> float:
         return error_of_mean(self.influence) if math.isfinite(self.value) else math.nan
 
-    def spread_over(self, places: Ints, count: int) -> "Linearised":
-        """Return it as a statistic of `count` replications, of which it used those at `places`."""
+    def padded_to(self, places: Ints, count: int) -> "Linearised":
+        """Return this as a statistic of `count` replications that uses only those at `places`."""
         influence = np.zeros(count)
         influence[places] = self.influence * (count / places.size)
         return Linearised(self.value, influence)
@@ -30,7 +30,7 @@ class Linearised(NamedTuple):
         with np.errstate(invalid="ignore"):
             return Linearised(self.value - other.value, self.influence - other.influence)
 
-    def over(self, other: "Linearised") -> "Linearised":
+    def divided_by(self, other: "Linearised") -> "Linearised":
         """Divide by a positive statistic of the same replications; by any other, give NaN."""
         divisor = other.value if 0 < other.value < math.inf else math.nan
         ratio = self.value / divisor
@@ -57,8 +57,8 @@ def _quantile(values: Floats, ordered: Floats, share: float) -> Linearised:
     below, above = float(ordered[math.floor(position)]), float(ordered[math.ceil(position)])
     value = below if below == above else below * (1 - position % 1) + above * (position % 1)
     # The slope of the quantile function, between the order statistics that bound it with 95%.
-    reach = Z_95 * mcse(share, count) * count
-    low, high = max(math.floor(position - reach), 0), min(math.ceil(position + reach), count - 1)
+    margin = Z_95 * mcse(share, count) * count
+    low, high = max(math.floor(position - margin), 0), min(math.ceil(position + margin), count - 1)
     slope = (float(ordered[high]) - float(ordered[low])) * count / max(high - low, 1)
     side = (values > value) * share - (values < value) * (1 - share)
     scale = slope * values.size / count if math.isfinite(slope) else math.nan

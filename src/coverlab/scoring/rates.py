@@ -28,10 +28,10 @@ def share_of(events: Flags | Floats) -> Measured:
 
 
 def wilson(rate: float, replications: int, z: float = Z_95) -> tuple[float, float]:
-    """Return Wilson's (1927) limits for a rate. They have width at a rate of 0 too."""
-    pull = z * z / replications
-    centre = (rate + pull / 2) / (1 + pull)
-    margin = z * math.sqrt((rate * (1 - rate) + pull / 4) / replications) / (1 + pull)
+    """Return Wilson's (1927) limits for a rate. They differ even at a rate of 0."""
+    shrinkage = z * z / replications
+    centre = (rate + shrinkage / 2) / (1 + shrinkage)
+    margin = z * math.sqrt((rate * (1 - rate) + shrinkage / 4) / replications) / (1 + shrinkage)
     return 0.0 if rate == 0 else centre - margin, 1.0 if rate == 1 else centre + margin
 
 
@@ -60,7 +60,7 @@ def nominal_tail(level: float, side: str) -> float:
 def verdict(
     left: float, right: float, failed: float, level: float, replications: int, side: str = "two"
 ) -> Verdict:
-    """Hold each tail's limits against the band, and those of both together against its top."""
+    """Compare each tail's limits with the band, and the total's limits with its upper end."""
     floor, ceiling = (factor * (1 - level) / 2 for factor in BAND)
     *tails, together = tail_limits(left, right, failed, replications)
     if side != "two":  # its one tail has all the misses, and twice the nominal rate

@@ -11,7 +11,7 @@ def tiers(
     error: Callable[[T], float],
     ties: Callable[[T, list[T]], bool],
 ) -> Iterator[list[T]]:
-    """Yield the best method left with those that tie with it, in order of their errors.
+    """Yield tiers in order of error: the best remaining method and those that tie with it.
 
     `ties` gets a method and the tier so far, which starts with the best.
     """

@@ -66,7 +66,7 @@ class Measure(Generic[Row]):
     is_shared
         Returns whether a row's values are those of the cell. Two such rows are not compared.
     reference_sd
-        Returns the sd that a simulated reference adds, as if to each replication.
+        Returns the sd that a simulated reference adds, scaled to one replication.
     """
 
     name: str
@@ -149,8 +149,8 @@ class Kind(ABC):
     """A package of `coverlab.kinds` holds one; so may another distribution, by an entry point."""
 
     name: ClassVar[str]  # of its table, its CSV file and its attribute of the results
-    key: ClassVar[str]  # in a study file, over its entries
-    category: ClassVar[str]  # of the parts that those name
+    key: ClassVar[str]  # of its list of entries in a study file
+    category: ClassVar[str]  # of the parts that the entries name
     example: ClassVar[str]  # of an entry
     extras: ClassVar[Sequence[Option]] = ()  # what an entry may say besides its part's options
     parts: ClassVar[Sequence[Definition]] = ()  # that it brings to the catalogue
@@ -187,10 +187,11 @@ class Kind(ABC):
 
     def measure(self, name: str) -> Measure[Any]:
         """Return a measure by name. Any other column is treated as a plain number."""
-        return next((x for x in self.measures if x.name == name), Measure(name, in_words(name)))
+        declared = (measure for measure in self.measures if measure.name == name)
+        return next(declared, Measure(name, in_words(name)))
 
     def check(self, study: Study, entry: Entry[Any]) -> None:  # noqa: B027
-        """Complain in the study's draft of an entry that can work in no cell."""
+        """Record a mistake in the study's draft if an entry cannot work in any cell."""
 
     def reference(self, cell: CellPlan) -> Reference:
         """Return what a cell's rows are scored against besides the true value, or raise ValueError.
@@ -208,11 +209,11 @@ class Kind(ABC):
         return ()
 
     def score(self, row: Any) -> dict[str, Any]:
-        """Return a line of its table. Names that are not columns are for its views alone."""
+        """Return a line of this kind's table. Keys that are not columns are for the views."""
         return {"replications": row.record.replications, **scores_of(self.measures, row)}
 
     def across_cells(self, stored: StoredStudy, lines: list[dict[str, Any]]) -> None:  # noqa: B027
-        """Add to its lines, which are in the manifest's order, what needs other cells too."""
+        """Add scores that depend on other cells. The lines are in the manifest's order."""
 
     def export(self, row: Any) -> dict[str, Any]:
         """Return its `exported` columns. It may add arrays or constants of its own."""

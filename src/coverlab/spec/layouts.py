@@ -32,7 +32,7 @@ def _values(given: Any) -> list[Any]:
     return [as_factor(as_number(each)) for each in (given if is_list(given) else [given])]
 
 
-def _ascends(pair: list[float]) -> bool:
+def _is_finite_range(pair: list[float]) -> bool:
     return len(pair) == 2 and -math.inf < pair[0] < pair[1] < math.inf
 
 
@@ -57,7 +57,7 @@ class Layout:
         if not isinstance(where := given.get("where") or {}, Mapping):
             raise InputError("`where` must map factors to values, as in {level: 0.95}.")
         y_range = _values(given.get("y_range") or [])
-        if y_range and not ({*map(type, y_range)} <= {int, float} and _ascends(y_range)):
+        if y_range and not ({*map(type, y_range)} <= {int, float} and _is_finite_range(y_range)):
             raise InputError("`y_range` must be a lower and an upper limit, as in [0.8, 1].")
         return cls(
             list(dict.fromkeys(measures)),
@@ -80,7 +80,7 @@ class Layout:
         raise InputError(f"{' and '.join(self.measures)} are of different kinds of result.")
 
     def arrange(self, kind: Kind, frame: pd.DataFrame, factors: list[str]) -> "Arranged":
-        """Give each value a place of its own, or say why that cannot be done.
+        """Assign each value its own position on the axes, or raise InputError.
 
         `frame` is the kind's table, or only its names. `factors` are its columns of options.
         """
@@ -97,7 +97,7 @@ class Layout:
         long = _without_options(chosen_rows(long, self.where), self.factors)
         layout = self._completed(kind, long, [*factors, *labels])
         long = _without_options(long, layout.factors)
-        if missing := _telling_apart(long, layout.factors, [*factors, *labels]):
+        if missing := _distinguishing_factors(long, layout.factors, [*factors, *labels]):
             *others, last = self.axes
             raise InputError(
                 f"one place would hold several results, which differ in {' and '.join(missing)}. "
@@ -114,13 +114,14 @@ class Layout:
         is_table = TABLE[0] in axes
         if not self.factors:
             axes["rows" if is_table else "by"] = [kind.label_column]
-            others = _telling_apart(long, [kind.label_column, MEASURE], candidates)
+            others = _distinguishing_factors(long, [kind.label_column, MEASURE], candidates)
             axes["columns" if is_table else "x"] = others or ([] if is_table else ["n"])
         elif not (is_table or axes["by"] or kind.label_column in self.factors):
             axes["by"] = [kind.label_column] if long[kind.label_column].nunique() > 1 else []
         if not is_table and not axes["x"]:
             raise InputError("a figure needs a factor for `x`.")
-        if MEASURE not in self.factors and (len(self.measures) > 1 or not axes.get("columns", 1)):
+        lacks_columns = is_table and not axes["columns"]
+        if MEASURE not in self.factors and (len(self.measures) > 1 or lacks_columns):
             axes["columns" if is_table else "facet"].append(MEASURE)
         return replace(self, axes=axes)
 
@@ -171,17 +172,19 @@ def with_values(frame: pd.DataFrame, names: list[str], measure: str, kind: Kind)
 
 
 def _without_options(long: pd.DataFrame, shown: list[str]) -> pd.DataFrame:
-    """Take the options that are shown apart out of the labels: gamma(a=2) becomes gamma."""
+    """Remove from the labels the options that are shown as factors: gamma(a=2) becomes gamma."""
     for name in shown:
         label, path = part_and_option(name)
         if path and label in long:
             pairs = zip(long[label], long[name], strict=True)
             option = path.rpartition(".")[2]
-            long = long.assign(**{label: [_less(x, f"{option}={spell(v)}") for x, v in pairs]})
+            long = long.assign(
+                **{label: [_without_detail(x, f"{option}={spell(v)}") for x, v in pairs]}
+            )
     return long
 
 
-def _less(label: str, detail: str) -> str:
+def _without_detail(label: str, detail: str) -> str:
     for around, left in (("(%s)", ""), (", %s)", ")"), ("(%s, ", "("), (", %s, ", ", ")):
         before, match, after = label.rpartition(around % detail)
         if match:
@@ -189,8 +192,10 @@ def _less(label: str, detail: str) -> str:
     return label
 
 
-def _telling_apart(long: pd.DataFrame, shown: list[str], candidates: list[str]) -> list[str]:
-    """Return few further factors by which no two rows are alike."""
+def _distinguishing_factors(
+    long: pd.DataFrame, shown: list[str], candidates: list[str]
+) -> list[str]:
+    """Return a small set of further factors that makes every row distinct."""
     needed: list[str] = []
     for name in candidates:
         # An option that only some rows have tells them apart, but their labels say more.

@@ -195,10 +195,8 @@ def _columns(band: Method, level: float, shared: SharedTrials) -> Columns:
         starts, ends = (population.true_cdf(x) for x in (ordered, np.nextafter(ordered, -np.inf)))
         assert starts is not None
         assert ends is not None
-        highest, lowest = (
-            np.pad(ends, [(0, 0), (0, 1)], constant_values=1),
-            np.pad(starts, [(0, 0), (1, 0)]),
-        )
+        highest = np.pad(ends, [(0, 0), (0, 1)], constant_values=1)
+        lowest = np.pad(starts, [(0, 0), (1, 0)])
         columns["miss_left"] = np.max(highest - upper, axis=1) > ON_THE_TRUTH
         columns["miss_right"] = np.max(lower - lowest, axis=1) > ON_THE_TRUTH
         lower, upper = (cdf.at_points(ordered, each) for each in (lower, upper))

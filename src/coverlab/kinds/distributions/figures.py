@@ -36,7 +36,7 @@ def distance_by_n(chosen: Selection) -> Chart:
     return Chart(caption + omitted, figure)
 
 
-def over_the_truth(chosen: Selection) -> Chart:
+def distribution_functions(chosen: Selection) -> Chart:
     rows, sizes = chosen.rows, chosen.rows["n"]
     if len(rows[CELL_COLUMNS].drop_duplicates()) > _MOST_ROWS:
         rows = rows[sizes.isin([sizes.min(), sizes.max()])]
@@ -85,6 +85,6 @@ def _curves(panel: Axes, row: StoredRow, colour: str) -> None:
 
 
 PLOTS = (
-    Plot("distributions", over_the_truth, needs=("ks_distance",), most_methods=_MOST_ROWS),
+    Plot("distributions", distribution_functions, needs=("ks_distance",), most_methods=_MOST_ROWS),
     Plot("distance_by_n", distance_by_n, lambda x: x.rows["n"].nunique() > 1, ("ks_distance",)),
 )

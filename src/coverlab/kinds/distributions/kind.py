@@ -34,7 +34,7 @@ from coverlab.store.stored import StoredRow
 from coverlab.theory.exact_errors import exact_quantiles, stable_mean
 from coverlab.trials.trials import SharedTrials
 
-_EXACT_STEPS = 2**15  # an exact distribution is held as so many quantiles, which is good to 2e-5
+_EXACT_STEPS = 2**15  # an exact distribution is stored as this many quantiles, accurate to 2e-5
 _LAW_DRAWS = (2**14, 2**17)  # a simulated one has the larger number, unless samples are large
 _LAW_NUMBERS = 2**29
 _NUMBERS_AT_ONCE = 2**19
@@ -82,7 +82,7 @@ class Law:
 
 
 def _mean_distance(row: StoredRow) -> Measured:
-    """Its error includes that of a true distribution that is simulated."""
+    """Return the mean distance, with the error of a simulated true distribution included."""
     scored, draws = ~row.failed, row.reference["draws"]
     distance, error = mean_with_error(row["distance"][scored])
     if draws and scored.any():
@@ -98,7 +98,7 @@ def _mean_atom(row: StoredRow) -> Measured:
 def _shared_noise(heights: Floats) -> float:
     """Return the sd of one draw's influence on the mean distance.
 
-    All replications meet the same simulated distribution, so its noise does not average out. A draw
+    All replications share one simulated distribution, so its noise does not average out. A draw
     at height u moves each distance that was found at a height above u, up or down by its sign.
     """
     ordered = heights[np.argsort(np.abs(heights))]

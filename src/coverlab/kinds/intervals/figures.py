@@ -25,6 +25,7 @@ from coverlab.report.canvas import (
     WIDTH,
     Chart,
     NotebookFigure,
+    evenly_spaced,
     inches_of,
     legend_of,
     literal,
@@ -32,7 +33,6 @@ from coverlab.report.canvas import (
     nominal_line,
     panels,
     percent_ticks,
-    spread,
 )
 from coverlab.report.figures import SERIES, VALUES, Plot, Selection, draw_curves, groups, subtitled
 from coverlab.report.rounding import percent
@@ -41,9 +41,9 @@ from coverlab.scoring.rates import BAND, tail_limits
 from coverlab.spec.cells import CELL_COLUMNS
 
 MOST_CELLS = 12
-_PLATE = {"facecolor": "white", "linewidth": 0, "pad": 0.5}
+_TEXT_BACKGROUND = {"facecolor": "white", "linewidth": 0, "pad": 0.5}
 _MOST_ROWS = 3  # of panels for the two tails
-_ORDERS: dict[str, tuple[float, Literal["--", ":"]]] = {
+_ACCURACY_ORDERS: dict[str, tuple[float, Literal["--", ":"]]] = {
     "first order, slope -½": (0.5, "--"),
     "second order, slope -1": (1.0, ":"),
 }
@@ -107,7 +107,9 @@ def _bars(panel: Axes, cell: pd.DataFrame, chosen: Selection) -> None:
         panel.hlines(places, *limits, color="black", linewidth=0.9, zorder=4)
     panel.axvline(0, color="white", linewidth=1.2, zorder=3)
     for place in sorted(set(range(len(labels))) - set(places)):
-        panel.text(0, place, "n/a", ha="center", va="center", color="0.35", zorder=4, bbox=_PLATE)
+        panel.text(
+            0, place, "n/a", ha="center", va="center", color="0.35", zorder=4, bbox=_TEXT_BACKGROUND
+        )
     for place, share in zip(places, cell["failed"], strict=True):
         if share:
             at = panel.get_yaxis_transform()
@@ -150,7 +152,7 @@ def calibration(chosen: Selection) -> Chart:
 
 def tail_error(chosen: Selection) -> Chart:
     series, omitted = groups(chosen.at_level, SERIES, 4)
-    guides = [(k, Line2D([], [], color="0.4", linestyle=v[1])) for k, v in _ORDERS.items()]
+    guides = [(k, Line2D([], [], color="0.4", linestyle=v[1])) for k, v in _ACCURACY_ORDERS.items()]
     labels = "sample size n", "tail error, percentage points"
     titles = [chosen.title(rows, SERIES) for rows in series]
     figure, axes = panels(titles, 2, 2.1, labels, gap=0.5, legend=legend_of(chosen.looks) + guides)
@@ -173,7 +175,7 @@ def _errors(panel: Axes, rows: pd.DataFrame, chosen: Selection) -> None:
     panel.set(yscale="log", ylim=(bottom, top))
     panel.fill_between(noise.index, bottom, noise, color=BAND_GREY, linewidth=0)
     sizes = noise.index.to_numpy(float)
-    for power, line in _ORDERS.values():
+    for power, line in _ACCURACY_ORDERS.values():
         panel.plot(sizes, top / 1.2 * (sizes[0] / sizes) ** power, color="0.4", linestyle=line)
     for look, own in chosen.by_method(rows.sort_values("n")):
         errors = np.maximum(own["tail_error"].to_numpy(), bottom)
@@ -223,10 +225,10 @@ def coverage_by_width(chosen: Selection) -> Chart:
 
 
 def _ratio_axis(panel: Axes, ratios: "pd.Series[float]") -> None:
-    reach = max(ratios.max(), 1) / min(ratios.min(), 1)
-    if reach > 6:
+    extent = max(ratios.max(), 1) / min(ratios.min(), 1)
+    if extent > 6:
         panel.set_xscale("log")
-        panel.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if reach < 1000 else (1,)))
+        panel.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if extent < 1000 else (1,)))
         panel.xaxis.set_minor_locator(NullLocator())
         panel.xaxis.set_major_formatter("{x:g}")
     else:
@@ -236,7 +238,7 @@ def _ratio_axis(panel: Axes, ratios: "pd.Series[float]") -> None:
 def heat_map(chosen: Selection) -> Chart:
     rows = chosen.at_level
     names, sizes, grids = _grids(rows, chosen)
-    places = spread(range(len(names)), _MOST_LABELS if len(names) <= _MOST_LABELS else 30)
+    places = evenly_spaced(range(len(names)), _MOST_LABELS if len(names) <= _MOST_LABELS else 30)
     texts = [literal(names[place]) for place in places]
     left, height = inches_of(texts) + 0.2, max(0.15 * min(len(names), _MOST_LABELS), 0.6)
     step = (WIDTH - left - 0.1) / len(grids)
@@ -247,7 +249,7 @@ def heat_map(chosen: Selection) -> Chart:
     figure = NotebookFigure(figsize=(WIDTH, tall))
     colours = ListedColormap(_SHADES).with_extremes(bad="0.6")
     scale = BoundaryNorm(_STEPS, len(_SHADES), extend="max")
-    ticks = spread(range(len(sizes)), min(max(int(step / 0.13), 1), 6))
+    ticks = evenly_spaced(range(len(sizes)), min(max(int(step / 0.13), 1), 6))
     for i, (title, grid) in enumerate(zip(titles, grids.values(), strict=True)):
         box = (left + i * step) / WIDTH, 1.35 / tall, (step - 0.07) / WIDTH, height / tall
         panel = figure.add_axes(box)
@@ -278,8 +280,8 @@ def _grids(rows: pd.DataFrame, chosen: Selection) -> tuple[list[str], list[int],
     rows = rows.assign(failed=scored_failures(rows))
     rates = rows[["miss_left", "miss_right", "failed", "replications"]].to_numpy()
     limits = np.array([tail_limits(*each) for each in rates]) / chosen.tail
-    sure = np.clip(1, limits[..., 0], limits[..., 1])  # the limit that is nearest to nominal
-    low, high = sure[:, :2].min(axis=1), sure.max(axis=1)
+    nearest = np.clip(1, limits[..., 0], limits[..., 1])  # the limit nearest to nominal
+    low, high = nearest[:, :2].min(axis=1), nearest.max(axis=1)
     worse = np.where((high > BAND[1]) | (high - 1 >= 1 - low), high, low)
     pairs = list(zip(rows["estimand"], rows["population"], strict=True))
     estimands = list(rows["estimand"].unique())
@@ -293,13 +295,13 @@ def _grids(rows: pd.DataFrame, chosen: Selection) -> tuple[list[str], list[int],
     return names, sizes.tolist(), grids
 
 
-def zipper(chosen: Selection) -> Chart:
+def zip_plot(chosen: Selection) -> Chart:
     """Draw the cell whose tails are furthest from nominal."""
     at_level = chosen.at_level.assign(cell=list(map(cell_text, lines_of(chosen.at_level))))
-    hardest = at_level.groupby("cell", sort=False)["tail_error"].mean().idxmax()
-    rows = at_level[at_level["cell"] == hardest]
-    cell = chosen.scores.stored.cells_by_name[str(hardest)]
-    drawn = [_picked(each) for each in chosen.stored_rows(rows)]
+    worst_cell = at_level.groupby("cell", sort=False)["tail_error"].mean().idxmax()
+    rows = at_level[at_level["cell"] == worst_cell]
+    cell = chosen.scores.stored.cells_by_name[str(worst_cell)]
+    drawn = [_zip_intervals(each) for each in chosen.stored_rows(rows)]
     several = len(chosen.at_level.drop_duplicates(CELL_COLUMNS)) > 1
     names, columns = list(rows["method"]), 3 if len(rows) in (3, 5, 6, 9) else 4
     figure, axes = panels(names, columns, 1.9, ("interval", "centile of the replications"))
@@ -322,7 +324,7 @@ def zipper(chosen: Selection) -> Chart:
     return Chart(caption, figure)
 
 
-def _picked(row: IntervalRow) -> tuple[Floats, Ints]:
+def _zip_intervals(row: IntervalRow) -> tuple[Floats, Ints]:
     """Return the limits to draw, in order, and the side that each one misses on."""
     outcomes = row.outcomes
     assert outcomes is not None
@@ -379,5 +381,5 @@ PLOTS = (
     _plot("tail_error", tail_error, _has_sizes, "n"),
     _plot("calibration", calibration, lambda x: x.rows["level"].nunique() > 1),
     _plot("coverage_by_width", coverage_by_width, _has_widths),
-    _plot("zip", zipper, lambda x: True),
+    _plot("zip", zip_plot, lambda x: True),
 )

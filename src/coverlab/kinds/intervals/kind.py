@@ -49,7 +49,7 @@ class IntervalKind(Kind):
         }
 
     def procedures(self, cell: CellPlan, entry: Entry[Method]) -> list[Procedure]:
-        method, found = entry.part.bind(cell.setting, cell.study.resamples), []
+        method, procedures = entry.part.bind(cell.setting, cell.study.resamples), []
         is_users = method.user_code is not None
         for level, side in itertools.product(cell.study.levels, cell.study.sides):
             both = two_sided(level, side)
@@ -60,8 +60,8 @@ class IntervalKind(Kind):
                 "is_users": is_users,
             }
             procedure = procedure_of(method, both)
-            found.append(replace(procedure, level=level, side=side, reference=reference))
-        return found
+            procedures.append(replace(procedure, level=level, side=side, reference=reference))
+        return procedures
 
     def expectations(self, plan: Plan) -> list[str]:
         study, count = plan.study, planned_replications(plan.study)
@@ -106,7 +106,7 @@ class IntervalKind(Kind):
         """Add whatever else `coverlab score` would need to give the same summary."""
         reference, cell = row.reference, row.cell.record
         limits, (low, high) = row.outcomes, map(float, reference["valid_range"])
-        lower, upper = _opened(limits) if limits else (None, None)
+        lower, upper = _open_limits(limits) if limits else (None, None)
         columns: dict[str, Any] = {
             "estimate": row.reported_estimates,
             "se": row.standard_errors,
@@ -139,7 +139,7 @@ class IntervalKind(Kind):
         if row.fitted is not None:
             line |= {name: values[0] for name, values in own.items() if values is not None}
         if limits := row.outcomes:
-            lower, upper = _opened(limits)
+            lower, upper = _open_limits(limits)
             line |= {"lower": lower[0], "upper": upper[0], "outcome": _outcome(limits)}
         return line | {"note": row["note"][0]}
 
@@ -149,11 +149,11 @@ def two_sided(level: float, side: str) -> float:
     return level if side == "two" else round(2 * level - 1, 12)
 
 
-def _opened(limits: Outcomes) -> tuple[Floats, Floats]:
+def _open_limits(limits: Outcomes) -> tuple[Floats, Floats]:
     """Return the limits, with a one-sided bound open on its other side."""
-    endless = np.where(np.isnan(limits.lower), np.nan, np.inf)
-    lower = -endless if limits.side == "upper" else limits.lower
-    return lower, endless if limits.side == "lower" else limits.upper
+    infinite = np.where(np.isnan(limits.lower), np.nan, np.inf)
+    lower = -infinite if limits.side == "upper" else limits.lower
+    return lower, infinite if limits.side == "lower" else limits.upper
 
 
 def _outcome(outcomes: Outcomes) -> str:

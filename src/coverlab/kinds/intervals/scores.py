@@ -65,9 +65,9 @@ class Outcomes:
 
     @property
     def _limits(self) -> list[Floats]:
-        return {"lower": [self.lower], "upper": [self.upper]}.get(
-            self.side, [self.lower, self.upper]
-        )
+        if self.side == "two":
+            return [self.lower, self.upper]
+        return [self.lower if self.side == "lower" else self.upper]
 
     @cached_property
     def failed(self) -> Flags:
@@ -110,7 +110,7 @@ class Outcomes:
             return np.where(self.unbounded, np.inf, self.upper - self.lower)
 
     def interval_score(self, level: float) -> Floats:
-        """The width, plus a miss's distance over the nominal tail rate. NaN with no limits."""
+        """The width, plus a miss's distance divided by the nominal tail rate, or NaN."""
         with np.errstate(invalid="ignore", over="ignore"):
             above = self.lower - self.truth if self.side != "upper" else 0
             below = self.truth - self.upper if self.side != "lower" else 0
@@ -140,7 +140,7 @@ class Outcomes:
         return below | ((self.upper > high + self.slack) & (self.side != "lower"))
 
     def coverage_of(self, mean: float, estimates: Floats) -> Measured:
-        """Return the share of intervals that hold the mean of these estimates."""
+        """Return the share of intervals that contain the mean of these estimates."""
         covers = replace(self, truth=mean).coverage
         share, sd = np.count_nonzero(covers) / covers.size, float(np.nanstd(estimates))
         if not 0 < sd < math.inf:
@@ -153,7 +153,7 @@ class Outcomes:
 
 
 def oracle_width(estimates: Floats, level: float, side: str = "two") -> Linearised:
-    """Return the width of the equal-tailed interval of one who knows the sampling distribution."""
+    """Return the width of the equal-tailed interval from the true sampling distribution."""
     shares = {"lower": (0.5, level), "upper": (1 - level, 0.5)}  # of a bound, its median distance
     low, high = quantiles(estimates, *shares.get(side, ((1 - level) / 2, (1 + level) / 2)))
     return high.minus(low)
@@ -214,10 +214,10 @@ class IntervalRow(StoredRow):
 
     @cached_property
     def own_estimates(self) -> Floats | None:
-        """Those of its Fits, or for a built-in method the estimand's. Bare limits have none.
+        """The estimates of a user's Fits, or else the estimand's. Bare limits have none.
 
-        It is NaN where the estimate or its standard error is missing, so that all the measures
-        of estimates rest on the same replications.
+        A value is NaN where the estimate or its standard error is missing, so that all the measures
+        of estimates use the same replications.
         """
         estimates = self.fitted if self.reference["is_users"] else self.estimates
         if estimates is None:
@@ -233,7 +233,7 @@ class IntervalRow(StoredRow):
             return None if self.own_estimates is None else self.own_estimates - self.truth
 
     def _shared(self, what: object, compute: Callable[[], T]) -> T:
-        """Work out once what follows from the estimates, if they are the cell's."""
+        """Compute a value once for all the rows that use the cell's own estimates."""
         is_cells = self.fitted is None and self.picked is None
         return self.cell.once((what, len(self.table)), compute) if is_cells else compute()
 
@@ -269,20 +269,20 @@ class IntervalRow(StoredRow):
         return self.cell.once(("oracle", self.level, self.side), self._oracle)
 
     def _oracle(self) -> Linearised:
-        """It is the estimand's own. With no estimator, it is the narrowest of any method's."""
+        """Use the estimand's estimates. With no estimator, use the method with the least width."""
         cell = self.cell
         count = max(x.replications for x in cell.record.rows if x.kind == self.record.kind)
         if not np.isnan(cell.estimates).all():
             return oracle_width(cell.estimates[:count], self.level, self.side)
         widths = (
-            oracle_width(x.reported_estimates, self.level, self.side).spread_over(x.places, count)
+            oracle_width(x.reported_estimates, self.level, self.side).padded_to(x.places, count)
             for x in self.peers
         )
         return min(widths, key=lambda width: width.value if width.value > 0 else math.inf)
 
     @cached_property
     def estimator_scores(self) -> dict[str, Measured]:
-        """Those of OF_ESTIMATES that it has."""
+        """The measures in OF_ESTIMATES that this row has."""
         estimates, errors = self.own_estimates, self.estimate_errors
         if estimates is None or errors is None:
             return {}
@@ -339,7 +339,7 @@ def _rejection(row: IntervalRow) -> Measured | None:
 
 def _width_ratio(row: IntervalRow, outcomes: Outcomes) -> Measured:
     (median,) = quantiles(outcomes.width, 0.5)
-    ratio = median.spread_over(row.places, row.oracle.influence.size).over(row.oracle)
+    ratio = median.padded_to(row.places, row.oracle.influence.size).divided_by(row.oracle)
     return Measured(ratio.value, ratio.error)
 
 

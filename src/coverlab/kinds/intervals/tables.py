@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from scipy.special import ndtri
 
 from coverlab.kinds.intervals.scores import OF_ESTIMATES, TAILS
-from coverlab.report.comparison import lowest_methods
+from coverlab.report.comparison import best_methods_text
 from coverlab.report.rounding import (
     counted,
     listed,
@@ -45,7 +45,7 @@ _RANKING_COLUMNS = [
 ]
 Reader = Callable[[list[Line]], Iterable[Any]]  # of the replications behind a cell's lines
 _HEADER = ["method", "rank", "tail error", "worst tail", "÷ oracle", "accurate", "liberal"]
-_MISSING_MORE = {"miss_left": 1, "miss_right": 1, "failed": 1, "coverage": -1}  # its sign
+_SIGN_OF_MORE_MISSES = {"miss_left": 1, "miss_right": 1, "failed": 1, "coverage": -1}
 _LEGEND = (
     "Tail error is the distance of a miss rate from nominal, averaged over both tails and all "
     "cells. Methods that cannot be told apart are ordered by width, here the "
@@ -138,8 +138,8 @@ class IntervalViews(Views):
             yield Table(
                 f"Ranking of {_intervals_text(lines[0])} over {counted(lines[0]['cells'], 'cell')}",
                 _HEADER,
-                [_texts_of(line, decimals) for line in lines],
-                [_LEGEND, *unranked, *_why_ranked_so(differences, lines)],
+                [_ranking_row(line, decimals) for line in lines],
+                [_LEGEND, *unranked, *_explain_ranking(differences, lines)],
             )
 
     def findings(self) -> Iterator[str]:
@@ -147,13 +147,14 @@ class IntervalViews(Views):
         level = main_level(line["level"] for line in self.lines)
         side = max((line["side"] for line in self.lines), key=lambda each: each == "two")
         rows = [line for line in self.lines if (line["level"], line["side"]) == (level, side)]
-        rivals = [_estimators(list(own)) for _, own in groupby(rows, cell_text)]
-        yield from lowest_methods(self.scores, self.kind, "mse", rivals)
-        yield from _biases([row for row in rows if row["_has_fits"]])
-        if ranked := [
-            x for x in lines_of(self.ranking) if (x["level"], x["side"]) == (level, side)
-        ]:
-            yield from (*_leader(ranked, level), *_verdicts(ranked), *_worst(rows, level))
+        estimators = [_estimators(list(own)) for _, own in groupby(rows, cell_text)]
+        yield from best_methods_text(self.scores, self.kind, "mse", estimators)
+        yield from _bias_findings([row for row in rows if row["_has_fits"]])
+        ranked = [x for x in lines_of(self.ranking) if (x["level"], x["side"]) == (level, side)]
+        if ranked:
+            yield from _leader_findings(ranked, level)
+            yield from _verdict_findings(ranked)
+            yield from _worst_tail_finding(rows, level)
         if failing := list(dict.fromkeys(row["method"] for row in rows if row["failed"])):
             effect = (
                 "Those are not scored" if "among" in rows[0] else "That counts against coverage"
@@ -167,9 +168,11 @@ def rank_methods(summary: list[Line], read: Reader) -> pd.DataFrame:
     Averages over different cells say nothing about each other, so only the methods that share
     the largest set of cells get a rank. The others follow them.
     """
-    lines, summary = [], [row for row in summary if pd.notna(row.get("coverage"))]
-    for _, rows in pd.DataFrame(summary).groupby(["level", "side"], sort=False) if summary else ():
-        own = [_line(each) for _, each in rows.groupby("method", sort=False)]
+    scored = pd.DataFrame([row for row in summary if pd.notna(row.get("coverage"))])
+    variants = () if scored.empty else scored.groupby(["level", "side"], sort=False)
+    lines = []
+    for _, rows in variants:
+        own = [_method_summary(each) for _, each in rows.groupby("method", sort=False)]
         own.sort(key=lambda line: line["tail_error"])
         scopes = Counter(line["scope"] for line in own)
         scope = max(scopes, key=lambda each: (len(each), scopes[each]))
@@ -178,7 +181,7 @@ def rank_methods(summary: list[Line], read: Reader) -> pd.DataFrame:
     return pd.DataFrame(lines, columns=_RANKING_COLUMNS).astype({"rank": "Int64", "tier": "Int64"})
 
 
-def _line(rows: pd.DataFrame) -> Line:
+def _method_summary(rows: pd.DataFrame) -> Line:
     level, verdicts = rows["level"].iloc[0], Counter(rows["verdict"])
     side = rows["side"].iloc[0]
     tail, ratios = nominal_tail(level, side), rows["width_ratio"].dropna()
@@ -244,8 +247,8 @@ def _common_widths(lines: list[Line], read: Reader) -> list[float]:
 
 def _is_near(best: Line, other: Line) -> bool:
     margin = Z_95 * math.hypot(best["tail_error_mcse"], other["tail_error_mcse"])
-    handicap = max(other["noise"] - best["noise"], 0)  # of having fewer replications
-    return bool(other["tail_error"] - best["tail_error"] <= margin + handicap)
+    allowance = max(other["noise"] - best["noise"], 0)  # of having fewer replications
+    return bool(other["tail_error"] - best["tail_error"] <= margin + allowance)
 
 
 def _is_worse(a: Line, b: Line) -> bool:
@@ -276,15 +279,15 @@ def _tail_error_difference(
     return float(differences.mean()), error_of_mean(differences)
 
 
-def _why_ranked_so(differences: Iterable[Line], lines: list[Line]) -> Iterator[str]:
-    """Explain a ranking that puts first the one of two that really misses more somewhere."""
+def _explain_ranking(differences: Iterable[Line], lines: list[Line]) -> Iterator[str]:
+    """Explain why a method ranks above another although it misses more in some cell."""
     ranked = {line["method"]: line for line in lines if pd.notna(line["rank"])}
     for each in differences:
         pair = [ranked.get(each["method_a"]), ranked.get(each["method_b"])]
         is_same_variant = all(each[name] == lines[0][name] for name in ("level", "side"))
-        if each["measure"] not in _MISSING_MORE or not is_same_variant:
+        if each["measure"] not in _SIGN_OF_MORE_MISSES or not is_same_variant:
             continue
-        a_misses_more = each["difference"] * _MISSING_MORE[each["measure"]] > 0
+        a_misses_more = each["difference"] * _SIGN_OF_MORE_MISSES[each["measure"]] > 0
         first, second = pair if a_misses_more else pair[::-1]
         if each["real"] and first and second and first["rank"] < second["rank"]:
             reason = (
@@ -305,10 +308,10 @@ def _estimators(rows: list[Line]) -> list[Line]:
     return [row for row in rows if row["_has_fits"]] + built_in[:1]
 
 
-def _biases(rows: list[Line]) -> Iterator[str]:
+def _bias_findings(rows: list[Line]) -> Iterator[str]:
     rows = [row for row in rows if row["bias_mcse"] >= 0]
-    sure = -ndtri(FALSE_ALARM / 2 / max(len(rows), 1))  # by Bonferroni
-    if biased := [row for row in rows if abs(row["bias"]) > sure * row["bias_mcse"]]:
+    critical_value = -ndtri(FALSE_ALARM / 2 / max(len(rows), 1))  # by Bonferroni
+    if biased := [row for row in rows if abs(row["bias"]) > critical_value * row["bias_mcse"]]:
         row = min(biased, key=lambda row: row["empirical_se"] / abs(row["bias"]))
         yield (
             f"The largest bias, for the estimates' spread, is {score_text(row, 'bias')}: "
@@ -323,7 +326,7 @@ def _intervals_text(line: Line) -> str:
     return f"{percent(line['level'])} {what}"
 
 
-def _texts_of(line: Line, decimals: int) -> list[str]:
+def _ranking_row(line: Line, decimals: int) -> list[str]:
     return [
         line["method"],
         "-" if pd.isna(line["rank"]) else str(line["rank"]),
@@ -335,7 +338,7 @@ def _texts_of(line: Line, decimals: int) -> list[str]:
     ]
 
 
-def _leader(lines: list[Line], level: float) -> Iterator[str]:
+def _leader_findings(lines: list[Line], level: float) -> Iterator[str]:
     best, *others = (line for line in lines if not pd.isna(line["rank"]))
     yield (
         f"At {percent(level)}, {best['method']} {'ranks first' if others else 'was scored'} "
@@ -350,7 +353,7 @@ def _leader(lines: list[Line], level: float) -> Iterator[str]:
         )
 
 
-def _verdicts(lines: list[Line]) -> Iterator[str]:
+def _verdict_findings(lines: list[Line]) -> Iterator[str]:
     accurate = [line["method"] for line in lines if line["accurate"] == line["cells"]]
     if accurate:
         yield f"Accurate in both tails wherever applied: {listed(accurate)}."
@@ -369,7 +372,7 @@ def _verdicts(lines: list[Line]) -> Iterator[str]:
         )
 
 
-def _worst(rows: list[Line], level: float) -> Iterator[str]:
+def _worst_tail_finding(rows: list[Line], level: float) -> Iterator[str]:
     liberal = [row for row in rows if row.get("verdict") == "liberal"]
     tails = [(row, name) for row in liberal for name in TAILS]
     if tails:

@@ -18,8 +18,8 @@ def errors_by_method(chosen: Selection) -> Chart:
         panel.axvline(1, color="0.2", linestyle="--", linewidth=0.6)
         for look, own in chosen.by_method(rows):
             y, mean = own["method"].map(places), 1 + own["relative_bias"]
-            reach = mean * own["cv"].fillna(0)
-            panel.hlines(y, mean - reach, mean + reach, color=look.colour)
+            margin = mean * own["cv"].fillna(0)
+            panel.hlines(y, mean - margin, mean + margin, color=look.colour)
             panel.plot(mean, y, look.marker, color=look.colour)
         panel.set_yticks(range(len(names)), [""] * len(names) if i % 2 else names)
         panel.set_ylim(len(names) - 0.5, -0.5)

@@ -15,7 +15,7 @@ from coverlab.core.arrays import Floats
 from coverlab.core.parts import definitions_in
 from coverlab.kinds.standard_errors import estimators
 from coverlab.methods.base import Method
-from coverlab.report.comparison import lowest_methods
+from coverlab.report.comparison import best_methods_text
 from coverlab.report.rounding import counted, score_text, significant
 from coverlab.report.scores import Line, cell_text
 from coverlab.report.views import Views
@@ -112,7 +112,7 @@ class ErrorRow(StoredRow):
         return Measured(rmse, math.hypot(error / 2, from_truth) / (rmse or 1))
 
     def bias(self) -> Measured:
-        """Return the estimator's own."""
+        """Return the bias of the estimate itself, not of its standard error."""
         if not math.isfinite(self.true_se().value):
             return UNKNOWN
         estimates = self.cell.estimates
@@ -184,13 +184,13 @@ class ErrorViews(Views):
         )
 
     def remarks(self, line: Line, notes: list[Line], names: list[str]) -> Iterator[str]:
-        """The basis shows two more measures."""
+        """Also cover the true SE and the bias, which `basis` shows."""
         return super().remarks(line, notes, list(dict.fromkeys(["true_se", *names, "bias"])))
 
     def findings(self) -> Iterator[str]:
         """Say which estimator is best, which bias is worst, and where the truth is infinite."""
         cells = [lines for _, lines, _ in self.scores.cells(self.kind.name)]
-        yield from lowest_methods(self.scores, self.kind, "relative_mse", cells)
+        yield from best_methods_text(self.scores, self.kind, "relative_mse", cells)
         if scored := [line for line in self.lines if not math.isnan(line["relative_rmse"])]:
             worst = max(scored, key=lambda line: abs(line["relative_bias"]))
             yield (

@@ -28,12 +28,12 @@ from coverlab.spec.procedures import Procedure, procedure_of
 from coverlab.spec.study import Study
 from coverlab.store.stored import StoredRow, StoredStudy
 
-_COUNTING = 30  # passes over a resample that a built-in test is worth
+_BUILT_IN_PASSES = 30  # the cost of a built-in test, in passes over a resample
 _NULL = {True: "true", False: "false", None: "unknown"}
 
 
 def adjusted_power(p_values: Floats, under_null: Floats, size: float) -> Measured:
-    """Read the power off the ROC curve, which shares out tied p-values. A NaN never rejects.
+    """Read the power off the ROC curve, interpolating at tied p-values. A NaN never rejects.
 
     Its Monte Carlo error includes that of the critical value.
     """
@@ -41,12 +41,12 @@ def adjusted_power(p_values: Floats, under_null: Floats, size: float) -> Measure
     sizes = np.searchsorted(np.sort(under_null), knots, "right") / under_null.size
     ordered = np.sort(p_values)
     below, up_to = (np.searchsorted(ordered, knots, x) / ordered.size for x in ("left", "right"))
-    # The curve rises straight up between the null's values, and slantwise at each of them.
+    # The curve is vertical between the null's values, and sloped at each of them.
     x, y = np.column_stack([sizes[:-1], sizes[1:]]), np.column_stack([below[1:], up_to[1:]])
     if not x.size:
         return UNKNOWN
-    reach = Z_95 * mcse(size, under_null.size)
-    low, power, high = np.interp([size - reach, size, size + reach], x.ravel(), y.ravel())
+    margin = Z_95 * mcse(size, under_null.size)
+    low, power, high = np.interp([size - margin, size, size + margin], x.ravel(), y.ravel())
     return Measured(float(power), math.hypot(mcse(power, ordered.size), (high - low) / 2 / Z_95))
 
 
@@ -118,22 +118,21 @@ class TestKind(Kind):
         if min(study.levels, default=1) < 0.5:
             study.draft.complain(study.places["level"], LOW_LEVEL)
         known = [x for each in study.populations for x in (each.label, each.definition.name)]
-        for name in named if isinstance(named := entry.extras.get("null_true"), tuple) else ():
+        named = entry.extras.get("null_true")
+        for name in named if isinstance(named, tuple) else ():
             if name not in known:
                 message = f'there is no population "{name}".{did_you_mean(name, known)}'
                 study.draft.complain((*entry.where, "null_true"), message)
 
     def procedures(self, cell: CellPlan, entry: Entry[Method]) -> list[Procedure]:
-        test, population = (
-            entry.part.bind(cell.setting, cell.study.resamples),
-            cell.target.population,
-        )
+        test = entry.part.bind(cell.setting, cell.study.resamples)
+        population = cell.target.population
         null_true = entry.extras.get("null_true")
         if isinstance(null_true, tuple):
             null_true = population.label in null_true or population.definition.name in null_true
         if null_true is None:
             null_true = is_null_true(test, cell.setting)
-        passes = (test.resamples or 0) * (1 if test.user_code else _COUNTING)
+        passes = (test.resamples or 0) * (1 if test.user_code else _BUILT_IN_PASSES)
         procedures = (procedure_of(test, level) for level in cell.study.levels)
         return [
             replace(x, resamples=passes, reference={"null_true": null_true}) for x in procedures
@@ -141,9 +140,11 @@ class TestKind(Kind):
 
     def score(self, row: StoredRow) -> dict[str, Any]:
         line, null_true = super().score(row), row.reference["null_true"]
-        judged = verdict(line["rejection"], 0, 0, 1 - _size(row), line["replications"], "upper")
-        line.update(null_true=null_true, null=_NULL[null_true])
-        return line | {"verdict": judged if null_true else None}
+        line.update(null_true=null_true, null=_NULL[null_true], verdict=None)
+        if null_true:
+            level, count = 1 - _size(row), line["replications"]
+            line["verdict"] = verdict(line["rejection"], 0, 0, level, count, "upper")
+        return line
 
     def across_cells(self, stored: StoredStudy, lines: list[dict[str, Any]]) -> None:
         """Adjust power for size in the null cells of the same n. Of several, the worst counts."""
