@@ -21,7 +21,7 @@ from coverlab.kernels.ranks import (
     resampled_spearman,
     weights_below,
 )
-from coverlab.populations.base import Population
+from coverlab.populations.base import Population, Univariate
 from coverlab.populations.classic import Normal
 from coverlab.populations.data import FiniteColumn
 from coverlab.populations.distribution import Distribution, has_density
@@ -101,7 +101,7 @@ def _chance_above(first: Population, second: Population) -> float | None:
     chance = _summed_chance(first, second)
     if chance is not None:
         return chance
-    reverse = _summed_chance(second, first)
+    reverse = _summed_chance(second, first) if isinstance(first, Univariate) else None
     if reverse is not None:
         return 1 - reverse
     return _integrated_chance(first, second) if has_density(first) and has_density(second) else None
