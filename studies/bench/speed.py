@@ -150,7 +150,7 @@ def ten_times():
 
 
 STAGES = {
-    "drawing and summing resamples": {"generator.py", "sums.py", "fused.py"},
+    "drawing and summing resamples": {"generator.py", "sums.py"},
     "selecting ranks, and studentising": {"selection.py"},
     "other compiled passes over the replicates": {"moments.py", "summaries.py"},
 }

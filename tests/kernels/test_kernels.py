@@ -10,12 +10,12 @@ from coverlab.core import tiles
 from coverlab.core.samples import Samples
 from coverlab.core.streams import Streams, numpy_generator
 from coverlab.estimands.estimator import replicates_of
-from coverlab.kernels.lowess import lowess
-from coverlab.kernels.normal import normal_quantiles
 from coverlab.kernels.order import resampled_order_statistics
 from coverlab.kernels.selection import count_numbers, select_ends
+from coverlab.kernels.smoothing import lowess
 from coverlab.kernels.summaries import standard_deviations
 from coverlab.kernels.sums import resampled_sums
+from coverlab.kernels.variates import normal_quantiles
 from coverlab.schemes.iid import Iid
 from coverlab.trials.ranks import Ranked, Studentized
 from support import build, plainly, trials_of, words_of

@@ -9,7 +9,7 @@ import pytest
 from scipy import stats
 
 import coverlab
-from coverlab.kernels.modes import count_modes, critical_bandwidths
+from coverlab.kernels.smoothing import count_modes, critical_bandwidths
 from coverlab.kinds.tests.kind import adjusted_power
 from support import DATA, build, command, run, z_score
 

@@ -7,7 +7,7 @@ import pytest
 from scipy import stats
 from stored_rows import scores, stored_row
 
-from coverlab.kernels.kolmogorov import kolmogorov_distances
+from coverlab.kernels.summaries import kolmogorov_distances
 
 
 def score_errors(errors, reference, estimates=None):

@@ -7,7 +7,7 @@ from scipy import optimize, stats
 from coverlab.core.samples import Samples
 from coverlab.core.streams import Streams
 from coverlab.errors import NotApplicableError
-from coverlab.kernels.beta_weights import GRID, fill_weights
+from coverlab.kernels.variates import GRID, fill_weights
 from support import build, intervals, limits, trials_of, z_score
 
 SKEWED = np.array([0.3, 1.9, 0.1, 7.4, 0.8, 2.2, 0.5, 13.0, 1.1, 3.6, 0.2, 0.9, 4.8, 1.4])

@@ -13,7 +13,7 @@ from coverlab.core.samples import Samples
 from coverlab.core.streams import Streams
 from coverlab.errors import InputError, NotApplicableError
 from coverlab.estimands.estimator import replicates_of
-from coverlab.kernels.normal import normal_quantiles
+from coverlab.kernels.variates import normal_quantiles
 from coverlab.trials.trials import SharedTrials
 from support import build, intervals, limits, plainly, run, setting_of, shared_trials, trials_of
 

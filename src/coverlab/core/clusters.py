@@ -9,7 +9,7 @@ from coverlab.core.arrays import Floats, Ints
 from coverlab.core.irregular import Irregular
 from coverlab.core.samples import Samples
 from coverlab.core.tiles import TILE_DRAWS
-from coverlab.kernels.wild import cluster_sums, joined_clusters
+from coverlab.kernels.regression import cluster_sums, joined_clusters
 
 
 def clusters_of(samples: Samples) -> tuple[Ints, int]:

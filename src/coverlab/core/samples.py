@@ -15,7 +15,7 @@ from typing import Any, NamedTuple, Protocol, Self
 import numpy as np
 
 from coverlab.core.arrays import Flags, Floats, Indices, Ints, read_only
-from coverlab.kernels.fused import Undrawn
+from coverlab.kernels.sums import Undrawn
 
 UserSample = Floats | tuple[Floats, ...]
 

@@ -11,7 +11,7 @@ from coverlab.core import caps
 from coverlab.core.arrays import Flags, Floats, Ints
 from coverlab.core.options import as_number
 from coverlab.core.samples import Names, Samples
-from coverlab.datafiles.spellings import BOOLEANS, folded, listed
+from coverlab.datafiles.source import BOOLEANS, folded, listed
 from coverlab.datafiles.table import DataTable
 from coverlab.errors import InputError, did_you_mean
 

@@ -4,10 +4,12 @@ import itertools
 import re
 from collections.abc import Sequence
 
-from coverlab.datafiles.source import Dialect, Record, Source
-from coverlab.datafiles.spellings import (
+from coverlab.datafiles.source import (
     BOOLEANS,
     UNIT,
+    Dialect,
+    Record,
+    Source,
     folded,
     is_number,
     listed,

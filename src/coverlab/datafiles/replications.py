@@ -10,8 +10,7 @@ import pandas as pd
 
 from coverlab.core.options import as_number
 from coverlab.datafiles.files import read_table
-from coverlab.datafiles.source import Dialect
-from coverlab.datafiles.spellings import listed
+from coverlab.datafiles.source import Dialect, listed
 from coverlab.datafiles.table import DataTable, table_of
 from coverlab.errors import InputError
 

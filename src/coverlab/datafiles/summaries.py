@@ -9,10 +9,8 @@ from typing import Any
 import numpy as np
 
 from coverlab.core.arrays import Floats
-from coverlab.datafiles.numbers import values_of
-from coverlab.datafiles.source import HEAD
-from coverlab.datafiles.spellings import is_number, listed, mostly
-from coverlab.datafiles.table import DataTable
+from coverlab.datafiles.source import HEAD, is_number, listed, mostly
+from coverlab.datafiles.table import DataTable, values_of
 from coverlab.errors import InputError
 
 _TOTAL = "(?:sub[- ]?)?totals?|sum"

@@ -12,8 +12,7 @@ from openpyxl import load_workbook
 from openpyxl.reader.excel import ExcelReader
 from openpyxl.utils import column_index_from_string
 
-from coverlab.datafiles.source import HEAD, Rows, Source, records_of
-from coverlab.datafiles.spellings import as_text, folded, is_number
+from coverlab.datafiles.source import HEAD, Rows, Source, as_text, folded, is_number, records_of
 from coverlab.errors import InputError, did_you_mean
 
 _MERGED = re.compile(rb'mergeCell ref="([A-Z]+)(\d+):[A-Z]+(\d+)"')

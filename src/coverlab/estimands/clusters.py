@@ -11,7 +11,7 @@ from coverlab.estimands.estimator import Estimator, replicates_of
 from coverlab.estimands.expansion import sigma_of
 from coverlab.estimands.forms import Means, SmoothForm
 from coverlab.estimands.smooth import SmoothEstimator
-from coverlab.kernels.wild import cluster_sums
+from coverlab.kernels.regression import cluster_sums
 
 
 def over_clusters(estimator: Estimator) -> Estimator:

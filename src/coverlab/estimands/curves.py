@@ -26,7 +26,7 @@ from coverlab.estimands.estimator import written_out
 from coverlab.estimands.least_squares import LeastSquares, RegressionEstimand, Smoother
 from coverlab.estimands.linear import Model
 from coverlab.estimands.smooth import means_of_others
-from coverlab.kernels.counted import FLAT, resampled_loess
+from coverlab.kernels.smoothing import FLAT, resampled_loess
 from coverlab.kernels.sums import resampled_sums
 from coverlab.populations.base import Population
 

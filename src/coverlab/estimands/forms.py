@@ -9,8 +9,7 @@ import numpy as np
 
 from coverlab.core.arrays import Floats, deviations, dot
 from coverlab.core.samples import Indexed
-from coverlab.kernels.counted import influence_squares
-from coverlab.kernels.sums import column_means
+from coverlab.kernels.sums import column_means, influence_squares
 
 Means = Sequence[Floats]  # per group: (samples, terms, k), for k sets of weights
 _STEP = 1e-4  # of an observation's weight, or of a standard error

@@ -7,7 +7,7 @@ import numpy as np
 
 from coverlab.core.arrays import Flags, Floats, dot
 from coverlab.core.samples import Replicates
-from coverlab.kernels.least_squares import LEAST_SLACK, UNINVOLVED, orthonormalise
+from coverlab.kernels.regression import LEAST_SLACK, UNINVOLVED, orthonormalise
 from coverlab.kernels.sums import weighted_sums
 
 LINEAR = "a least-squares coefficient, a mean or a difference of means"

@@ -18,10 +18,8 @@ from coverlab.estimands.estimator import Estimator
 from coverlab.estimands.expansion import Expansion, sigma_of
 from coverlab.estimands.forms import Means, SmoothForm
 from coverlab.estimands.linear import LinearFit
-from coverlab.kernels.fused import Undrawn
-from coverlab.kernels.moments import resampled_means, resampled_variances
-from coverlab.kernels.sums import CANCELLED, product_tables
-from coverlab.kernels.written import row_moments
+from coverlab.kernels.moments import resampled_means, resampled_variances, row_moments
+from coverlab.kernels.sums import CANCELLED, Undrawn, product_tables
 from coverlab.populations.base import Population, Univariate
 
 Ddof = Annotated[int, Field(ge=0, le=1)]

@@ -15,8 +15,12 @@ from coverlab.core.samples import AnyResamples, Indexed, Replicates, Samples
 from coverlab.errors import NotApplicableError
 from coverlab.estimands.base import COMPILED_SECONDS, UnivariateEstimand
 from coverlab.estimands.moments import Mean
-from coverlab.kernels.order import resampled_order_statistics, resampled_trimmed_means
-from coverlab.kernels.written import weighted_quantiles, weighted_trimmed_means
+from coverlab.kernels.order import (
+    resampled_order_statistics,
+    resampled_trimmed_means,
+    weighted_quantiles,
+    weighted_trimmed_means,
+)
 from coverlab.populations.base import Population, Univariate
 
 Definition = Literal[

@@ -14,7 +14,7 @@ from coverlab.estimands.base import COMPILED_SECONDS, ScalarEstimand
 from coverlab.estimands.columns import RowEstimand, needs_pair
 from coverlab.estimands.differences import TwoGroups
 from coverlab.estimands.expansion import Expansion, equal_weights, least_favourable, sigma_of
-from coverlab.kernels.ranks import (
+from coverlab.kernels.order import (
     concordances_below,
     dense_ranks,
     resampled_auc,

@@ -22,7 +22,7 @@ from coverlab.estimands.coefficients import Coefficient
 from coverlab.estimands.curves import CurveValue, LocalFit
 from coverlab.estimands.least_squares import RegressionEstimand
 from coverlab.estimands.setting import Setting
-from coverlab.kernels.counted import resampled_loess
+from coverlab.kernels.smoothing import resampled_loess
 from coverlab.populations.base import Population, Univariate
 
 Points = Annotated[tuple[float, ...], Field(min_length=1, max_length=caps.COMPONENTS)]

@@ -4,14 +4,27 @@ Both come from sums of powers about a centre. Where those sums cancel, as in a c
 resample or one that lacks the sample's huge outlier, the resample is done again in two passes.
 """
 
+from typing import Any
+
 import numpy as np
+from numba import types
 
 from coverlab.core.arrays import Flags, Floats, Indices, Ints
-from coverlab.kernels.compiler import lean_kernel
-from coverlab.kernels.fused import Undrawn
-from coverlab.kernels.sums import CANCELLED, resampled_sums
+from coverlab.kernels.compiler import kernel, lean_kernel
+from coverlab.kernels.sums import CANCELLED, Undrawn, resampled_sums
+from coverlab.kernels.vectors import (
+    FLOATS,
+    Array,
+    Value,
+    Variable,
+    emitter,
+    lanes_of,
+    loop,
+    vector_of,
+)
 
 _SUMS_AT_ONCE = 2**16  # so that they are still in cache when they are finished
+_ROWS = 4  # side by side, so that no addition waits for the one before
 
 
 @lean_kernel
@@ -129,3 +142,43 @@ def resampled_means(values: Floats, draws: Indices | Undrawn) -> tuple[Floats, F
 def resampled_variances(values: Floats, draws: Indices | Undrawn) -> tuple[Floats, Floats]:
     """Return the variance (divisor n) of each `values[s, draws[s, b]]`, and √((m₄ - m₂²)/n)."""
     return _moments(values, draws, is_mean=False)
+
+
+@emitter(types.UniTuple(types.float64, 3 * _ROWS))
+def _moments_from(_builder: Any, values: Array, first_row: Value) -> list[Value]:
+    """Past the end, the last row is repeated."""
+    count, n = values.shape
+    rows = [(first_row + i < count).emit("select", first_row + i, count - 1) for i in range(_ROWS)]
+
+    def column(j: Value | int) -> Value:
+        return vector_of([values.load(row * n + j, FLOATS.element) for row in rows])
+
+    first, size = column(0), n.emit("sitofp", FLOATS.element)
+    total, excesses, squares = (Variable(first.like(0)) for _ in range(3))
+    with loop(n) as j:
+        total.value += column(j) - first
+    shift = total.value / size
+    with loop(n) as j:  # squares are summed about the first, so that equal squares have no spread
+        deviation = column(j) - first - shift
+        difference = deviation * deviation - shift * shift
+        excesses.value += difference
+        squares.value += difference * difference
+    excess = excesses.value / size
+    moments = first + shift, shift * shift + excess, squares.value / size - excess * excess
+    return [number for each in moments for number in lanes_of(each)]
+
+
+@kernel
+def _row_moments(values: Floats) -> Floats:
+    out = np.empty((3, len(values)))
+    for first in range(0, len(values), _ROWS):
+        moments = _moments_from(values, first)
+        for i in range(min(_ROWS, len(values) - first)):
+            out[0, first + i], out[1, first + i] = moments[i], moments[_ROWS + i]
+            out[2, first + i] = max(moments[2 * _ROWS + i], 0.0)
+    return out
+
+
+def row_moments(values: Floats) -> Floats:
+    """Return each row's mean, its variance, and the variance of its squared deviations."""
+    return _row_moments(np.ascontiguousarray(values))

@@ -13,8 +13,7 @@ from coverlab.estimands.coefficients import WithinClusters
 from coverlab.estimands.expansion import sigma_of
 from coverlab.estimands.linear import LINEAR, LinearFit
 from coverlab.estimands.setting import Setting
-from coverlab.kernels.least_squares import LEAST_SLACK, satterthwaite
-from coverlab.kernels.wild import accepted_distances, cluster_sums
+from coverlab.kernels.regression import LEAST_SLACK, accepted_distances, cluster_sums, satterthwaite
 from coverlab.methods.base import Facts, Rule
 from coverlab.methods.intervals import INTERVAL
 from coverlab.methods.result import Result

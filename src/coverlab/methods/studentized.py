@@ -13,8 +13,8 @@ from coverlab.core.options import InnerResamples
 from coverlab.core.tiles import tiles
 from coverlab.errors import NotApplicableError
 from coverlab.estimands.setting import Setting
-from coverlab.kernels.beta_weights import GRID, weighted_pivots
-from coverlab.kernels.lowess import lowess
+from coverlab.kernels.smoothing import lowess
+from coverlab.kernels.variates import GRID, weighted_pivots
 from coverlab.methods.base import Facts, Rule
 from coverlab.methods.intervals import INTERVAL
 from coverlab.methods.parametric import needs_mean

@@ -18,9 +18,8 @@ from numpy.polynomial.legendre import legvander
 from coverlab.core.arrays import Floats, Ints
 from coverlab.core.streams import numpy_generator
 from coverlab.datafiles.dataset import Dataset
-from coverlab.datafiles.numbers import values_of
 from coverlab.datafiles.source import NO_LABEL
-from coverlab.datafiles.table import DataTable
+from coverlab.datafiles.table import DataTable, values_of
 from coverlab.own_data.problem import Problem
 from coverlab.own_data.reading import Reading
 from coverlab.own_data.request import Request

@@ -14,8 +14,7 @@ from pandas.api.types import is_list_like
 from coverlab.core.samples import Names, Shape
 from coverlab.datafiles.dataset import Dataset, chosen_columns, dataset_of
 from coverlab.datafiles.files import errors_in, read_table
-from coverlab.datafiles.source import Dialect
-from coverlab.datafiles.spellings import folded
+from coverlab.datafiles.source import Dialect, folded
 from coverlab.datafiles.table import DataTable, are_sequences, table_of
 from coverlab.errors import InputError
 from coverlab.own_data.request import Request

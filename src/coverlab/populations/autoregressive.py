@@ -11,8 +11,8 @@ from coverlab.core.arrays import Floats
 from coverlab.core.options import Positive
 from coverlab.core.parts import part
 from coverlab.core.samples import Samples
-from coverlab.kernels.normal import normal_quantiles
-from coverlab.kernels.series import autoregress
+from coverlab.kernels.blocks import autoregress
+from coverlab.kernels.variates import normal_quantiles
 from coverlab.populations.base import Population, Univariate
 from coverlab.populations.classic import Normal
 from coverlab.populations.families import STEP, Family, Score, family

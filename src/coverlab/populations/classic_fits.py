@@ -6,8 +6,8 @@ import numpy as np
 
 from coverlab.core.arrays import Flags, Floats
 from coverlab.errors import NotApplicableError
-from coverlab.kernels.normal import normal_quantiles
-from coverlab.kernels.written import row_moments
+from coverlab.kernels.moments import row_moments
+from coverlab.kernels.variates import normal_quantiles
 from coverlab.populations.base import Population, Univariate
 from coverlab.populations.classic import Bernoulli, Exponential, Lognormal, Normal, Uniform
 from coverlab.populations.distribution import scipy_parameters

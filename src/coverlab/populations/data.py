@@ -18,8 +18,7 @@ from coverlab.core.clusters import ClusterRows
 from coverlab.core.options import options_of
 from coverlab.core.parts import Definition, mark
 from coverlab.core.samples import UNNAMED, Names, Samples, Shape
-from coverlab.datafiles.source import Dialect
-from coverlab.datafiles.spellings import Mark
+from coverlab.datafiles.source import Dialect, Mark
 from coverlab.errors import InputError
 from coverlab.populations.base import Population, Univariate
 

@@ -11,7 +11,7 @@ from pydantic import Field
 from coverlab.core.arrays import Floats
 from coverlab.core.parts import part
 from coverlab.core.samples import UNNAMED, Names, Samples, Shape
-from coverlab.kernels.normal import normal_quantiles
+from coverlab.kernels.variates import normal_quantiles
 from coverlab.populations.base import Population
 from coverlab.populations.families import Family, Score, family, normal_score
 

@@ -18,8 +18,7 @@ from scipy.special import ndtr, pdtr
 
 from coverlab.core.arrays import Floats
 from coverlab.errors import NotApplicableError
-from coverlab.kernels.interpolation import TERMS, piecewise
-from coverlab.kernels.normal import normal_quantiles
+from coverlab.kernels.variates import TERMS, normal_quantiles, piecewise
 from coverlab.populations.base import Population
 from coverlab.populations.distribution import scipy_parameters
 from coverlab.populations.families import COUNT_STEP, STEP, Family, Score, mean_score

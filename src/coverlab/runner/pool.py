@@ -28,9 +28,8 @@ from joblib.parallel import BACKENDS, get_active_backend
 from coverlab.core import watchdog
 from coverlab.core.memory import ONE_ALLOCATOR, importing_libraries
 from coverlab.errors import CoverlabError, InputError, RunError
-from coverlab.usercode.libraries import Versions, core_versions, versions_of
+from coverlab.usercode.environment import ProcessState, Versions, core_versions, versions_of
 from coverlab.usercode.pickling import pickled_with_user_code
-from coverlab.usercode.process_state import ProcessState
 
 if TYPE_CHECKING:
     from coverlab.usercode.calling import UserFunction

@@ -26,8 +26,8 @@ from coverlab.store import pieces
 from coverlab.store.folder import Store
 from coverlab.store.manifest import Manifest
 from coverlab.usercode.calling import USER_CODE, UserFunction
-from coverlab.usercode.inputs import first_change
-from coverlab.usercode.libraries import core_versions
+from coverlab.usercode.environment import core_versions
+from coverlab.usercode.fingerprint import first_change
 
 _ALWAYS = 1 / 100  # of a row's stored replications are recomputed
 _IF_QUICK = 1 / 16

@@ -23,7 +23,7 @@ from coverlab.spec.procedures import ESTIMATES, Columns, Procedure
 from coverlab.store import pieces
 from coverlab.trials.trials import SharedTrials
 from coverlab.usercode.calling import USER_CODE, UserFunction, reason_for
-from coverlab.usercode.inputs import Inputs
+from coverlab.usercode.fingerprint import Inputs
 
 _BATCH_NUMBERS = 2**21  # in a batch's samples or replicates
 _BATCH_SECONDS = 0.2

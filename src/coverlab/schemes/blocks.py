@@ -24,9 +24,8 @@ from coverlab.estimands.moments import as_moment
 from coverlab.estimands.order import TrimmedMean
 from coverlab.estimands.setting import Setting
 from coverlab.kernels import blocks
-from coverlab.kernels.blocks import RAW, fill_own_blocks, variances_of_totals
+from coverlab.kernels.blocks import RAW, fill_own_blocks, flat_top_ratios, variances_of_totals
 from coverlab.kernels.order import resampled_order_statistics
-from coverlab.kernels.series import flat_top_ratios
 from coverlab.schemes.base import FittedScheme, Scheme
 
 # In the optimal length (constant × n × ratio²)^(1/3).

@@ -19,8 +19,7 @@ from coverlab.estimands.estimator import Estimator
 from coverlab.estimands.expansion import sigma_of
 from coverlab.estimands.linear import LINEAR, LinearFit
 from coverlab.estimands.setting import Setting
-from coverlab.kernels.least_squares import cluster_adjusted
-from coverlab.kernels.wild import cluster_sums, wild_terms
+from coverlab.kernels.regression import cluster_adjusted, cluster_sums, wild_terms
 from coverlab.schemes.base import Scheme
 from coverlab.schemes.iid import Iid
 from coverlab.schemes.residuals import NewNoise

@@ -17,7 +17,7 @@ from coverlab.estimands.estimator import Estimator
 from coverlab.estimands.least_squares import LEAST_SQUARES
 from coverlab.estimands.linear import LinearFit
 from coverlab.estimands.setting import Setting
-from coverlab.kernels.least_squares import LEAST_SLACK
+from coverlab.kernels.regression import LEAST_SLACK
 from coverlab.schemes.base import Scheme
 
 _GOLDEN = (1 + math.sqrt(5)) / 2

@@ -11,8 +11,7 @@ from coverlab.core.samples import Samples, Written
 from coverlab.core.streams import Streams
 from coverlab.errors import NotApplicableError
 from coverlab.estimands.setting import Setting
-from coverlab.kernels.normal import normal_quantiles
-from coverlab.kernels.written import jittered
+from coverlab.kernels.variates import jittered, normal_quantiles
 from coverlab.schemes.base import FLOAT_ROOM, Scheme
 from coverlab.schemes.even import check_room, even_uniforms, large_sample_values, variables_of
 

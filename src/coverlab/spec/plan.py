@@ -26,7 +26,7 @@ from coverlab.spec.study import Study, read_study
 from coverlab.spec.truths import Target, Truth, check_truth_keys
 from coverlab.theory.scale import check_scale
 from coverlab.usercode.calling import USER_CODE
-from coverlab.usercode.process_state import ProcessState
+from coverlab.usercode.environment import ProcessState
 
 Source = str | Path | Mapping[str, Any]
 Wanted = list[tuple[Procedure, range]]

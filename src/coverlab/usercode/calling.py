@@ -19,9 +19,8 @@ import numpy as np
 from coverlab.core.streams import digest
 from coverlab.errors import CoverlabError, RunError
 from coverlab.kernels.custom import draw_in_numba, seed_numba
-from coverlab.usercode.fingerprint import Dependencies, dependencies_of
-from coverlab.usercode.inputs import Inputs, files_read, watch
-from coverlab.usercode.libraries import PACKAGE
+from coverlab.usercode.environment import PACKAGE
+from coverlab.usercode.fingerprint import Dependencies, Inputs, dependencies_of, files_read, watch
 
 # The user's code shares `np.random`, the import path and the warning filters: threads take turns.
 USER_CODE = threading.RLock()

@@ -10,8 +10,7 @@ from pathlib import Path
 from coverlab.core.memory import keep_last_collections
 from coverlab.core.parts import Definition, check_not_covered, definition_of, definitions_in
 from coverlab.usercode.calling import USER_CODE, user_traceback
-from coverlab.usercode.libraries import is_library
-from coverlab.usercode.process_state import modules_under
+from coverlab.usercode.environment import is_library, modules_under
 
 
 def plugin_parts(plugin: object, study_folder: Path | None = None) -> list[Definition]:

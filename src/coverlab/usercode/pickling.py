@@ -12,7 +12,7 @@ from typing import Any
 import cloudpickle
 import numpy as np
 
-from coverlab.usercode.libraries import is_library
+from coverlab.usercode.environment import is_library
 
 _CACHE = type(functools.cache(abs))
 

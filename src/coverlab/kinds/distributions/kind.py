@@ -16,7 +16,7 @@ from coverlab.core.arrays import EPSILON, Floats
 from coverlab.core.options import Option, Resamples
 from coverlab.core.streams import numpy_generator
 from coverlab.estimands.base import Estimand
-from coverlab.kernels.kolmogorov import kolmogorov_distances
+from coverlab.kernels.summaries import kolmogorov_distances
 from coverlab.kinds.distributions import NOISE, SKETCH_SHARES, SKETCHED
 from coverlab.populations.base import Population
 from coverlab.report.rounding import counted, score_text

@@ -3,7 +3,7 @@
 import numpy as np
 
 from coverlab.estimands.setting import Setting
-from coverlab.kernels.wild import count_extreme
+from coverlab.kernels.regression import count_extreme
 from coverlab.kinds.tests.test import TEST, fewest_for_p_value
 from coverlab.methods.base import Facts, Rule
 from coverlab.methods.result import Result

@@ -11,8 +11,8 @@ from coverlab.core.samples import Indexed, Samples, Shape
 from coverlab.core.tiles import tiles
 from coverlab.errors import NotApplicableError
 from coverlab.estimands.setting import Setting
-from coverlab.kernels.modes import count_modes, critical_bandwidths
-from coverlab.kernels.normal import normal_quantiles
+from coverlab.kernels.smoothing import count_modes, critical_bandwidths
+from coverlab.kernels.variates import normal_quantiles
 from coverlab.kinds.tests.test import TEST, fewest_for_p_value
 from coverlab.methods.base import Facts, Rule
 from coverlab.methods.result import Result
