@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 
 from coverlab.core.streams import Streams
-from coverlab.populations.scipy_fit import quantiles, scipy_fit
+from coverlab.populations.scipy_family import quantiles, scipy_fit
 
 UNIFORMS = Streams.named(0).children(range(2)).uniforms(range(50), 100)
 

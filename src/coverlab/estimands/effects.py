@@ -18,7 +18,7 @@ from coverlab.estimands.moments import Mean, Variance
 from coverlab.estimands.smooth import SmoothEstimand
 from coverlab.kernels.sums import CANCELLED
 from coverlab.populations.base import Population
-from coverlab.populations.groups import Groups
+from coverlab.populations.composite import Groups
 from coverlab.populations.rows import Mediation
 
 

@@ -23,9 +23,9 @@ from coverlab.kernels.order import (
 )
 from coverlab.populations.base import Population, Univariate
 from coverlab.populations.classic import Normal
+from coverlab.populations.composite import Mixture
 from coverlab.populations.data import FiniteColumn
 from coverlab.populations.distribution import Distribution, has_density
-from coverlab.populations.mixture import Mixture
 
 _TAIL = 1e-16  # the probability that a sum over a discrete distribution leaves out
 _MOST_ATOMS = 10**6

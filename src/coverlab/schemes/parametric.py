@@ -15,10 +15,9 @@ from coverlab.core.streams import Streams
 from coverlab.errors import NotApplicableError, did_you_mean
 from coverlab.estimands.setting import Setting
 from coverlab.populations.base import Population, Univariate
+from coverlab.populations.composite import Groups
 from coverlab.populations.families import FAMILIES, Family
-from coverlab.populations.groups import Groups
-from coverlab.populations.scipy_family import scipy_definitions
-from coverlab.populations.scipy_fit import scipy_fit
+from coverlab.populations.scipy_family import scipy_definitions, scipy_fit
 from coverlab.schemes.base import FLOAT_ROOM, FittedScheme, Scheme
 from coverlab.schemes.even import check_room, even_uniforms, large_sample_values
 

@@ -20,7 +20,7 @@ from coverlab.spec.plan import CellPlan, Plan, planned_replications
 from coverlab.spec.procedures import Procedure, Reference, procedure_of
 from coverlab.spec.study import Study
 from coverlab.theory.enumeration import exact_coverage
-from coverlab.theory.infinite_errors import why_infinite
+from coverlab.theory.exact_errors import why_infinite
 
 
 class IntervalKind(Kind):

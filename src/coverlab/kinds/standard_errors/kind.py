@@ -35,8 +35,7 @@ from coverlab.spec.procedures import Procedure, Reference, procedure_of
 from coverlab.spec.study import Study
 from coverlab.store.manifest import CellRecord
 from coverlab.store.stored import StoredRow
-from coverlab.theory.exact_errors import exact_error
-from coverlab.theory.infinite_errors import why_infinite
+from coverlab.theory.exact_errors import exact_error, why_infinite
 
 _WITH_ERRORS = ("true_se", "mean_se", "relative_bias", "cv", "relative_rmse", "bias")
 COLUMNS = (

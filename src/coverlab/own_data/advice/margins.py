@@ -19,10 +19,9 @@ from coverlab.core.arrays import Floats
 from coverlab.core.samples import UNNAMED, Names
 from coverlab.populations.base import Population
 from coverlab.populations.classic import Bernoulli, Lognormal, Normal, Uniform
+from coverlab.populations.composite import Mildest, Mixture
 from coverlab.populations.data import family_of, finite
 from coverlab.populations.distribution import Distribution
-from coverlab.populations.mildest import Mildest
-from coverlab.populations.mixture import Mixture
 from coverlab.populations.scipy_family import ScipyFamily
 from coverlab.scoring.rates import wilson
 

@@ -31,7 +31,7 @@ from coverlab.own_data.dependence import lag_correlation
 from coverlab.own_data.problem import Observed, Problem
 from coverlab.populations.autoregressive import Ar1
 from coverlab.populations.base import Population
-from coverlab.populations.groups import Groups
+from coverlab.populations.composite import Groups
 
 _MOST_PHI = 0.98
 _FEWEST_CLUSTERS = 1000

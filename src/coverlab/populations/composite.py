@@ -1,17 +1,67 @@
-"""A mixture of distributions, with exact true values."""
+"""Populations made `of` others: two groups, a mixture, and the mildest of several samples."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Annotated, Any, Literal
 
 import numpy as np
+from pydantic import Field
 
-from coverlab.core.arrays import Floats
+from coverlab.core.arrays import Floats, whole_part
 from coverlab.core.options import Positive
 from coverlab.core.parts import part
-from coverlab.core.samples import Samples
+from coverlab.core.samples import Samples, Shape
 from coverlab.populations.base import Population, Univariate
 from coverlab.populations.distribution import Distribution, modes_of, trimmed_from_clipped
+
+
+@part
+@dataclass(frozen=True, kw_only=True)
+class Groups(Population):
+    """Independent samples `of` two populations: n of the first, `ratio` × n of the second.
+
+    The second size is rounded, and is at least 2.
+    """
+
+    shape = Shape.GROUPS
+    family = None
+
+    of: tuple[Population, ...]
+    ratio: Annotated[float, Field(ge=0.01, le=100)] = 1.0
+
+    def __post_init__(self) -> None:
+        if len(self.of) != 2:
+            raise ValueError(f"of lists {len(self.of)} populations. Give two: [normal, normal].")
+
+    @property
+    def members(self) -> tuple[Population, ...]:
+        return self.of
+
+    @property
+    def is_continuous(self) -> bool:
+        return all(each.is_continuous for each in self.of)
+
+    def sizes(self, n: int) -> tuple[int, ...]:
+        return n, max(int(whole_part(self.ratio * n + 0.5)), 2)
+
+    def draw(self, rng: np.random.Generator, count: int, n: int) -> Samples:
+        groups = zip(self.of, self.sizes(n), strict=True)
+        return _as_groups([each.draw(rng, count, size) for each, size in groups])
+
+    def example(self) -> Samples:
+        return _as_groups([each.example() for each in self.of])
+
+
+def _as_groups(drawn: list[Samples]) -> Samples:
+    if {each.shape for each in drawn} not in ({Shape.VECTOR}, {Shape.ROWS}):
+        raise ValueError("`of` must list two single variables, or two populations of rows.")
+    if any(each.names.cluster for each in drawn):
+        raise ValueError("`of` takes no clusters. Make the group a column of their rows.")
+    first, second = drawn
+    groups = Samples.of(first.values, second.values)
+    return groups.named_like(first) if first.names == second.names else groups
 
 
 def _checked_component(population: Population) -> Distribution:
@@ -130,3 +180,62 @@ class Mixture(Univariate):
         smooth = [each.frozen for each in self.components if not each.is_discrete]
         sides = [x] if p == 1 else [x - 1e-9 * (1 + abs(x)), x, x + 1e-9 * (1 + abs(x))]
         return all(0 < sum(each.pdf(side) for each in smooth) < math.inf for side in sides)
+
+
+@part
+@dataclass(frozen=True, kw_only=True)
+class Mildest(Univariate):
+    """The least skewed `among` several samples `of` a population, or the least `by: kurtosis`.
+
+    It shows how a method does on the samples that happen to lack the tail, and so look benign.
+    The true values are the population's. Zeros are left out of both moments.
+    """
+
+    family = None
+    is_independent = False
+
+    of: Population
+    among: Annotated[int, Field(ge=2, le=20)] = 4
+    by: Literal["skewness", "kurtosis"] = "skewness"
+
+    def __post_init__(self) -> None:
+        _ = self._source  # validates `of`
+
+    @cached_property
+    def _source(self) -> Univariate:
+        """The population `of`, checked."""
+        if not isinstance(self.of, Univariate):
+            raise ValueError(
+                f"`of` must be a known distribution of one variable, not {self.of.name}."
+            )
+        return self.of
+
+    @property
+    def part_options(self) -> Mapping[str, Any]:
+        """The default `by` is left out, since these options seed the samples."""
+        return {k: x for k, x in super().part_options.items() if (k, x) != ("by", "skewness")}
+
+    def draw(self, rng: np.random.Generator, count: int, n: int) -> Samples:
+        values = self.of.draw(rng, count * self.among, n).values.reshape(count, self.among, n)
+        counted = values != 0
+        sizes = np.maximum(counted.sum(axis=2, keepdims=True), 1)
+        centred = (values - values.sum(axis=2, keepdims=True) / sizes) * counted
+        sds = np.sqrt(np.sum(centred * centred, axis=2, keepdims=True) / sizes)
+        z = centred / np.where(sds > 0, sds, 1)
+        moment = np.sum(z * z * z * (z if self.by == "kurtosis" else 1) / sizes, axis=2)
+        return Samples.of(values[np.arange(count), np.abs(moment).argmin(axis=1)])
+
+    def true_mean(self) -> float:
+        return self._source.true_mean()
+
+    def true_variance(self) -> float:
+        return self._source.true_variance()
+
+    def true_quantile(self, p: float) -> float:
+        return self._source.true_quantile(p)
+
+    def true_trimmed_mean(self, trim: float) -> float:
+        return self._source.true_trimmed_mean(trim)
+
+    def support(self) -> tuple[float, float]:
+        return self._source.support()
