@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from coverlab.api import load as load
     from coverlab.api import run as run
-    from coverlab.elsewhere import score as score
     from coverlab.errors import InputError as InputError
     from coverlab.errors import NotApplicableError as NotApplicableError
     from coverlab.errors import RunError as RunError
     from coverlab.estimands.custom import estimand as estimand
+    from coverlab.external_replications import score as score
     from coverlab.kinds.bands.band import band as band
     from coverlab.kinds.tests.test import hypothesis_test as hypothesis_test
     from coverlab.methods.fit import Fit as Fit
@@ -42,7 +42,7 @@ _HOMES = {
     "population": "populations.custom",
     "run": "api",
     "scheme": "schemes.custom",
-    "score": "elsewhere",
+    "score": "external_replications",
 }
 __all__ = sorted(_HOMES)
 

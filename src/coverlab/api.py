@@ -4,7 +4,7 @@ import time
 from collections.abc import Mapping
 from pathlib import Path
 
-from coverlab.report.files import load_page_libraries, result_files
+from coverlab.report.documents import load_page_libraries, result_files
 from coverlab.report.scores import score_study
 from coverlab.results import Results
 from coverlab.runner.pool import Pool

@@ -9,8 +9,8 @@ import pandas as pd
 import pyarrow as pa
 
 from coverlab.report.comparison import compare
+from coverlab.report.documents import text_report
 from coverlab.report.export import export, long_form
-from coverlab.report.files import text_report
 from coverlab.report.pivot import arrange_checked, pivoted
 from coverlab.report.scores import Scores, score_study
 from coverlab.report.views import views_of

@@ -13,8 +13,7 @@ import coverlab
 from coverlab.kinds.intervals.kind import IntervalKind
 from coverlab.kinds.intervals.scores import COLUMNS, Outcomes, oracle_width, tail_error
 from coverlab.kinds.intervals.tables import rank_methods
-from coverlab.scoring.paired import difference, holm
-from coverlab.scoring.quantiles import quantiles
+from coverlab.scoring import difference, holm, quantiles
 from support import command, run
 
 STUDY = {"population": "exponential", "n": 12, "estimand": "mean", "resamples": 199}

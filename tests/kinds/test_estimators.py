@@ -9,8 +9,7 @@ from scipy import stats
 
 import coverlab
 from coverlab.kinds.intervals.scores import Outcomes
-from coverlab.scoring.means import of_estimates, of_standard_errors
-from coverlab.scoring.paired import difference
+from coverlab.scoring import difference, of_estimates, of_standard_errors
 from support import command, run, write_files, z_score
 
 CENTRE = {"name": "parameter", "truth": 0}

@@ -6,7 +6,7 @@ from scipy import stats
 from stored_rows import interval_row, scores
 
 from coverlab.kinds.intervals.scores import Outcomes, rounding_slack
-from coverlab.scoring.rates import verdict, wilson
+from coverlab.scoring import verdict, wilson
 
 
 def scored(pairs, truth=0.0, **options):

@@ -8,7 +8,7 @@ from scipy import stats
 
 from coverlab.kinds.distributions.kind import Law
 from coverlab.kinds.standard_errors.kind import true_error
-from coverlab.scoring.means import spread_of
+from coverlab.scoring import spread_of
 from coverlab.spec.cells import Cell, auxiliary_span
 from support import setting_of
 

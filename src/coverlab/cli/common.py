@@ -1,11 +1,16 @@
-"""What several commands share."""
+"""What the commands share: options, printing, and stopping on Ctrl-C or SIGTERM."""
 
 import codecs
 import io
+import os
 import shutil
 import sys
+import traceback
 import unicodedata
+from collections.abc import Iterator
+from contextlib import contextmanager
 from enum import StrEnum
+from types import FrameType
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -31,6 +36,9 @@ Missing = Annotated[
     typer.Option(metavar="CODE", help="A further code for a missing value; repeatable."),
 ]
 _SYMBOLS = {"−": "-", "√": "sqrt", "∞": "inf", "≥": ">=", "≤": "<=", "Σ": "sum "}
+RESUME = "What is done is stored: run the same command again to resume."
+_STATUS = 130
+_advice = [""]  # a stack; the last entry applies
 
 
 class OutputFormat(StrEnum):
@@ -91,3 +99,29 @@ def show(form: OutputFormat, document: "Document", frame: "pd.DataFrame") -> Non
         OutputFormat.LATEX: document.latex,
     }
     print(writers[form](), end="")
+
+
+@contextmanager
+def if_interrupted(advice: str) -> Iterator[None]:
+    _advice.append(f" {advice}")
+    try:
+        yield
+    except KeyboardInterrupt as interruption:
+        print(_message(), *getattr(interruption, "__notes__", []), sep="", file=sys.stderr)
+        raise typer.Exit(_STATUS) from None
+    finally:
+        _advice.pop()
+
+
+def interrupt(_signal: int, frame: FrameType | None) -> None:
+    """Raise KeyboardInterrupt, except in Numba's compiler, which would swallow it or crash."""
+    modules = {each.f_globals.get("__name__", "") for each, _ in traceback.walk_stack(frame)}
+    if not any(name.startswith(("numba", "llvmlite")) for name in modules):
+        raise KeyboardInterrupt
+    cursor = "\x1b[?25h" if sys.stderr.isatty() else ""  # a progress bar hides it
+    os.write(2, f"{cursor}{_message()}\n".encode())
+    os._exit(_STATUS)  # the store is written file by file, whole or not at all
+
+
+def _message() -> str:
+    return f"\nInterrupted.{_advice[-1]}"

@@ -10,9 +10,8 @@ from typing import Annotated
 import typer
 
 import coverlab
-from coverlab.cli import init, listing, own_data, report, run, score
-from coverlab.cli.common import Command, spell_out_symbols
-from coverlab.cli.interrupts import interrupt
+from coverlab.cli import own_data, results, studies
+from coverlab.cli.common import Command, interrupt, spell_out_symbols
 from coverlab.core.memory import ONE_ALLOCATOR, skip_last_collections
 from coverlab.errors import CoverlabError, InputError
 
@@ -24,15 +23,15 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 _command = partial(app.command, cls=Command)
-_command()(run.run)
-_command()(run.check)
-_command("list")(listing.list_parts)
-_command()(init.init)
-_command()(report.report)
-_command()(report.compare)
-_command()(score.score)
-_command()(report.replay)
-_command()(report.export)
+_command()(studies.run)
+_command()(studies.check)
+_command("list")(studies.list_parts)
+_command()(studies.init)
+_command()(results.report)
+_command()(results.compare)
+_command()(results.score)
+_command()(results.replay)
+_command()(results.export)
 _command()(own_data.interval)
 _command()(own_data.pvalue)
 _command()(own_data.advise)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from coverlab.cli.common import (
+    RESUME,
     Decimal,
     Format,
     Header,
@@ -15,9 +16,9 @@ from coverlab.cli.common import (
     OutputFormat,
     Separator,
     Sheet,
+    if_interrupted,
     show,
 )
-from coverlab.cli.interrupts import RESUME, if_interrupted
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -19,7 +19,7 @@ from coverlab.own_data.request import Request, dialect_of
 from coverlab.report.rounding import significant, with_error
 from coverlab.report.table import Document, Table
 from coverlab.runner.progress import say
-from coverlab.scoring.rates import mcse
+from coverlab.scoring import mcse
 
 COLUMNS = ["test", "statistic", "p_value", "note", "null_hypothesis"]
 _RESAMPLES, _MOST_DRAWS = range(9999, 198, -1), 10**7

@@ -23,7 +23,7 @@ from coverlab.report.rounding import (
 from coverlab.report.scores import Line, Scores, cell_text, lines_of
 from coverlab.report.table import Document, Table
 from coverlab.report.views import views_of
-from coverlab.scoring.paired import FALSE_ALARM, Difference, difference, holm
+from coverlab.scoring import FALSE_ALARM, Difference, difference, holm
 from coverlab.spec.kind import Kind, Measure, kind_named
 from coverlab.store.stored import StoredRow, StoredStudy, paired
 

@@ -39,7 +39,7 @@ from coverlab.report.pivot import (
 from coverlab.report.rounding import listed
 from coverlab.report.scores import Scores, lines_of, main_level
 from coverlab.report.views import Views
-from coverlab.scoring.rates import limits_of
+from coverlab.scoring import limits_of
 from coverlab.spec.cells import CELL_COLUMNS
 from coverlab.spec.kind import Kind
 from coverlab.spec.layouts import (

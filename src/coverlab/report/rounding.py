@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from coverlab.core.options import spell
-from coverlab.scoring.rates import mcse, wilson
+from coverlab.scoring import mcse, wilson
 
 _MOST_DECIMALS = 6
 _ROUNDING = 1e-12  # a relative error below this is that of a constant

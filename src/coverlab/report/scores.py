@@ -10,8 +10,7 @@ import numpy as np
 import pandas as pd
 
 from coverlab.runner.pool import Pool
-from coverlab.scoring.means import FEWEST_TO_JUDGE, columns_of
-from coverlab.scoring.rates import share_of
+from coverlab.scoring import FEWEST_TO_JUDGE, columns_of, share_of
 from coverlab.spec.cells import CELL_COLUMNS, cell_name
 from coverlab.spec.kind import Kind
 from coverlab.store.manifest import CellRecord, RowRecord

@@ -11,8 +11,7 @@ from typing import Any
 import numpy as np
 
 from coverlab.errors import InputError
-from coverlab.scoring.means import spread_of
-from coverlab.scoring.rates import mcse, wilson
+from coverlab.scoring import mcse, spread_of, wilson
 from coverlab.spec.kind import Kind, Measure
 from coverlab.spec.plan import CellPlan, RowPlan
 from coverlab.spec.study import Study

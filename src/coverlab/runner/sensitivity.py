@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from coverlab.errors import InputError
-from coverlab.scoring.rates import mcse
+from coverlab.scoring import mcse
 from coverlab.spec.plan import CellPlan
 from coverlab.store.folder import Store
 from coverlab.store.manifest import cell_record

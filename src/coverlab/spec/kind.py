@@ -17,9 +17,7 @@ import numpy as np
 from coverlab.core.options import Option
 from coverlab.core.parts import Definition
 from coverlab.errors import InputError, did_you_mean
-from coverlab.scoring.means import Measured, columns_of, mean_with_error
-from coverlab.scoring.quantiles import median_with_error
-from coverlab.scoring.rates import share_of
+from coverlab.scoring import Measured, columns_of, mean_with_error, median_with_error, share_of
 from coverlab.spec.procedures import Procedure, Reference
 
 if TYPE_CHECKING:

@@ -10,7 +10,7 @@ from coverlab.core.arrays import Floats
 from coverlab.report.canvas import Chart, panels
 from coverlab.report.figures import Plot, Selection, groups
 from coverlab.report.rounding import percent
-from coverlab.scoring.rates import limits_of
+from coverlab.scoring import limits_of
 from coverlab.spec.cells import CELL_COLUMNS
 
 _SHOWN = 3  # replications

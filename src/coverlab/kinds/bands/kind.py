@@ -17,7 +17,7 @@ from coverlab.methods.base import Method
 from coverlab.report.rounding import counted, listed, percent
 from coverlab.report.scores import Line
 from coverlab.report.views import Views
-from coverlab.scoring.rates import verdict
+from coverlab.scoring import verdict
 from coverlab.spec.entries import Entry
 from coverlab.spec.kind import Kind, Measure, rate, scores_of
 from coverlab.spec.plan import CellPlan

@@ -23,7 +23,7 @@ from coverlab.report.rounding import counted, score_text
 from coverlab.report.scores import Line, cell_text, lines_of
 from coverlab.report.views import Views
 from coverlab.schemes.base import Scheme
-from coverlab.scoring.means import Measured, error_of_mean, mean_with_error
+from coverlab.scoring import Measured, error_of_mean, mean_with_error
 from coverlab.spec.cells import AUXILIARY, Cell
 from coverlab.spec.entries import Entry
 from coverlab.spec.kind import Kind, Measure, failure_rate

@@ -37,7 +37,7 @@ from coverlab.report.canvas import (
 from coverlab.report.figures import SERIES, VALUES, Plot, Selection, draw_curves, groups, subtitled
 from coverlab.report.rounding import percent
 from coverlab.report.scores import cell_text, lines_of
-from coverlab.scoring.rates import BAND, tail_limits
+from coverlab.scoring import BAND, tail_limits
 from coverlab.spec.cells import CELL_COLUMNS
 
 MOST_CELLS = 12

@@ -13,7 +13,7 @@ from coverlab.kinds.intervals.scores import COLUMNS, MEASURES, TAILS, IntervalRo
 from coverlab.kinds.intervals.tables import IntervalViews
 from coverlab.methods.base import Method
 from coverlab.report.rounding import percent
-from coverlab.scoring.rates import mcse, share_of, verdict, wilson
+from coverlab.scoring import mcse, share_of, verdict, wilson
 from coverlab.spec.entries import Entry
 from coverlab.spec.kind import Kind
 from coverlab.spec.plan import CellPlan, Plan, planned_replications

@@ -11,15 +11,18 @@ import numpy as np
 from coverlab.core.arrays import ON_THE_TRUTH, Flags, Floats
 from coverlab.report.rounding import rate_decimals, rate_text, text_without_error
 from coverlab.report.scores import Line
-from coverlab.scoring.means import (
+from coverlab.scoring import (
     UNKNOWN,
+    Linearised,
     Measured,
+    mcse,
     mean_with_error,
+    nominal_tail,
     of_estimates,
     of_standard_errors,
+    quantiles,
+    share_of,
 )
-from coverlab.scoring.quantiles import Linearised, quantiles
-from coverlab.scoring.rates import mcse, nominal_tail, share_of
 from coverlab.spec.kind import Measure, in_words, rate
 from coverlab.store.stored import StoredRow
 

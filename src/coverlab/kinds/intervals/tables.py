@@ -28,11 +28,7 @@ from coverlab.report.rounding import (
 from coverlab.report.scores import Line, cell_text, lines_of, main_level
 from coverlab.report.table import Table
 from coverlab.report.views import Views
-from coverlab.scoring.means import error_of_mean
-from coverlab.scoring.paired import FALSE_ALARM
-from coverlab.scoring.quantiles import quantiles
-from coverlab.scoring.rates import Z_95, nominal_tail
-from coverlab.scoring.tiers import tiers
+from coverlab.scoring import FALSE_ALARM, Z_95, error_of_mean, nominal_tail, quantiles, tiers
 from coverlab.spec.kind import Measure
 from coverlab.store.manifest import CellRecord
 

@@ -19,7 +19,7 @@ from coverlab.report.comparison import best_methods_text
 from coverlab.report.rounding import counted, score_text, significant
 from coverlab.report.scores import Line, cell_text
 from coverlab.report.views import Views
-from coverlab.scoring.means import (
+from coverlab.scoring import (
     UNKNOWN,
     Measured,
     error_of_mean,

@@ -6,7 +6,7 @@ import pandas as pd
 from coverlab.report.canvas import BAND_GREY, Chart, legend_of, panels
 from coverlab.report.figures import SERIES, Plot, Selection, groups
 from coverlab.report.rounding import percent
-from coverlab.scoring.rates import Z_95
+from coverlab.scoring import Z_95
 from coverlab.spec.cells import CELL_COLUMNS
 
 _MOST_PANELS = 9

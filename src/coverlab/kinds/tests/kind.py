@@ -19,8 +19,7 @@ from coverlab.methods.base import Method
 from coverlab.report.rounding import counted, listed, percent
 from coverlab.report.scores import Line
 from coverlab.report.views import Views
-from coverlab.scoring.means import UNKNOWN, Measured, columns_of
-from coverlab.scoring.rates import Z_95, mcse, verdict
+from coverlab.scoring import UNKNOWN, Z_95, Measured, columns_of, mcse, verdict
 from coverlab.spec.entries import Entry
 from coverlab.spec.kind import Kind, Measure, rate
 from coverlab.spec.plan import CellPlan

@@ -23,7 +23,7 @@ from coverlab.populations.composite import Mildest, Mixture
 from coverlab.populations.data import family_of, finite
 from coverlab.populations.distribution import Distribution
 from coverlab.populations.scipy_family import ScipyFamily
-from coverlab.scoring.rates import wilson
+from coverlab.scoring import wilson
 
 TABLE = 2**14  # rows of a table that stands for a population
 _SHARES = (np.arange(TABLE) + 0.5) / TABLE

@@ -15,7 +15,7 @@ from coverlab.own_data.advice.study import Effort, Simulation, written_study
 from coverlab.own_data.side_by_side import Interval
 from coverlab.results import Results
 from coverlab.runner.pool import Pool
-from coverlab.scoring.tiers import tiers
+from coverlab.scoring import tiers
 from coverlab.trials.ranks import fewest_for_tails
 
 # All are in clusters of 1 - level.

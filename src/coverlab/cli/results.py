@@ -1,4 +1,4 @@
-"""The commands that read a folder of results: `report`, `compare`, `replay` and `export`."""
+"""The commands on finished replications: `report`, `compare`, `replay`, `export` and `score`."""
 
 import re
 import sys
@@ -7,7 +7,17 @@ from typing import Annotated, Any
 
 import typer
 
-from coverlab.cli.common import Format, OutputFormat, show, width
+from coverlab.cli.common import (
+    Decimal,
+    Format,
+    Header,
+    Missing,
+    OutputFormat,
+    Separator,
+    Sheet,
+    show,
+    width,
+)
 from coverlab.errors import InputError
 
 Folder = Annotated[Path, typer.Argument(metavar="FOLDER", help="A study's results folder.")]
@@ -97,7 +107,7 @@ def _table_or_figure(
 
 def _whole_report(folder: Path, form: OutputFormat, table: str | None, among: str | None) -> None:
     from coverlab.api import load
-    from coverlab.report.files import result_files, study_document
+    from coverlab.report.documents import result_files, study_document
     from coverlab.spec.kind import kind_named
 
     with load(folder).stored.store.locked():
@@ -155,7 +165,7 @@ def replay(
     It runs the study's plugin files.
     """
     from coverlab.api import load
-    from coverlab.report.replay import replay_text
+    from coverlab.report.documents import replay_text
 
     again = load(folder).replay(rep, population=population, n=n, estimand=estimand, method=method)
     print(replay_text(again, width()), end="")
@@ -170,3 +180,65 @@ def export(
     from coverlab.api import load
 
     load(folder).export(file, table)
+
+
+def _column(text: str, metavar: str = "COLUMN") -> Any:
+    return typer.Option(metavar=metavar, help=text)
+
+
+def score(
+    data: Annotated[
+        Path, typer.Argument(metavar="FILE", help="A row for each replication and method.")
+    ],
+    estimate: Annotated[str | None, _column("The estimates.")] = None,
+    se: Annotated[str | None, _column("Their standard errors.")] = None,
+    truth: Annotated[str | None, _column("The true value.", "NUMBER|COLUMN")] = None,
+    method: Annotated[str | None, _column("The methods' labels.")] = None,
+    lower: Annotated[str | None, _column("Lower limits. [default: from --se]")] = None,
+    upper: Annotated[str | None, _column("Upper limits.")] = None,
+    df: Annotated[str | None, _column("For t intervals in place of z.", "NUMBER|COLUMN")] = None,
+    p_value: Annotated[str | None, _column("P-values for the null value.")] = None,
+    rep: Annotated[str | None, _column("What pairs the methods. [default: row order]")] = None,
+    by: Annotated[list[str] | None, _column("A factor of the design; repeatable.")] = None,
+    replications: Annotated[
+        int | None, _column("How many were attempted. Those with no row have failed.", "N")
+    ] = None,
+    level: Annotated[str | None, _column("The level. [default: 0.95]", "SHARE|COLUMN")] = None,
+    null_value: Annotated[str | None, _column("For the rate of rejection.", "NUMBER")] = None,
+    out: Annotated[Path, typer.Option(help="It writes OUT/<file stem>/.")] = Path("results"),
+    report: Annotated[bool, typer.Option(help="Also write figures and report.html.")] = True,
+    separator: Separator = None,
+    decimal: Decimal = None,
+    header: Header = None,
+    sheet: Sheet = None,
+    missing: Missing = None,
+) -> None:
+    """Score replications that were made elsewhere. A file from `export` needs no option."""
+    from coverlab.external_replications import score as score_file
+    from coverlab.report.documents import text_report
+
+    results = score_file(
+        data,
+        estimate=estimate,
+        se=se,
+        truth=truth,
+        method=method,
+        lower=lower,
+        upper=upper,
+        df=df,
+        p_value=p_value,
+        rep=rep,
+        by=by,
+        replications=replications,
+        level=level,
+        null_value=null_value,
+        out=out,
+        report=report,
+        separator=separator,
+        decimal=decimal,
+        header=header,
+        sheet=sheet,
+        missing=missing,
+    )
+    print(text_report(results.scores, width()))
+    print(f"{results.folder.name}: results are in {results.folder}", file=sys.stderr)

@@ -1,4 +1,4 @@
-"""Scoring replications that were made elsewhere: `coverlab.score`."""
+"""Scoring replications from other software: `coverlab.score`."""
 
 import os
 from collections.abc import Iterator, Sequence
@@ -17,7 +17,7 @@ from coverlab.errors import InputError
 from coverlab.kinds.intervals.kind import IntervalKind
 from coverlab.methods.fit import Fit, checked_fits
 from coverlab.methods.result import Result, with_checked_limits
-from coverlab.report.files import result_files
+from coverlab.report.documents import result_files
 from coverlab.results import Results
 from coverlab.runner.progress import say
 from coverlab.spec.cells import CELL_COLUMNS

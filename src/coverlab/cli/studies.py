@@ -1,0 +1,241 @@
+"""The commands for writing and running a study: `run`, `check`, `init` and `list`."""
+
+import json
+import shlex
+import sys
+import textwrap
+from pathlib import Path
+from string import Template
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from coverlab.cli.common import RESUME, if_interrupted, width
+from coverlab.core.memory import importing_libraries
+from coverlab.errors import InputError, did_you_mean
+
+if TYPE_CHECKING:
+    from coverlab.core.options import Option
+    from coverlab.core.parts import Definition
+    from coverlab.runner.pool import Pool
+    from coverlab.spec.plan import Plan
+
+Studies = Annotated[list[Path], typer.Argument(metavar="STUDY...", help="Study files (YAML).")]
+# Text, so that 1e4 is read as in a study file.
+Replications = Annotated[str | None, typer.Option(metavar="N", help="In place of the study's.")]
+Seed = Annotated[str | None, typer.Option(metavar="N", help="In place of the study's.")]
+_PACKAGE = Path(__file__).parent.parent
+_RULES = ("method", "band")
+
+
+def run(
+    studies: Studies,
+    out: Annotated[Path, typer.Option(help="Each study writes OUT/<file stem>/.")] = Path(
+        "results"
+    ),
+    jobs: Annotated[int | None, typer.Option(help="Worker processes. [default: all cores]")] = None,
+    replications: Replications = None,
+    seed: Seed = None,
+    scheduler: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask cluster.")
+    ] = None,
+    fresh: Annotated[bool, typer.Option("--fresh", help="Discard stored results first.")] = False,
+    report: Annotated[bool, typer.Option(help="Also write figures and report.html.")] = True,
+) -> None:
+    """Compute what the store lacks, and print and write the tables."""
+    with if_interrupted("Nothing was computed yet: run the same command again."):
+        from coverlab.runner.pool import Pool
+
+        folders = _folders(studies, out)
+        with Pool(jobs, scheduler) as pool:
+            pool.start_early()
+            _run_all(folders, {"replications": replications, "seed": seed}, pool, fresh, report)
+
+
+def _run_all(
+    folders: dict[Path, Path], overrides: dict[str, Any], pool: "Pool", fresh: bool, report: bool
+) -> None:
+    with importing_libraries():
+        from coverlab.api import run_plan
+        from coverlab.report.documents import text_report
+        from coverlab.runner.run import check_destination, discard
+
+    with pool.watchdog.over_this_process():
+        studies = list(zip(_plans(list(folders), overrides), folders.values(), strict=True))
+    for plan, folder in studies:
+        check_destination(plan, folder, fresh)
+    if fresh:  # all at once, or resuming would take up the old results of the later ones
+        for plan, folder in studies:
+            discard(plan, folder)
+    resume = RESUME.replace("command", "command, without --fresh,") if fresh else RESUME
+    with if_interrupted(resume), pool.watchdog.over_this_process():
+        for plan, folder in studies:
+            results = run_plan(plan, folder, pool, report)
+            print(text_report(results.scores, width()), flush=True)
+            print(f"{folder.name}: results are in {folder}", file=sys.stderr)
+
+
+def _plans(paths: list[Path], overrides: dict[str, Any]) -> list["Plan"]:
+    """Plan every study, or raise the mistakes of all of them."""
+    from coverlab.spec.plan import plan_of
+
+    plans, mistakes = [], []
+    for path in paths:
+        try:
+            plans.append(plan_of(path, overrides))
+        except InputError as error:
+            mistakes.append(str(error))
+    if mistakes:
+        raise InputError("\n".join(dict.fromkeys(mistakes)))
+    return plans
+
+
+def _folders(studies: list[Path], out: Path) -> dict[Path, Path]:
+    """Return each study's folder. Stems must differ by more than letter case."""
+    by_stem: dict[str, Path] = {}
+    for path in studies:
+        other = by_stem.setdefault(path.stem.casefold(), path)
+        if other.resolve() != path.resolve():
+            raise InputError(
+                f"{other} and {path} would both write {out / path.stem}. "
+                "Rename one, or run them with different --out folders."
+            )
+    return {path: out / path.stem for path in by_stem.values()}
+
+
+def check(studies: Studies, replications: Replications = None, seed: Seed = None) -> None:
+    """Validate studies; show their cells, true values, precision and running time."""
+    from coverlab.report.documents import plan_text
+
+    for plan in _plans(studies, {"replications": replications, "seed": seed}):
+        with plan.entered():
+            print(plan_text(plan, width()), flush=True)
+            _flag_contradictions(plan)
+
+
+def _flag_contradictions(plan: "Plan") -> None:
+    from coverlab.spec.plan import planned_replications
+
+    count = planned_replications(plan.study)
+    largest = {str(each.target): each for each in sorted(plan.cells, key=lambda each: each.cell.n)}
+    for planned in largest.values():
+        is_scalar = planned.cell.estimand.is_scalar
+        if is_scalar and (text := planned.target.contradiction(planned.cell.n, count)):
+            print(f"{plan.study.draft.path}: warning: {text}", file=sys.stderr)
+
+
+def init(
+    name: Annotated[str, typer.Argument(metavar="NAME", help="It may start with a folder.")],
+    estimators: Annotated[
+        bool, typer.Option("--estimators", help="Compare estimators, and not intervals.")
+    ] = False,
+) -> None:
+    """Write a starter study, NAME.yaml, and its plugin, NAME_plugin.py."""
+    stem = Path(name.removesuffix(".yaml").removesuffix(".yml"))
+    if stem.name in ("", "..") or name.endswith("/") or not name.isprintable():
+        raise InputError(f"{name!r} cannot name a study. Try `coverlab init mine`.")
+    study, plugin = (stem.with_name(stem.name + end) for end in (".yaml", "_plugin.py"))
+    topic, pair = ("estimators", "adjusted crude") if estimators else ("intervals", "stretched bca")
+    text = Template(_starter(f"{topic}.yaml")).substitute(
+        schema=(_PACKAGE / "study.schema.json").resolve().as_uri(),
+        title=json.dumps(stem.name, ensure_ascii=False),  # a JSON string is a YAML string
+        plugin=json.dumps(plugin.name, ensure_ascii=False),
+    )
+    _write_new({plugin: _starter(f"{topic}.py.txt"), study: text})
+    path = f"./{study}" if str(study).startswith("-") else str(study)
+    print(f"Wrote {study} and {plugin}. Next:\n  coverlab run {shlex.quote(path)}")
+    print(f"  coverlab compare {shlex.quote(str(Path('results', stem.name)))} {pair}")
+
+
+def _starter(name: str) -> str:
+    return (_PACKAGE / "cli" / "starter" / name).read_text("utf-8")
+
+
+def _write_new(texts: dict[Path, str]) -> None:
+    """Write all the files or none, and never over another."""
+    written: list[Path] = []
+    try:
+        for path, text in texts.items():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with path.open("x", encoding="utf-8") as file:
+                written.append(path)
+                file.write(text)
+    except OSError as error:
+        for each in written:
+            each.unlink()
+        if isinstance(error, FileExistsError):
+            raise InputError(f"{error.filename} already exists. Choose another name.") from None
+        raise InputError(f"cannot write {path}: {error.strerror}.") from None
+
+
+def list_parts(
+    what: Annotated[
+        str | None,
+        typer.Argument(help="One category, such as methods, or one part in full, such as bca."),
+    ] = None,
+) -> None:
+    """Show every population, estimand, method, scheme and other part, with its options."""
+    from coverlab.core.options import canonical
+    from coverlab.spec.catalogue import Catalogue
+    from coverlab.spec.kind import kinds
+    from coverlab.spec.study import extras_of
+
+    catalogue, word = Catalogue(), canonical(what or "")
+    categories = [
+        category for category in catalogue.categories if word in ("", category, f"{category}s")
+    ]
+    for category in categories:
+        own = catalogue.own(category)
+        print(f"{category.replace('_', ' ').capitalize()}s")
+        for definition in own.values():
+            print(_entry(definition, definition.summary))
+        if others := [each for name, each in catalogue.all(category).items() if name not in own]:
+            names = " ".join(
+                _call(each, skip=("loc", "scale")).replace(", ", ",") for each in others
+            )
+            print(_indented("From scipy.stats, each with `loc`, and `scale` if continuous:", 2))
+            print(_indented(names, 6))
+        for kind in (each for each in kinds() if each.category == category):
+            extras = " and ".join(f"`{each.name}`" for each in extras_of(kind))
+            print(_indented(f"Under `{kind.key}`, each also takes {extras}.", 2))
+        if category in _RULES:
+            print(_indented("One that resamples takes `scheme` and `resamples`.", 2))
+        print()
+    if not categories:
+        matches = [
+            each for category in catalogue.categories if (each := catalogue.find(category, word))
+        ]
+        if not matches:
+            known = [
+                name
+                for category in catalogue.categories
+                for name in (f"{category}s", *catalogue.all(category))
+            ]
+            raise InputError(f'there is no part or category "{what}".{did_you_mean(word, known)}')
+        print("\n\n".join(_entry(each, " ".join(each.doc.split())) for each in matches))
+
+
+def _entry(definition: "Definition", text: str) -> str:
+    call = _call(definition, skip=("scheme", "resamples") if definition.category in _RULES else ())
+    return f"{_indented(call, 2)}\n{_indented(text, 6)}"
+
+
+def _call(definition: "Definition", skip: tuple[str, ...]) -> str:
+    options = [_option(each) for name, each in definition.options.items() if name not in skip]
+    return definition.name + (f"({', '.join(options)})" if options else "")
+
+
+def _option(option: "Option") -> str:
+    from coverlab.core.options import REQUIRED, spell
+    from coverlab.core.parts import Part
+
+    default = option.default
+    if default is REQUIRED or default is None:
+        return option.name + (f"={'|'.join(option.choices)}" if option.choices else "")
+    return f"{option.name}={default.name if isinstance(default, Part) else spell(default)}"
+
+
+def _indented(text: str, indent: int) -> str:
+    return textwrap.fill(
+        text, width(), initial_indent=" " * indent, subsequent_indent=" " * max(indent, 4)
+    )

@@ -1,1 +1,0 @@
-"""Statistics of replications, with their Monte Carlo errors."""
