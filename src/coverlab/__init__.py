@@ -12,8 +12,8 @@ if TYPE_CHECKING:
     from coverlab.estimands.custom import estimand as estimand
     from coverlab.external_replications import score as score
     from coverlab.kinds.bands.band import band as band
-    from coverlab.kinds.tests.test import hypothesis_test as hypothesis_test
-    from coverlab.methods.fit import Fit as Fit
+    from coverlab.kinds.tests.rules import hypothesis_test as hypothesis_test
+    from coverlab.methods.intervals import Fit as Fit
     from coverlab.methods.intervals import method as method
     from coverlab.own_data.advice.advise import advise as advise
     from coverlab.own_data.interval import interval as interval
@@ -25,9 +25,9 @@ if TYPE_CHECKING:
 
 # Imported on first use, so that `coverlab --help` does not wait for Numba and pandas.
 _HOMES = {
-    "Fit": "methods.fit",
+    "Fit": "methods.intervals",
     "band": "kinds.bands.band",
-    "hypothesis_test": "kinds.tests.test",
+    "hypothesis_test": "kinds.tests.rules",
     "pvalue": "own_data.pvalue",
     "InputError": "errors",
     "NotApplicableError": "errors",

@@ -15,14 +15,13 @@ from coverlab.datafiles.files import errors_in
 from coverlab.datafiles.replications import read_replications
 from coverlab.errors import InputError
 from coverlab.kinds.intervals.kind import IntervalKind
-from coverlab.methods.fit import Fit, checked_fits
+from coverlab.methods.intervals import Fit, checked_fits
 from coverlab.methods.result import Result, with_checked_limits
 from coverlab.report.documents import result_files
 from coverlab.results import Results
 from coverlab.runner.progress import say
-from coverlab.spec.cells import CELL_COLUMNS
+from coverlab.spec.cells import CELL_COLUMNS, ESTIMATES, Columns
 from coverlab.spec.layouts import as_names
-from coverlab.spec.procedures import ESTIMATES, Columns
 from coverlab.spec.study import GRIDS, SETTINGS, read_argument
 from coverlab.store import pieces
 from coverlab.store.folder import Store

@@ -18,9 +18,8 @@ from coverlab.own_data.recommend import choice_for
 from coverlab.own_data.request import Request
 from coverlab.own_data.side_by_side import TimedMethod, interval_of
 from coverlab.runner.tasks import compute
-from coverlab.spec.cells import Cell
+from coverlab.spec.cells import Cell, procedure_of
 from coverlab.spec.plan import plan_of
-from coverlab.spec.procedures import procedure_of
 
 # The reduced effort on the panel, and the resamples of every interval that is scored.
 REPLICATIONS, RESAMPLES, FINAL_RESAMPLES = 1000, 199, 19_999

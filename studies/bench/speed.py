@@ -16,8 +16,8 @@ from ours import marginal_seconds, study
 from coverlab.core.streams import Streams
 from coverlab.report.table import Table
 from coverlab.runner.tasks import Task, Work
+from coverlab.spec.cells import ESTIMATES
 from coverlab.spec.plan import plan_of
-from coverlab.spec.procedures import ESTIMATES
 
 REPEATS = 3
 TWO = ["percentile", "bca"]

@@ -1,7 +1,7 @@
 """A kind of result from outside the package: estimates less their bootstrap bias."""
 
+from coverlab.spec.cells import Procedure, key_of
 from coverlab.spec.kind import Kind, Measure
-from coverlab.spec.procedures import Procedure, key_of
 
 
 def errors(row):

@@ -11,7 +11,7 @@ from scipy import stats
 
 import coverlab
 from coverlab.own_data import side_by_side as intervals
-from coverlab.own_data.show import resolved
+from coverlab.report.rounding import resolved
 from support import DATA, command
 
 R = pd.read_csv(DATA / "r_intervals.csv")

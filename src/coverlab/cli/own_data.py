@@ -107,7 +107,7 @@ def interval(
     """Compute the recommended interval on your own data, and a few to compare."""
     from coverlab.core.options import spell
     from coverlab.own_data import bands
-    from coverlab.own_data import show as shown
+    from coverlab.own_data import interval as shown
     from coverlab.own_data.planning import read_problems
     from coverlab.own_data.side_by_side import side_by_side
 

@@ -8,8 +8,7 @@ from coverlab.core.arrays import Floats, Ints, dot
 from coverlab.core.clusters import ClusterRows, WholeClusters, cluster_totals, clusters_of
 from coverlab.core.samples import AnyResamples, Deferred, Replicates, Resamples, Samples, Written
 from coverlab.estimands.estimator import Estimator, replicates_of
-from coverlab.estimands.expansion import sigma_of
-from coverlab.estimands.forms import Means, SmoothForm
+from coverlab.estimands.expansion import Means, SmoothForm, sigma_of
 from coverlab.estimands.smooth import SmoothEstimator
 from coverlab.kernels.regression import cluster_sums
 

@@ -20,10 +20,16 @@ from coverlab.core.parts import part
 from coverlab.core.samples import AnyResamples, Indexed, Replicates, Samples, leaving_out
 from coverlab.core.tiles import tiles
 from coverlab.errors import NotApplicableError
-from coverlab.estimands.coefficients import raised, scaled_powers, true_coefficients
 from coverlab.estimands.columns import needs_pair
 from coverlab.estimands.estimator import written_out
-from coverlab.estimands.least_squares import LeastSquares, RegressionEstimand, Smoother
+from coverlab.estimands.least_squares import (
+    LeastSquares,
+    RegressionEstimand,
+    Smoother,
+    raised,
+    scaled_powers,
+    true_coefficients,
+)
 from coverlab.estimands.linear import Model
 from coverlab.estimands.smooth import means_of_others
 from coverlab.kernels.smoothing import FLAT, resampled_loess

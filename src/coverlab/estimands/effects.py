@@ -13,7 +13,7 @@ from coverlab.errors import NotApplicableError
 from coverlab.estimands.columns import RowEstimand, covariances, gradient_in_products, products_of
 from coverlab.estimands.design import column_names, positions_of
 from coverlab.estimands.differences import MeanDifference, TwoGroups, each_group, group_truths
-from coverlab.estimands.forms import Means, SmoothForm
+from coverlab.estimands.expansion import Means, SmoothForm
 from coverlab.estimands.moments import Mean, Variance
 from coverlab.estimands.smooth import SmoothEstimand
 from coverlab.kernels.sums import CANCELLED

@@ -16,7 +16,7 @@ from coverlab.estimands.columns import (
     products_of,
 )
 from coverlab.estimands.design import Position
-from coverlab.estimands.forms import Means, SmoothForm
+from coverlab.estimands.expansion import Means, SmoothForm
 from coverlab.estimands.smooth import SmoothEstimand
 from coverlab.kernels.eigen import eigensystems, largest_shares
 from coverlab.kernels.sums import CANCELLED

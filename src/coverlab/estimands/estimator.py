@@ -8,8 +8,7 @@ import numpy as np
 from coverlab.core.arrays import Floats
 from coverlab.core.samples import AnyResamples, Replicates, Resamples, Samples, leaving_out
 from coverlab.core.tiles import tiles
-from coverlab.estimands.expansion import Expansion
-from coverlab.estimands.forms import SmoothForm
+from coverlab.estimands.expansion import Expansion, SmoothForm
 from coverlab.estimands.linear import LinearFit
 
 OfSamples = Callable[[Samples], Floats]

@@ -15,8 +15,7 @@ from coverlab.core.samples import AnyResamples, Deferred, Indexed, Replicates, S
 from coverlab.errors import NotApplicableError
 from coverlab.estimands.base import COMPILED_SECONDS, UnivariateEstimand
 from coverlab.estimands.estimator import Estimator
-from coverlab.estimands.expansion import Expansion, sigma_of
-from coverlab.estimands.forms import Means, SmoothForm
+from coverlab.estimands.expansion import Expansion, Means, SmoothForm, sigma_of
 from coverlab.estimands.linear import LinearFit
 from coverlab.kernels.moments import resampled_means, resampled_variances, row_moments
 from coverlab.kernels.sums import CANCELLED, Undrawn, product_tables

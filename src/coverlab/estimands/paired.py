@@ -20,7 +20,7 @@ from coverlab.estimands.columns import (
 )
 from coverlab.estimands.design import ColumnList, Selector
 from coverlab.estimands.differences import check_two_groups, group_truths
-from coverlab.estimands.forms import Means, SmoothForm
+from coverlab.estimands.expansion import Means, SmoothForm
 from coverlab.estimands.moments import Mean
 from coverlab.estimands.smooth import SmoothEstimand
 from coverlab.kernels.sums import correlations

@@ -20,8 +20,7 @@ from coverlab.core.samples import (
 )
 from coverlab.estimands.base import ScalarEstimand
 from coverlab.estimands.estimator import Estimator, written_out
-from coverlab.estimands.expansion import Expansion, least_favourable, sigma_of
-from coverlab.estimands.forms import SmoothForm
+from coverlab.estimands.expansion import Expansion, SmoothForm, least_favourable, sigma_of
 from coverlab.kernels.sums import resampled_sums, weighted_sums
 
 

@@ -18,9 +18,8 @@ from coverlab.core.parts import Definition, mark, part
 from coverlab.core.samples import Indexed, Resamples, Samples, Shape
 from coverlab.errors import NotApplicableError
 from coverlab.estimands.base import COMPILED_SECONDS, Estimand
-from coverlab.estimands.coefficients import Coefficient
 from coverlab.estimands.curves import CurveValue, LocalFit
-from coverlab.estimands.least_squares import RegressionEstimand
+from coverlab.estimands.least_squares import Coefficient, RegressionEstimand
 from coverlab.estimands.setting import Setting
 from coverlab.kernels.smoothing import resampled_loess
 from coverlab.populations.base import Population, Univariate

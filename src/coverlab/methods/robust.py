@@ -9,8 +9,8 @@ from coverlab.core.arrays import Floats, whole_part
 from coverlab.core.clusters import cluster_totals, clusters_of
 from coverlab.core.tiles import tiles
 from coverlab.errors import NotApplicableError
-from coverlab.estimands.coefficients import WithinClusters
 from coverlab.estimands.expansion import sigma_of
+from coverlab.estimands.least_squares import WithinClusters
 from coverlab.estimands.linear import LINEAR, LinearFit
 from coverlab.estimands.setting import Setting
 from coverlab.kernels.regression import LEAST_SLACK, accepted_distances, cluster_sums, satterthwaite

@@ -7,15 +7,14 @@ import numpy as np
 import pandas as pd
 
 from coverlab.errors import InputError
-from coverlab.estimands.coefficients import Coefficient
+from coverlab.estimands.least_squares import Coefficient
 from coverlab.estimands.vectors import Cdf
 from coverlab.kinds.bands.band import Curves, components_in, vector_of
 from coverlab.own_data.planning import read_problem
 from coverlab.own_data.problem import Problem
 from coverlab.own_data.recommend import LOCAL_BIAS, remarks_on_data
 from coverlab.own_data.request import Request
-from coverlab.own_data.show import resolved
-from coverlab.report.rounding import listed, percent
+from coverlab.report.rounding import listed, percent, resolved
 from coverlab.report.table import Document, Table
 
 COLUMNS = ["method", "component", "at", "estimate", "lower", "upper", "note"]

@@ -13,7 +13,7 @@ from coverlab.core.samples import Names, Shape
 from coverlab.datafiles.dataset import Dataset
 from coverlab.errors import InputError, NotApplicableError
 from coverlab.estimands.base import Estimand
-from coverlab.estimands.coefficients import Coefficient
+from coverlab.estimands.least_squares import Coefficient
 from coverlab.estimands.setting import Setting
 from coverlab.methods.base import Method
 from coverlab.own_data.dependence import with_doubts

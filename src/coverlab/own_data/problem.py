@@ -13,10 +13,9 @@ from coverlab.core.samples import Samples, Shape
 from coverlab.datafiles.dataset import Dataset
 from coverlab.errors import NotApplicableError
 from coverlab.estimands.base import Estimand
-from coverlab.estimands.coefficients import Coefficient
 from coverlab.estimands.columns import RowEstimand
 from coverlab.estimands.estimator import Estimator
-from coverlab.estimands.least_squares import RegressionEstimand
+from coverlab.estimands.least_squares import Coefficient, RegressionEstimand
 from coverlab.estimands.moments import Mean
 from coverlab.estimands.setting import Setting
 from coverlab.estimands.vectors import as_vector
@@ -28,9 +27,8 @@ from coverlab.populations.data import family_of
 from coverlab.schemes.blocks import CircularBlock
 from coverlab.schemes.clusters import Cluster
 from coverlab.spec.catalogue import Catalogue
-from coverlab.spec.cells import Cell
+from coverlab.spec.cells import Cell, Procedure, procedure_of
 from coverlab.spec.entries import Entry
-from coverlab.spec.procedures import Procedure, procedure_of
 from coverlab.trials.trials import SharedTrials
 
 _TRANSFORMS = {(0.0, np.inf): "log", (0.0, 1.0): "logit", (-1.0, 1.0): "fisher_z"}  # by valid range

@@ -9,8 +9,7 @@ import pandas as pd
 
 from coverlab.core.options import spell
 from coverlab.errors import InputError
-from coverlab.kinds.tests.coefficients import ENUMERATED
-from coverlab.kinds.tests.test import LOW_LEVEL
+from coverlab.kinds.tests.rules import ENUMERATED, LOW_LEVEL
 from coverlab.methods.base import Method
 from coverlab.own_data.planning import read_problem
 from coverlab.own_data.problem import Problem

@@ -110,6 +110,17 @@ def _decimals(error: float) -> int:
     return -_place(float(f"{error:.0e}"))
 
 
+def resolved(value: float, scale: float) -> str:
+    """Write a number down to a hundredth of `scale`, however far from zero it lies."""
+    if not (math.isfinite(value) and 0 < scale < math.inf):
+        return "-" if math.isnan(value) else f"{value:.10g}"
+    place = math.floor(math.log10(scale)) - 2
+    if -9 <= place <= 6:
+        return f"{value:z.{max(-place, 0)}f}"
+    digits = math.floor(math.log10(max(abs(value), scale))) - place
+    return f"{value:.{min(digits, 16)}e}"
+
+
 def _place(value: float) -> int:
     return math.floor(math.log10(abs(value)))
 

@@ -15,8 +15,7 @@ from coverlab.errors import RunError
 from coverlab.runner.pool import Pool, WorkerLostError
 from coverlab.runner.progress import Progress
 from coverlab.runner.tasks import Done, OneByOne, Task, Work
-from coverlab.spec.cells import Cell
-from coverlab.spec.procedures import Procedure
+from coverlab.spec.cells import Cell, Procedure
 from coverlab.store.folder import Store
 
 _FIRST_SECONDS = 0.5  # for a task whose pace is not known yet

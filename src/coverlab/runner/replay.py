@@ -10,9 +10,9 @@ import pandas as pd
 from coverlab.core.options import as_listed
 from coverlab.errors import InputError, did_you_mean
 from coverlab.runner.tasks import compute, traceback_of
+from coverlab.spec.cells import ESTIMATES
 from coverlab.spec.draft import Draft
 from coverlab.spec.plan import CellPlan, Plan, plan_of
-from coverlab.spec.procedures import ESTIMATES
 from coverlab.store.manifest import CellRecord, cell_record
 from coverlab.store.pieces import as_table
 from coverlab.store.stored import StoredCell, StoredStudy

@@ -20,8 +20,7 @@ from coverlab.core.streams import digest
 from coverlab.errors import RunError
 from coverlab.runner.pool import Pool, WorkerLostError
 from coverlab.runner.tasks import Work, check_first_block, compute, in_batches, inputs_of
-from coverlab.spec.cells import Cell
-from coverlab.spec.procedures import ESTIMATES, Columns, Procedure
+from coverlab.spec.cells import ESTIMATES, Cell, Columns, Procedure
 from coverlab.store import pieces
 from coverlab.store.folder import Store
 from coverlab.store.manifest import Manifest

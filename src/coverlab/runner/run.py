@@ -16,9 +16,8 @@ from coverlab.runner.progress import Progress, duration
 from coverlab.runner.reuse import remove_stale
 from coverlab.runner.sensitivity import with_settled_truth
 from coverlab.runner.tasks import Task
-from coverlab.spec.cells import Cell
+from coverlab.spec.cells import ESTIMATES, Cell
 from coverlab.spec.plan import CellPlan, Plan, Wanted, planned_replications
-from coverlab.spec.procedures import ESTIMATES
 from coverlab.store.folder import Store
 from coverlab.store.manifest import (
     Manifest,

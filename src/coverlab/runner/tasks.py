@@ -18,8 +18,7 @@ from coverlab.core.memory import reuse_freed_blocks
 from coverlab.core.samples import Samples
 from coverlab.core.watchdog import Activity, recorded
 from coverlab.errors import RunError
-from coverlab.spec.cells import Cell
-from coverlab.spec.procedures import ESTIMATES, Columns, Procedure
+from coverlab.spec.cells import ESTIMATES, Cell, Columns, Procedure
 from coverlab.store import pieces
 from coverlab.trials.trials import SharedTrials
 from coverlab.usercode.calling import USER_CODE, UserFunction, reason_for

@@ -18,7 +18,7 @@ from coverlab.core.options import Option
 from coverlab.core.parts import Definition
 from coverlab.errors import InputError, did_you_mean
 from coverlab.scoring import Measured, columns_of, mean_with_error, median_with_error, share_of
-from coverlab.spec.procedures import Procedure, Reference
+from coverlab.spec.cells import Procedure, Reference
 
 if TYPE_CHECKING:
     from coverlab.core.arrays import Flags, Floats

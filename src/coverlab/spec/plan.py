@@ -17,11 +17,10 @@ from coverlab.core import caps
 from coverlab.core.watchdog import Activity, recorded
 from coverlab.errors import InputError, NotApplicableError
 from coverlab.estimands.setting import Setting
-from coverlab.spec.cells import CELL_COLUMNS, Cell, auxiliary_span
+from coverlab.spec.cells import CELL_COLUMNS, ESTIMATES, Cell, Procedure, Reference, auxiliary_span
 from coverlab.spec.draft import Draft, read_draft
 from coverlab.spec.entries import Entry
 from coverlab.spec.kind import Kind
-from coverlab.spec.procedures import ESTIMATES, Procedure, Reference
 from coverlab.spec.study import Study, read_study
 from coverlab.spec.truths import Target, Truth, check_truth_keys
 from coverlab.theory.scale import check_scale

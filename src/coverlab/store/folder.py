@@ -14,7 +14,7 @@ import pyarrow.parquet as pq
 from filelock import FileLock, Timeout
 
 from coverlab.errors import InputError, RunError
-from coverlab.spec.procedures import Columns, Procedure
+from coverlab.spec.cells import Columns, Procedure
 from coverlab.store import pieces
 from coverlab.store.manifest import FORMAT, Manifest, migrated
 from coverlab.store.pieces import Piece

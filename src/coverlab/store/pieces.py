@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from coverlab.core.samples import Samples
-from coverlab.spec.procedures import Columns
+from coverlab.spec.cells import Columns
 from coverlab.usercode.fingerprint import Inputs
 
 NAME = re.compile(r"(?P<cell>[0-9a-f]{20})-(?P<start>\d+)-(?P<stop>\d+)-[0-9a-f]{16}\.parquet")

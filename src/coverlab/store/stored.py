@@ -12,9 +12,8 @@ from numpy.typing import NDArray
 
 from coverlab.core.arrays import Flags, Floats, Ints
 from coverlab.errors import InputError
-from coverlab.spec.cells import auxiliary_span
+from coverlab.spec.cells import ESTIMATES, Reference, auxiliary_span
 from coverlab.spec.kind import Kind, kind_named, kinds
-from coverlab.spec.procedures import ESTIMATES, Reference
 from coverlab.spec.study import SETTINGS, read_argument
 from coverlab.store.folder import Store
 from coverlab.store.manifest import CellRecord, Manifest, RowRecord

@@ -15,9 +15,8 @@ from scipy.special import betaincinv, gammaincinv, gammaln, log_ndtr, ndtr, ndtr
 
 from coverlab.core.arrays import Floats
 from coverlab.estimands.base import Estimand
-from coverlab.estimands.coefficients import Coefficient
 from coverlab.estimands.differences import GroupDifference
-from coverlab.estimands.least_squares import LEAST_SQUARES, RegressionEstimand
+from coverlab.estimands.least_squares import LEAST_SQUARES, Coefficient, RegressionEstimand
 from coverlab.estimands.moments import ExpMean, FunctionOfMoment, Mean, Sd, Variance
 from coverlab.estimands.order import OrderEstimand, TrimmedMean
 from coverlab.estimands.paired import Ratio

@@ -18,10 +18,10 @@ from coverlab.report.rounding import counted, listed, percent
 from coverlab.report.scores import Line
 from coverlab.report.views import Views
 from coverlab.scoring import verdict
+from coverlab.spec.cells import Columns, Procedure, Reference, procedure_of
 from coverlab.spec.entries import Entry
 from coverlab.spec.kind import Kind, Measure, rate, scores_of
 from coverlab.spec.plan import CellPlan
-from coverlab.spec.procedures import Columns, Procedure, Reference, procedure_of
 from coverlab.spec.study import Study
 from coverlab.store.stored import StoredRow
 from coverlab.theory.scale import check_scale

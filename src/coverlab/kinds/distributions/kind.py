@@ -24,11 +24,10 @@ from coverlab.report.scores import Line, cell_text, lines_of
 from coverlab.report.views import Views
 from coverlab.schemes.base import Scheme
 from coverlab.scoring import Measured, error_of_mean, mean_with_error
-from coverlab.spec.cells import AUXILIARY, Cell
+from coverlab.spec.cells import AUXILIARY, Cell, Columns, Procedure, Reference, key_of
 from coverlab.spec.entries import Entry
 from coverlab.spec.kind import Kind, Measure, failure_rate
 from coverlab.spec.plan import CellPlan, Plan, planned_replications
-from coverlab.spec.procedures import Columns, Procedure, Reference, key_of
 from coverlab.store.manifest import CellRecord
 from coverlab.store.stored import StoredRow
 from coverlab.theory.exact_errors import exact_quantiles, stable_mean

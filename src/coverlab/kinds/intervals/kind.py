@@ -14,10 +14,10 @@ from coverlab.kinds.intervals.tables import IntervalViews
 from coverlab.methods.base import Method
 from coverlab.report.rounding import percent
 from coverlab.scoring import mcse, share_of, verdict, wilson
+from coverlab.spec.cells import Procedure, Reference, procedure_of
 from coverlab.spec.entries import Entry
 from coverlab.spec.kind import Kind
 from coverlab.spec.plan import CellPlan, Plan, planned_replications
-from coverlab.spec.procedures import Procedure, Reference, procedure_of
 from coverlab.spec.study import Study
 from coverlab.theory.enumeration import exact_coverage
 from coverlab.theory.exact_errors import why_infinite

@@ -13,7 +13,7 @@ import numpy as np
 
 from coverlab.core.arrays import Floats
 from coverlab.core.parts import definitions_in
-from coverlab.kinds.standard_errors import estimators
+from coverlab.kinds.standard_errors import rules
 from coverlab.methods.base import Method
 from coverlab.report.comparison import best_methods_text
 from coverlab.report.rounding import counted, score_text, significant
@@ -27,11 +27,17 @@ from coverlab.scoring import (
     spread_of,
     spread_with_error,
 )
-from coverlab.spec.cells import AUXILIARY_EACH, Cell, auxiliary_span
+from coverlab.spec.cells import (
+    AUXILIARY_EACH,
+    Cell,
+    Procedure,
+    Reference,
+    auxiliary_span,
+    procedure_of,
+)
 from coverlab.spec.entries import Entry
 from coverlab.spec.kind import Kind, Measure, failure_rate
 from coverlab.spec.plan import CellPlan, Plan, planned_replications
-from coverlab.spec.procedures import Procedure, Reference, procedure_of
 from coverlab.spec.study import Study
 from coverlab.store.manifest import CellRecord
 from coverlab.store.stored import StoredRow
@@ -203,7 +209,7 @@ class ErrorViews(Views):
 class StandardErrorKind(Kind):
     name = key = "standard_errors"
     category, example = "standard_error", "bootstrap"
-    position, columns, parts = 1, COLUMNS, tuple(definitions_in(estimators))
+    position, columns, parts = 1, COLUMNS, tuple(definitions_in(rules))
     exported = ("se",)
     measures, row_type, views = MEASURES, ErrorRow, ErrorViews
     plots = "coverlab.kinds.standard_errors.figures:PLOTS"

@@ -13,17 +13,17 @@ from coverlab.core.arrays import Flags, Floats
 from coverlab.core.options import Option
 from coverlab.core.parts import definitions_in
 from coverlab.errors import did_you_mean
-from coverlab.kinds.tests import coefficients, modes
-from coverlab.kinds.tests.test import LOW_LEVEL, is_null_true
+from coverlab.kinds.tests import rules
+from coverlab.kinds.tests.rules import LOW_LEVEL, is_null_true
 from coverlab.methods.base import Method
 from coverlab.report.rounding import counted, listed, percent
 from coverlab.report.scores import Line
 from coverlab.report.views import Views
 from coverlab.scoring import UNKNOWN, Z_95, Measured, columns_of, mcse, verdict
+from coverlab.spec.cells import Procedure, procedure_of
 from coverlab.spec.entries import Entry
 from coverlab.spec.kind import Kind, Measure, rate
 from coverlab.spec.plan import CellPlan
-from coverlab.spec.procedures import Procedure, procedure_of
 from coverlab.spec.study import Study
 from coverlab.store.stored import StoredRow, StoredStudy
 
@@ -102,7 +102,7 @@ class TestViews(Views):
 class TestKind(Kind):
     name, key, category, example, position = "tests", "tests", "test", "silverman", 3
     label_column, variants, needs_estimand = "test", ("level",), False
-    parts = (*definitions_in(modes), *definitions_in(coefficients))
+    parts = tuple(definitions_in(rules))
     extras = (Option("null_true", tuple[str, ...] | bool, None, in_label=False),)
     columns = (
         *("level", "replications", "null_true", "rejection", "failed", "verdict"),

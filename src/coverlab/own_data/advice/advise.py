@@ -30,13 +30,13 @@ from coverlab.own_data.advice.verdict import (
     size_needed,
     verdict_on,
 )
+from coverlab.own_data.interval import in_words, kind_of
 from coverlab.own_data.planning import read_problem
 from coverlab.own_data.problem import Problem
 from coverlab.own_data.recommend import choice_for, remarks_on_data
 from coverlab.own_data.request import Request, dialect_of
-from coverlab.own_data.show import in_words, kind_of, resolved
 from coverlab.own_data.side_by_side import Interval, interval_of, shortlist, timed
-from coverlab.report.rounding import percent
+from coverlab.report.rounding import percent, resolved
 from coverlab.report.table import Document, Table
 from coverlab.results import Results
 from coverlab.runner.pool import Pool
