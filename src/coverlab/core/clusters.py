@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from coverlab.core.arrays import Floats, Ints
+from coverlab.core.arrays import Flags, Floats, Ints
 from coverlab.core.irregular import Irregular
 from coverlab.core.samples import Samples
 from coverlab.core.tiles import TILE_DRAWS
@@ -53,6 +53,20 @@ class ClusterRows:
             return Samples.joined(pieces)
         items = [(rows,) for piece in pieces for rows in piece.values]
         return Irregular(items, self.ordered.names)[np.argsort(np.concatenate(places))]
+
+
+@dataclass(frozen=True)
+class InClusters(Samples):
+    """Samples of one variable, with each observation's cluster beside it."""
+
+    labels: Ints
+
+    @property
+    def clusters(self) -> Ints:
+        return self.labels
+
+    def __getitem__(self, rows: slice | Ints | Flags) -> "InClusters":
+        return InClusters((self.values[rows],), self.labels[rows])
 
 
 @dataclass(frozen=True)

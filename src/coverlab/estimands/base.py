@@ -2,12 +2,13 @@
 
 import math
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar
 
 from coverlab.core import caps
 from coverlab.core.parts import Part
 from coverlab.core.samples import Samples, Shape
+from coverlab.errors import NotApplicableError
 from coverlab.estimands.design import Column, Selector
 from coverlab.estimands.estimator import Estimator
 from coverlab.populations.base import Population, Truths, Univariate
@@ -22,6 +23,7 @@ class Estimand(Part, ABC):
     shapes: ClassVar[tuple[Shape, ...]] = (Shape.VECTOR,)
     is_scalar: ClassVar[bool] = True  # whether it has one true value
     reads_samples: ClassVar[bool] = True  # or else only a user's methods do, which take any
+    reads_clusters: ClassVar[bool] = False  # whether its estimator needs the clusters' labels
     is_moment: ClassVar[bool] = False  # whether the mean and the variance decide it
     relation: ClassVar[str] = "and"  # between the names of two groups
     fails_where: ClassVar[str] = ""  # as a clause: on which samples it has no value
@@ -112,3 +114,24 @@ class UnivariateEstimand(ScalarEstimand):
 
     def truth(self, population: Population) -> float | None:
         return self.of_distribution(population) if isinstance(population, Univariate) else None
+
+
+@dataclass(frozen=True, kw_only=True)
+class ClusteredEstimand(ScalarEstimand):
+    """An estimand of one `column` and of its clusters, such as an intraclass correlation.
+
+    Once it is bound, `column` is a position among the population's columns, counted from 1.
+    """
+
+    reads_clusters = True
+
+    column: Column | None = None
+
+    def selection(self, example: Samples) -> Selector:
+        select = Selector.of(self.column, example) if example.names.cluster else None
+        if select is None:
+            raise NotApplicableError("it needs rows with a column that names their clusters")
+        return replace(select, keeps_clusters=True)
+
+    def bind(self, example: Samples) -> Estimand:
+        return replace(self, column=self.selection(example).positions[0])

@@ -9,6 +9,7 @@ import numpy as np
 from pydantic import Field
 
 from coverlab.core.arrays import Floats, Ints
+from coverlab.core.clusters import InClusters
 from coverlab.core.options import as_listed
 from coverlab.core.samples import (
     AnyResamples,
@@ -72,6 +73,7 @@ class Selector:
 
     positions: tuple[int, ...]
     is_difference: bool = False
+    keeps_clusters: bool = False  # beside the variable
 
     @classmethod
     def of(cls, columns: tuple[Column, ...] | Column | None, example: Samples) -> Self | None:
@@ -99,7 +101,9 @@ class Selector:
         rows = samples.values.take(self.places, axis=2)
         if self.is_difference:
             return Samples.of(rows[:, :, 0] - rows[:, :, 1])
-        return Samples.of(rows if rows.shape[2] > 1 else rows[:, :, 0])
+        selected = Samples.of(rows if rows.shape[2] > 1 else rows[:, :, 0])
+        clusters = samples.clusters if self.keeps_clusters else None
+        return selected if clusters is None else InClusters(selected.groups, clusters)
 
     def described(self, example: Samples) -> str:
         names = (column_names(example)[place] for place in self.places)
@@ -165,10 +169,12 @@ class OnRows(Estimator):
         return self.inner.estimate(self.select(samples))
 
     def jackknife(self, samples: Samples) -> Floats:
+        if self.select.keeps_clusters:
+            return super().jackknife(samples)
         return self.inner.jackknife(self.select(samples))
 
     def kernel(self, resamples: AnyResamples, with_errors: bool = False) -> Replicates | None:
-        if isinstance(resamples, Deferred):
+        if isinstance(resamples, Deferred) or self.select.keeps_clusters:
             return None
         source = self.select(resamples.source)
         if isinstance(resamples, Indexed):

@@ -292,6 +292,7 @@ class WithinClusters(_WithFactors):
     """Subtracting each cluster's means gives the fit that an indicator for each cluster would."""
 
     name = "coefficient"
+    reads_clusters = True
     fails_where = "the predictors are collinear, or one does not vary within clusters"
 
     @property
@@ -300,9 +301,7 @@ class WithinClusters(_WithFactors):
 
     def rows(self, samples: Samples) -> Floats:
         out = super().rows(samples).astype(float)
-        labels = samples.values[
-            :, :, samples.names.cluster_place
-        ].round()  # a check may perturb them
+        labels, _ = clusters_of(samples)
         for rows, clusters in zip(out, labels, strict=True):
             _, first, places = np.unique(clusters, return_index=True, return_inverse=True)
             rows -= rows[first[places]]  # so that a constant becomes exactly 0

@@ -58,7 +58,7 @@ class Setting:
 
     def _distribution(self, population: Population) -> Population | None:
         select = self.design.select
-        if select is None:
+        if select is None or select.keeps_clusters:
             return population
         return None if self.estimand.user_functions else select.distribution(population)
 
@@ -123,3 +123,5 @@ class Setting:
     def require_numbers(self, name: str) -> None:
         if self.design.has_text:
             raise NotApplicableError(f"{name} draws new values, which a column of text cannot take")
+        if self.estimand.reads_clusters:
+            raise NotApplicableError(f"{name} draws new rows, which belong to no cluster")

@@ -190,7 +190,8 @@ class Method(Part):
         rule.kind.check(counted, setting)
         # A rule for one variable applies to a selected one, unless something needs the whole rows.
         is_users = setting.estimand.user_functions or self.user_functions
-        needs_rows = is_users or rule.takes_rows or self.scheme.takes_clusters
+        needs_clusters = self.scheme.takes_clusters or setting.estimand.reads_clusters
+        needs_rows = is_users or needs_clusters or rule.takes_rows
         selects = setting.design.select is not None and not needs_rows
         setting = setting.selected if selects else setting
         self.scheme.require(rule.needs)

@@ -10,7 +10,6 @@ from coverlab.core.clusters import cluster_totals, clusters_of
 from coverlab.core.tiles import tiles
 from coverlab.errors import NotApplicableError
 from coverlab.estimands.expansion import sigma_of
-from coverlab.estimands.least_squares import WithinClusters
 from coverlab.estimands.linear import LINEAR, LinearFit
 from coverlab.estimands.setting import Setting
 from coverlab.kernels.regression import LEAST_SLACK, accepted_distances, cluster_sums, satterthwaite
@@ -39,7 +38,7 @@ def needs_linear(setting: Setting, **_: Any) -> None:
 
 def _choose_errors(setting: Setting, errors: Errors | None, df: Df) -> dict[str, Any]:
     needs_linear(setting)
-    if isinstance(setting.estimand, WithinClusters) and errors in ("hc2", "hc3", "hc4"):
+    if setting.estimand.reads_clusters and errors in ("hc2", "hc3", "hc4"):
         raise NotApplicableError(f"{errors} is not available with the clusters' fixed effects")
     return {"errors": errors or ("cr2" if setting.design.structure == "clusters" else "hc2")}
 

@@ -7,7 +7,7 @@ import numpy as np
 from coverlab.core.arrays import Floats, Indices
 from coverlab.core.options import Positive
 from coverlab.core.parts import part
-from coverlab.core.samples import Samples, Written
+from coverlab.core.samples import Names, Samples, Written
 from coverlab.core.streams import Streams
 from coverlab.errors import NotApplicableError
 from coverlab.estimands.setting import Setting
@@ -45,16 +45,20 @@ class Smoothed(Scheme):
         for number, group in enumerate(samples.groups):
             own, n = streams.child(number), group.shape[1]
             noise = normal_quantiles(own.child(1).uniforms(span, group[0].size))
-            groups.append(self._smooth(group, own.child(0).indices(span, n, n), noise))
+            groups.append(
+                self._smooth(group, own.child(0).indices(span, n, n), noise, samples.names)
+            )
         return Written(samples, Samples(tuple(groups)))
 
-    def _smooth(self, group: Floats, indices: Indices, noise: Floats) -> Floats:
+    def _smooth(self, group: Floats, indices: Indices, noise: Floats, names: Names) -> Floats:
         rows = group.reshape(*group.shape[:2], -1)
         _, n, variables = rows.shape
         h = self.bandwidth or (4 / ((variables + 2) * n)) ** (1 / (variables + 4))
         shrink, shifted = 1 / np.hypot(1, h), rows - rows[:, :1]
         centred = shifted - shifted.mean(axis=1, keepdims=True)
         pulled_in, roots = rows - (1 - shrink) * centred, shrink * h * _covariance_roots(centred)
+        if (place := names.cluster_place) is not None:  # a row stays in its cluster
+            pulled_in[:, :, place], roots[:, place] = rows[:, :, place], 0
         drawn = jittered(pulled_in, indices, roots, noise.reshape(*indices.shape, variables))
         return drawn.reshape(-1, indices.shape[2], *group.shape[2:])
 
@@ -69,7 +73,7 @@ class Smoothed(Scheme):
             normals = normal_quantiles(even_uniforms(times, group[0, 0].size))
             left, _, right = np.linalg.svd(normals - normals.mean(axis=0), full_matrices=False)
             points = np.sqrt(times) * left @ right
-            return self._smooth(group, indices, np.tile(points, (count * n, 1)))
+            return self._smooth(group, indices, np.tile(points, (count * n, 1)), samples.names)
 
         return large_sample_values(
             samples, setting, lambda some: Samples(tuple(map(enlarged, some.groups))), times

@@ -135,6 +135,8 @@ class _Pilot:
             rows = group.reshape(-1, *group.shape[2:])
             drawn = rows[(_UNIFORMS * len(rows)).astype(int)]
             signs = np.where(mix(drawn.view(np.uint64)) & np.uint64(1), 1, -1)  # ties stay tied
+            if self.samples.names.cluster:
+                signs[..., self.samples.names.cluster_place] = 0  # a label is not a measurement
             perturbed = drawn * (1 + _PERTURBATION * signs)
             groups.append(np.concatenate([drawn, perturbed]))
         with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
