@@ -114,14 +114,14 @@ class DaskBackend(joblib.ParallelBackendBase):  # type: ignore[misc]
             ) from None
 
 
-class Work(Protocol):
+class Runnable(Protocol):
     @property
     def user_functions(self) -> Sequence["UserFunction"]: ...
 
     def __call__(self) -> Any: ...
 
 
-W = TypeVar("W", bound=Work)
+W = TypeVar("W", bound=Runnable)
 
 
 class WorkerLostError(Exception):
@@ -315,7 +315,7 @@ def _numbered(number: int, call: Callable[[], R]) -> tuple[int, R]:
     return number, call()
 
 
-def _packed(work: Work) -> Callable[[], Any]:
+def _packed(work: Runnable) -> Callable[[], Any]:
     modules = {k: v for each in work.user_functions for k, v in each.dependencies.modules.items()}
     try:
         content = (pickled_with_user_code if work.user_functions else cloudpickle.dumps)(work)
