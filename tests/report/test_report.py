@@ -19,7 +19,7 @@ from matplotlib.text import Text
 from selenium import webdriver
 
 import coverlab
-from coverlab.kinds.intervals.scores import COLUMNS
+from coverlab.kinds.intervals.measures import COLUMNS
 from coverlab.report.canvas import literal
 from coverlab.report.documents import result_files, study_document
 from coverlab.report.rounding import text_without_error, with_error

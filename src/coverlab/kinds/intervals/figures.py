@@ -18,7 +18,8 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 
 from coverlab.core.arrays import Floats, Ints
-from coverlab.kinds.intervals.scores import TAILS, IntervalRow
+from coverlab.kinds.intervals.measures import TAILS
+from coverlab.kinds.intervals.scores import IntervalRow
 from coverlab.kinds.intervals.tables import SIDES, scored_failures
 from coverlab.report.canvas import (
     BAND_GREY,

@@ -9,7 +9,8 @@ import numpy as np
 
 from coverlab.core import caps
 from coverlab.core.arrays import Floats
-from coverlab.kinds.intervals.scores import COLUMNS, MEASURES, TAILS, IntervalRow, Outcomes
+from coverlab.kinds.intervals.measures import COLUMNS, MEASURES, TAILS
+from coverlab.kinds.intervals.scores import IntervalRow, Outcomes
 from coverlab.kinds.intervals.tables import IntervalViews
 from coverlab.methods.base import Method
 from coverlab.report.rounding import percent

@@ -13,7 +13,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.special import ndtri
 
-from coverlab.kinds.intervals.scores import OF_ESTIMATES, TAILS
+from coverlab.kinds.intervals.measures import OF_ESTIMATES, TAILS
 from coverlab.report.comparison import best_methods_text
 from coverlab.report.rounding import (
     counted,
