@@ -11,7 +11,7 @@ from coverlab.runner.pool import Pool
 from coverlab.runner.progress import Progress
 from coverlab.runner.run import completed, discard
 from coverlab.spec.plan import Plan, Source, plan_of
-from coverlab.store.folder import Store
+from coverlab.store.folder import FolderStore
 from coverlab.store.stored import StoredStudy
 
 
@@ -51,7 +51,7 @@ def load(folder: str | Path) -> Results:
 def run_plan(plan: Plan, folder: Path, pool: Pool, report: bool, quiet: bool = False) -> Results:
     progress = Progress(folder.name, quiet)
     meanwhile = load_page_libraries if report else lambda: None
-    before = Store(folder)
+    before = FolderStore(folder)
     earlier, published = (None, {}) if report else (before.manifest(), before.published_files())
     with completed(plan, folder, progress, pool, meanwhile) as (store, manifest, this_run):
         stored, began = StoredStudy(store, manifest), time.perf_counter()

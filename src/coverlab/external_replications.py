@@ -26,7 +26,7 @@ from coverlab.spec.extras import check_extra_name
 from coverlab.spec.layouts import as_names
 from coverlab.spec.study import GRIDS, SETTINGS, read_argument
 from coverlab.store import pieces
-from coverlab.store.folder import Store
+from coverlab.store.folder import FolderStore
 from coverlab.store.manifest import CellRecord, Manifest, RowRecord, relative_source
 
 _KIND = IntervalKind()
@@ -142,7 +142,7 @@ def _write_store(
     extras: list[str],
     page: bool,
 ) -> Results:
-    store = Store(folder)
+    store = FolderStore(folder)
     with store.locked():
         earlier = store.manifest()
         if (earlier and not earlier.made_elsewhere) or (path and store.owns(path)):

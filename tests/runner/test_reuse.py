@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 import coverlab
-from coverlab.store.folder import Store
+from coverlab.store.folder import FolderStore
 from support import command, distribution, in_new_process, run, write_files
 
 STUDY = """
@@ -241,7 +241,7 @@ def test_an_interrupted_removal_leaves_no_stale_part(monkeypatch):
     command(*RUN, 1)
     set_outside(monkeypatch, 0.65)
     with monkeypatch.context() as patch:
-        patch.setattr(Store, "remove", interrupted, raising=False)
+        patch.setattr(FolderStore, "remove", interrupted, raising=False)
         assert command(*RUN, 1).status == 130
     assert "reused 1,000 of 2,000" in command(*RUN, 1).err
     assert mean_half() == pytest.approx(0.65)

@@ -13,7 +13,7 @@ import yaml
 import coverlab
 from coverlab.runner import tasks
 from coverlab.spec import cells
-from coverlab.store.folder import Store
+from coverlab.store.folder import FolderStore
 from support import command, run
 
 STUDY = {
@@ -207,7 +207,7 @@ def test_fresh_removes_only_what_coverlab_wrote():
 
 def test_a_second_run_into_one_folder_is_told_so():
     run_file()
-    with Store(FOLDER).locked():
+    with FolderStore(FOLDER).locked():
         before, ran = snapshot(), run_file("--fresh")
         assert (ran.status, "another run is writing" in ran.err, snapshot()) == (2, True, before)
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from coverlab.methods.result import EXTRA
 from coverlab.spec.plan import CellPlan
-from coverlab.store.folder import Store
+from coverlab.store.base import Store
 from coverlab.store.manifest import cell_record
 from coverlab.store.stored import StoredCell, StoredRow
 

@@ -17,7 +17,7 @@ from coverlab.runner.pool import Pool, WorkerLostError
 from coverlab.runner.progress import Progress
 from coverlab.runner.tasks import Done, OneByOne, Task, Work
 from coverlab.spec.cells import Cell, Procedure
-from coverlab.store.folder import Store
+from coverlab.store.base import Store
 
 _FIRST_SECONDS = 0.5  # for a task whose pace is not known yet
 _SECONDS = 2.0

@@ -15,7 +15,7 @@ from coverlab.scoring import mcse, spread_of, wilson
 from coverlab.spec.kind import Kind, Measure
 from coverlab.spec.plan import CellPlan, RowPlan
 from coverlab.spec.study import Study
-from coverlab.store.folder import Store
+from coverlab.store.base import Store
 from coverlab.store.manifest import cell_record
 from coverlab.store.stored import StoredCell, StoredRow
 

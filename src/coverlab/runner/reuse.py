@@ -23,7 +23,7 @@ from coverlab.runner.tasks import Work, column_of, compute, in_batches, inputs_o
 from coverlab.runner.tracebacks import check_first_block
 from coverlab.spec.cells import ESTIMATES, Cell, Columns, Procedure
 from coverlab.store import pieces
-from coverlab.store.folder import Store
+from coverlab.store.base import Store
 from coverlab.store.manifest import Manifest
 from coverlab.usercode.calling import USER_CODE, UserFunction
 from coverlab.usercode.environment import core_versions

@@ -19,7 +19,8 @@ from coverlab.runner.sensitivity import with_settled_truth
 from coverlab.runner.tasks import Task
 from coverlab.spec.cells import ESTIMATES, Cell
 from coverlab.spec.plan import CellPlan, Plan, Wanted, check_all_apply, planned_replications
-from coverlab.store.folder import Store
+from coverlab.store.base import Store
+from coverlab.store.folder import FolderStore
 from coverlab.store.manifest import (
     Manifest,
     RunRecord,
@@ -35,7 +36,7 @@ _WORTH_WORKERS = 0.75  # counted seconds; less work takes less time than startin
 
 def check_destination(plan: Plan, folder: Path, fresh: bool = False) -> None:
     """Refuse a folder with a newer store, or with the tables of a different study file."""
-    earlier = Store(folder).manifest()
+    earlier = FolderStore(folder).manifest()
     source = relative_source(plan.study.draft.path, folder)
     if earlier and earlier.made_elsewhere and not fresh:
         raise InputError(f"{folder} holds scored results. Use another --out, or --fresh.")
@@ -51,14 +52,14 @@ def check_destination(plan: Plan, folder: Path, fresh: bool = False) -> None:
 
 def discard(plan: Plan, folder: Path) -> None:
     """Remove a folder's stored results, and leave it as an unfinished run of this study."""
-    store = Store(folder)
+    store = FolderStore(folder)
     check_destination(plan, folder, fresh=True)
     with store.locked():
         _begin(plan, store, None)
         store.clear()
 
 
-def _begin(plan: Plan, store: Store, earlier: Manifest | None) -> Manifest:
+def _begin(plan: Plan, store: FolderStore, earlier: Manifest | None) -> Manifest:
     """Mark the run as unfinished, so that the folder does not look as if it held its results."""
     manifest = describe(plan, store.folder)
     if earlier:
@@ -72,12 +73,12 @@ def _begin(plan: Plan, store: Store, earlier: Manifest | None) -> Manifest:
 @contextmanager
 def completed(
     plan: Plan, folder: Path, progress: Progress, pool: Pool, meanwhile: Callable[[], object]
-) -> Iterator[tuple[Store, Manifest, RunRecord | None]]:
+) -> Iterator[tuple[FolderStore, Manifest, RunRecord | None]]:
     """Compute what the store lacks; yield it, still locked, with this run's record if any.
 
     `meanwhile` is work for this process while the pool computes, and may be called more than once.
     """
-    store = Store(folder)
+    store = FolderStore(folder)
     check_destination(plan, folder)
     with store.locked():
         check_destination(plan, folder)  # another run may have ended in between

@@ -6,7 +6,7 @@ from dataclasses import replace
 from coverlab.errors import InputError
 from coverlab.scoring import mcse
 from coverlab.spec.plan import CellPlan
-from coverlab.store.folder import Store
+from coverlab.store.base import Store
 from coverlab.store.manifest import cell_record
 from coverlab.store.stored import StoredCell
 

@@ -17,7 +17,8 @@ from coverlab.methods.result import EXTRA
 from coverlab.spec.cells import ESTIMATES, Reference, auxiliary_span
 from coverlab.spec.kind import Kind, kind_named, kinds
 from coverlab.spec.study import SETTINGS, read_argument
-from coverlab.store.folder import Store
+from coverlab.store.base import Store
+from coverlab.store.folder import FolderStore
 from coverlab.store.manifest import CellRecord, Manifest, RowRecord
 
 _VALUES_IN_MEMORY = 2**20  # replications times rows
@@ -186,7 +187,7 @@ class StoredStudy:
 
     @classmethod
     def open(cls, folder: Path) -> "StoredStudy":
-        store = Store(folder)
+        store = FolderStore(folder)
         manifest = store.manifest()
         if manifest is None:
             inside = sorted(path.parent.parent for path in folder.glob("*/store/manifest.json"))

@@ -1,0 +1,159 @@
+"""A store: a manifest, and every replication's results in pieces, wherever those are kept."""
+
+import itertools
+import math
+import sys
+from abc import ABC, abstractmethod
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from coverlab.errors import InputError
+from coverlab.spec.cells import Columns, Procedure
+from coverlab.store import pieces
+from coverlab.store.manifest import Manifest
+from coverlab.store.pieces import Piece
+
+
+class Store(ABC):
+    folder: Path  # of the study's results
+
+    def __init__(self) -> None:
+        self.damaged: list[str] = []  # pieces found so far whose checksum is wrong
+        self._pieces: dict[str, list[Piece]] = {}
+
+    @abstractmethod
+    def save(self, manifest: Manifest) -> None: ...
+
+    @abstractmethod
+    def pieces(self, cell: str) -> list[Piece]:
+        """Return a cell's pieces that are intact."""
+
+    @abstractmethod
+    def only(self, cells: Iterable[str]) -> "Store":
+        """Return a store for reading these cells, to send to a worker."""
+
+    @abstractmethod
+    def owns(self, path: Path) -> bool:
+        """Whether a path is in the store, or is one of the tables and figures."""
+
+    @abstractmethod
+    def tidy(self) -> None:
+        """Remove damaged pieces, and what a killed run left half written."""
+
+    @abstractmethod
+    def _write(self, name: str, content: bytes) -> None: ...
+
+    @abstractmethod
+    def _delete(self, name: str) -> None: ...
+
+    @abstractmethod
+    def _open(self, name: str) -> pq.ParquetFile: ...
+
+    def add(self, cell: str, span: range, content: bytes) -> None:
+        known, name = self.pieces(cell), pieces.name_for(cell, span, content)
+        self._write(name, content)
+        if all(each.name != name for each in known):
+            known.append(pieces.piece_from(name, span, content))
+
+    def missing(self, cell: str, procedure: str, span: range) -> list[range]:
+        """Return the stretches of `span` for which a procedure is not stored."""
+        covered = [each for _, each in self._cover(cell, procedure, span)]
+        starts = [span.start, *(each.stop for each in covered)]
+        stops = [*(each.start for each in covered), span.stop]
+        return [gap for gap in map(range, starts, stops) if gap]
+
+    def stored(self, cell: str, procedure: str) -> tuple[range, ...]:
+        """Return the stretches for which a procedure is stored."""
+        gaps = self.missing(cell, procedure, range(-1, sys.maxsize - 1))
+        return tuple(range(one.stop, other.start) for one, other in itertools.pairwise(gaps))
+
+    def seconds(self, cell: str, procedure: str, span: range) -> float:
+        """Return the mean processor time of a replication, or NaN if that was not stored."""
+        cover = self._cover(cell, procedure, span)
+        times = (x.about.seconds.get(procedure, math.nan) * len(used) for x, used in cover)
+        return sum(times) / len(span)
+
+    def columns(
+        self, cell: str, procedures: Sequence[Procedure], spans: Sequence[range]
+    ) -> list[tuple[range, dict[str, Columns]]]:
+        """Return the procedures on each of some short spans, as they were computed."""
+        files: dict[str, pa.Table] = {}
+        by_span = {}
+        for span in sorted(spans, key=lambda each: each.start):
+            tables = self.read(cell, {each.key: span for each in procedures}, files)
+            by_span[span] = {
+                key: {name: table[name].to_numpy().copy() for name in table.column_names}
+                for key, table in tables.items()
+            }
+        return [(span, by_span[span]) for span in spans]
+
+    def forget(self, cell: str, procedures: Collection[str]) -> None:
+        """Take some procedures out of a cell's pieces."""
+        for piece in [each for each in self.pieces(cell) if each.columns.keys() & procedures]:
+            kept = [
+                x for key, names in piece.columns.items() if key not in procedures for x in names
+            ]
+            if kept:
+                table = self._read_piece(piece.name, kept)
+                self.add(cell, piece.span, pieces.as_parquet(table, piece.about))
+            self.remove(cell, piece)
+
+    def remove(self, cell: str, piece: Piece) -> None:
+        self._delete(piece.name)
+        self._pieces[cell].remove(piece)
+
+    def read(
+        self, cell: str, spans: Mapping[str, range], files: dict[str, pa.Table] | None = None
+    ) -> dict[str, pa.Table]:
+        """Return a table for each procedure, with a row for each replication in its span.
+
+        `files` keeps the pieces that were read, for the next call with the same procedures.
+        """
+        if any(self.missing(cell, procedure, span) for procedure, span in spans.items()):
+            raise InputError(
+                f"{self.folder} has lost results. Run the study again to restore them."
+            )
+        covers = {
+            procedure: self._cover(cell, procedure, span) for procedure, span in spans.items()
+        }
+        columns: dict[str, list[str]] = defaultdict(list)
+        for procedure, cover in covers.items():
+            for piece, _ in cover:
+                columns[piece.name] += piece.columns[procedure]
+        files = {} if files is None else files
+        for name in files.keys() - columns.keys():
+            del files[name]
+        for name, wanted in columns.items():
+            if name not in files or files[name].column_names != wanted:
+                files[name] = self._read_piece(name, wanted)
+        return {
+            procedure: pa.concat_tables(
+                (
+                    files[piece.name]
+                    .select(piece.columns[procedure])
+                    .rename_columns([name.partition(".")[2] for name in piece.columns[procedure]])
+                    .slice(used.start - piece.span.start, len(used))
+                    for piece, used in cover
+                ),
+                promote_options="default",
+            )  # format 1 has more columns
+            for procedure, cover in covers.items()
+        }
+
+    def _cover(self, cell: str, procedure: str, span: range) -> list[tuple[Piece, range]]:
+        """Return the pieces that hold a procedure within `span`, each with the stretch it gives."""
+        holding = (piece for piece in self.pieces(cell) if procedure in piece.columns)
+        cover, reached = [], span.start
+        for piece in sorted(holding, key=lambda piece: piece.span.start):
+            if used := range(max(reached, piece.span.start), min(piece.span.stop, span.stop)):
+                cover.append((piece, used))
+                reached = used.stop
+        return cover
+
+    def _read_piece(self, name: str, columns: list[str]) -> pa.Table:
+        with self._open(name) as file:
+            return file.read(columns, use_threads=False)
