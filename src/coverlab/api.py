@@ -11,6 +11,7 @@ from coverlab.runner.pool import Pool
 from coverlab.runner.progress import Progress
 from coverlab.runner.run import completed, discard
 from coverlab.spec.plan import Plan, Source, plan_of
+from coverlab.store.base import Store
 from coverlab.store.folder import FolderStore
 from coverlab.store.stored import StoredStudy
 
@@ -18,7 +19,7 @@ from coverlab.store.stored import StoredStudy
 def run(
     study: Source,
     *,
-    out: str | Path = "results",
+    out: str | Path | None = "results",
     name: str | None = None,
     jobs: int | None = None,
     replications: int | None = None,
@@ -28,19 +29,57 @@ def run(
     report: bool = True,
     quiet: bool = False,
 ) -> Results:
-    """Compute what `out/name` lacks of a study file or dict, and write its tables there.
+    """Run a study, or the part of it that is not stored yet, and write its tables.
 
-    `name` defaults to the file's stem, or to "study" for a dict. `jobs` defaults to all cores;
-    `scheduler` is the address of a Dask cluster to use in their place. `fresh` discards stored
-    results first. `report=False` leaves out the figures and the page.
-    Bad input raises `InputError` before anything is computed or written.
+    Parameters
+    ----------
+    study : path or dict
+        A study file, or a dict with the same keys.
+    out : path or None
+        The results go into `out/name`. With None they stay in memory, and no file is written.
+    name : str, optional
+        By default the file's stem, or "study" for a dict.
+    jobs : int, optional
+        The number of worker processes; by default, one for each core.
+    replications, seed : int, optional
+        In place of the study's.
+    scheduler : str, optional
+        The address of a Dask cluster, to use in place of this machine's cores.
+    fresh : bool
+        Whether to discard stored results first.
+    report : bool
+        Whether to write the figures and the page too.
+    quiet : bool
+        Whether to leave out messages and progress.
+
+    Returns
+    -------
+    Results
+
+    Raises
+    ------
+    InputError
+        For bad input, before anything is computed or written.
+
+    Examples
+    --------
+    >>> import coverlab
+    >>> study = {"population": "normal", "n": 10, "estimand": "mean", "methods": "student_t"}
+    >>> results = coverlab.run(study, out=None, replications=100, quiet=True)
+    >>> results.summary["replications"].tolist()
+    [100]
     """
     plan = plan_of(study, {"replications": replications, "seed": seed})
     name = name or ("study" if isinstance(study, Mapping) else Path(study).stem)
+    store = store_at(out, name)
     with Pool(jobs, scheduler) as pool:
         if fresh:
-            discard(plan, Path(out, name))
-        return run_plan(plan, Path(out, name), pool, report, quiet)
+            discard(plan, store)
+        return run_plan(plan, store, pool, report, Progress(name, quiet))
+
+
+def store_at(out: str | Path | None, name: str) -> Store:
+    return Store() if out is None else FolderStore(Path(out, name))
 
 
 def load(folder: str | Path) -> Results:
@@ -48,15 +87,13 @@ def load(folder: str | Path) -> Results:
     return Results(StoredStudy.open(Path(folder)))
 
 
-def run_plan(plan: Plan, folder: Path, pool: Pool, report: bool, quiet: bool = False) -> Results:
-    progress = Progress(folder.name, quiet)
-    meanwhile = load_page_libraries if report else lambda: None
-    before = FolderStore(folder)
-    earlier, published = (None, {}) if report else (before.manifest(), before.published_files())
-    with completed(plan, folder, progress, pool, meanwhile) as (store, manifest, this_run):
+def run_plan(plan: Plan, store: Store, pool: Pool, report: bool, progress: Progress) -> Results:
+    meanwhile = load_page_libraries if report and store.folder else lambda: None
+    earlier, published = (None, {}) if report else (store.manifest(), store.published_files())
+    with completed(plan, store, progress, pool, meanwhile) as (manifest, this_run):
         stored, began = StoredStudy(store, manifest), time.perf_counter()
         scores, scored = score_study(stored, pool), time.perf_counter()
-        files = result_files(scores, page=report)
+        files = result_files(scores, page=report) if store.folder else {}
         # The page and figures are still true if the study, its runs and its tables are the same.
         is_same = manifest.describes_same(earlier) and files.items() <= published.items()
         store.publish(published if is_same else files)

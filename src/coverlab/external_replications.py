@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from coverlab.api import load
+from coverlab.api import store_at
 from coverlab.core.options import as_number, spell
 from coverlab.core.streams import digest
 from coverlab.datafiles.files import errors_in
@@ -26,8 +26,9 @@ from coverlab.spec.extras import check_extra_name
 from coverlab.spec.layouts import as_names
 from coverlab.spec.study import GRIDS, SETTINGS, read_argument
 from coverlab.store import pieces
-from coverlab.store.folder import FolderStore
+from coverlab.store.base import Store
 from coverlab.store.manifest import CellRecord, Manifest, RowRecord, relative_source
+from coverlab.store.stored import StoredStudy
 
 _KIND = IntervalKind()
 _ROW = ["method", "level", "side"]
@@ -55,7 +56,7 @@ def score(
     replications: int | None = None,
     level: float | str | None = None,
     null_value: float | str | None = None,
-    out: str | Path = "results",
+    out: str | Path | None = "results",
     name: str | None = None,
     report: bool = True,
     quiet: bool = False,
@@ -99,7 +100,7 @@ def score(
     >>> coverlab.score("sim.csv", estimate="b", se="se", truth=0.5).summary  # doctest: +SKIP
     """
     path = Path(data) if isinstance(data, str | os.PathLike) else None
-    folder = Path(out, name or (path.stem if path and str(path) != "-" else "scored"))
+    name = name or (path.stem if path and str(path) != "-" else "scored")
     named = {"estimate": estimate, "se": se, "df": df, "lower": lower, "upper": upper}
     named |= {"p_value": p_value, "truth": truth, "method": method, "rep": rep}
     if isinstance(level, str) and isinstance(as_number(level), str) and "%" not in level:
@@ -118,7 +119,7 @@ def score(
             raise InputError(
                 f"--by {min(taken)}: the scores have a column of that name. Rename it."
             )
-        cells = list(_cells(rows, factors, folder.name, count))
+        cells = list(_cells(rows, factors, name, count))
     counts = {row.replications for record, _ in cells for row in record.rows}
     if len(counts) > 1:
         notes.append(
@@ -131,28 +132,27 @@ def score(
             "If it tells cells apart, name it with --by too."
         )
     for note in notes:
-        say(f"{folder.name}: {note}", quiet)
-    return _write_store(folder, path, cells, extra_names, report)
+        say(f"{name}: {note}", quiet)
+    return _write_store(store_at(out, name), path, cells, extra_names, report)
 
 
 def _write_store(
-    folder: Path,
+    store: Store,
     path: Path | None,
     cells: list[tuple[CellRecord, dict[str, Columns]]],
     extras: list[str],
     page: bool,
 ) -> Results:
-    store = FolderStore(folder)
     with store.locked():
         earlier = store.manifest()
         if (earlier and not earlier.made_elsewhere) or (path and store.owns(path)):
-            raise InputError(f"{folder} holds the results of a study. Use another --out.")
+            raise InputError(f"{store} holds the results of a study. Use another --out.")
         manifest = Manifest(
             title=None,
             precision=None,
             complete=False,
             made_elsewhere=True,
-            source=relative_source(path, folder),
+            source=relative_source(path, store.folder),
             study={},
             seed=0,
             resamples=0,
@@ -166,9 +166,11 @@ def _write_store(
             for key, columns in results.items():
                 span = range(len(next(iter(columns.values()))))
                 store.add(record.key, span, pieces.encode({key: columns}, pieces.About()))
-        store.save(manifest.model_copy(update={"complete": True}))
-        scored = load(folder)
-        store.publish(result_files(scored.scores, page))
+        manifest.complete = True
+        store.save(manifest)
+        scored = Results(StoredStudy(store, manifest))
+        if store.folder:
+            store.publish(result_files(scored.scores, page))
     return scored
 
 

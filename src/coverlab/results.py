@@ -45,7 +45,8 @@ class Results:
         self._plan, self._scores = plan, scores
 
     @property
-    def folder(self) -> Path:
+    def folder(self) -> Path | None:
+        """Where the results are stored, or None if they are only in memory."""
         return self.stored.folder
 
     @cached_property

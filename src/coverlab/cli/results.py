@@ -109,15 +109,12 @@ def _whole_report(folder: Path, form: OutputFormat, table: str | None, among: st
     from coverlab.api import load
     from coverlab.report.documents import result_files, study_document
     from coverlab.spec.kind import kind_named
-    from coverlab.store.folder import FolderStore
 
-    load(folder)  # refuses a folder with no results, before a lock is made in it
-    store = FolderStore(folder)
-    with store.locked():
+    with load(folder).stored.store.locked():
         scores = load(folder).scores_among(among)  # again, since a run may have ended meanwhile
         kinds = [kind_named(table, scores.stored.kinds)] if table else scores.stored.kinds
         if not among:
-            store.publish(result_files(scores))
+            scores.stored.store.publish(result_files(scores))
             print(f"The page is {folder / 'report.html'}", file=sys.stderr)
     show(form, study_document(scores, kinds), scores.frame(kinds[0]))
 
@@ -246,4 +243,5 @@ def score(
         missing=missing,
     )
     print(text_report(results.scores, width()))
+    assert results.folder is not None
     print(f"{results.folder.name}: results are in {results.folder}", file=sys.stderr)

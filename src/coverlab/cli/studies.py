@@ -58,19 +58,21 @@ def _run_all(
     with importing_libraries():
         from coverlab.api import run_plan
         from coverlab.report.documents import text_report
+        from coverlab.runner.progress import Progress
         from coverlab.runner.run import check_destination, discard
+        from coverlab.store.folder import FolderStore
 
     with pool.watchdog.over_this_process():
         studies = list(zip(_plans(list(folders), overrides), folders.values(), strict=True))
     for plan, folder in studies:
-        check_destination(plan, folder, fresh)
+        check_destination(plan, FolderStore(folder), fresh)
     if fresh:  # all at once, or resuming would take up the old results of the later ones
         for plan, folder in studies:
-            discard(plan, folder)
+            discard(plan, FolderStore(folder))
     resume = RESUME.replace("command", "command, without --fresh,") if fresh else RESUME
     with if_interrupted(resume), pool.watchdog.over_this_process():
         for plan, folder in studies:
-            results = run_plan(plan, folder, pool, report)
+            results = run_plan(plan, FolderStore(folder), pool, report, Progress(folder.name))
             print(text_report(results.scores, width()), flush=True)
             print(f"{folder.name}: results are in {folder}", file=sys.stderr)
 

@@ -112,7 +112,7 @@ def _find(stored: StoredStudy, kinds: list[Kind], a: str, b: str) -> tuple[Kind,
     for label in (a, b):
         if as_listed(label, known) not in known:
             raise InputError(
-                f'{stored.folder} has no method "{label}".{did_you_mean(str(label), known)} '
+                f'{stored.store} has no method "{label}".{did_you_mean(str(label), known)} '
                 f"It has: {'; '.join(known[:50])}."
             )
     raise InputError(f"{a} and {b} are different kinds of result, so they cannot be compared.")

@@ -141,7 +141,7 @@ class Views:
             [self.kind.label_column, *(each.heading or each.title for each in measures)],
             [list(row) for row in zip(labels, *columns, strict=True)] if columns else [],
             footnotes + self._left_out(cell),
-            [replay_command(stored.folder, note) for note in replayable],
+            [replay_command(stored.folder, note) for note in replayable if stored.folder],
             text_columns=tuple(i for i, flag in enumerate([True, *is_text]) if flag),
         )
 

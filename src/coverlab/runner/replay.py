@@ -2,6 +2,7 @@
 
 import warnings
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -36,10 +37,9 @@ def stored_plan(stored: StoredStudy) -> Plan:
     """Plan the study as it was stored. Its plugin files are run as they are now."""
     manifest = stored.manifest
     if manifest.made_elsewhere:
-        raise InputError(
-            f"{stored.folder} holds results that were made elsewhere, with no samples."
-        )
-    path = (stored.folder.resolve() / manifest.source).resolve() if manifest.source else None
+        raise InputError(f"{stored.store} holds results that were made elsewhere, with no samples.")
+    folder = (stored.folder or Path()).resolve()
+    path = (folder / manifest.source).resolve() if manifest.source else None
     overrides = {"seed": manifest.seed, "replications": 1}  # the true values come from the store
     try:
         return plan_of(Draft(manifest.study, path), overrides)

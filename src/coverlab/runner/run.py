@@ -5,7 +5,6 @@ import platform
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
-from pathlib import Path
 
 from coverlab.core import caps
 from coverlab.errors import InputError
@@ -20,7 +19,6 @@ from coverlab.runner.tasks import Task
 from coverlab.spec.cells import ESTIMATES, Cell
 from coverlab.spec.plan import CellPlan, Plan, Wanted, check_all_apply, planned_replications
 from coverlab.store.base import Store
-from coverlab.store.folder import FolderStore
 from coverlab.store.manifest import (
     Manifest,
     RunRecord,
@@ -34,13 +32,14 @@ _MOST_WARNINGS = 10
 _WORTH_WORKERS = 0.75  # counted seconds; less work takes less time than starting them
 
 
-def check_destination(plan: Plan, folder: Path, fresh: bool = False) -> None:
+def check_destination(plan: Plan, store: Store, fresh: bool = False) -> None:
     """Refuse a folder with a newer store, or with the tables of a different study file."""
-    earlier = FolderStore(folder).manifest()
-    source = relative_source(plan.study.draft.path, folder)
-    if earlier and earlier.made_elsewhere and not fresh:
+    earlier, folder = store.manifest(), store.folder
+    if fresh or earlier is None or folder is None:
+        return
+    if earlier.made_elsewhere:
         raise InputError(f"{folder} holds scored results. Use another --out, or --fresh.")
-    if fresh or earlier is None or earlier.source in (None, source):
+    if earlier.source in (None, relative_source(plan.study.draft.path, folder)):
         return
     other = (folder.resolve() / earlier.source).resolve()
     if other.exists() and earlier.study != plan.study.draft.data:  # else it moved, or is a copy
@@ -50,16 +49,15 @@ def check_destination(plan: Plan, folder: Path, fresh: bool = False) -> None:
         )
 
 
-def discard(plan: Plan, folder: Path) -> None:
+def discard(plan: Plan, store: Store) -> None:
     """Remove a folder's stored results, and leave it as an unfinished run of this study."""
-    store = FolderStore(folder)
-    check_destination(plan, folder, fresh=True)
+    check_destination(plan, store, fresh=True)
     with store.locked():
         _begin(plan, store, None)
         store.clear()
 
 
-def _begin(plan: Plan, store: FolderStore, earlier: Manifest | None) -> Manifest:
+def _begin(plan: Plan, store: Store, earlier: Manifest | None) -> Manifest:
     """Mark the run as unfinished, so that the folder does not look as if it held its results."""
     manifest = describe(plan, store.folder)
     if earlier:
@@ -72,20 +70,19 @@ def _begin(plan: Plan, store: FolderStore, earlier: Manifest | None) -> Manifest
 
 @contextmanager
 def completed(
-    plan: Plan, folder: Path, progress: Progress, pool: Pool, meanwhile: Callable[[], object]
-) -> Iterator[tuple[FolderStore, Manifest, RunRecord | None]]:
-    """Compute what the store lacks; yield it, still locked, with this run's record if any.
+    plan: Plan, store: Store, progress: Progress, pool: Pool, meanwhile: Callable[[], object]
+) -> Iterator[tuple[Manifest, RunRecord | None]]:
+    """Compute what the store lacks; yield the manifest and this run's record, still locked.
 
     `meanwhile` is work for this process while the pool computes, and may be called more than once.
     """
-    store = FolderStore(folder)
-    check_destination(plan, folder)
+    check_destination(plan, store)
     with store.locked():
-        check_destination(plan, folder)  # another run may have ended in between
+        check_destination(plan, store)  # another run may have ended in between
         manifest = _begin(plan, store, store.manifest())
         with closing(progress), plan.entered():
             record = _Run(plan, store, manifest, progress, pool, meanwhile).complete()
-        yield store, manifest, record
+        yield manifest, record
         store.save(manifest)
 
 

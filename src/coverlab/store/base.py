@@ -1,11 +1,11 @@
-"""A store: a manifest, and every replication's results in pieces, wherever those are kept."""
+"""A store: a manifest, and every replication's results in pieces."""
 
 import itertools
 import math
 import sys
-from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 
 import pyarrow as pa
@@ -18,40 +18,68 @@ from coverlab.store.manifest import Manifest
 from coverlab.store.pieces import Piece
 
 
-class Store(ABC):
-    folder: Path  # of the study's results
+class Store:
+    """Keeps its pieces in memory and writes nothing. A `FolderStore` keeps them in files."""
+
+    folder: Path | None = None  # of the study's results
 
     def __init__(self) -> None:
         self.damaged: list[str] = []  # pieces found so far whose checksum is wrong
         self._pieces: dict[str, list[Piece]] = {}
+        self._contents: dict[str, bytes] = {}
 
-    @abstractmethod
-    def save(self, manifest: Manifest) -> None: ...
+    def __str__(self) -> str:
+        return str(self.folder or "the study")
 
-    @abstractmethod
-    def pieces(self, cell: str) -> list[Piece]:
-        """Return a cell's pieces that are intact."""
+    def locked(self) -> AbstractContextManager[None]:
+        """Be the only writer."""
+        return nullcontext()
 
-    @abstractmethod
-    def only(self, cells: Iterable[str]) -> "Store":
-        """Return a store for reading these cells, to send to a worker."""
+    def manifest(self) -> Manifest | None:
+        """Return the manifest that an earlier run saved, if there is one."""
+        return None
 
-    @abstractmethod
+    def save(self, manifest: Manifest) -> None:
+        """Keep a manifest for later runs."""
+
+    def publish(self, files: Mapping[str, bytes]) -> None:
+        """Write the study's tables and figures, and remove those of earlier runs that are not."""
+
+    def published_files(self) -> dict[str, bytes]:
+        return {}
+
     def owns(self, path: Path) -> bool:
         """Whether a path is in the store, or is one of the tables and figures."""
+        return False
 
-    @abstractmethod
     def tidy(self) -> None:
         """Remove damaged pieces, and what a killed run left half written."""
 
-    @abstractmethod
-    def _write(self, name: str, content: bytes) -> None: ...
+    def clear(self) -> None:
+        """Remove every piece."""
+        self._pieces.clear()
+        self._contents.clear()
 
-    @abstractmethod
-    def _delete(self, name: str) -> None: ...
+    def pieces(self, cell: str) -> list[Piece]:
+        """Return a cell's pieces that are intact."""
+        return self._pieces.setdefault(cell, [])
 
-    @abstractmethod
-    def _open(self, name: str) -> pq.ParquetFile: ...
+    def only(self, cells: Iterable[str]) -> "Store":
+        """Return a store for reading these cells, to send to a worker."""
+        part = Store()
+        part._pieces = {cell: self.pieces(cell) for cell in cells}
+        names = (piece.name for some in part._pieces.values() for piece in some)
+        part._contents = {name: self._contents[name] for name in names}
+        return part
+
+    def _write(self, name: str, content: bytes) -> None:
+        self._contents[name] = content
+
+    def _delete(self, name: str) -> None:
+        del self._contents[name]
+
+    def _open(self, name: str) -> pq.ParquetFile:
+        return pq.ParquetFile(pa.BufferReader(self._contents[name]))
 
     def add(self, cell: str, span: range, content: bytes) -> None:
         known, name = self.pieces(cell), pieces.name_for(cell, span, content)
@@ -114,9 +142,7 @@ class Store(ABC):
         `files` keeps the pieces that were read, for the next call with the same procedures.
         """
         if any(self.missing(cell, procedure, span) for procedure, span in spans.items()):
-            raise InputError(
-                f"{self.folder} has lost results. Run the study again to restore them."
-            )
+            raise InputError(f"{self} has lost results. Run the study again to restore them.")
         covers = {
             procedure: self._cover(cell, procedure, span) for procedure, span in spans.items()
         }

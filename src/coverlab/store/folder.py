@@ -61,6 +61,8 @@ def _content_of(path: Path) -> bytes:
 
 
 class FolderStore(Store):
+    folder: Path
+
     def __init__(self, folder: Path) -> None:
         super().__init__()
         self.folder = folder
@@ -70,7 +72,7 @@ class FolderStore(Store):
 
     @contextmanager
     def locked(self) -> Iterator[None]:
-        """Be the only writer. The system frees the lock when the process ends, however it ends."""
+        """The system frees the lock when the process ends, however it ends."""
         lock = FileLock(self._root / "lock", timeout=0)
         try:
             self._pieces_folder.mkdir(parents=True, exist_ok=True)
@@ -122,10 +124,9 @@ class FolderStore(Store):
             for name in names:
                 _remove(self._pieces_folder / name)
         self._names.clear()
-        self._pieces.clear()
+        super().clear()
 
     def publish(self, files: Mapping[str, bytes]) -> None:
-        """Write the study's tables and figures, and remove those of earlier runs that are not."""
         earlier = self._published()
         self._record([*earlier, *files])  # first, so that an interruption leaves no strays
         for name in earlier:

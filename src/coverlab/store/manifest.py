@@ -133,7 +133,7 @@ class Manifest(_Model):
         return other is not None and json.loads(as_json(self)) == json.loads(as_json(other))
 
 
-def describe(plan: Plan, folder: Path) -> Manifest:
+def describe(plan: Plan, folder: Path | None) -> Manifest:
     """Return the manifest of a run that is about to start."""
     study = plan.study
     return Manifest(
@@ -152,9 +152,9 @@ def describe(plan: Plan, folder: Path) -> Manifest:
     )
 
 
-def relative_source(path: Path | None, folder: Path) -> str | None:
+def relative_source(path: Path | None, folder: Path | None) -> str | None:
     """Return the study file's path from the results folder, so that both can move together."""
-    if path is None:
+    if path is None or folder is None:
         return None
     path, folder = path.resolve(), folder.resolve()
     return Path(os.path.relpath(path, folder) if path.anchor == folder.anchor else path).as_posix()

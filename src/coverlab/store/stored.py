@@ -202,12 +202,12 @@ class StoredStudy:
         return cls(store, manifest)
 
     @property
-    def folder(self) -> Path:
+    def folder(self) -> Path | None:
         return self.store.folder
 
     @property
     def title(self) -> str:
-        return self.manifest.title or self.folder.resolve().name
+        return self.manifest.title or (self.folder.resolve().name if self.folder else "study")
 
     @cached_property
     def kinds(self) -> list[Kind]:
@@ -215,7 +215,7 @@ class StoredStudy:
         held = {row.kind for cell in self.manifest.cells for row in cell.rows}
         if unknown := held - {kind.name for kind in kinds()}:
             raise InputError(
-                f"{self.folder} holds {min(unknown)}. Install the package of that kind."
+                f"{self.store} holds {min(unknown)}. Install the package of that kind."
             )
         return [kind.with_extras(self.manifest.extras) for kind in kinds() if kind.name in held]
 

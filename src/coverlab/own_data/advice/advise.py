@@ -40,7 +40,8 @@ from coverlab.report.rounding import percent, resolved
 from coverlab.report.table import Document, Table
 from coverlab.results import Results
 from coverlab.runner.pool import Pool
-from coverlab.runner.progress import say
+from coverlab.runner.progress import Progress, say
+from coverlab.store.folder import FolderStore
 
 _LEGEND = (
     "Tail error: the two rates' distances from {tail}, added. Worst: over the panel. "
@@ -308,7 +309,9 @@ def advice_for(request: Request, out: Path, jobs: int | None, report: bool) -> A
         say(f"{problem}: sizing {methods} methods on {populations} populations", quiet)
         effort = effort_for(simulation)
         plan = written_study(simulation, effort, study)
-        results = run_plan(plan, study.parent, pool, report, quiet)
+        results = run_plan(
+            plan, FolderStore(study.parent), pool, report, Progress(study.parent.name, quiet)
+        )
 
         shared, again = problem.trials(), problem.trials(repeat=1)
 
