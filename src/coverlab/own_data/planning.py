@@ -19,9 +19,10 @@ from coverlab.methods.base import Method
 from coverlab.own_data.dependence import with_doubts
 from coverlab.own_data.problem import Observed, Problem, target_of
 from coverlab.own_data.reading import Wanted, read_data
-from coverlab.own_data.request import Request, as_estimand, as_list, catalogue_with, entries_of
+from coverlab.own_data.request import Request, as_list, catalogue_with, entries_of
 from coverlab.spec.catalogue import Catalogue
 from coverlab.spec.entries import Entry
+from coverlab.spec.plain_parts import as_estimand
 from coverlab.spec.plan import bound_cell
 from coverlab.spec.study import NO_ESTIMAND
 
@@ -46,7 +47,7 @@ def read_problem(request: Request) -> Problem:
 
 def read_problems(request: Request) -> list[Problem]:
     """Return one problem, or one for each group, or raise InputError."""
-    given, shapes = as_estimand(request.estimand)
+    given, shapes = as_estimand(request.estimand, prefix="your_")
     methods = as_list(request.methods)
     # A function that is passed as a part joins the catalogue, as if from a plugin.
     named = [x.get("name") if isinstance(x, Mapping) else x for x in (given, *methods)]

@@ -4,11 +4,12 @@ import hashlib
 import inspect
 import math
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import numpy as np
 from pydantic import Field
@@ -21,6 +22,13 @@ from coverlab.core.samples import UNNAMED, Names, Samples, Shape
 from coverlab.datafiles.source import Dialect, Mark
 from coverlab.errors import InputError
 from coverlab.populations.base import Population, Univariate
+
+if TYPE_CHECKING:
+    from coverlab.datafiles.table import DataTable
+
+Column = str | int
+Columns = Column | tuple[Column, ...]
+Codes = str | int | float | tuple[str | int | float, ...]
 
 _MANY_ROWS = 2**12
 
@@ -124,13 +132,13 @@ def family_of(values: Floats) -> str | None:
 def data(
     *,
     file: Path,
-    column: str | int | tuple[str | int, ...] = (),
-    cluster: str | int | None = None,
+    column: Columns = (),
+    cluster: Column | None = None,
     separator: str | None = None,
     decimal: Mark | None = None,
     header: Annotated[int, Field(ge=0)] | None = None,
     sheet: str | int | None = None,
-    missing: str | int | float | tuple[str | int | float, ...] = (),
+    missing: Codes = (),
 ) -> Finite:
     """The rows of a CSV or xlsx `file`, drawn with replacement.
 
@@ -140,23 +148,51 @@ def data(
     further code for a missing value, or a list of them. The other options settle a file that can be
     read in more than one way.
     """
-    # These import pandas, which a worker does not need.
-    from coverlab.datafiles.dataset import chosen_columns, dataset_of
-    from coverlab.datafiles.files import errors_in, read_table
+    from coverlab.datafiles.files import errors_in, read_table  # see `_population_of`
 
-    columns = _texts(column)
     tab = None if sheet is None else str(sheet)
-    codes = tuple(code.strip().lower() for code in _texts(missing))
-    dialect = Dialect(separator=separator, decimal=decimal, header=header, sheet=tab, missing=codes)
-    with errors_in(file):
-        try:
-            table = read_table(file, dialect, columns, [] if cluster is None else [str(cluster)])
-            cluster = None if cluster is None else table.find(str(cluster))
-            chosen = chosen_columns(table, columns, [cluster], several=True, for_fit=())
-            read = dataset_of(table, chosen, cluster=cluster, factors=True)
-        except InputError as error:
-            raise InputError(_as_in_a_study(str(error))) from None
+    dialect = Dialect(
+        separator=separator, decimal=decimal, header=header, sheet=tab, missing=_codes(missing)
+    )
+    labels = [] if cluster is None else [str(cluster)]
+    with errors_in(file), _as_errors_of_a_study():
+        return _population_of(read_table(file, dialect, _texts(column), labels), column, cluster)
+
+
+def data_definition(given: Any) -> Definition:
+    """Return the population `data` for an array, a Series or a DataFrame in place of a file."""
+    from coverlab.datafiles.table import table_of  # see `_population_of`
+
+    def build(
+        *, column: Columns = (), cluster: Column | None = None, missing: Codes = ()
+    ) -> Finite:
+        with _as_errors_of_a_study():
+            table = table_of(given, Dialect(missing=_codes(missing)))
+            return _population_of(table, column, cluster)
+
+    return Definition("population", "data", "", options_of(build), build)
+
+
+def _population_of(table: "DataTable", column: Columns, cluster: Column | None) -> Finite:
+    # This imports pandas, which a worker does not need.
+    from coverlab.datafiles.dataset import chosen_columns, dataset_of
+
+    place = None if cluster is None else table.find(str(cluster))
+    chosen = chosen_columns(table, _texts(column), [place], several=True, for_fit=())
+    read = dataset_of(table, chosen, cluster=place, factors=True)
     return finite(read.groups[0], read.names, tuple(map(_as_in_a_study, read.notes)))
+
+
+@contextmanager
+def _as_errors_of_a_study() -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise InputError(_as_in_a_study(str(error))) from None
+
+
+def _codes(missing: Codes) -> tuple[str, ...]:
+    return tuple(code.strip().lower() for code in _texts(missing))
 
 
 def _texts(given: Any) -> tuple[str, ...]:

@@ -89,9 +89,11 @@ class ScipyFamily(Distribution):
         return self.parameters
 
     @property
-    def family(self) -> str:
+    def family(self) -> str | None:
         if self.scipy_name == "expon" and self.parameters["loc"] == 0:
             return "exponential"
+        if self.scipy_name == "bernoulli" and self.parameters["loc"]:
+            return None  # its values are not zeros and ones
         return "normal" if self.scipy_name == "norm" else self.scipy_name
 
     def scipy_form(self) -> tuple[str, dict[str, float]]:
@@ -194,7 +196,8 @@ def _definition(name: str, distribution: Any) -> Definition:
         return Stable(**family.parameters) if name == "levy_stable" else family
 
     doc = f"SciPy's `{name}` distribution."
-    return Definition("population", name, doc, {each.name: each for each in options}, build)
+    by_name = {each.name: each for each in options}
+    return Definition("population", name, doc, by_name, build, distribution)
 
 
 def quantiles(ppf: Callable[..., Floats], fits: Floats, uniforms: Floats) -> Floats:

@@ -46,7 +46,7 @@ def stored_plan(stored: StoredStudy) -> Plan:
     except InputError as error:
         raise InputError(
             f"the stored study cannot be set up again:\n{error}\nParts that were passed as Python "
-            "functions are replayed in Python: coverlab.run(study).replay(rep)."
+            "objects are replayed in Python: coverlab.run(study).replay(rep)."
         ) from None
 
 

@@ -22,6 +22,7 @@ from coverlab.store.base import Store
 from coverlab.store.manifest import (
     Manifest,
     RunRecord,
+    as_json,
     cell_record,
     describe,
     relative_source,
@@ -42,7 +43,7 @@ def check_destination(plan: Plan, store: Store, fresh: bool = False) -> None:
     if earlier.source in (None, relative_source(plan.study.draft.path, folder)):
         return
     other = (folder.resolve() / earlier.source).resolve()
-    if other.exists() and earlier.study != plan.study.draft.data:  # else it moved, or is a copy
+    if other.exists() and earlier.study != as_json(plan.study.draft):  # else it moved, or is a copy
         raise InputError(
             f"{folder} holds the results of a different study file, {other}. "
             "Rename this one, use another --out, or replace them with --fresh."

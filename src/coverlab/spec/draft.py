@@ -30,6 +30,7 @@ class Draft:
     path: Path | None = None
     lines: dict[Where, int] = field(default_factory=dict)
     texts: dict[Where, str] = field(default_factory=dict)  # scalars as typed
+    objects: dict[Where, str] = field(default_factory=dict)  # what kind each Python object is
     mistakes: dict[tuple[int, str], None] = field(default_factory=dict)
     faulty: set[Where] = field(default_factory=set)  # the top-level keys that hold mistakes
 

@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from typing import Any, Generic, TypeVar
 
@@ -11,10 +11,11 @@ import numpy as np
 
 from coverlab.core import caps
 from coverlab.core.options import REQUIRED, Option, as_number, canonical, spell
-from coverlab.core.parts import Definition, Part, decorator_of, definition_of
+from coverlab.core.parts import Definition, Part, definition_of
 from coverlab.errors import did_you_mean
 from coverlab.spec.catalogue import Catalogue
 from coverlab.spec.draft import Draft, Where, one_line
+from coverlab.spec.plain_parts import PlainPart, is_data, plain_part
 
 P = TypeVar("P", bound=Part, covariant=True)
 
@@ -103,6 +104,11 @@ def items_of(value: Any, where: Where) -> list[tuple[Any, Where]]:
     return [(value, where)]
 
 
+def _parts_in(value: Any, where: Where) -> list[tuple[Any, Where]]:
+    """Like `items_of`, but an array of numbers is one part: data."""
+    return [(value, where)] if is_data(value) else items_of(value, where)
+
+
 @dataclass(frozen=True)
 class EntryReader:
     """Reads entries. A faulty one yields no parts, and leaves its mistakes in the draft."""
@@ -118,8 +124,10 @@ class EntryReader:
         `entry_options` are what these entries may say besides the options of their category.
         """
         by_label: dict[str, Entry[Any]] = {}
-        for item, place in items_of(value, where):
+        for item, place in _parts_in(value, where):
             for entry in self.entry(category, item, place, *entry_options):
+                if entry.label in by_label and place in self.draft.objects:  # such as two arrays
+                    entry = replace(entry, label=f"{entry.label} {len(by_label) + 1}")
                 if by_label.setdefault(entry.label, entry) is not entry:
                     message = f'"{entry.label}" is listed twice. Remove one, or give it a `label`.'
                     self.draft.complain(place, message)
@@ -137,10 +145,12 @@ class EntryReader:
             message = f"{_a(category)} needs a `name`, as in {{name: {first}, option: value}}."
             self.draft.complain(where, message)
             return []
-        definition = self._definition(category, *given.pop("name"))
+        named = self._named(category, *given.pop("name"))
         label = self._label(*given.pop("label")) if "label" in given else None
-        if definition is None:
+        if named is None:
             return []
+        definition = named.definition
+        given = {name: (value, where) for name, value in named.options.items()} | given
         options = {
             **definition.options,
             **ENTRY_OPTIONS.get(category, {}),
@@ -201,12 +211,20 @@ class EntryReader:
             self.draft.complain(where, str(error))
             return []
 
-    def _definition(self, category: str, name: Any, where: Where) -> Definition | None:
-        definition = (
-            self.catalogue.find(category, name) if isinstance(name, str) else definition_of(name)
-        )
-        if definition and definition.category == category:
-            return definition
+    def _named(self, category: str, name: Any, where: Where) -> PlainPart | None:
+        if isinstance(name, str):
+            definition = self.catalogue.find(category, name)
+            named = PlainPart(definition) if definition else None
+        else:
+            try:
+                named = plain_part(category, name, self.catalogue)
+            except ValueError as error:
+                self.draft.complain(where, str(error))
+                return None
+            if not definition_of(name):
+                self.draft.objects[where] = type(name).__name__
+        if named and named.definition.category == category:
+            return named
         if isinstance(name, str):
             hint = did_you_mean(
                 _ALSO_CALLED.get(canonical(name), canonical(name)), self.catalogue.all(category)
@@ -217,10 +235,7 @@ class EntryReader:
                 hint = f" Put a list in brackets: [{name}]."
             message = f'unknown {category} "{name[:80]}".{hint} `coverlab list` shows them all.'
         elif callable(name):
-            message = (
-                f"this function is not {_a(category)}. "
-                f"Put {decorator_of(category)} on it, above any other."
-            )
+            message = f"this function is not {_a(category)}. See `coverlab list`."
         else:
             message = (
                 f"must be the name of {_a(category)}, not {spell(name)[:80]}. See `coverlab list`."
@@ -298,7 +313,7 @@ class EntryReader:
         return items
 
     def _parts(self, option: Option, category: str, value: Any, where: Where) -> list[_Choice]:
-        entries = [self.entry(category, item, place) for item, place in items_of(value, where)]
+        entries = [self.entry(category, item, place) for item, place in _parts_in(value, where)]
         if not option.is_list:
             return [_Choice(x.part, x.label, _factors("", x)) for some in entries for x in some]
         combinations = itertools.islice(itertools.product(*entries), caps.SWEEP + 1)

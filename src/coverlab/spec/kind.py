@@ -154,6 +154,8 @@ class Kind(ABC):
     example: ClassVar[str]  # of an entry
     entry_options: ClassVar[Sequence[Option]] = ()  # besides the options of an entry's part
     parts: ClassVar[Sequence[Definition]] = ()  # that it brings to the catalogue
+    # Declares a user's function, given `resampling`. With it, a study may list a plain one.
+    decorator: ClassVar[Callable[..., Any] | None] = None
     needs_estimand: ClassVar[bool] = True
     takes_vectors: ClassVar[bool] = False  # as its estimands
     takes_drawn_truths: ClassVar[bool] = False  # that differ between replications

@@ -18,6 +18,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from coverlab.core.parts import definition_of
 from coverlab.spec.cells import CELL_COLUMNS, NUMBERS_VERSION, cell_name
+from coverlab.spec.draft import Draft, Where
 from coverlab.spec.entries import is_list
 from coverlab.spec.kind import Kind
 from coverlab.spec.layouts import Layout
@@ -129,8 +130,8 @@ class Manifest(_Model):
     stale: dict[str, list[str]] = {}  # by cell: procedures that are being taken out of its pieces
 
     def describes_same(self, other: "Manifest | None") -> bool:
-        as_json = partial(Manifest.model_dump_json, exclude={"checked"})
-        return other is not None and json.loads(as_json(self)) == json.loads(as_json(other))
+        dumped = partial(Manifest.model_dump_json, exclude={"checked"})
+        return other is not None and json.loads(dumped(self)) == json.loads(dumped(other))
 
 
 def describe(plan: Plan, folder: Path | None) -> Manifest:
@@ -140,7 +141,7 @@ def describe(plan: Plan, folder: Path | None) -> Manifest:
         complete=False,
         title=study.title,
         source=relative_source(study.draft.path, folder),
-        study=_as_json(study.draft.data),
+        study=as_json(study.draft),
         seed=study.seed,
         resamples=study.resamples,
         precision=study.precision,
@@ -200,17 +201,24 @@ def _row_record(row: RowPlan, of_cell: int) -> RowRecord:
     )
 
 
-def _as_json(value: Any) -> Any:
-    if isinstance(value, Mapping):
-        return {str(key): _as_json(item) for key, item in value.items()}
-    if is_list(value):
-        return [_as_json(item) for item in value]
-    if isinstance(value, np.generic):
-        return value.item()
-    if value is None or isinstance(value, str | int | float):
-        return value
-    definition = definition_of(value)
-    return definition.name if definition else str(value)
+def as_json(draft: Draft) -> Any:
+    """Return a study as it was given. Data and other Python objects are only named."""
+
+    def converted(value: Any, where: Where) -> Any:
+        if where in draft.objects:
+            return f"<{draft.objects[where]}>"
+        if isinstance(value, Mapping):
+            return {str(key): converted(item, (*where, str(key))) for key, item in value.items()}
+        if is_list(value):
+            return [converted(item, (*where, i)) for i, item in enumerate(value)]
+        if isinstance(value, np.generic):
+            return value.item()
+        if value is None or isinstance(value, str | int | float):
+            return value
+        definition = definition_of(value)
+        return definition.name if definition else str(value)
+
+    return converted(draft.data, ())
 
 
 _HAD_THEIR_OWN_SE |= {"basic", "bc", "bca", "expanded_percentile", "double", "cheap"}

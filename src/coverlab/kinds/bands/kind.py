@@ -12,7 +12,7 @@ from coverlab.core.arrays import ON_THE_TRUTH, Flags, Floats
 from coverlab.core.parts import definitions_in
 from coverlab.estimands.vectors import Cdf, as_vector
 from coverlab.kinds.bands import rules
-from coverlab.kinds.bands.band import components_in
+from coverlab.kinds.bands.band import band, components_in
 from coverlab.methods.base import Method
 from coverlab.report.rounding import counted, listed, percent
 from coverlab.report.scores import Line
@@ -139,6 +139,7 @@ class BandViews(Views):
 class BandKind(Kind):
     name, key, category, example, position = "bands", "bands", "band", "sup_t", 4
     columns, variants, details, takes_vectors = COLUMNS, ("level",), "band_points", True
+    decorator = staticmethod(band)
     parts = tuple(definitions_in(rules))
     exported = ("miss_left", "miss_right", "width")
     measures, row_type, views = MEASURES, BandRow, BandViews

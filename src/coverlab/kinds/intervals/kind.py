@@ -21,6 +21,7 @@ from coverlab.kinds.intervals.targets import (
     by_target,
     target_columns,
 )
+from coverlab.methods import intervals
 from coverlab.methods.base import Method
 from coverlab.methods.result import Result
 from coverlab.report.rounding import percent
@@ -46,6 +47,7 @@ class IntervalKind(Kind):
         *("truth_error", "valid_low", "valid_high", "estimand_estimate", "infinite_variance"),
         *("targets", *TARGET_COLUMNS),
     )
+    decorator = staticmethod(intervals.method)
     takes_extras = takes_drawn_truths = True
     row_type, views = IntervalRow, IntervalViews
     plots = "coverlab.kinds.intervals.figures:PLOTS"

@@ -103,6 +103,7 @@ class TestKind(Kind):
     name, key, category, example, position = "tests", "tests", "test", "silverman", 3
     label_column, variants, needs_estimand = "test", ("level",), False
     takes_drawn_truths = True  # a test does not use them
+    decorator = staticmethod(rules.hypothesis_test)
     parts = tuple(definitions_in(rules))
     entry_options = (Option("null_true", tuple[str, ...] | bool, None, in_label=False),)
     columns = (
