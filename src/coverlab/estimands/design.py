@@ -112,7 +112,8 @@ class Selector:
     def distribution(self, population: Population) -> Population | None:
         """Return the distribution of one row's variable, if it is known."""
         if isinstance(population, Finite):
-            return finite(self(Samples.of(population.values[None])).values[0])
+            variable = self(Samples.of(population.values[None])).values[0]
+            return finite(variable, replace=population.replace)
         if population.has_normal_rows:
             return self.normal_like(population)
         return None if self.is_difference else population.margin(self.places[0])

@@ -80,6 +80,12 @@ class Population(Part, ABC):
         """Return the size of each group in a sample with the given number of `rows`."""
         return (n,)
 
+    def check_size(self, n: int) -> None:
+        """Raise ValueError if it has no samples of size n."""
+        for inner in self.inner_parts:
+            if isinstance(inner, Population):
+                inner.check_size(n)
+
     def tail_indices(self) -> tuple[float, float]:
         """Return the powers at which the left and right tails fall off. Only lower moments exist.
 

@@ -46,6 +46,10 @@ class Groups(Population):
     def sizes(self, n: int) -> tuple[int, ...]:
         return n, max(int(whole_part(self.ratio * n + 0.5)), 2)
 
+    def check_size(self, n: int) -> None:
+        for each, size in zip(self.of, self.sizes(n), strict=True):
+            each.check_size(size)
+
     def draw(self, rng: np.random.Generator, count: int, n: int) -> Samples:
         groups = zip(self.of, self.sizes(n), strict=True)
         return _as_groups([each.draw(rng, count, size) for each, size in groups])

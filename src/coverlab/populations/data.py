@@ -1,4 +1,4 @@
-"""A table as the population itself: samples are drawn from its rows, with replacement."""
+"""A table as the population itself: samples are drawn from its rows."""
 
 import hashlib
 import inspect
@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import numpy as np
 from pydantic import Field
 
-from coverlab.core.arrays import Floats
+from coverlab.core.arrays import Floats, Ints
 from coverlab.core.clusters import ClusterRows
 from coverlab.core.options import options_of
 from coverlab.core.parts import Definition, mark
@@ -42,12 +42,14 @@ class Finite(Population):
     values: Floats
     names: Names = UNNAMED
     notes: tuple[str, ...] = ()  # on how its file was read
+    replace: bool = True
 
     @cached_property
     def part_options(self) -> Mapping[str, Any]:
         content = hashlib.sha256(self.values.astype("<f8").tobytes()).hexdigest()[:32]
         clusters = {"cluster": self.names.cluster_place} if self.names.cluster else {}
-        return {"shape": self.values.shape, "content": content, **clusters}
+        drawing = {} if self.replace else {"replace": False}
+        return {"shape": self.values.shape, "content": content, **clusters, **drawing}
 
     @property
     def shape(self) -> Shape:
@@ -58,21 +60,39 @@ class Finite(Population):
         return family_of(self.values)
 
     def draw(self, rng: np.random.Generator, count: int, n: int) -> Samples:
-        rows = rng.integers(len(self.values), size=(count, n))
-        return Samples.of(self.values[rows], names=self.names)
+        return Samples.of(self.values[self._chosen(rng, count, n)], names=self.names)
+
+    @property
+    def units(self) -> tuple[int, str]:
+        """How many it has of what n counts, and what those are."""
+        return len(self.values), "rows"
+
+    def _chosen(self, rng: np.random.Generator, count: int, n: int) -> Ints:
+        total, _ = self.units
+        if self.replace or n > total:  # only planning's probes are that large
+            return rng.integers(total, size=(count, n))
+        return np.array([rng.choice(total, n, replace=False) for _ in range(count)])
+
+    def check_size(self, n: int) -> None:
+        total, what = self.units
+        if n > total and not self.replace:
+            raise ValueError(
+                f"{n:,} {what} cannot be drawn without replacement from {total:,}. "
+                "Use a smaller n, or leave out `replace: false`."
+            )
 
     def value_of(self, statistic: Callable[[Samples], Floats], plug_in: bool) -> float | None:
         """Return an estimator's value on the whole population, or None if that is not its limit.
 
         Unless it is known to be a plug-in estimator, it must give the same value when the number
-        of copies of each row is doubled.
+        of copies of each row is doubled. Without replacement, the largest sample is the table.
         """
 
         def on_copies(copies: int) -> float:
             rows = np.repeat(self.values, copies, axis=0)
             return float(statistic(Samples.of(rows[None], names=self.names)).item())
 
-        if plug_in:
+        if plug_in or not self.replace:
             return on_copies(1)
         copies = max(_MANY_ROWS // len(self.values), 2) * 2
         first, second = on_copies(copies), on_copies(2 * copies)
@@ -90,10 +110,18 @@ class FiniteClusters(Finite):
         return round(n * len(self.values) / self._clusters.count)
 
     def draw(self, rng: np.random.Generator, count: int, n: int) -> Samples:
-        return self._clusters.joined(rng.integers(self._clusters.count, size=(count, n)))
+        return self._clusters.joined(self._chosen(rng, count, n))
+
+    @property
+    def units(self) -> tuple[int, str]:
+        return self._clusters.count, "clusters"
 
 
 class FiniteColumn(Finite, Univariate):
+    @property
+    def is_independent(self) -> bool:
+        return self.replace
+
     def true_mean(self) -> float:
         return float(self.values[0] + np.mean(self.values - self.values[0]))
 
@@ -117,11 +145,11 @@ class FiniteColumn(Finite, Univariate):
         return float(self.values.min()), float(self.values.max())
 
 
-def finite(values: Floats, names: Names = UNNAMED, notes: tuple[str, ...] = ()) -> Finite:
-    if values.ndim == 1:
-        return FiniteColumn(values=values, names=names, notes=notes)
-    cls = FiniteClusters if names.cluster else Finite
-    return cls(values=values, names=names, notes=notes)
+def finite(
+    values: Floats, names: Names = UNNAMED, notes: tuple[str, ...] = (), replace: bool = True
+) -> Finite:
+    cls = FiniteColumn if values.ndim == 1 else FiniteClusters if names.cluster else Finite
+    return cls(values=values, names=names, notes=notes, replace=replace)
 
 
 def family_of(values: Floats) -> str | None:
@@ -139,8 +167,9 @@ def data(
     header: Annotated[int, Field(ge=0)] | None = None,
     sheet: str | int | None = None,
     missing: Codes = (),
+    replace: bool = True,
 ) -> Finite:
-    """The rows of a CSV or xlsx `file`, drawn with replacement.
+    """The rows of a CSV or xlsx `file`, drawn with replacement unless `replace` is false.
 
     `column` is a name or number, or a list of them for rows of several variables; by default, all
     that hold numbers. A listed column of text is a factor. With a `cluster` column, n whole
@@ -156,7 +185,8 @@ def data(
     )
     labels = [] if cluster is None else [str(cluster)]
     with errors_in(file), _as_errors_of_a_study():
-        return _population_of(read_table(file, dialect, _texts(column), labels), column, cluster)
+        table = read_table(file, dialect, _texts(column), labels)
+        return _population_of(table, column, cluster, replace)
 
 
 def data_definition(given: Any) -> Definition:
@@ -164,23 +194,29 @@ def data_definition(given: Any) -> Definition:
     from coverlab.datafiles.table import table_of  # see `_population_of`
 
     def build(
-        *, column: Columns = (), cluster: Column | None = None, missing: Codes = ()
+        *,
+        column: Columns = (),
+        cluster: Column | None = None,
+        missing: Codes = (),
+        replace: bool = True,
     ) -> Finite:
         with _as_errors_of_a_study():
             table = table_of(given, Dialect(missing=_codes(missing)))
-            return _population_of(table, column, cluster)
+            return _population_of(table, column, cluster, replace)
 
     return Definition("population", "data", "", options_of(build), build)
 
 
-def _population_of(table: "DataTable", column: Columns, cluster: Column | None) -> Finite:
+def _population_of(
+    table: "DataTable", column: Columns, cluster: Column | None, replace: bool
+) -> Finite:
     # This imports pandas, which a worker does not need.
     from coverlab.datafiles.dataset import chosen_columns, dataset_of
 
     place = None if cluster is None else table.find(str(cluster))
     chosen = chosen_columns(table, _texts(column), [place], several=True, for_fit=())
     read = dataset_of(table, chosen, cluster=place, factors=True)
-    return finite(read.groups[0], read.names, tuple(map(_as_in_a_study, read.notes)))
+    return finite(read.groups[0], read.names, tuple(map(_as_in_a_study, read.notes)), replace)
 
 
 @contextmanager

@@ -181,6 +181,7 @@ def bound_cell(seed: int, setting: Setting, n: int, label: str, as_vector: bool)
 
 def _plan_cell(target: Target, n: int, scored: Scored) -> CellPlan:
     study, population = target.study, target.population.part
+    population.check_size(n)
     try:
         takes_vectors = any(kind.takes_vectors for kind, _ in scored)
         cell = bound_cell(study.seed, target.setting_at(n), n, target.cell_name(n), takes_vectors)

@@ -53,7 +53,8 @@ def exact_coverage(
 
 
 def _is_bernoulli(population: Population) -> TypeGuard[Univariate]:
-    return isinstance(population, Univariate) and population.family == "bernoulli"
+    is_iid = isinstance(population, Univariate) and population.is_independent
+    return is_iid and population.family == "bernoulli"
 
 
 def _chances(ones: Ints, n: int, p: float) -> Floats:

@@ -23,6 +23,7 @@ from coverlab.estimands.paired import Ratio
 from coverlab.populations.autoregressive import Ar1
 from coverlab.populations.base import Population, Univariate
 from coverlab.populations.classic import Normal
+from coverlab.populations.data import FiniteColumn
 from coverlab.populations.distribution import Distribution, has_density
 from coverlab.populations.regression import Regression, own_model
 from coverlab.populations.rows import JointlyNormal
@@ -122,6 +123,9 @@ def _error_of_mean(estimand: Mean, population: Population, n: int) -> float | No
         return population.error_of_mean(n)
     if isinstance(population, Univariate) and population.is_independent:
         return math.sqrt(population.true_variance() / n)
+    if isinstance(population, FiniteColumn):  # the finite population correction
+        total = len(population.values)
+        return math.sqrt(population.true_variance() / n * (total - n) / (total - 1))
     return None
 
 
