@@ -1,19 +1,24 @@
 """Running and opening studies from Python. The commands are thin layers over this."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from coverlab.report.documents import load_page_libraries, result_files
-from coverlab.report.scores import score_study
+from coverlab.report.scores import Scores, score_study
 from coverlab.results import Results
+from coverlab.runner.deadline import NEVER, Deadline, OutOfTime
 from coverlab.runner.pool import Pool
 from coverlab.runner.progress import Progress
-from coverlab.runner.run import completed, discard
+from coverlab.runner.run import discard, started
+from coverlab.runner.shards import Shard, shard_record
 from coverlab.spec.plan import Plan, Source, plan_of
 from coverlab.store.base import Store
 from coverlab.store.folder import FolderStore
 from coverlab.store.stored import StoredStudy
+
+_PAGE_SECONDS, _PAGE_SHARE = 15, 0.25  # the most of a time limit that is kept back for the page
 
 
 def run(
@@ -87,17 +92,59 @@ def load(folder: str | Path) -> Results:
     return Results(StoredStudy.open(Path(folder)))
 
 
-def run_plan(plan: Plan, store: Store, pool: Pool, report: bool, progress: Progress) -> Results:
-    meanwhile = load_page_libraries if report and store.folder else lambda: None
+def run_plan(
+    plan: Plan,
+    store: Store,
+    pool: Pool,
+    report: bool,
+    progress: Progress,
+    deadline: Deadline = NEVER,
+    shards: Sequence[FolderStore] = (),
+) -> Results:
+    """Compute what a store and any shards lack, and write the study's files before a deadline."""
+    report &= store.folder is not None
     earlier, published = (None, {}) if report else (store.manifest(), store.published_files())
-    with completed(plan, store, progress, pool, meanwhile) as (manifest, this_run):
-        stored, began = StoredStudy(store, manifest), time.perf_counter()
+    with started(plan, store, progress, pool) as this_run:
+        if report:
+            this_run.meanwhile = load_page_libraries
+        page_seconds = min(_PAGE_SECONDS, _PAGE_SHARE * deadline.left) if report else 0
+        this_run.complete(deadline.earlier(max(page_seconds, 0)), shards)
+        stored, began = StoredStudy(store, this_run.manifest), time.perf_counter()
         scores, scored = score_study(stored, pool), time.perf_counter()
-        files = result_files(scores, page=report) if store.folder else {}
+        files = _files(scores, report, deadline, progress) if store.folder else {}
         # The page and figures are still true if the study, its runs and its tables are the same.
-        is_same = manifest.describes_same(earlier) and files.items() <= published.items()
+        is_same = stored.manifest.describes_same(earlier) and files.items() <= published.items()
         store.publish(published if is_same else files)
-        if this_run:
-            this_run.seconds["scoring"] = round(scored - began, 4)
-            this_run.seconds["reporting"] = round(time.perf_counter() - scored, 4)
+        if this_run.record:
+            this_run.record.seconds["scoring"] = round(scored - began, 4)
+            this_run.record.seconds["reporting"] = round(time.perf_counter() - scored, 4)
     return Results(stored, plan, scores)
+
+
+def _files(scores: Scores, page: bool, deadline: Deadline, progress: Progress) -> dict[str, bytes]:
+    if not (page and deadline.is_set):
+        return result_files(scores, page=page)
+    from coverlab.report.page import page_files
+
+    files = result_files(scores, page=False)
+    try:
+        with deadline.enforced():
+            return files | page_files(scores)
+    except OutOfTime:
+        progress.say("no time was left for the figures and the page; `coverlab report` makes them")
+        return files
+
+
+def run_shard(
+    plan: Plan,
+    shard: Shard,
+    store: Store,
+    pool: Pool,
+    deadline: Deadline,
+    overrides: Mapping[str, Any],
+    progress: Progress,
+) -> bool:
+    """Compute what a shard's store lacks. Return whether it finished before the deadline."""
+    share = shard.share(plan)
+    with started(plan, store, progress, pool, shard_record(plan, share, overrides)) as this_run:
+        return this_run.complete_shard(share, deadline)

@@ -35,7 +35,7 @@ _ROW = ["method", "level", "side"]
 _RESERVED = {  # the names that tables and figures use, so that a factor cannot have them
     *_KIND.columns,
     *(name + end for name in _KIND.optional_measures for end in ("", "_mcse")),
-    *("method", "among", "measure", "value", "mcse", "source"),
+    *("method", "among", "partial", "measure", "value", "mcse", "source"),
 } - {"truth"}
 
 

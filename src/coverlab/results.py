@@ -166,9 +166,8 @@ class Results:
         from coverlab.report.figures import measure_chart
 
         given = {"measure": measure, "x": x, "by": by, "facet": facet, "where": where}
-        return measure_chart(
-            arrange_checked(self.scores_among(among), Layout.of(FIGURE, given))
-        ).figure
+        scores = self.scores_among(among)
+        return measure_chart(scores, arrange_checked(scores, Layout.of(FIGURE, given))).figure
 
     def compare(self, a: str, b: str, table: str | None = None) -> pd.DataFrame:
         """Return `a` minus `b`, paired, with a row per cell, level and measure.

@@ -10,6 +10,7 @@ import unicodedata
 from collections.abc import Iterator
 from contextlib import contextmanager
 from enum import StrEnum
+from pathlib import Path
 from types import FrameType
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -23,6 +24,11 @@ if TYPE_CHECKING:
 
     from coverlab.report.table import Document
 
+Studies = Annotated[list[Path], typer.Argument(metavar="STUDY...", help="Study files (YAML).")]
+# Text, so that 1e4 is read as in a study file.
+Replications = Annotated[str | None, typer.Option(metavar="N", help="In place of the study's.")]
+Seed = Annotated[str | None, typer.Option(metavar="N", help="In place of the study's.")]
+Jobs = Annotated[int | None, typer.Option(help="Worker processes. [default: all cores]")]
 Separator = Annotated[
     str | None, typer.Option(metavar="CHAR", help="Between cells, if ambiguous; or tab or space.")
 ]

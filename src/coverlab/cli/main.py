@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 
 import coverlab
-from coverlab.cli import own_data, results, studies
+from coverlab.cli import own_data, results, running, studies
 from coverlab.cli.common import Command, interrupt, spell_out_symbols
 from coverlab.core.memory import ONE_ALLOCATOR, skip_last_collections
 from coverlab.errors import CoverlabError, InputError
@@ -23,7 +23,8 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 _command = partial(app.command, cls=Command)
-_command()(studies.run)
+_command()(running.run)
+_command()(running.merge)
 _command()(studies.check)
 _command("list")(studies.list_parts)
 _command()(studies.init)

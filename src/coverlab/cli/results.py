@@ -97,7 +97,7 @@ def _table_or_figure(
         from coverlab.report.canvas import save_figure
         from coverlab.report.figures import measure_chart
 
-        caption, drawn = measure_chart(arranged)
+        caption, drawn = measure_chart(scores, arranged)
         save_figure(drawn, figure)
         print(caption)
     else:

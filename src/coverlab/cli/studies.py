@@ -1,4 +1,4 @@
-"""The commands for writing and running a study: `run`, `check`, `init` and `list`."""
+"""The commands for writing a study: `check`, `init` and `list`."""
 
 import json
 import shlex
@@ -6,110 +6,28 @@ import sys
 import textwrap
 from pathlib import Path
 from string import Template
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from coverlab.cli.common import RESUME, if_interrupted, width
-from coverlab.core.memory import importing_libraries
+from coverlab.cli.common import Replications, Seed, Studies, width
+from coverlab.cli.running import plans_of
 from coverlab.errors import InputError, did_you_mean
 
 if TYPE_CHECKING:
     from coverlab.core.options import Option
     from coverlab.core.parts import Definition
-    from coverlab.runner.pool import Pool
     from coverlab.spec.plan import Plan
 
-Studies = Annotated[list[Path], typer.Argument(metavar="STUDY...", help="Study files (YAML).")]
-# Text, so that 1e4 is read as in a study file.
-Replications = Annotated[str | None, typer.Option(metavar="N", help="In place of the study's.")]
-Seed = Annotated[str | None, typer.Option(metavar="N", help="In place of the study's.")]
 _PACKAGE = Path(__file__).parent.parent
 _RULES = ("method", "band")
-
-
-def run(
-    studies: Studies,
-    out: Annotated[Path, typer.Option(help="Each study writes OUT/<file stem>/.")] = Path(
-        "results"
-    ),
-    jobs: Annotated[int | None, typer.Option(help="Worker processes. [default: all cores]")] = None,
-    replications: Replications = None,
-    seed: Seed = None,
-    scheduler: Annotated[
-        str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask cluster.")
-    ] = None,
-    fresh: Annotated[bool, typer.Option("--fresh", help="Discard stored results first.")] = False,
-    report: Annotated[bool, typer.Option(help="Also write figures and report.html.")] = True,
-) -> None:
-    """Compute what the store lacks, and print and write the tables."""
-    with if_interrupted("Nothing was computed yet: run the same command again."):
-        from coverlab.runner.pool import Pool
-
-        folders = _folders(studies, out)
-        with Pool(jobs, scheduler) as pool:
-            pool.start_early()
-            _run_all(folders, {"replications": replications, "seed": seed}, pool, fresh, report)
-
-
-def _run_all(
-    folders: dict[Path, Path], overrides: dict[str, Any], pool: "Pool", fresh: bool, report: bool
-) -> None:
-    with importing_libraries():
-        from coverlab.api import run_plan
-        from coverlab.report.documents import text_report
-        from coverlab.runner.progress import Progress
-        from coverlab.runner.run import check_destination, discard
-        from coverlab.store.folder import FolderStore
-
-    with pool.watchdog.over_this_process():
-        studies = list(zip(_plans(list(folders), overrides), folders.values(), strict=True))
-    for plan, folder in studies:
-        check_destination(plan, FolderStore(folder), fresh)
-    if fresh:  # all at once, or resuming would take up the old results of the later ones
-        for plan, folder in studies:
-            discard(plan, FolderStore(folder))
-    resume = RESUME.replace("command", "command, without --fresh,") if fresh else RESUME
-    with if_interrupted(resume), pool.watchdog.over_this_process():
-        for plan, folder in studies:
-            results = run_plan(plan, FolderStore(folder), pool, report, Progress(folder.name))
-            print(text_report(results.scores, width()), flush=True)
-            print(f"{folder.name}: results are in {folder}", file=sys.stderr)
-
-
-def _plans(paths: list[Path], overrides: dict[str, Any]) -> list["Plan"]:
-    """Plan every study, or raise the mistakes of all of them."""
-    from coverlab.spec.plan import plan_of
-
-    plans, mistakes = [], []
-    for path in paths:
-        try:
-            plans.append(plan_of(path, overrides))
-        except InputError as error:
-            mistakes.append(str(error))
-    if mistakes:
-        raise InputError("\n".join(dict.fromkeys(mistakes)))
-    return plans
-
-
-def _folders(studies: list[Path], out: Path) -> dict[Path, Path]:
-    """Return each study's folder. Stems must differ by more than letter case."""
-    by_stem: dict[str, Path] = {}
-    for path in studies:
-        other = by_stem.setdefault(path.stem.casefold(), path)
-        if other.resolve() != path.resolve():
-            raise InputError(
-                f"{other} and {path} would both write {out / path.stem}. "
-                "Rename one, or run them with different --out folders."
-            )
-    return {path: out / path.stem for path in by_stem.values()}
 
 
 def check(studies: Studies, replications: Replications = None, seed: Seed = None) -> None:
     """Validate studies; show their cells, true values, precision and running time."""
     from coverlab.report.documents import plan_text
 
-    for plan in _plans(studies, {"replications": replications, "seed": seed}):
+    for plan in plans_of(studies, {"replications": replications, "seed": seed}):
         with plan.entered():
             print(plan_text(plan, width()), flush=True)
             _flag_contradictions(plan)

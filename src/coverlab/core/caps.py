@@ -13,6 +13,7 @@ PRODUCTS = 50_000_000  # rows times the terms that an estimand of rows tabulates
 RESAMPLES = 1_000_000
 INNER_RESAMPLES = 100_000
 REPLICATIONS = 20_000_000
+SHARDS = 10_000
 
 # Rates start to move beyond 1e±76 for the values, and 1e±150 for the estimates. The room between
 # is for heavy tails, and for a user's higher powers.

@@ -106,7 +106,7 @@ def _nominal_values(kind: Kind, long: pd.DataFrame) -> set[float]:
 
 
 @styled
-def measure_chart(arranged: Arranged) -> Chart:
+def measure_chart(scores: Scores, arranged: Arranged) -> Chart:
     (x, by, facet), long = arranged.layout.axes.values(), arranged.long
     if long["value"].map(lambda value: isinstance(value, str)).any():
         raise InputError(f"{listed(arranged.layout.measures)} must be numbers to be plotted.")
@@ -151,7 +151,7 @@ def measure_chart(arranged: Arranged) -> Chart:
         if arranged.layout.y_range:
             panel.set_ylim(*arranged.layout.y_range)
         (_nested_loop if is_nested else _one_factor)(panel, rows, long, x, looks)
-    return Chart(_caption(arranged, is_nested), figure)
+    return Chart(" ".join([_caption(arranged, is_nested), *scores.selection_notes]), figure)
 
 
 def _texts(long: pd.DataFrame, factors: list[str]) -> list[str]:

@@ -163,7 +163,7 @@ def _charts(scores: Scores, views: list[Views]) -> Iterator[tuple[str, Chart]]:
         x for each in views for x in swept_figures(each)
     ]
     for name, arranged in layouts:
-        yield name, measure_chart(arranged)
+        yield name, measure_chart(scores, arranged)
     for kind in scores.stored.kinds:
         for plot in plots_of(kind):
             if chart := report_chart(scores, kind, plot):

@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Callable, Iterator
+from contextlib import nullcontext, suppress
 from dataclasses import replace
 from typing import Any
 
@@ -35,7 +36,9 @@ def study_layouts(scores: Scores, axes: tuple[str, ...]) -> Iterator[tuple[str, 
     """Yield the study's own tables or figures, each with a name for its files."""
     layouts = (each for each in scores.stored.manifest.layouts if tuple(each.axes) == axes)
     for number, layout in enumerate(layouts, 1):
-        yield f"{number}_{layout.measures[0]}", arrange(scores, layout)
+        # Partial results may not have the rows that it names yet.
+        with suppress(InputError) if scores.stored.manifest.is_partial else nullcontext():
+            yield f"{number}_{layout.measures[0]}", arrange(scores, layout)
 
 
 def title_of(name: str) -> str:

@@ -23,6 +23,10 @@ _AMONG = {
     "successful": "Each method is scored only on the replications in which it succeeded.",
     "common": "Only the replications in which all of a cell's methods succeeded are scored.",
 }
+_PARTIAL = (
+    "These results are partial: the run stopped at its time limit. Each row is scored on the "
+    "replications that it has, and one with none is left out. Run the study again to go on."
+)
 _NOTE_COLUMNS = [*CELL_COLUMNS, "method", "level", "failed", "note", "count", "first_rep", "side"]
 _NOTES = ""  # the key of the notes among a cell's lines; no kind has this name
 _REPLICATIONS_AT_ONCE = 2**21  # of cells that are scored side by side
@@ -40,13 +44,15 @@ class Scores:
     def selection_notes(self) -> list[str]:
         """Say which replications are scored, unless all are."""
         note = _AMONG.get(self.stored.manifest.among)
-        return [f"{note} Failure rates are of all replications."] if note else []
+        notes = [f"{note} Failure rates are of all replications."] if note else []
+        return [_PARTIAL, *notes] if self.stored.manifest.is_partial else notes
 
     def frame(self, kind: Kind) -> pd.DataFrame:
         """Return a kind's table, with the study's factors at the end."""
         lines, kind = self.lines(kind.name), kind.with_extras(self.stored.manifest.extras)
         optional = [name + end for name in kind.optional_measures for end in ("", "_mcse")]
-        optional = [name for name in (*optional, "among") if any(name in line for line in lines)]
+        optional += ["among", "partial"]
+        optional = [name for name in optional if any(name in line for line in lines)]
         names = [*CELL_COLUMNS, kind.label_column, *kind.columns, *optional, *self.factors(kind)]
         return pd.DataFrame(lines, columns=names)
 
@@ -112,6 +118,8 @@ def _score_cell(stored: StoredStudy, record: CellRecord) -> dict[str, list[Line]
             own = row.record
             names = record.names | record.factors | own.variant(kind) | own.factors
             lines[kind.name].append(names | {kind.label_column: own.label} | _score(kind, row))
+            if stored.manifest.is_partial:
+                lines[kind.name][-1]["partial"] = own.is_partial
             names |= {"method": own.label, "kind": kind.name}
             lines[_NOTES] += [names | each for each in _notes(row)]
     return lines

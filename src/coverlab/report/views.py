@@ -137,7 +137,7 @@ class Views:
         stored = self.scores.stored
         replayable = [] if stored.manifest.made_elsewhere else failures
         return Table(
-            f"{cell}: {self.subject(lines)}",
+            f"{cell}: {self.subject(lines)}{' (partial)' * any(x.get('partial') for x in lines)}",
             [self.kind.label_column, *(each.heading or each.title for each in measures)],
             [list(row) for row in zip(labels, *columns, strict=True)] if columns else [],
             footnotes + self._left_out(cell),

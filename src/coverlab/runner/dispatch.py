@@ -82,15 +82,24 @@ class Dispatcher:
     warnings: Counter[str] = field(default_factory=Counter)
     _queue: deque[Task] = field(default_factory=deque)
     _jobs: dict[int, _Job] = field(default_factory=dict)  # by the identity of the tasks' works
+    _stretch: tuple[float, float] = 0, 1
 
-    def run(self, tasks: list[Task], meanwhile: Callable[[], object]) -> None:
-        """Compute and store all the tasks. `meanwhile` is called once the workers have some."""
+    def run(
+        self,
+        tasks: list[Task],
+        meanwhile: Callable[[], object],
+        stretch: tuple[float, float] = (0, 1),
+    ) -> None:
+        """Compute and store all the tasks. `meanwhile` is called once the workers have some.
+
+        `stretch` is where these tasks start and end, as shares of the progress that is shown.
+        """
+        self._stretch = stretch
         reuse_freed_blocks()  # for the results that come back
         self._jobs = {id(task.works): _Job(task) for task in tasks}
         for task in tasks:
             count = 1 if self.pool.is_on_this_machine else task.cell.block
             self._queue.append(replace(task, probe=(count, task.cell.first_samples(count))))
-        self.progress.start()
         while self._queue:  # again for what came back after the queue had run dry
             try:
                 for task, done in self.pool.results(self._cut_up(self.pool.slots), meanwhile):
@@ -137,9 +146,9 @@ class Dispatcher:
         jobs = self._jobs.values()
         busy = sum(job.done * (job.pace or 0) for job in jobs)
         factor = busy / sum(job.done * job.whole.counted_pace for job in jobs)
-        return busy / sum(
-            len(x.whole.span) * (x.pace or x.whole.counted_pace * factor) for x in jobs
-        )
+        total = sum(len(x.whole.span) * (x.pace or x.whole.counted_pace * factor) for x in jobs)
+        start, end = self._stretch
+        return start + (end - start) * busy / total
 
     def _run_alone(self, task: Task) -> None:
         """Try a task that was lost with a worker. If workers die of it, name the replication."""

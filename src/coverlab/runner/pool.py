@@ -28,6 +28,7 @@ from joblib.parallel import BACKENDS, get_active_backend
 from coverlab.core import watchdog
 from coverlab.core.memory import ONE_ALLOCATOR, importing_libraries
 from coverlab.errors import CoverlabError, InputError, RunError
+from coverlab.runner.deadline import NEVER
 from coverlab.usercode.environment import ProcessState, Versions, core_versions, versions_of
 from coverlab.usercode.pickling import pickled_with_user_code
 
@@ -153,6 +154,7 @@ class Pool(ExitStack):
         self.is_wanted = bool(jobs or configured) or not self._is_local
         self._first_call: Any = None  # to the local workers, while they run
         self._inherited = ProcessState()
+        self.deadline = NEVER  # at which `results` abandons its work, and raises OutOfTime
 
     @property
     def workers(self) -> int:
@@ -215,12 +217,21 @@ class Pool(ExitStack):
         try:
             with self._calling(calls()) as outcomes:
                 meanwhile()
-                for number, result in outcomes:
+                for number, result in self._in_time(iter(outcomes)):
                     yield under_way.pop(number), result
         except BrokenExecutor:
             activities = watchdog.activities(self.watchdog.folder)
             self.watchdog.forget_workers()
             raise WorkerLostError(list(under_way.values()), activities) from None
+
+    def _in_time(self, outcomes: Iterator[T]) -> Iterator[T]:
+        """Interrupt only the wait for an outcome, and never what the caller does with one."""
+        while True:
+            with self.deadline.enforced():
+                outcome = next(outcomes, None)
+            if outcome is None:
+                return
+            yield outcome
 
     def map(self, function: Callable[[T], R], items: Sequence[T]) -> list[R]:
         """Call one of coverlab's functions on each item, where this machine's files can be read."""

@@ -134,7 +134,7 @@ def remove_stale(
         some = {each.key: each for each in procedures if whole or each.user_functions}
         doubted.append((cell, list(some.values())))
         pool.is_wanted |= bool(cell.user_functions or any(x.user_functions for x in procedures))
-    stale = [each for cell, some in doubted for each in _with_new_inputs(store, cell, some)]
+    stale = [each for cell, some in doubted for each in with_new_inputs(store, cell, some)]
     try:
         redrawn = (x for x, _ in wanted if x.key in upgraded or x.population.user_functions)
         changed = _changed_pieces(store, pool, redrawn)
@@ -189,7 +189,8 @@ def _changed_pieces(
     return [(check.cell, check.piece) for check, same in pool.results(checks) if not same]
 
 
-def _with_new_inputs(store: Store, cell: Cell, procedures: Sequence[Procedure]) -> Iterator[Stale]:
+def with_new_inputs(store: Store, cell: Cell, procedures: Sequence[Procedure]) -> Iterator[Stale]:
+    """Yield the procedures that read a file or a variable that has changed since."""
     for procedure in procedures:
         now = inputs_of(cell, procedure)
         holding = (piece for piece in store.pieces(cell.key) if procedure.key in piece.columns)

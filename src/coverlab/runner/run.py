@@ -1,16 +1,20 @@
 """Running, resuming and extending a study, which are one thing: compute what the store lacks."""
 
 import datetime
+import math
 import platform
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
+from fractions import Fraction
 
 from coverlab.core import caps
-from coverlab.errors import InputError
+from coverlab.errors import InputError, RunError
 from coverlab.runner import precision
 from coverlab.runner.answers import with_answers
+from coverlab.runner.deadline import NEVER, Deadline, OutOfTime
 from coverlab.runner.dispatch import Dispatcher, sharing_samples, tasks_for
+from coverlab.runner.partial import as_stored, reporting_seconds, rounds, stored_share
 from coverlab.runner.pool import Pool
 from coverlab.runner.progress import Progress, duration
 from coverlab.runner.reuse import remove_stale
@@ -19,9 +23,11 @@ from coverlab.runner.tasks import Task
 from coverlab.spec.cells import ESTIMATES, Cell
 from coverlab.spec.plan import CellPlan, Plan, Wanted, check_all_apply, planned_replications
 from coverlab.store.base import Store
+from coverlab.store.folder import FolderStore
 from coverlab.store.manifest import (
     Manifest,
     RunRecord,
+    ShardRecord,
     as_json,
     cell_record,
     describe,
@@ -30,6 +36,7 @@ from coverlab.store.manifest import (
 )
 
 _MOST_WARNINGS = 10
+_TOO_SHORT = "the time limit came before {}. What is stored is kept. Give a longer --max-time."
 _WORTH_WORKERS = 0.75  # counted seconds; less work takes less time than starting them
 
 
@@ -58,9 +65,12 @@ def discard(plan: Plan, store: Store) -> None:
         store.clear()
 
 
-def _begin(plan: Plan, store: Store, earlier: Manifest | None) -> Manifest:
+def _begin(
+    plan: Plan, store: Store, earlier: Manifest | None, shard: ShardRecord | None = None
+) -> Manifest:
     """Mark the run as unfinished, so that the folder does not look as if it held its results."""
     manifest = describe(plan, store.folder)
+    manifest.shard = shard
     if earlier:
         manifest.runs, manifest.checked = earlier.runs, earlier.checked
         manifest.stale = earlier.stale
@@ -70,66 +80,127 @@ def _begin(plan: Plan, store: Store, earlier: Manifest | None) -> Manifest:
 
 
 @contextmanager
-def completed(
-    plan: Plan, store: Store, progress: Progress, pool: Pool, meanwhile: Callable[[], object]
-) -> Iterator[tuple[Manifest, RunRecord | None]]:
-    """Compute what the store lacks; yield the manifest and this run's record, still locked.
-
-    `meanwhile` is work for this process while the pool computes, and may be called more than once.
-    """
+def started(
+    plan: Plan, store: Store, progress: Progress, pool: Pool, shard: ShardRecord | None = None
+) -> Iterator["Run"]:
+    """Lock a store for a run, and mark it as unfinished."""
     check_destination(plan, store)
     with store.locked():
         check_destination(plan, store)  # another run may have ended in between
-        manifest = _begin(plan, store, store.manifest())
-        with closing(progress), plan.entered():
-            record = _Run(plan, store, manifest, progress, pool, meanwhile).complete()
-        yield manifest, record
+        manifest = _begin(plan, store, store.manifest(), shard)
+        for note in plan.notes:
+            progress.say(note)
+        yield Run(plan, store, manifest, progress, pool)
         store.save(manifest)
 
 
-class _Run:
+class Run:
     def __init__(
-        self,
-        plan: Plan,
-        store: Store,
-        manifest: Manifest,
-        progress: Progress,
-        pool: Pool,
-        meanwhile: Callable[[], object],
+        self, plan: Plan, store: Store, manifest: Manifest, progress: Progress, pool: Pool
     ) -> None:
-        self._plan, self._store, self._manifest = plan, store, manifest
-        self._progress, self._pool, self._meanwhile = progress, pool, meanwhile
+        self.manifest = manifest
+        self.record: RunRecord | None = None  # once it has ended, if it computed anything
+        self.meanwhile: Callable[[], object] = lambda: None  # called while workers compute
+        self._plan, self._store, self._progress, self._pool = plan, store, progress, pool
         self._dispatcher = Dispatcher(pool, store, progress)
+        self._deadline = NEVER
+        self._counts = [planned_replications(plan.study)] * len(plan.cells)
         self._began = time.perf_counter()
         self._started = datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds")
         self._computed = False
 
-    def complete(self) -> RunRecord | None:
-        plan, store, manifest = self._plan, self._store, self._manifest
-        for note in plan.notes:
-            self._progress.say(note)
-        counts = [planned_replications(plan.study)] * len(plan.cells)
-        wanted = [cell.wanted(counts[0]) for cell in plan.cells]
-        rows = [(cell, [each for each, _ in some]) for cell, some in self._by_cell(wanted)]
-        for message in remove_stale(store, manifest, self._pool, rows, self._meanwhile):
-            self._progress.say(message)
-        if plan.study.precision:
-            counts = self._reach(plan.study.precision)
-        else:
-            self._compute(wanted)
-        settled = [
-            with_settled_truth(store, with_answers(store, cell, count), count)
-            for cell, count in zip(plan.cells, counts, strict=True)
-        ]
-        check_all_apply(plan.study, settled)
-        plan.study.draft.raise_mistakes()
+    def complete(self, deadline: Deadline = NEVER, shards: Sequence[FolderStore] = ()) -> None:
+        """Compute what the store and any shards lack, in time to score it before a deadline."""
+        plan, store, manifest = self._plan, self._store, self.manifest
+        with self._working(deadline):
+            self._remove_stale(self._wanted())
+            for shard in shards:
+                self._take(shard)
+            try:
+                self._reach(plan.study.precision) if plan.study.precision else self._advance()
+                cells = list(zip(plan.cells, self._counts, strict=True))
+            except OutOfTime:
+                cells = self._finished_so_far()
+            settled = [with_settled_truth(store, with_answers(store, x, k), k) for x, k in cells]
+        if not manifest.is_partial:
+            check_all_apply(plan.study, settled)
+            plan.study.draft.raise_mistakes()
         manifest.extras = sorted(set(plan.study.extras).union(*(cell.extras for cell in settled)))
-        manifest.cells = list(map(cell_record, settled, counts))
-        record = self._record() if self._computed else None
-        manifest.runs += filter(None, [record])
+        manifest.cells = list(map(cell_record, settled, (count for _, count in cells)))
         manifest.complete = True
-        store.save(manifest)
-        return record
+        self._end()
+
+    def complete_shard(self, share: Sequence[Wanted], deadline: Deadline) -> bool:
+        """Compute what the store lacks of a shard. Return whether it finished in time."""
+        assert self.manifest.shard
+        with self._working(deadline):
+            self._remove_stale(share)
+            with suppress(OutOfTime):
+                self._compute(share)
+                self.manifest.shard.finished = True
+        self._end()
+        return self.manifest.shard.finished
+
+    @contextmanager
+    def _working(self, deadline: Deadline) -> Iterator[None]:
+        self._deadline = deadline
+        self._set_deadline()
+        try:
+            with closing(self._progress), self._plan.entered():
+                yield
+        finally:
+            self._pool.deadline = NEVER
+
+    def _set_deadline(self) -> Deadline:
+        """Have the pool stop in time to report what is stored now."""
+        if self._deadline.is_set:
+            reserve = 0 if self.manifest.shard else reporting_seconds(self._store, self._plan.cells)
+            self._pool.deadline = self._deadline.earlier(reserve)
+        return self._pool.deadline
+
+    def _wanted(self, share: Fraction = Fraction(1)) -> list[Wanted]:
+        return [x.wanted(k, share) for x, k in zip(self._plan.cells, self._counts, strict=True)]
+
+    def _remove_stale(self, wanted: Sequence[Wanted]) -> None:
+        rows = [(cell, [each for each, _ in some]) for cell, some in self._by_cell(wanted)]
+        try:
+            messages = remove_stale(self._store, self.manifest, self._pool, rows, self.meanwhile)
+        except OutOfTime:
+            raise RunError(_TOO_SHORT.format("the stored results were checked")) from None
+        for message in messages:
+            self._progress.say(message)
+
+    def _take(self, shard: FolderStore) -> None:
+        shard.copy_to(self._store, (each.cell.key for each in self._plan.cells))
+        runs = theirs.runs if (theirs := shard.manifest()) else []
+        self.manifest.runs += [each for each in runs if each not in self.manifest.runs]
+
+    def _advance(self) -> None:
+        """Compute each cell's count of replications; under a deadline, all cells evenly."""
+        if not self._deadline.is_set:
+            return self._compute(self._wanted())
+        tasks, most = self._announced(self._wanted()), max(self._counts)
+        if not tasks:
+            return None
+        cells = zip(self._plan.cells, self._counts, strict=True)
+        first = done = min(int(most * min(stored_share(self._store, *x) for x in cells)), most - 1)
+        fewest = math.ceil(self._pool.workers / len(tasks)) or 1
+        for count in rounds(range(first, most), fewest, self._set_deadline):
+            stretch = (done - first) / (most - first), (count - first) / (most - first)
+            missing = self._missing(self._wanted(Fraction(count, most)))
+            self._dispatcher.run(sharing_samples(missing), self.meanwhile, stretch)
+            done = count
+        return None
+
+    def _finished_so_far(self) -> list[tuple[CellPlan, int]]:
+        """Return the cells that have any replications, each with its count of them."""
+        pairs = zip(self._plan.cells, self._counts, strict=True)
+        cells = [each for pair in pairs if (each := as_stored(self._store, *pair))[1]]
+        if not cells:
+            raise RunError(_TOO_SHORT.format("any row had a replication to report"))
+        self.manifest.is_partial = True
+        self._progress.say("stopped at the time limit, so the results are partial")
+        return cells
 
     def _by_cell(self, wanted: Sequence[Wanted]) -> list[tuple[Cell, Wanted]]:
         by_key: dict[str, tuple[Cell, Wanted]] = {}
@@ -137,25 +208,25 @@ class _Run:
             by_key.setdefault(planned.cell.key, (planned.cell, []))[1].extend(some)
         return list(by_key.values())
 
-    def _reach(self, target: float) -> list[int]:
+    def _reach(self, target: float) -> None:
         cells, pilot = self._plan.cells, precision.pilot_span(target)
         rows = [precision.governing_rows(cell) for cell in cells]
         self._compute(
             [[(ESTIMATES, pilot), *((row.procedure, pilot) for row in some)] for some in rows],
             "pilot: ",
         )
-        counts = [
+        self._counts = [
             min(precision.needed_count(self._store, cell, pilot, is_pilot=True), caps.REPLICATIONS)
             if some
             else planned_replications(self._plan.study)
             for cell, some in zip(cells, rows, strict=True)
         ]
         while True:  # more than once only where the pilot was three standard errors out
-            self._compute([cell.wanted(x) for cell, x in zip(cells, counts, strict=True)])
-            revised = [self._revised(*each) for each in zip(cells, counts, strict=True)]
-            if revised == counts:
-                return counts
-            counts = revised
+            self._advance()
+            revised = [self._revised(*each) for each in zip(cells, self._counts, strict=True)]
+            if revised == self._counts:
+                return
+            self._counts = revised
 
     def _revised(self, cell: CellPlan, count: int) -> int:
         needed = precision.needed_count(self._store, cell, range(count), is_pilot=False)
@@ -167,31 +238,44 @@ class _Run:
         return min(needed, caps.REPLICATIONS)
 
     def _compute(self, wanted: Sequence[Wanted], stage: str = "") -> None:
-        cells = self._by_cell(wanted)
-        tasks = [task for cell, some in cells for task in self._missing(cell, some)]
+        if tasks := self._announced(wanted, stage):
+            self._dispatcher.run(tasks, self.meanwhile)
+
+    def _announced(self, wanted: Sequence[Wanted], stage: str = "") -> list[Task]:
+        """Say how much is reused, and return tasks for the rest."""
+        tasks = self._missing(wanted)
         if self._store.damaged:
             self._progress.say(f"{len(self._store.damaged)} damaged store files will be recomputed")
         self._store.tidy()
         self._store.damaged.clear()
-        total = sum(_count(some) for _, some in cells)
+        total = sum(_count(some) for _, some in self._by_cell(wanted))
         new = sum(_count([(each, task.span) for each in task.procedures]) for task in tasks)
         if not tasks:
             self._progress.say(f"{stage}reused all {total:,} results; nothing to compute")
-            return
+            return []
         self._pool.is_wanted |= sum(task.counted_seconds for task in tasks) >= _WORTH_WORKERS
         self._progress.say(
             f"{stage}reused {total - new:,} of {total:,} results; computing {new:,} on {self._pool}"
         )
         self._computed = True
-        self._dispatcher.run(sharing_samples(tasks), self._meanwhile)
+        self._progress.start()
+        return sharing_samples(tasks)
 
-    def _missing(self, cell: Cell, wanted: Wanted) -> list[Task]:
-        gaps = [(each, self._store.missing(cell.key, each.key, span)) for each, span in wanted]
-        return tasks_for(cell, gaps)
+    def _missing(self, wanted: Sequence[Wanted]) -> list[Task]:
+        tasks = []
+        for cell, some in self._by_cell(wanted):
+            gaps = [(each, self._store.missing(cell.key, each.key, span)) for each, span in some]
+            tasks += tasks_for(cell, gaps)
+        return tasks
+
+    def _end(self) -> None:
+        if self._computed:
+            self.record = self._record()
+            self.manifest.runs.append(self.record)
+        self._store.save(self.manifest)
 
     def _record(self) -> RunRecord:
         dispatcher, elapsed = self._dispatcher, time.perf_counter() - self._began
-        self._progress.close()
         for warning, count in dispatcher.warnings.most_common(_MOST_WARNINGS):
             self._progress.say(f"warning ({count:,} times) from {warning}")
         self._progress.say(f"computed in {duration(elapsed)}")

@@ -79,6 +79,11 @@ class Task:
         return self.works[0].cell
 
     @property
+    def is_first(self) -> bool:
+        """Whether it may be a run's first for its cells, and so checks that their plugins work."""
+        return self.pace is None
+
+    @property
     def counted_pace(self) -> float:
         return sum(work.counted_pace for work in self.works)
 
@@ -177,7 +182,7 @@ class _Worker:
             with self._stage("sampling", "the population", task.cell, range(task.probe[0])):
                 self._check_same_samples(*task.probe)
         for work in task.works:
-            if work.user_functions and task.span.start == 0:
+            if work.user_functions and task.is_first:
                 check_first_block(work.cell, ())
         stop = min(task.span.stop, task.span.start + max(_MOST_STORED // len(task.procedures), 1))
         batches: list[Results] = []
@@ -226,13 +231,14 @@ class _Worker:
             samples = self._draw(span)
             digest.update(samples)
         results, memo = {}, Memo()
+        is_first = self._task.is_first and span.start <= self._task.span.start
         for place, work in enumerate(self._task.works):
             batch = work.cell.batch(span, samples, memo)
             alike = [(rows, SharedTrials(some)) for rows, some in batch.alike()]
             for procedure in filter(is_wanted, work.procedures):
                 with self._stage("methods", procedure.name, work.cell, span):
                     columns, costs = metered(partial(_columns_of, procedure, alike))
-                    if span.start == 0 and procedure.part and procedure.traceback(alike[0][1]):
+                    if is_first and procedure.part and procedure.traceback(alike[0][1]):
                         self._suspects.append((work.cell, (procedure,)))
                 results[place, procedure.key] = columns
                 self._costs[place, procedure.key] += sum(costs.values()), len(span)

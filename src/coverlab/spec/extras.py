@@ -21,7 +21,7 @@ _SAMPLES_TRIED = 8  # of each cell, to see whether a method gives an extra
 @functools.cache
 def _reserved_names() -> set[str]:
     """Return the columns of the scores and of an export, and the names that layouts use."""
-    names = {*CELL_COLUMNS, "rep", "estimate", "among"}
+    names = {*CELL_COLUMNS, "rep", "estimate", "among", "partial"}
     names |= {"measure", "value", "mcse", "source", "kind"}
     for kind in kinds():
         names.update([kind.label_column], kind.columns, kind.exported, kind.also_exported)

@@ -8,6 +8,7 @@ from collections import defaultdict
 from collections.abc import Mapping
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field, replace
+from fractions import Fraction
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -42,6 +43,7 @@ class RowPlan:
     procedure: Procedure
     most_replications: int | None = None  # a costly method may ask for fewer than the cell has
     factors: Mapping[str, Any] = field(default_factory=dict)
+    is_partial: bool = False  # whether a time limit has cut it short
 
     def replications(self, of_cell: int) -> int:
         return min(self.most_replications or of_cell, of_cell)
@@ -73,12 +75,19 @@ class CellPlan:
             "estimand", self.target.estimand
         )
 
-    def wanted(self, count: int) -> Wanted:
-        """Return all that this many replications need."""
-        wanted = [(ESTIMATES, range(count))]
-        if any(self.references[row.kind.name].get("auxiliary") for row in self.rows):
-            wanted.append((ESTIMATES, auxiliary_span(count)))
-        return wanted + [(row.procedure, range(row.replications(count))) for row in self.rows]
+    @property
+    def needs_auxiliary(self) -> bool:
+        return any(self.references[row.kind.name].get("auxiliary") for row in self.rows)
+
+    def wanted(self, count: int, share: Fraction = Fraction(1)) -> Wanted:
+        """Return all that this many replications need, or the first `share` of each row's."""
+        first = math.ceil(count * share)
+        wanted = [(ESTIMATES, range(first))]
+        if self.needs_auxiliary:
+            wanted.append((ESTIMATES, auxiliary_span(first)))
+        for row in self.rows:
+            wanted.append((row.procedure, range(math.ceil(row.replications(count) * share))))
+        return wanted
 
 
 @dataclass(frozen=True)

@@ -16,6 +16,7 @@ from coverlab.store.base import Store
 from coverlab.store.manifest import FORMAT, Manifest, migrated
 from coverlab.store.pieces import Piece
 
+SHARDS = "shards"  # in a study's folder; each has a folder of results in there
 _UNFINISHED = ".coverlab-part"
 
 
@@ -175,6 +176,13 @@ class FolderStore(Store):
                 else:
                     self.damaged.append(name)
         return self._pieces[cell]
+
+    def copy_to(self, other: Store, cells: Iterable[str]) -> None:
+        """Give another store those of some cells' pieces that it lacks."""
+        for cell in cells:
+            known = {piece.name for piece in other.pieces(cell)}
+            for piece in (each for each in self.pieces(cell) if each.name not in known):
+                other.add(cell, piece.span, _content_of(self._pieces_folder / piece.name))
 
     def _write(self, name: str, content: bytes) -> None:
         write_whole(self._pieces_folder / name, content)

@@ -53,6 +53,7 @@ class RowRecord(_Model):
     definition: str = ""  # the part with all its options resolved, as JSON
     reference: dict[str, Any] = {}
     is_paired: bool = True  # results from elsewhere may not say which replications they lack
+    is_partial: bool = False
 
     def variant(self, kind: Kind) -> dict[str, Any]:
         return {name: getattr(self, name) for name in kind.variants}
@@ -109,10 +110,21 @@ class RunRecord(_Model):
     warnings: dict[str, int]  # from the user's code, with how often each came
 
 
+class ShardRecord(_Model):
+    """What a merge checks of the store of one shard."""
+
+    work: str  # a digest of its cells, procedures and replications
+    overrides: dict[str, int]  # the settings that the command line gave
+    versions: dict[str, str]
+    finished: bool = False
+
+
 class Manifest(_Model):
     format: int = FORMAT
     numbers_version: int = NUMBERS_VERSION
-    complete: bool
+    complete: bool  # whether it can be scored
+    is_partial: bool = False  # whether a time limit left it with fewer replications than planned
+    shard: ShardRecord | None = None
     title: str | None
     source: str | None  # the study file, from the results folder
     study: dict[str, Any]  # as it was given
@@ -198,6 +210,7 @@ def _row_record(row: RowPlan, of_cell: int) -> RowRecord:
         factors=dict(row.factors),
         definition=procedure.part.identity if procedure.part else "",
         reference=dict(procedure.reference),
+        is_partial=row.is_partial,
     )
 
 

@@ -33,6 +33,7 @@ class Piece:
     span: range
     columns: Mapping[str, list[str]]  # by procedure
     about: About
+    size: int  # in bytes
 
 
 class SampleDigest:
@@ -90,4 +91,5 @@ def piece_from(name: str, span: range, content: bytes) -> Piece:
         columns.setdefault(column.partition(".")[0], []).append(column)
     notes = footer.metadata or {}
     inputs, seconds = (json.loads(notes.get(key, "{}")) for key in (b"inputs", b"seconds"))
-    return Piece(name, span, columns, About(notes.get(b"samples", b"").decode(), inputs, seconds))
+    about = About(notes.get(b"samples", b"").decode(), inputs, seconds)
+    return Piece(name, span, columns, about, len(content))

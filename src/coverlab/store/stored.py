@@ -18,7 +18,7 @@ from coverlab.spec.cells import ESTIMATES, Reference, auxiliary_span
 from coverlab.spec.kind import Kind, kind_named, kinds
 from coverlab.spec.study import SETTINGS, read_argument
 from coverlab.store.base import Store
-from coverlab.store.folder import FolderStore
+from coverlab.store.folder import SHARDS, FolderStore
 from coverlab.store.manifest import CellRecord, Manifest, RowRecord
 
 _VALUES_IN_MEMORY = 2**20  # replications times rows
@@ -194,7 +194,11 @@ class StoredStudy:
             fix = (
                 f"Did you mean {inside[0]}?" if inside else "`coverlab run` writes or repairs them."
             )
+            if (folder / SHARDS).is_dir():
+                fix = "`coverlab merge` joins its shards."
             raise InputError(f"{folder} holds no stored results that can be read. {fix}")
+        if manifest.shard:
+            raise InputError(f"{folder} is one shard of a study. `coverlab merge` joins them all.")
         if not manifest.complete:
             raise InputError(
                 f"the run in {folder} is not complete. Run the study again to finish it."

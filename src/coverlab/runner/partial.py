@@ -1,0 +1,73 @@
+"""A run with a time limit: it advances all cells in rounds, and reports what it has at the end."""
+
+import itertools
+import time
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+
+from coverlab.runner.deadline import Deadline, OutOfTime
+from coverlab.spec.cells import AUXILIARY, AUXILIARY_EACH, ESTIMATES, auxiliary_span
+from coverlab.spec.plan import CellPlan
+from coverlab.store.base import Store
+
+_GROWTH = 8  # at most, from one round to the next
+# To score a store and write its tables, on a slow machine.
+_ROW_SECONDS, _PIECE_SECONDS, _BYTE_SECONDS = 0.004, 0.002, 2.5e-8
+_NOT_REACHED = "the time limit came before its first replication"
+
+
+def reporting_seconds(store: Store, cells: Sequence[CellPlan]) -> float:
+    """Return the time to keep back for the tables of what is stored now."""
+    pieces = [piece for cell in cells for piece in store.pieces(cell.cell.key)]
+    rows, size = sum(len(cell.rows) for cell in cells), sum(piece.size for piece in pieces)
+    return rows * _ROW_SECONDS + len(pieces) * _PIECE_SECONDS + size * _BYTE_SECONDS
+
+
+def rounds(counts: range, fewest: int, deadline: Callable[[], Deadline]) -> Iterator[int]:
+    """Yield growing counts of replications, up to `counts.stop`, for the caller to compute.
+
+    Each round is sized to take half of the time that is left, so the last ones are short, and
+    little is uneven if one is cut off. A round has at least `fewest` replications.
+    """
+    count, step = counts.start, fewest
+    for number in itertools.count():
+        count, before = min(count + step, counts.stop), deadline().left
+        yield count
+        if count == counts.stop:
+            return
+        left = deadline().left
+        pace = max(before - left, time.get_clock_info("monotonic").resolution) / step
+        if number and pace * fewest > left:  # the first round also loads the libraries
+            raise OutOfTime
+        step = max(min(int(left / 2 / pace), _GROWTH * step), fewest)
+
+
+def stored_share(store: Store, planned: CellPlan, count: int) -> float:
+    """Return the least share of its replications that any of a cell's rows has."""
+    wanted = (each for each in planned.wanted(count) if each[1].start < AUXILIARY)
+    return min(_leading(store, planned, x.key, span) / len(span) for x, span in wanted)
+
+
+def as_stored(store: Store, planned: CellPlan, count: int) -> tuple[CellPlan, int]:
+    """Return a cell with each row cut to the first replications that it has, and their most."""
+    most = _leading(store, planned, ESTIMATES.key, range(count))
+    if planned.needs_auxiliary:
+        further = _leading(store, planned, ESTIMATES.key, auxiliary_span(count))
+        if further < len(auxiliary_span(most)):
+            most = further // AUXILIARY_EACH if further >= len(auxiliary_span(1)) else 0
+    rows, left_out = [], {kind: dict(each) for kind, each in planned.left_out.items()}
+    for row in planned.rows:
+        done = _leading(store, planned, row.procedure.key, range(row.replications(most)))
+        if done:
+            is_partial = done < row.replications(count)
+            rows.append(replace(row, most_replications=done, is_partial=is_partial))
+        else:
+            left_out[row.kind.name][row.label] = _NOT_REACHED
+    most = max((row.replications(most) for row in rows), default=0)
+    return replace(planned, rows=rows, left_out=left_out), most
+
+
+def _leading(store: Store, planned: CellPlan, procedure: str, span: range) -> int:
+    """Return how many replications at the start of a span are stored."""
+    gaps = store.missing(planned.cell.key, procedure, span)
+    return gaps[0].start - span.start if gaps else len(span)
