@@ -163,7 +163,7 @@ class Results:
         --------
         >>> results.plot("coverage", x="n", by="method")  # doctest: +SKIP
         """
-        from coverlab.report.figures import measure_chart
+        from coverlab.report.charts import measure_chart
 
         given = {"measure": measure, "x": x, "by": by, "facet": facet, "where": where}
         scores = self.scores_among(among)

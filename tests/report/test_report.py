@@ -20,8 +20,8 @@ from selenium import webdriver
 
 import coverlab
 from coverlab.kinds.intervals.measures import COLUMNS
-from coverlab.report.canvas import literal
 from coverlab.report.documents import result_files, study_document
+from coverlab.report.labels import literal
 from coverlab.report.rounding import text_without_error, with_error
 from coverlab.report.scores import score_study
 from coverlab.report.table import Document, latex_text

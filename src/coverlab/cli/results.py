@@ -95,7 +95,7 @@ def _table_or_figure(
     arranged = pivot.arrange_checked(scores, Layout.of(FIGURE if figure else TABLE, given), kind)
     if figure:
         from coverlab.report.canvas import save_figure
-        from coverlab.report.figures import measure_chart
+        from coverlab.report.charts import measure_chart
 
         caption, drawn = measure_chart(scores, arranged)
         save_figure(drawn, figure)

@@ -6,7 +6,8 @@ import pandas as pd
 from matplotlib.patches import Patch
 
 from coverlab.own_data.problem import Problem
-from coverlab.report.canvas import Chart, dodged, literal, looks_of, panels, save_figure, styled
+from coverlab.report.canvas import Chart, dodged, looks_of, panels, save_figure, styled
+from coverlab.report.labels import literal
 
 _MOST_DOTS = 5000
 

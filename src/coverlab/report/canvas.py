@@ -6,36 +6,33 @@ Margins are set in inches. Matplotlib's layout engines would draw each figure se
 import functools
 import io
 import math
-import textwrap
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, ParamSpec, TypeVar
 
 import matplotlib.style
 import numpy as np
-from matplotlib import font_manager
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.textpath import text_to_path
 from matplotlib.ticker import FuncFormatter, MaxNLocator, NullLocator
 
 from coverlab.core.arrays import Floats
 from coverlab.errors import InputError
+from coverlab.report.labels import POINTS, inches_of, literal
 from coverlab.store.folder import write_whole
 
 WIDTH = 7.0  # inches: two columns of a journal
 BAND_GREY = "0.88"
-_POINTS = 8
 _STYLE = {
-    "font.size": _POINTS,
-    "axes.titlesize": _POINTS,
+    "font.size": POINTS,
+    "axes.titlesize": POINTS,
     "axes.linewidth": 0.6,
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.titley": 1.0,  # given, so that no time goes into placing titles
-    "figure.labelsize": _POINTS + 0.5,
+    "figure.labelsize": POINTS + 0.5,
     "legend.frameon": False,
     "lines.linewidth": 1.0,
     "lines.markersize": 4,
@@ -100,33 +97,6 @@ def looks_of(labels: Iterable[str]) -> dict[str, Look]:
         label: Look(_COLOURS[i % len(_COLOURS)], _MARKERS[i % len(_MARKERS)])
         for i, label in enumerate(dict.fromkeys(labels))
     }
-
-
-@functools.cache
-def _font() -> font_manager.FontProperties:
-    return font_manager.FontProperties(family=["DejaVu Sans"], size=_POINTS)
-
-
-def literal(text: str, width: int = 40, lines: int = 1) -> str:
-    """Return the user's text so that it is drawn as typed, within `lines` lines of `width`.
-
-    Longer text loses its middle, since labels often differ only at the end. A character that
-    the font lacks is written as its code point.
-    """
-    font = font_manager.get_font(font_manager.findfont(_font()))
-    text = "".join(x if font.get_char_index(ord(x)) else f"[U+{ord(x):04X}]" for x in text)
-    text = text.replace(" = ", "\xa0=\xa0")  # "n = 20" stays on one line
-    wrapped, keep = textwrap.wrap(text, width), width * lines // 2
-    while len(wrapped) > lines:
-        keep -= 1
-        wrapped = textwrap.wrap(f"{text[:keep]}…{text[-keep:]}", width)
-    return "\n".join(wrapped).replace("$", r"\$")
-
-
-def inches_of(texts: Iterable[str]) -> float:
-    """Return the width of the widest text."""
-    measure = text_to_path.get_text_width_height_descent
-    return max(measure(text, _font(), ismath=False)[0] for text in texts) / 72
 
 
 def panels(

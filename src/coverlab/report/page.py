@@ -18,7 +18,8 @@ import yaml
 from coverlab.core.options import spell
 from coverlab.core.parts import Definition
 from coverlab.report.canvas import Chart
-from coverlab.report.figures import Plot, measure_chart, report_chart, swept_figures
+from coverlab.report.charts import measure_chart, swept_figures
+from coverlab.report.figures import Plot, report_chart
 from coverlab.report.pivot import study_layouts, study_tables
 from coverlab.report.rounding import counted, listed, percent
 from coverlab.report.scores import Scores, cell_text, lines_of

@@ -23,9 +23,7 @@ from coverlab.report.canvas import (
     Chart,
     NotebookFigure,
     evenly_spaced,
-    inches_of,
     legend_of,
-    literal,
     log_x,
     nominal_line,
     panels,
@@ -41,6 +39,7 @@ from coverlab.report.figures import (
     groups,
     subtitled,
 )
+from coverlab.report.labels import inches_of, literal
 from coverlab.report.rounding import percent
 from coverlab.report.scores import lines_of
 from coverlab.scoring import BAND, tail_limits

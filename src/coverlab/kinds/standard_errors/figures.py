@@ -1,7 +1,8 @@
 """Figures of standard errors."""
 
-from coverlab.report.canvas import Chart, inches_of, literal, nominal_line, panels
+from coverlab.report.canvas import Chart, nominal_line, panels
 from coverlab.report.figures import SERIES, Plot, Selection, groups
+from coverlab.report.labels import inches_of, literal
 from coverlab.spec.cells import CELL_COLUMNS
 
 _MOST_CELLS = 6
