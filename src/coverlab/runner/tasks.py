@@ -81,7 +81,7 @@ class Task:
     @property
     def is_first(self) -> bool:
         """Whether it may be a run's first for its cells, and so checks that their plugins work."""
-        return self.pace is None
+        return self.probe is not None and self.pace is None
 
     @property
     def counted_pace(self) -> float:
