@@ -11,7 +11,7 @@ import pyarrow as pa
 from coverlab.report.comparison import compare
 from coverlab.report.documents import text_report
 from coverlab.report.export import export, long_form
-from coverlab.report.pivot import arrange_checked, pivoted
+from coverlab.report.pivot import arrange_checked, number_table, with_error_columns
 from coverlab.report.scores import Scores, score_study
 from coverlab.report.times import seconds_of
 from coverlab.report.views import views_of
@@ -109,6 +109,12 @@ class Results:
         columns: Names = None,
         where: Where = None,
         among: str | None = None,
+        *,
+        over: Mapping[str, str] | None = None,
+        names: Mapping[str, str] | None = None,
+        digits: int | Mapping[str, int] | None = None,
+        percent: bool = False,
+        mcse: str | None = None,
     ) -> pd.DataFrame:
         """Return a measure, or several, with some factors down the rows and others across.
 
@@ -124,6 +130,17 @@ class Results:
         among : {"all", "successful", "common"}, optional
             The replications to score: every one, each method's own successes, or those in which
             all of a cell's methods succeeded. The default is the study's choice.
+        over : mapping, optional
+            Factors to summarise over, each by "mean", "min" or "max": `{"population": "mean"}`.
+        names : mapping, optional
+            What to show for factors, measures and labels. In a figure, `$...$` is mathematics.
+        digits : int or mapping, optional
+            Decimal places, for all measures or for each. By default nothing is rounded.
+        percent : bool
+            Whether to give rates and other shares in percent.
+        mcse : {"beside", "note"}, optional
+            With "beside", each measure is followed by its `_mcse`. The largest error is always
+            in `attrs["notes"]`.
 
         Returns
         -------
@@ -133,8 +150,17 @@ class Results:
         --------
         >>> results.table("coverage", rows="method", columns="n", among="common")  # doctest: +SKIP
         """
-        given = {"measure": measure, "rows": rows, "columns": columns, "where": where}
-        return pivoted(arrange_checked(self.scores_among(among), Layout.of(TABLE, given)))
+        given: dict[str, Any] = {
+            "measure": measure,
+            "rows": rows,
+            "columns": columns,
+            "where": where,
+        }
+        given |= {"over": over, "names": names, "digits": digits, "percent": percent, "mcse": mcse}
+        scores, layout = self.scores_among(among), Layout.of(TABLE, given)
+        if mcse == "beside":
+            layout = with_error_columns(scores, layout)
+        return number_table(scores, arrange_checked(scores, layout))
 
     def plot(
         self,
@@ -144,16 +170,24 @@ class Results:
         facet: Names = None,
         where: Where = None,
         among: str | None = None,
+        *,
+        over: Mapping[str, str] | None = None,
+        names: Mapping[str, str] | None = None,
+        digits: int | Mapping[str, int] | None = None,
+        percent: bool = False,
+        mcse: str | None = None,
     ) -> "Figure":
         """Draw a measure against a factor, with its 95% Monte Carlo limits.
 
         Parameters
         ----------
-        measure, where, among
+        measure, where, among, over, names, digits, percent
             As in `table`.
+        mcse : {"beside", "note"}, optional
+            With "note", the limits are not drawn.
         x, by, facet : str or list of str, optional
             The factors along the axis, with a curve each, and with a panel each. Several as `x`
-            give a nested-loop plot.
+            give a nested-loop plot, and two as `facet` give rows by columns.
 
         Returns
         -------
@@ -165,7 +199,14 @@ class Results:
         """
         from coverlab.report.charts import measure_chart
 
-        given = {"measure": measure, "x": x, "by": by, "facet": facet, "where": where}
+        given: dict[str, Any] = {
+            "measure": measure,
+            "x": x,
+            "by": by,
+            "facet": facet,
+            "where": where,
+        }
+        given |= {"over": over, "names": names, "digits": digits, "percent": percent, "mcse": mcse}
         scores = self.scores_among(among)
         return measure_chart(scores, arrange_checked(scores, Layout.of(FIGURE, given))).figure
 

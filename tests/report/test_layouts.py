@@ -63,7 +63,7 @@ def test_cells_are_the_union_of_their_grids():
         ({"figures": [{"measure": "bias", "y_range": [1, 0]}]}, "a lower and an upper limit"),
         ({"cells": [{"level": 0.9}]}, "level"),
         ({"tables": [{"measure": "coverge"}]}, 'Did you mean "coverage"'),
-        ({"tables": [{"measure": "coverage", "rows": "p"}]}, "There are: .*population.p"),
+        ({"tables": [{"measure": "coverage", "rows": "p"}]}, "factors are: .*population.p"),
         ({"tables": [{"measure": "bias", "rows": ["method", "n"]}]}, "differ in population.p"),
         ({"figures": [{"measure": "bias", "x": "population.p", "by": "method"}]}, "differ in n"),
     ],

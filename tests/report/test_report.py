@@ -153,7 +153,7 @@ def test_latex_escapes():
 
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs LaTeX")
 def test_latex_compiles_with_any_character_and_many_tables(results, tmp_path):
-    document = study_document(results.stored, results.scores)
+    document = study_document(results.scores)
     first = document.tables[0]
     every = " ".join(map(chr, [*range(32, 0x500), *range(0x2010, 0x2270)]))
     tables = [*document.tables * 8, replace(first, rows=first.rows * 30)]

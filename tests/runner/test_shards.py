@@ -43,7 +43,7 @@ EVERY_KIND = """
       - {population: normal, n: 9, estimand: cdf, bands: dkw}
     resamples: 39
     replications: 300
-    tables: {measure: coverage}
+    tables: {measure: coverage, rows: method, columns: n, over: {population: mean, estimand: min}}
 """
 SMALL = "{population: normal, n: [5, 8], estimand: mean, methods: student_t, replications: 30}"
 COUNTED = """

@@ -50,6 +50,18 @@ def report(
     where: Annotated[
         list[str] | None, typer.Option(metavar="FACTOR=VALUE", help="Keep only these; repeatable.")
     ] = None,
+    over: Annotated[
+        list[str] | None, _names("Summarise over a factor.", "FACTOR=mean|min|max")
+    ] = None,
+    names: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME=TEXT", help="Show a factor, measure or label so; repeatable."),
+    ] = None,
+    digits: Annotated[int | None, typer.Option(metavar="N", help="Decimal places.")] = None,
+    percent: Annotated[bool, typer.Option("--percent", help="Give rates in percent.")] = False,
+    mcse: Annotated[
+        str | None, typer.Option(metavar="beside|note", help="Where the Monte Carlo errors go.")
+    ] = None,
     among: Annotated[
         str | None,
         typer.Option(metavar="all|successful|common", help="The replications to score."),
@@ -66,10 +78,30 @@ def report(
             given[key] = re.split(r"\s*,\s*", ",".join(texts))
     for name, _, value in (each.partition("=") for each in where or []):
         given.setdefault("where", {}).setdefault(name, []).append(value)
+    finishing = {
+        "over": _pairs("--over", [x for each in over or [] for x in each.split(",")], "n=mean"),
+        "names": _pairs("--names", names or [], "bca=BCa"),
+        "digits": digits,
+        "percent": percent or None,
+        "mcse": mcse,
+    }
+    given |= {key: value for key, value in finishing.items() if value not in (None, {})}
     if given or figure:
         _table_or_figure(folder, given, form, figure, table, among)
     else:
         _whole_report(folder, form, table, among)
+
+
+def _pairs(option: str, texts: list[str], example: str) -> dict[str, str]:
+    """Split each text at its first `=` that is not in the brackets of a label."""
+    pairs: dict[str, str] = {}
+    for text in texts:
+        if not (match := re.fullmatch(r"([^=(]+(?:\(.*?\))?)\s*=(.*)", text, re.S)):
+            raise InputError(f'{option} takes pairs such as {example}, not "{text[:60]}".')
+        if (key := match[1].strip()) in pairs:
+            raise InputError(f"{option} has {key} twice. Keep one.")
+        pairs[key] = match[2].strip()
+    return pairs
 
 
 def _table_or_figure(

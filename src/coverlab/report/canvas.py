@@ -20,11 +20,14 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator, NullLocator
 
 from coverlab.core.arrays import Floats
 from coverlab.errors import InputError
-from coverlab.report.labels import POINTS, inches_of, literal
+from coverlab.report.labels import POINTS, inches_of, literals
 from coverlab.store.folder import write_whole
 
 WIDTH = 7.0  # inches: two columns of a journal
+LEFT = 0.65  # inches, for the labels of the y axis
+_NARROWEST = 0.7  # panel. With many across, the figure is wider
 BAND_GREY = "0.88"
+NOMINAL: dict[str, Any] = {"color": "0.2", "linestyle": "--", "linewidth": 0.6}
 _STYLE = {
     "font.size": POINTS,
     "axes.titlesize": POINTS,
@@ -99,24 +102,33 @@ def looks_of(labels: Iterable[str]) -> dict[str, Look]:
     }
 
 
+def panel_width(columns: int, left: float, gap: float, wide: bool = False) -> float:
+    total = WIDTH if wide or columns > 1 else 5.2
+    return max((total - left - 0.2 - gap * (columns - 1)) / columns, _NARROWEST)
+
+
 def panels(
     titles: Sequence[str],
     columns: int,
     height: float,
     labels: tuple[str, str],
     *,
-    left: float = 0.65,
+    left: float = LEFT,
     gap: float = 0.22,
     legend: Sequence[tuple[str, Artist]] = (),
     wide: bool = False,
+    below: float = 0,
 ) -> tuple[NotebookFigure, list[Axes]]:
-    """Return a titled panel, `height` inches high, for each title. `labels` are of x and y."""
+    """Return a titled panel, `height` inches high, for each title. `labels` are of x and y.
+
+    `below` is further room for the labels of the ticks.
+    """
     columns = min(columns, len(titles))
-    rows, total = math.ceil(len(titles) / columns), WIDTH if wide or columns > 1 else 5.2
-    width = (total - left - 0.2 - gap * (columns - 1)) / columns
-    texts = [literal(title, int(15 * (width + gap / 2)), 3) for title in titles]
-    step = height + 0.42 + 0.135 * max(text.count("\n") + bool(text) for text in texts)
-    names = [literal(name, 30) for name, _ in legend]
+    rows, width = math.ceil(len(titles) / columns), panel_width(columns, left, gap, wide)
+    total = left + 0.2 + columns * (width + gap) - gap
+    texts = literals(titles, int(15 * (width + gap / 2)), 3)
+    step = height + below + 0.42 + 0.135 * max(text.count("\n") + bool(text) for text in texts)
+    names = literals((name for name, _ in legend), 30)
     across = max(int((total - 0.2) / (inches_of(["", *names]) + 0.55)), 1)
     lines = math.ceil(len(names) / across)
     foot = 0.25 + 0.18 * lines + 0.1 * bool(lines)
@@ -124,7 +136,7 @@ def panels(
     figure = NotebookFigure(figsize=(total, tall))
     axes = []
     for i, text in enumerate(texts):
-        x, y = left + i % columns * (width + gap), tall - (i // columns + 1) * step + 0.27
+        x, y = left + i % columns * (width + gap), tall - (i // columns + 1) * step + 0.27 + below
         axes.append(figure.add_axes((x / total, y / tall, width / total, height / tall)))
         axes[-1].set_title(text)
         for axis in (axes[-1].xaxis, axes[-1].yaxis):
@@ -159,7 +171,7 @@ def legend_of(looks: dict[str, Look], line: Literal["-", ""] = "-") -> list[tupl
 
 
 def nominal_line(panel: Axes, height: float) -> None:
-    panel.axhline(height, color="0.2", linestyle="--", linewidth=0.6)
+    panel.axhline(height, **NOMINAL)
 
 
 def percent_ticks() -> FuncFormatter:

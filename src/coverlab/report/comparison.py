@@ -11,7 +11,6 @@ import pandas as pd
 
 from coverlab.core.options import as_listed
 from coverlab.errors import InputError, did_you_mean
-from coverlab.report.pivot import setting_text
 from coverlab.report.rounding import (
     counted,
     listed,
@@ -23,6 +22,7 @@ from coverlab.report.rounding import (
 from coverlab.report.scores import Line, Scores, cell_text, lines_of
 from coverlab.report.table import Document, Table
 from coverlab.report.views import views_of
+from coverlab.report.wording import setting_text
 from coverlab.scoring import FALSE_ALARM, Difference, difference, holm
 from coverlab.spec.kind import Kind, Measure, kind_named
 from coverlab.store.stored import StoredRow, StoredStudy, paired

@@ -1,6 +1,7 @@
 """Curves of a measure, and the choice of rows for a kind's own figures."""
 
 import itertools
+import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -24,13 +25,10 @@ from coverlab.report.canvas import (
     panels,
     styled,
 )
-from coverlab.report.labels import inches_of, literal
-from coverlab.report.pivot import (
-    setting_text,
-    title_of,
-)
+from coverlab.report.labels import inches_of, literals, thin_ticks
 from coverlab.report.rounding import listed
 from coverlab.report.scores import Scores, lines_of, main_level
+from coverlab.report.wording import setting_text, title_of
 from coverlab.scoring import limits_of
 from coverlab.spec.cells import CELL_COLUMNS
 from coverlab.spec.kind import Kind
@@ -80,11 +78,12 @@ def with_limits(long: pd.DataFrame) -> pd.DataFrame:
 
 def nominal_values(kind: Kind, long: pd.DataFrame) -> set[float]:
     variants = long.reindex(columns=[MEASURE, "level", "side"]).drop_duplicates()
-    return {
+    values = (
         nominal(level, side)
         for name, level, side in variants.to_numpy()
         if (nominal := kind.measure(name).nominal)
-    }
+    )
+    return {value for value in values if not math.isnan(value)}  # as for a mean over levels
 
 
 def marked_points(points: int, curve: int, curves: int) -> tuple[int, int]:
@@ -142,7 +141,7 @@ class Selection:
         self, cells: list[pd.DataFrame], x_label: str
     ) -> tuple[NotebookFigure, list[Axes]]:
         """Return a figure with a panel for each cell, and in each a line for each method."""
-        names = [literal(label, 32) for label in self.looks]
+        names = literals(self.looks, 32)
         room = inches_of(names) + 0.2
         columns = 3 if len(cells) > 8 or (len(cells) in (3, 5, 6) and room < 1.3) else 2
         titles, height = [self.title(cell) for cell in cells], 0.2 * len(names) + 0.2
@@ -198,7 +197,7 @@ def report_chart(scores: Scores, kind: Kind, plot: Plot) -> Chart | None:
     selection = _select(scores, kind, plot, rows, {})
     if rows.empty or not plot.in_report(selection):
         return None
-    caption, figure = styled(plot.draw)(selection)
+    caption, figure = _drawn(plot, selection)
     if selection.constants:
         caption = f"{selection.constants}. {caption}"
     if (count := rows["method"].nunique()) > plot.most_methods:
@@ -216,7 +215,14 @@ def figure_of(scores: Scores, kind: Kind, plot: Plot, choice: Mapping[str, objec
     known = [x for x in (*CELL_COLUMNS, "method", "level", *scores.factors(kind)) if x in rows]
     for name in choice.keys() - set(known):
         raise InputError(f'this plot has no option "{name}". It has {listed(known, 20)}.')
-    return styled(plot.draw)(_select(scores, kind, plot, rows, choice)).figure
+    return _drawn(plot, _select(scores, kind, plot, rows, choice)).figure
+
+
+@styled
+def _drawn(plot: Plot, selection: Selection) -> Chart:
+    chart = plot.draw(selection)
+    thin_ticks(chart.figure)
+    return chart
 
 
 def _usable_rows(kind: Kind, plot: Plot, frame: pd.DataFrame) -> pd.DataFrame:

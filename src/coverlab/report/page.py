@@ -30,6 +30,7 @@ from coverlab.runner.progress import duration
 from coverlab.spec.catalogue import Catalogue
 from coverlab.spec.kind import Kind
 from coverlab.spec.layouts import FIGURE
+from coverlab.spec.names import as_typed
 from coverlab.store.manifest import Manifest
 
 _MOST_PARTS = 30
@@ -238,6 +239,7 @@ def _template(name: str) -> jinja2.Template:
     return jinja2.Environment(
         loader=jinja2.PackageLoader("coverlab.report"),
         autoescape=True,
+        finalize=lambda value: as_typed(value) if type(value) is str else value,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,

@@ -1,25 +1,54 @@
 """Any measure by any factors, as a paper's table."""
 
 import itertools
+import math
 from collections.abc import Callable, Iterator
 from contextlib import nullcontext, suppress
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import pandas as pd
 
-from coverlab.core.options import spell
 from coverlab.errors import InputError
-from coverlab.report.rounding import column_with_errors, listed, percent, significant
+from coverlab.report.rounding import column_with_errors, significant
 from coverlab.report.scores import DOMINATED, Scores, lacks_error, lines_of
+from coverlab.report.summaries import error_of_sum
 from coverlab.report.table import Table
-from coverlab.spec.kind import Kind, in_words
-from coverlab.spec.layouts import MEASURE, TABLE, Arranged, Layout, part_and_option
+from coverlab.report.wording import (
+    constants_text,
+    largest_errors,
+    measures_text,
+    names_of,
+    range_text,
+    setting_text,
+    summary_notes,
+    title_of,
+    value_text,
+)
+from coverlab.spec.kind import Kind
+from coverlab.spec.layouts import MEASURE, TABLE, Arranged, Layout
+from coverlab.spec.names import as_typed
 
 
 def arrange(scores: Scores, layout: Layout, kind: Kind | None = None) -> Arranged:
     kind = layout.kind_among([kind] if kind else scores.stored.kinds)
-    return layout.arrange(kind, scores.frame(kind), scores.factors(kind))
+    arranged = layout.arrange(kind, scores.frame(kind), scores.factors(kind))
+    if not layout.over:
+        return arranged
+    long, lines = arranged.long, scores.lines(kind.name)
+    errors, bounds = zip(
+        *(
+            error_of_sum(scores, kind, lines, name.removesuffix("_mcse"), weights)
+            for name, weights in zip(long[MEASURE], long["_weights"], strict=True)
+        ),
+        strict=True,
+    )
+    long = long.assign(mcse=errors)
+    is_error = long[MEASURE].str.endswith("_mcse")
+    long.loc[is_error, "value"] = long["mcse"]
+    long.loc[is_error, ["mcse", "_trials"]] = math.nan, 0
+    return replace(arranged, long=long, has_bounds=any(bounds))
 
 
 def arrange_checked(scores: Scores, layout: Layout, kind: Kind | None = None) -> Arranged:
@@ -39,43 +68,6 @@ def study_layouts(scores: Scores, axes: tuple[str, ...]) -> Iterator[tuple[str, 
         # Partial results may not have the rows that it names yet.
         with suppress(InputError) if scores.stored.manifest.is_partial else nullcontext():
             yield f"{number}_{layout.measures[0]}", arrange(scores, layout)
-
-
-def title_of(name: str) -> str:
-    """Spell a measure or a factor for people: `model_se` is model SE, and `population.p` is p."""
-    return part_and_option(name)[1] or in_words(name)
-
-
-def value_text(factor: str, value: Any) -> str:
-    if pd.isna(value):
-        return "-"
-    if factor == "level":
-        return percent(value)
-    return title_of(value) if factor == MEASURE else spell(value)
-
-
-def setting_text(factor: str, value: Any) -> str:
-    """Write a number with its factor's name, or a label alone."""
-    text = value_text(factor, value)
-    if factor == "side":
-        return "two-sided" if value == "two" else f"{value} bound"
-    is_plain = factor == "level" or (isinstance(value, str) and "." not in factor)
-    return text if is_plain else f"{title_of(factor)} = {text}"
-
-
-def constants_text(arranged: Arranged) -> str:
-    constants = {
-        k: x
-        for k, x in arranged.constants.items()
-        if pd.notna(x) and x != "" and (k, x) != ("side", "two")
-    }
-    return ", ".join(setting_text(name, value) for name, value in constants.items())
-
-
-def heading(arranged: Arranged) -> str:
-    measures = listed(list(map(title_of, arranged.layout.measures)))
-    text = ": ".join(filter(None, [measures[0].upper() + measures[1:], constants_text(arranged)]))
-    return arranged.layout.title or text
 
 
 def pivoted(arranged: Arranged, values: str = "value") -> pd.DataFrame:
@@ -100,26 +92,43 @@ def _places(long: pd.DataFrame, factors: list[str]) -> tuple[Any, pd.Index]:
     return places, long.loc[places.drop_duplicates().sort_values().index].set_index(factors).index
 
 
+def _scaled(long: pd.DataFrame) -> pd.DataFrame:
+    """Put the measures that are shown in percent on that scale."""
+    if not (scaled := long["_scale"] > 1).any():
+        return long
+    long = long.astype({"value": object})
+    scaled &= ~long["value"].map(lambda value: isinstance(value, str))
+    long.loc[scaled, ["value", "mcse"]] = long.loc[scaled, ["value", "mcse"]].astype(float) * 100
+    return long.infer_objects()
+
+
 def paper_table(scores: Scores, arranged: Arranged) -> Table:
-    long, (rows, columns) = arranged.long.copy(), arranged.layout.axes.values()
-    for _, own in long.groupby(MEASURE):
+    layout, names = arranged.layout, names_of(arranged)
+    long, (rows, columns) = _scaled(arranged.long).copy(), layout.axes.values()
+    for measure, own in long.groupby(MEASURE):
         long.loc[own.index, "text"] = column_with_errors(
-            *(own[name].tolist() for name in ("value", "mcse", "_trials"))
+            own["value"].tolist(),
+            own["mcse"].tolist(),
+            own["_trials"].tolist(),
+            layout.digits.get(str(measure)),
+            own["_scale"].max(),
+            layout.mcse == "beside",
         )
     failed = _failure_rates(scores, arranged)
     rates = failed.mask(long["source"].duplicated(), 0)  # once for each row of results
     marks = [f" [{significant(100 * rate)}% failed]" if rate else "" for rate in rates]
     long["text"] = long["text"].str.cat(marks)
     texts = pivoted(replace(arranged, long=long), "text").fillna("-")
-    stubs = [_texts(rows, each, value_text) for each in texts.index]
+    stubs = [_texts(rows, each, partial(value_text, names=names)) for each in texts.index]
     for above, stub in reversed(list(itertools.pairwise(stubs))):
         same = next(i for i, pair in enumerate(zip(above, stub, strict=True)) if len(set(pair)) > 1)
         stub[:same] = [""] * same
-    headings = [_texts(columns, each, setting_text) for each in texts]
+    headings = [_texts(columns, each, partial(setting_text, names=names)) for each in texts]
     *spanners, header = map(list, zip(*headings, strict=True))
     return Table(
-        heading(arranged),
-        [*map(title_of, rows), *header],
+        layout.title
+        or ": ".join(filter(None, [measures_text(arranged), constants_text(arranged)])),
+        [*(title_of(name, names) for name in rows), *header],
         [[*stub, *line] for stub, line in zip(stubs, texts.to_numpy().tolist(), strict=True)],
         _notes(scores, arranged),
         text_columns=tuple(range(len(rows))),
@@ -135,7 +144,9 @@ def study_tables(scores: Scores) -> list[Table]:
 def _failure_rates(scores: Scores, arranged: Arranged) -> "pd.Series[float]":
     """Return the failure rate behind each value, unless the table shows those anyway."""
     rates = scores.frame(arranged.kind).reindex(columns=["failed"])["failed"].fillna(0)
-    return arranged.long["source"].map(rates) * ("failed" not in arranged.layout.measures)
+    by_source = rates.to_dict()
+    means = arranged.long["_weights"].map(lambda x: sum(by_source[k] * x[k] for k in x))
+    return means * ("failed" not in arranged.layout.measures)
 
 
 def _texts(factors: list[str], values: Any, write: Callable[[str, Any], str]) -> list[str]:
@@ -144,33 +155,75 @@ def _texts(factors: list[str], values: Any, write: Callable[[str, Any], str]) ->
 
 
 def _notes(scores: Scores, arranged: Arranged) -> list[str]:
-    rows = scores.frame(arranged.kind).loc[arranged.long["source"].unique()]
-    counts = sorted(set(rows.get("replications", [])))
-    notes = []
-    if arranged.long["mcse"].notna().any():
-        basis = " to ".join(dict.fromkeys(f"{x:,}" for x in counts[:1] + counts[-1:]))
-        notes.append(f"± is one Monte Carlo standard error{basis and f'; {basis} replications'}.")
+    long, is_beside = arranged.long, arranged.layout.mcse == "beside"
+    rows = scores.frame(arranged.kind).loc[sorted(set().union(*long["_weights"]))]
+    notes = list(summary_notes(arranged))
+    if long["mcse"].notna().any():
+        errors = "± is one Monte Carlo standard error" if is_beside else largest_errors(arranged)
+        counts = (
+            f"; {range_text(rows['replications'])} replications" if "replications" in rows else ""
+        )
+        notes.append(f"{errors}{counts}{' for each cell' * bool(counts and arranged.layout.over)}.")
     measures, lines = arranged.layout.measures, lines_of(rows)
     if any(lacks_error(line, name) for line in lines for name in measures):
-        notes.append(f"A value with no ± {DOMINATED}.")
-    if ((arranged.long["_trials"] > 0) & arranged.long["value"].isin([0, 1])).any():
+        notes.append(f"{'A value with no ±' if is_beside else 'At least one value'} {DOMINATED}.")
+    if is_beside and ((long["_trials"] > 0) & long["value"].isin([0, 1])).any():
         notes.append("A rate of 0 or 1 is shown with its 95% limit.")
     return notes + scores.selection_notes
 
 
+def _in_numbers(arranged: Arranged, values: str = "value") -> pd.DataFrame:
+    """Return the values in the units, and under the names, that the layout gives."""
+    table = pivoted(replace(arranged, long=_scaled(arranged.long)), values)
+    names = arranged.layout.names
+
+    def named(name: Any) -> Any:
+        return names.get(name, name)
+
+    return table.rename(index=named, columns=named).rename_axis(index=named, columns=named)
+
+
+def number_table(scores: Scores, arranged: Arranged) -> pd.DataFrame:
+    """Return the table for Python: rounded only by `digits`, with its notes in `attrs`."""
+    long = _scaled(arranged.long).copy()
+    for measure, digits in arranged.layout.digits.items():
+        own = long[MEASURE] == measure
+        long.loc[own, "value"] = long.loc[own, "value"].map(partial(_rounded, digits=digits))
+    table = _in_numbers(replace(arranged, long=long.assign(_scale=1)))
+    in_a_note = replace(arranged, layout=replace(arranged.layout, mcse="note"))
+    table.attrs["notes"] = list(map(as_typed, _notes(scores, in_a_note)))
+    return table
+
+
+def with_error_columns(scores: Scores, layout: Layout) -> Layout:
+    """Follow each measure by its Monte Carlo error, as a measure of its own."""
+    columns = scores.frame(layout.kind_among(scores.stored.kinds)).columns
+    both = (name + end for name in layout.measures for end in ("", "_mcse"))
+    measures = [name for name in both if name in layout.measures or name in columns]
+    digits = {f"{name}_mcse": count for name, count in layout.digits.items()} | layout.digits
+    return replace(layout, measures=list(dict.fromkeys(measures)), digits=digits)
+
+
+def _rounded(value: Any, digits: int) -> Any:
+    return round(value, digits) if isinstance(value, float) else value
+
+
 def table_frame(scores: Scores, arranged: Arranged) -> pd.DataFrame:
     """Return the table for a CSV file: each value unrounded, with its Monte Carlo error."""
-    values, errors = pivoted(arranged), pivoted(arranged, "mcse")
+    values, errors = _in_numbers(arranged), _in_numbers(arranged, "mcse")
     failed = _failure_rates(scores, arranged)
-    failures = pivoted(replace(arranged, long=arranged.long.assign(value=failed)))
-    factors, columns = arranged.layout.axes["columns"], {}
-    for place, each in enumerate(values.columns):
-        name = ", ".join(
-            _texts(factors, each, lambda k, x: x if k == MEASURE else setting_text(k, x))
-        )
+    failures = _in_numbers(replace(arranged, long=arranged.long.assign(value=failed, _scale=1)))
+    factors, names, columns = arranged.layout.axes["columns"], arranged.layout.names, {}
+
+    def heading(factor: str, value: Any) -> str:
+        return names.get(value, value) if factor == MEASURE else setting_text(factor, value, names)
+
+    for place, each in enumerate(pivoted(arranged).columns):
+        name = ", ".join(_texts(factors, each, heading))
         columns[name] = values.iloc[:, place]
         if errors.iloc[:, place].notna().any():
             columns[f"{name} mcse"] = errors.iloc[:, place]
         if failed.any():
             columns[f"{name} failed"] = failures.iloc[:, place]
-    return pd.DataFrame(columns).reset_index(drop=not arranged.layout.axes["rows"])
+    frame = pd.DataFrame(columns).reset_index(drop=not arranged.layout.axes["rows"])
+    return frame.assign(partial=True) if scores.stored.manifest.is_partial else frame

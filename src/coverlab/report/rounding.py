@@ -39,9 +39,17 @@ def with_error(value: float, error: float, sign: str = "") -> str:
 
 
 def column_with_errors(
-    values: Sequence[Any], errors: Sequence[float], trials: Sequence[int]
+    values: Sequence[Any],
+    errors: Sequence[float],
+    trials: Sequence[int],
+    decimals: int | None = None,
+    whole: int = 1,
+    shows_errors: bool = True,
 ) -> list[str]:
-    """Write a measure's values to the same decimals: those of their median Monte Carlo error."""
+    """Write a measure's values to the same decimals: by default, those of their median error.
+
+    `whole` is 100 for rates in percent.
+    """
     pairs = zip(values, errors, strict=True)
     errors = [
         0.0 if isinstance(x, float) and error < _ROUNDING * abs(x) else error for x, error in pairs
@@ -49,8 +57,16 @@ def column_with_errors(
     known = sorted(error for error in errors if 0 < error < math.inf)
     sizes = [abs(x) for x in values if isinstance(x, float) and 0 < abs(x) < math.inf]
     scale = known[(len(known) - 1) // 2] if known else max(sizes, default=1) / 1000
-    entries = zip(values, errors, trials, strict=True)
-    return [_entry(value, error, _decimals(scale), count) for value, error, count in entries]
+    if decimals is None:
+        decimals = max(_decimals(scale), 0) if whole > 1 else _decimals(scale)
+    entries = zip(values, errors if shows_errors else [math.nan] * len(errors), trials, strict=True)
+    return [_entry(value, error, decimals, count, whole) for value, error, count in entries]
+
+
+def rounded_up(error: float) -> str:
+    """Write a bound on errors to two digits, never below its value."""
+    unit = 10.0 ** (_place(error) - 1) if error else 1
+    return f"{math.ceil(error / unit * (1 - _ROUNDING)) * unit:.2g}"
 
 
 def score_text(line: Mapping[str, Any], name: str) -> str:
@@ -85,7 +101,7 @@ def truth_text(value: float, source: str, error: float) -> str:
     return f"{value:.10g}" if source != "estimated" else f"{value:.6g} ± {error:.2g} (estimated)"
 
 
-def _entry(value: Any, error: float, decimals: int, trials: int) -> str:
+def _entry(value: Any, error: float, decimals: int, trials: int, whole: int = 1) -> str:
     """Write any entry of a table, such as `0.0817±.0009`. An error above 0 is never shown as 0.
 
     A rate of 0 or 1 over some `trials` gets its 95% limit instead: `1.000 (>.987)`.
@@ -99,15 +115,15 @@ def _entry(value: Any, error: float, decimals: int, trials: int) -> str:
     text = f"{value:z.{decimals}f}"
     if math.isnan(error):
         return text
-    if trials and value in (0, 1):
-        margin = math.ceil(wilson(0, trials)[1] * 10**decimals) / 10**decimals
+    if trials and value in (0, whole):
+        margin = math.ceil(wilson(0, trials)[1] * whole * 10**decimals) / 10**decimals
         return f"{text} ({'>' if value else '<'}{_fraction(abs(value - margin), decimals)})"
     margin = max(error, 10.0**-decimals) if error else 0.0
     return f"{text}±{_fraction(margin, decimals)}"
 
 
 def _fraction(value: float, decimals: int) -> str:
-    return f"{value:.{decimals}f}".removeprefix("0")
+    return f"{value:.{decimals}f}".removeprefix("0" if decimals else "")
 
 
 def _decimals(error: float) -> int:

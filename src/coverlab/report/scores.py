@@ -79,9 +79,12 @@ class Scores:
         """How often each row failed, by reason, or had a note."""
         return pd.DataFrame(self.lines(_NOTES), columns=_NOTE_COLUMNS)
 
+    def cell_of(self, line: Line) -> CellRecord:
+        return self.stored.cells_by_name[cell_text(line)]
+
     def rows_behind(self, kind: Kind, lines: Sequence[Line]) -> Iterator[StoredRow]:
         """Read the replications of some lines of one cell, in their order."""
-        cell = self.stored.cells_by_name[cell_text(lines[0])]
+        cell = self.cell_of(lines[0])
         records = {(x.label, *x.variant(kind).values()): x for x in cell.rows_of(kind)}
         names = kind.label_column, *kind.variants
         return self.stored.cell(cell).rows([records[tuple(x[k] for k in names)] for x in lines])

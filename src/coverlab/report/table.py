@@ -9,13 +9,15 @@ from dataclasses import dataclass, field
 
 from rich.cells import cell_len
 
+from coverlab.spec.names import as_typed, parts_of
+
 _GAP = "  "
 _MARKDOWN_SPECIAL = re.compile(r"[\\`*\[\]<>|#$~&!]|(?<![^\W_])_|_(?![^\W_])")
 _PREAMBLE = r"""\documentclass{article}
 \usepackage[T1]{fontenc}
 \IfFileExists{lmodern.sty}{\usepackage{lmodern}}{}
 \usepackage[margin=2cm]{geometry}
-\usepackage{array,booktabs,longtable}
+\usepackage{amsmath,amssymb,array,booktabs,longtable}
 \begin{document}"""
 _GREEK = {
     char: name.capitalize() if char.isupper() else name
@@ -28,7 +30,7 @@ _MATH |= {"≈": "approx", "∞": "infty", "→": "to", "√": "surd"}
 
 @dataclass(frozen=True)
 class Table:
-    """Every string is plain text. Each form escapes it in its own way."""
+    """Every string is plain text, but for marked formulas. Each form escapes it in its own way."""
 
     title: str
     header: list[str]
@@ -93,7 +95,7 @@ def as_text(table: Table, width: int = 80) -> str:
     rule = "-" * _width_of(range(len(widths)), widths)
     body = [*above, laid_out(lines[0]), rule, *map(laid_out, lines[1:])] if table.rows else []
     notes = (wrap(note, width) for note in table.notes)
-    return "\n".join([wrap(table.title, width), *body, *notes, *table.commands])
+    return as_typed("\n".join([wrap(table.title, width), *body, *notes, *table.commands]))
 
 
 def _width_of(columns: range, widths: list[int]) -> int:
@@ -105,9 +107,19 @@ def _padded(text: str, width: int, left: bool) -> str:
     return text + padding if left else padding + text
 
 
+def _formula(formula: str) -> str:
+    """Write a formula in ASCII for pdflatex, and with no bar to end a cell of Markdown."""
+    names = _MATH | {"|": "vert"}
+    spelled = (f"\\{names[x]} " if x in names else x for x in formula.replace(r"\|", r"\Vert "))
+    return f"${''.join(spelled).strip()}$"
+
+
 def markdown_text(text: str) -> str:
     """Escape text so that Markdown shows it as it is, at the start of a line too."""
-    escaped = _MARKDOWN_SPECIAL.sub(lambda match: "\\" + match[0], text)
+    escaped = "".join(
+        _formula(part) if is_formula else _MARKDOWN_SPECIAL.sub(r"\\\g<0>", part)
+        for part, is_formula in parts_of(text)
+    )
     return re.sub(r"^(\d*)([-+]|(?<=\d)[.)])(?=\s|$)", r"\1\\\2", escaped)
 
 
@@ -148,6 +160,11 @@ _FLOATS_AT_ONCE = 12  # LaTeX can queue only a limited number
 
 def latex_text(text: str) -> str:
     """Escape text. A character that pdflatex has no glyph for is written as its code point."""
+    parts = parts_of(text)
+    return "".join(_formula(x) if is_formula else _escaped(x) for x, is_formula in parts)
+
+
+def _escaped(text: str) -> str:
     spelled = "".join(
         _SPELLINGS.get(char) or (char if _KNOWN.match(char) else f"{{[}}U+{ord(char):04X}{{]}}")
         for char in unicodedata.normalize("NFC", text)

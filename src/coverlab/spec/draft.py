@@ -14,7 +14,7 @@ from coverlab.errors import InputError
 Where = tuple[str | int, ...]  # the keys and list positions that lead to a value
 
 _MOST_MISTAKES = 50
-_CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
+_CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufdd0]")
 _TAG = "tag:yaml.org,2002:"
 _PLAIN_TAGS = {"str", "int", "float", "bool", "null", "timestamp", "value", "merge", "seq", "map"}
 
@@ -113,6 +113,10 @@ def _check_nesting(content: bytes, draft: Draft) -> None:
             _stop(draft, event.start_mark.line + 1 if event.start_mark else 1, message)
 
 
+def _is_a_name(where: Where) -> bool:
+    return where[-2:-1] == ("names",) and str(where[0]).lower() in ("tables", "figures")
+
+
 class _Reader:
     def __init__(self, draft: Draft) -> None:
         self._draft = draft
@@ -133,7 +137,7 @@ class _Reader:
         self._draft.texts[where] = node.value
         if node.tag == f"{_TAG}null":
             return None
-        if where and str(where[-1]).lower() in ("title", "label"):
+        if where and (str(where[-1]).lower() in ("title", "label") or _is_a_name(where)):
             return node.value  # as typed: 1.10 is not 1.1, nor `no` false
         if node.tag == f"{_TAG}bool":
             return node.value.lower() in ("true", "yes", "on")

@@ -8,7 +8,7 @@ import importlib
 import inspect
 import pkgutil
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from importlib import metadata
 from operator import methodcaller
@@ -65,6 +65,8 @@ class Measure(Generic[Row]):
         Whether only comparisons have it, so that it has no column.
     is_shared
         Returns whether a row's values are those of the cell. Two such rows are not compared.
+    uses_other_cells
+        Whether its value rests on other cells' samples too.
     reference_sd
         Returns the sd that a simulated reference adds, scaled to one replication.
     """
@@ -81,6 +83,7 @@ class Measure(Generic[Row]):
     sets_precision: bool = False
     only_paired: bool = False
     is_shared: Callable[[Row], bool] = lambda row: False
+    uses_other_cells: bool = False
     reference_sd: Callable[[Row], float] = lambda row: 0.0
 
     def of(self, row: Row) -> Flags | Floats | None:
@@ -168,6 +171,7 @@ class Kind(ABC):
     extras: Sequence[str] = ()  # the names of those that a study adds
     # The columns that its CSV file always has, in order. Other measures follow if a row has them.
     columns: ClassVar[Sequence[str]] = ("replications",)
+    shares: ClassVar[Collection[str]] = ()  # the columns besides rates that `percent` is for
     needs: ClassVar[Mapping[str, str]] = {}  # by measure, the key of a study that it requires
     exported: ClassVar[Sequence[str]]  # the columns that it adds to an export
     also_exported: ClassVar[Sequence[str]] = ()  # and those that it adds where they apply
@@ -208,6 +212,10 @@ class Kind(ABC):
         """Return a measure by name. Any other column is treated as a plain number."""
         declared = (measure for measure in self.measures if measure.name == name)
         return next(declared, Measure(name, in_words(name)))
+
+    def is_share(self, name: str) -> bool:
+        name = name.removesuffix("_mcse")
+        return name in self.shares or self.measure(name).statistic == "rate"
 
     def row_type_of(self, columns: Sequence[str]) -> type[StoredRow] | None:
         """Return the class of a row that has these stored columns."""

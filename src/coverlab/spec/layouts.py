@@ -3,18 +3,27 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Annotated, Any, Literal
 
 import pandas as pd
+from pydantic import Field
 
-from coverlab.core.options import as_number, spell
+from coverlab.core.options import Option, as_number, spell
 from coverlab.errors import InputError, did_you_mean
 from coverlab.spec.cells import CELL_COLUMNS
+from coverlab.spec.draft import one_line
 from coverlab.spec.entries import as_factor, is_list
 from coverlab.spec.kind import Kind, kinds
+from coverlab.spec.names import read_names
 
 TABLE, FIGURE = ("rows", "columns"), ("x", "by", "facet")  # their axes
 MEASURE = "measure"  # a factor too, where several are shown
+
+_DIGITS = Option("digits", Annotated[int, Field(ge=0, le=6)])
+_PERCENT = Option("percent", bool)
+_MCSE = Option("mcse", Literal["beside", "note"])
+_OVER = Option("over", Literal["mean", "min", "max"])
+_LARGEST_SHARE = 5  # a limit of this size is meant as a percentage
 
 
 def as_names(value: Any) -> list[str]:
@@ -36,6 +45,26 @@ def _is_finite_range(pair: list[float]) -> bool:
     return len(pair) == 2 and -math.inf < pair[0] < pair[1] < math.inf
 
 
+def _read(option: Option, value: Any) -> Any:
+    try:
+        return option.read(value)
+    except ValueError as error:
+        raise InputError(f"`{option.name}` {error}") from None
+
+
+def _digits(given: Any, measures: list[str]) -> dict[str, int]:
+    by_measure = given if isinstance(given, Mapping) else dict.fromkeys(measures, given)
+    for name in by_measure.keys() - set(measures):
+        raise InputError(f'`digits` names "{name}", and the measures are: {", ".join(measures)}.')
+    return {name: _read(_DIGITS, value) for name, value in by_measure.items()}
+
+
+def _over(given: Any) -> dict[str, str]:
+    if not isinstance(given, Mapping) or MEASURE in given:
+        raise InputError("`over` must map factors to mean, min or max, as in {population: mean}.")
+    return {str(name): _read(_OVER, how) for name, how in given.items()}
+
+
 @dataclass(frozen=True)
 class Layout:
     """Some measures, and the factors along each axis of a table or figure."""
@@ -45,10 +74,16 @@ class Layout:
     where: dict[str, list[Any]] = field(default_factory=dict)  # the values to keep of some factors
     title: str | None = None
     y_range: list[float] = field(default_factory=list)  # of a figure; empty to show all
+    names: dict[str, str] = field(default_factory=dict)  # to show for factors, measures and labels
+    digits: dict[str, int] = field(default_factory=dict)  # decimal places, by measure
+    percent: bool = False
+    mcse: str = "beside"
+    over: dict[str, str] = field(default_factory=dict)  # how to summarise some factors, in turn
 
     @classmethod
     def of(cls, axes: Sequence[str], given: Mapping[str, Any]) -> "Layout":
-        keys = [MEASURE, *axes, "where", "title", *(["y_range"] if axes == FIGURE else [])]
+        keys = [MEASURE, *axes, "where", "over", "title", "names", "digits", "percent", "mcse"]
+        keys += ["y_range"] if axes == FIGURE else []
         for key in given.keys() - set(keys):
             hint = did_you_mean(str(key), keys)
             raise InputError(f'unknown key "{key}".{hint} There are: {", ".join(keys)}.')
@@ -59,12 +94,21 @@ class Layout:
         y_range = _values(given.get("y_range") or [])
         if y_range and not ({*map(type, y_range)} <= {int, float} and _is_finite_range(y_range)):
             raise InputError("`y_range` must be a lower and an upper limit, as in [0.8, 1].")
+        given = {key: value for key, value in given.items() if value is not None}
+        percent = _read(_PERCENT, given.get("percent", False))
+        if percent and y_range and y_range[1] >= _LARGEST_SHARE:
+            raise InputError("`y_range` is in shares with `percent` too, as in [0.8, 1].")
         return cls(
             list(dict.fromkeys(measures)),
             {axis: as_names(given.get(axis)) for axis in axes},
             {str(name): _values(each) for name, each in where.items()},
-            None if given.get("title") is None else str(given["title"]),
+            one_line(given["title"]) if "title" in given else None,
             y_range,
+            read_names(given.get("names", {})),
+            _digits(given.get("digits", {}), measures),
+            percent,
+            _read(_MCSE, given.get("mcse", "beside")),
+            _over(given.get("over", {})),
         )
 
     @property
@@ -86,27 +130,72 @@ class Layout:
         """
         labels = [*CELL_COLUMNS, kind.label_column, *kind.variants]
         known = [*labels, *factors, MEASURE]
-        for name in (*self.factors, *self.where):
+        placed = [*self.factors, *self.over]
+        for name in (*placed, *self.where):
             if name not in known:
-                hint = did_you_mean(name, known)
-                raise InputError(f'unknown factor "{name}".{hint} There are: {", ".join(known)}.')
-            if self.factors.count(name) > 1:
+                raise _unknown("factor", name, known)
+            if placed.count(name) > 1:
                 raise InputError(f"{name} is given twice. Keep one.")
-        long = pd.concat([with_values(frame, known, each, kind) for each in self.measures])
+        # The error of a summary is not the summary of the errors, so it comes from the measure.
+        sources = (x.removesuffix("_mcse") if self.over else x for x in self.measures)
+        long = pd.concat(
+            with_values(frame, known, source, kind).assign(
+                measure=name, _scale=self._scale(kind, name)
+            )
+            for name, source in zip(self.measures, sources, strict=True)
+        )
         long = long.sort_index(kind="stable").reset_index(names="source")
-        long = _without_options(chosen_rows(long, self.where), self.factors)
+        self._check_names(kind, long, known)
+        long = without_options(chosen_rows(long, self.where), placed)
+        long = long.assign(_weights=long["source"].map(lambda source: {source: 1.0}))
+        long = self._summarised(long, known)
         layout = self._completed(kind, long, [*factors, *labels])
-        long = _without_options(long, layout.factors)
+        long = without_options(long, layout.factors)
         if missing := _distinguishing_factors(long, layout.factors, [*factors, *labels]):
             *others, last = self.axes
             raise InputError(
                 f"one place would hold several results, which differ in {' and '.join(missing)}. "
-                f"Add that to {', '.join(others)} or {last}, or choose a value with `where`."
+                f"Add that to {', '.join(others)} or {last}, choose a value with `where`, or "
+                "summarise with `over`."
             )
         constant = [
             name for name in labels if name not in layout.factors and len(set(long[name])) == 1
         ]
         return Arranged(kind, layout, long, {name: long[name].iloc[0] for name in constant})
+
+    def _scale(self, kind: Kind, measure: str) -> int:
+        """Return 100 for a measure in percent. Beside a share, others such as a width are not."""
+        is_scaled = kind.is_share(measure) or not any(map(kind.is_share, self.measures))
+        return 100 if self.percent and is_scaled else 1
+
+    def _check_names(self, kind: Kind, long: pd.DataFrame, factors: list[str]) -> None:
+        if not self.names:
+            return
+        known = [*factors, *kind.measure_names]
+        for rows in (long, without_options(long, [*self.factors, *self.over])):
+            for factor in factors:
+                labels = [x for x in rows[factor].unique() if isinstance(x, str)]
+                shown = [self.names.get(x, x) for x in labels]
+                if factor in self.factors and len(set(shown)) < len(shown):
+                    raise InputError(f"`names` gives two values of {factor} the same name.")
+                known += labels
+        for name in self.names.keys() - set(known):
+            raise _unknown("factor, measure or label in `names`:", name, known, factors)
+
+    def _summarised(self, long: pd.DataFrame, known: list[str]) -> pd.DataFrame:
+        """Join the rows that differ only in a factor of `over`, or in its options."""
+        if self.over and long["value"].map(lambda value: isinstance(value, str)).any():
+            raise InputError(f"{' and '.join(self.measures)} must be numbers to be summarised.")
+        kept = [*self.factors, *self.over]
+        for factor, how in self.over.items():
+            kept.remove(factor)
+            gone = [x for x in known if f"{x}.".startswith(f"{factor}.") and x not in kept]
+            groups = long.groupby([x for x in known if x not in gone], sort=False, dropna=False)
+            long = long.assign(_group=groups.ngroup())
+            summaries = (_summary(rows, how) for _, rows in long.groupby("_group"))
+            long = pd.DataFrame(summaries).assign(**dict.fromkeys(gone, math.nan))
+            long = long.rename(columns={"_count": f"_count {factor}"})
+        return long
 
     def _completed(self, kind: Kind, long: pd.DataFrame, candidates: list[str]) -> "Layout":
         """With no factor given, the methods go along one axis and all else along the other."""
@@ -130,8 +219,28 @@ class Layout:
 class Arranged:
     kind: Kind
     layout: Layout  # with every axis filled in
-    long: pd.DataFrame  # as from `with_values`, with the `source` row in the kind's table
+    # As from `with_values`. `source` is the row in the kind's table, and `_weights` has all those
+    # that a summary is made of. `_scale` is 100 for a measure that is shown in percent.
+    long: pd.DataFrame
     constants: dict[str, Any]  # the labels that all rows share
+    has_bounds: bool = False  # whether some errors are only upper bounds
+
+
+def _unknown(what: str, name: str, known: list[str], listed: Sequence[str] = ()) -> InputError:
+    in_full = next((x for x in known if x.endswith(f".{name}")), name)  # of an option
+    hint, there = did_you_mean(in_full, known), ", ".join(listed or known)
+    return InputError(f'unknown {what} "{name}".{hint} The factors are: {there}.')
+
+
+def _summary(rows: pd.DataFrame, how: str) -> dict[Any, Any]:
+    """Return one row for several. Its `_weights` say what it takes from each source row."""
+    values, count = rows["value"].to_numpy(float), len(rows)
+    if how != "mean":  # a NaN is taken as the extreme, so that no row is passed over
+        place = values.argmin() if how == "min" else values.argmax()
+        return {**rows.iloc[int(place)].to_dict(), "_count": count}
+    weights = {k: x / count for each in rows["_weights"] for k, x in each.items()}
+    summary = {"value": values.mean(), "_trials": rows["_trials"].min(), "_weights": weights}
+    return {**rows.iloc[0].to_dict(), **summary, "_count": count}
 
 
 def check_measures(names: Sequence[str], kinds: Sequence[Kind]) -> None:
@@ -171,11 +280,11 @@ def with_values(frame: pd.DataFrame, names: list[str], measure: str, kind: Kind)
     return pd.concat([frame.reindex(columns=names).assign(measure=measure), numbers], axis=1)
 
 
-def _without_options(long: pd.DataFrame, shown: list[str]) -> pd.DataFrame:
+def without_options(long: pd.DataFrame, shown: list[str]) -> pd.DataFrame:
     """Remove from the labels the options that are shown as factors: gamma(a=2) becomes gamma."""
     for name in shown:
         label, path = part_and_option(name)
-        if path and label in long:
+        if path and label in long and long[label].notna().all():  # else `over` has summarised it
             pairs = zip(long[label], long[name], strict=True)
             option = path.rpartition(".")[2]
             long = long.assign(

@@ -39,7 +39,7 @@ from coverlab.report.figures import (
     groups,
     subtitled,
 )
-from coverlab.report.labels import inches_of, literal
+from coverlab.report.labels import inches_of, literals
 from coverlab.report.rounding import percent
 from coverlab.report.scores import lines_of
 from coverlab.scoring import BAND, tail_limits
@@ -232,11 +232,11 @@ def heat_map(chosen: Selection) -> Chart:
     rows = chosen.at_level
     names, sizes, grids = _grids(rows, chosen)
     places = evenly_spaced(range(len(names)), _MOST_LABELS if len(names) <= _MOST_LABELS else 30)
-    texts = [literal(names[place]) for place in places]
+    texts = literals(names[place] for place in places)
     left, height = inches_of(texts) + 0.2, max(0.15 * min(len(names), _MOST_LABELS), 0.6)
     step = (WIDTH - left - 0.1) / len(grids)
     upright = step > 0.65
-    titles = [literal(label, int(14 * step), 3) if upright else literal(label) for label in grids]
+    titles = literals(grids, int(14 * step), 3) if upright else literals(grids)
     title_lines = max(title.count("\n") + 1 for title in titles)
     tall = height + 1.35 + (0.15 + 0.135 * title_lines if upright else inches_of(titles) + 0.2)
     figure = NotebookFigure(figsize=(WIDTH, tall))

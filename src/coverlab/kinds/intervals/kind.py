@@ -41,6 +41,11 @@ class IntervalKind(Kind):
     name, key, category, example, position = "summary", "methods", "method", "bca", 0
     measures, columns, variants = MEASURES, COLUMNS, ("level", "side")
     needs: ClassVar = {"rejection": "null_value"}
+    shares = (
+        *(f"{name}_{end}" for name in (*TAILS, "coverage") for end in ("low", "high")),
+        *("coverage_computed", "exact_coverage", "coverage_sd", "tail_error", "unbounded"),
+        *("out_of_range", "relative_bias", "model_se_error"),
+    )
     exported = ("se", "conf_low", "conf_high")
     also_exported = (
         *("side", "p_value", "null_value", "own_estimate", "exact_coverage", "truth_source"),

@@ -2,7 +2,7 @@
 
 from coverlab.report.canvas import Chart, nominal_line, panels
 from coverlab.report.figures import SERIES, Plot, Selection, groups
-from coverlab.report.labels import inches_of, literal
+from coverlab.report.labels import inches_of, literals
 from coverlab.spec.cells import CELL_COLUMNS
 
 _MOST_CELLS = 6
@@ -10,7 +10,7 @@ _MOST_CELLS = 6
 
 def errors_by_method(chosen: Selection) -> Chart:
     cells, omitted = groups(chosen.rows, CELL_COLUMNS, _MOST_CELLS)
-    names = [literal(label) for label in chosen.looks]
+    names = literals(chosen.looks)
     places = {label: place for place, label in enumerate(chosen.looks)}
     titles, height = [chosen.title(rows) for rows in cells], 0.2 * len(names) + 0.2
     labels = "estimated ÷ true standard error: mean ± sd over samples", ""

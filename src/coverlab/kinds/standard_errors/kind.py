@@ -210,6 +210,7 @@ class StandardErrorKind(Kind):
     name = key = "standard_errors"
     category, example = "standard_error", "bootstrap"
     position, columns, parts = 1, COLUMNS, tuple(definitions_in(rules))
+    shares = ("relative_bias", "relative_rmse", "cv")
     exported = ("se",)
     measures, row_type, views = MEASURES, ErrorRow, ErrorViews
     plots = "coverlab.kinds.standard_errors.figures:PLOTS"

@@ -61,7 +61,7 @@ def _rejected(row: StoredRow) -> Flags:
 MEASURES: tuple[Measure[StoredRow], ...] = (
     rate("rejection", "rejects", _rejected, lambda level, _: 1 - level, sets_precision=True),
     rate("failed", "fails", lambda row: np.isnan(row["p_value"])),
-    Measure("adjusted_power", "adjusted power", summary=lambda row: UNKNOWN),  # see across_cells
+    Measure("adjusted_power", "adjusted power", summary=lambda row: UNKNOWN, uses_other_cells=True),
 )
 
 
@@ -110,6 +110,7 @@ class TestKind(Kind):
         *("level", "replications", "null_true", "rejection", "failed", "verdict"),
         *("rejection_mcse", "failed_mcse", "adjusted_power", "adjusted_power_mcse"),
     )
+    shares = ("adjusted_power",)
     exported = ("statistic", "p_value")
     measures, views = MEASURES, TestViews
     plots = "coverlab.kinds.tests.figures:PLOTS"

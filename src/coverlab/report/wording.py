@@ -1,0 +1,96 @@
+"""How tables and figures put factors, measures and their values into words."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import pandas as pd
+
+from coverlab.core.options import spell
+from coverlab.report.rounding import listed, percent, rounded_up
+from coverlab.spec.kind import in_words
+from coverlab.spec.layouts import MEASURE, Arranged, part_and_option
+from coverlab.spec.names import marked
+
+Names = Mapping[str, str]  # what is shown in place of the usual words
+_NO_NAMES: Names = {}
+_SUMMARIES = {"mean": "mean", "min": "minimum", "max": "maximum"}
+
+
+def names_of(arranged: Arranged) -> Names:
+    """Return a layout's names with their formulas marked, and the unit of each percentage."""
+    names = {key: marked(name) for key, name in arranged.layout.names.items()}
+    for measure in arranged.long.loc[arranged.long["_scale"] > 1, MEASURE].unique():
+        if "%" not in (title := title_of(measure, names)):
+            names[measure] = f"{title} (%)"
+    return names
+
+
+def title_of(name: str, names: Names = _NO_NAMES) -> str:
+    """Spell a measure or a factor for people: `model_se` is model SE, and `population.p` is p."""
+    return names.get(name, part_and_option(name)[1] or in_words(name))
+
+
+def value_text(factor: str, value: Any, names: Names = _NO_NAMES) -> str:
+    if pd.isna(value):
+        return "-"
+    if factor == "level":
+        return percent(value)
+    return title_of(value, names) if factor == MEASURE else names.get(value, spell(value))
+
+
+def setting_text(factor: str, value: Any, names: Names = _NO_NAMES) -> str:
+    """Write a number with its factor's name, or a label alone."""
+    text, title = value_text(factor, value, names), title_of(factor, names)
+    if factor == "side" and value not in names:
+        return "two-sided" if value == "two" else f"{value} bound"
+    is_label = isinstance(value, str) and ("." not in factor or value in names)
+    return text if factor == "level" or is_label or not title else f"{title} = {text}"
+
+
+def constants_text(arranged: Arranged) -> str:
+    constants = {
+        k: x
+        for k, x in arranged.constants.items()
+        if pd.notna(x) and x != "" and (k, x) != ("side", "two")
+    }
+    names = names_of(arranged)
+    return ", ".join(setting_text(name, value, names) for name, value in constants.items())
+
+
+def measures_text(arranged: Arranged) -> str:
+    """List the measures at the start of a sentence."""
+    names = names_of(arranged)
+    text = listed([title_of(name, names) for name in arranged.layout.measures])
+    return text[:1].upper() + text[1:]
+
+
+def range_text(counts: "pd.Series[int]") -> str:
+    return " to ".join(dict.fromkeys(f"{int(x):,}" for x in (counts.min(), counts.max())))
+
+
+def summary_notes(arranged: Arranged) -> Iterator[str]:
+    """Say what `over` has summarised, and what that means for the errors."""
+    over, names = arranged.layout.over, names_of(arranged)
+    steps = (
+        f"the {_SUMMARIES[how]} over {range_text(arranged.long[f'_count {factor}'])} values of "
+        + (title_of(factor, names) or title_of(factor))
+        for factor, how in reversed(over.items())
+    )
+    if over:
+        yield f"Each value is {' of '.join(steps)}."
+    if {"min", "max"} & set(over.values()):
+        yield "An extreme has the error of its own row, and noise makes it a little too extreme."
+    if arranged.has_bounds:
+        yield "Some errors are upper bounds, since the rows that are averaged share samples."
+
+
+def largest_errors(arranged: Arranged) -> str:
+    """Give each measure's largest Monte Carlo error, in a sentence with no full stop."""
+    long, names = arranged.long.dropna(subset="mcse"), names_of(arranged)
+    largest = (long["mcse"] * long["_scale"]).groupby(long[MEASURE], sort=False).max()
+    has_several = len(arranged.layout.measures) > 1
+    bounds = [
+        rounded_up(error) + f" for {title_of(str(name), names)}" * has_several
+        for name, error in largest.items()
+    ]
+    return f"Monte Carlo standard errors are at most {listed(bounds)}"
