@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from coverlab.api import load as load
     from coverlab.api import run as run
+    from coverlab.assertions import assert_covers as assert_covers
     from coverlab.errors import InputError as InputError
     from coverlab.errors import NotApplicableError as NotApplicableError
     from coverlab.errors import RunError as RunError
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
     from coverlab.populations.draw import Draw as Draw
     from coverlab.results import Results as Results
     from coverlab.schemes.custom import scheme as scheme
+    from coverlab.solving.solve import solve as solve
     from coverlab.trials.view import Trial as Trial
 
 # Imported on first use, so that `coverlab --help` does not wait for Numba and pandas.
@@ -37,6 +39,7 @@ _HOMES = {
     "RunError": "errors",
     "Trial": "trials.view",
     "advise": "own_data.advice.advise",
+    "assert_covers": "assertions",
     "estimand": "estimands.custom",
     "interval": "own_data.interval",
     "load": "api",
@@ -45,6 +48,7 @@ _HOMES = {
     "run": "api",
     "scheme": "schemes.custom",
     "score": "external_replications",
+    "solve": "solving.solve",
 }
 __all__ = sorted(_HOMES)
 

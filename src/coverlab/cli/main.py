@@ -25,6 +25,7 @@ app = typer.Typer(
 _command = partial(app.command, cls=Command)
 _command()(running.run)
 _command()(running.merge)
+_command()(running.solve)
 _command()(studies.check)
 _command("list")(studies.list_parts)
 _command()(studies.init)

@@ -1,4 +1,4 @@
-"""The commands that compute a study: `run`, and `merge` for its shards."""
+"""The commands that compute a study: `run`, `merge` for its shards, and `solve`."""
 
 import sys
 from collections.abc import Iterator
@@ -7,7 +7,18 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from coverlab.cli.common import RESUME, Jobs, Replications, Seed, Studies, if_interrupted, width
+from coverlab.cli.common import (
+    RESUME,
+    Format,
+    Jobs,
+    OutputFormat,
+    Replications,
+    Seed,
+    Studies,
+    if_interrupted,
+    show,
+    width,
+)
 from coverlab.core.memory import importing_libraries
 from coverlab.errors import InputError
 from coverlab.runner.deadline import NEVER, Deadline, seconds_in
@@ -136,6 +147,32 @@ def merge(
             with Pool(jobs=1) as pool:
                 results = run_plan(plan, FolderStore(folder), pool, report, progress, shards=stores)
             _show(results, folder)
+
+
+def solve(
+    study: Annotated[Path, typer.Argument(metavar="STUDY", help="A study file (YAML).")],
+    factor: Annotated[
+        str, typer.Option("--for", metavar="FACTOR", help="n, level, or such as population.mean.")
+    ],
+    measure: Annotated[str, typer.Option(metavar="NAME", help="Such as rejection or coverage.")],
+    target: Annotated[str, typer.Option(metavar="NUMBER", help="The value that it should reach.")],
+    between: Annotated[
+        tuple[str, str], typer.Option(metavar="LOW HIGH", help="The range of the factor to search.")
+    ],
+    form: Format = OutputFormat.TEXT,
+    jobs: Jobs = None,
+    replications: Replications = None,
+    seed: Seed = None,
+) -> None:
+    """Find where a measure reaches a target, such as the n that gives a power of 0.8."""
+    with if_interrupted("`solve` stores nothing, so it would start again."):
+        from coverlab.report.table import Document
+        from coverlab.solving import solve as solving
+
+        asked: list[Any] = [factor, measure, target, between]  # its numbers are read from text
+        overrides: dict[str, Any] = {"replications": replications, "seed": seed}
+        frame = solving.solve(study, *asked, jobs=jobs, **overrides)
+    show(form, Document(study.stem, [], [solving.solution_table(frame)]), frame)
 
 
 def plans_of(paths: list[Path], overrides: dict[str, Any]) -> list["Plan"]:

@@ -259,7 +259,7 @@ def _caption(scores: Scores, arranged: Arranged) -> str:
     layout, names = arranged.layout, names_of(arranged)
     factors = listed([title_of(name, names) for name in layout.axes["x"]])
     text = layout.title or f"{measures_text(arranged)} against {factors}"
-    constants = constants_text(arranged)
+    constants = constants_text(arranged.constants, names)
     sentences = [f"{text}: {constants}." if constants else f"{text}.", *summary_notes(arranged)]
     if len(layout.axes["x"]) > 1:
         sentences.append("The cells are in nested order, as the grey steps below show.")

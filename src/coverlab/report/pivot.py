@@ -127,7 +127,9 @@ def paper_table(scores: Scores, arranged: Arranged) -> Table:
     *spanners, header = map(list, zip(*headings, strict=True))
     return Table(
         layout.title
-        or ": ".join(filter(None, [measures_text(arranged), constants_text(arranged)])),
+        or ": ".join(
+            filter(None, [measures_text(arranged), constants_text(arranged.constants, names)])
+        ),
         [*(title_of(name, names) for name in rows), *header],
         [[*stub, *line] for stub, line in zip(stubs, texts.to_numpy().tolist(), strict=True)],
         _notes(scores, arranged),

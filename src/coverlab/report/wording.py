@@ -47,14 +47,13 @@ def setting_text(factor: str, value: Any, names: Names = _NO_NAMES) -> str:
     return text if factor == "level" or is_label or not title else f"{title} = {text}"
 
 
-def constants_text(arranged: Arranged) -> str:
-    constants = {
-        k: x
-        for k, x in arranged.constants.items()
-        if pd.notna(x) and x != "" and (k, x) != ("side", "two")
-    }
-    names = names_of(arranged)
-    return ", ".join(setting_text(name, value, names) for name, value in constants.items())
+def constants_text(constants: Mapping[str, Any], names: Names = _NO_NAMES) -> str:
+    """List the labels that all rows share, but for those that go without saying."""
+    return ", ".join(
+        setting_text(name, value, names)
+        for name, value in constants.items()
+        if pd.notna(value) and value != "" and (name, value) != ("side", "two")
+    )
 
 
 def measures_text(arranged: Arranged) -> str:

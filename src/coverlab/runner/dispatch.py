@@ -44,9 +44,10 @@ def tasks_for(cell: Cell, lacking: Iterable[tuple[Procedure, list[range]]]) -> l
 
 def sharing_samples(tasks: Iterable[Task]) -> list[Task]:
     """Join the tasks that need the same samples, so that those are drawn once."""
-    alike: dict[tuple[int, int], list[Task]] = {}
+    alike: dict[tuple[int, ...], list[Task]] = {}
     for task in tasks:
-        alike.setdefault((id(task.cell.population), task.cell.n), []).append(task)
+        cell = task.cell
+        alike.setdefault((cell.seed, id(cell.population), cell.n), []).append(task)
     joined = []
     for some in alike.values():
         for span in _stretches(task.span for task in some):

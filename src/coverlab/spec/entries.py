@@ -36,6 +36,7 @@ class Entry(Generic[P]):
     definition: Definition
     has_options: bool  # of its own, given in the study
     factors: Mapping[str, Any]  # those that are scalars, and its inner parts' as `scheme.length`
+    given: Mapping[str, Any] = field(default_factory=dict)  # an entry that gives just this one
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,7 @@ class _Choice:
 
     value: Any
     text: str
+    given: Any  # what a study would say for just this value
     factors: Mapping[str, Any] = field(default_factory=dict)  # by their path from the option
 
 
@@ -145,12 +147,13 @@ class EntryReader:
             message = f"{_a(category)} needs a `name`, as in {{name: {first}, option: value}}."
             self.draft.complain(where, message)
             return []
-        named = self._named(category, *given.pop("name"))
+        name, place = given.pop("name")
+        named = self._named(category, name, place)
         label = self._label(*given.pop("label")) if "label" in given else None
         if named is None:
             return []
         definition = named.definition
-        given = {name: (value, where) for name, value in named.options.items()} | given
+        given = {key: (value, where) for key, value in named.options.items()} | given
         options = {
             **definition.options,
             **ENTRY_OPTIONS.get(category, {}),
@@ -167,7 +170,10 @@ class EntryReader:
             chosen = dict(zip(choices, combination, strict=True))
             detail = ", ".join(f"{name}={chosen[name].text}" for name in shown)
             text = (label or definition.name) + (f"({detail})" if detail else "")
-            entries += self._build(definition, chosen, text, label or definition.name, where)
+            alone = {"name": name, **({"label": label} if label else {})}
+            alone |= {key: choice.given for key, choice in chosen.items()}
+            built = self._build(definition, chosen, text, label or definition.name, where)
+            entries += [replace(entry, given=alone) for entry in built]
         return entries
 
     def keyed(self, mapping: Mapping[Any, Any], where: Where) -> dict[str, tuple[Any, Where]]:
@@ -276,16 +282,16 @@ class EntryReader:
             return self._parts(option, option.part_category, value, where)
         if option.is_list and _is_range(value) and items[2:]:  # too long for a label
             text = f"[{spell(items[0][0])}, {spell(items[1][0])}, ..., {spell(items[-1][0])}]"
-            return [_Choice(x, text) for x in self.read(option, [x for x, _ in items], where)]
+            return [_Choice(x, text, x) for x in self.read(option, [x for x, _ in items], where)]
         if option.is_list and any(_is_range(item) for item, _ in items_of(value, where)):
             value = [item for item, _ in items]
         items = [(value, where)] if option.is_list else items
         values = [each for item, place in items for each in self.read(option, item, place)]
         if option.is_path:
             return [
-                _Choice(self.draft.folder / x, x.as_posix(), {"": x.as_posix()}) for x in values
+                _Choice(self.draft.folder / x, x.as_posix(), x, {"": x.as_posix()}) for x in values
             ]
-        return [_Choice(x, spell(x), {} if is_list(x) else {"": as_factor(x)}) for x in values]
+        return [_Choice(x, spell(x), x, {} if is_list(x) else {"": as_factor(x)}) for x in values]
 
     def values(self, option: Option, value: Any, where: Where) -> list[Any]:
         """Read one value or a list of them, in which none may repeat."""
@@ -315,12 +321,15 @@ class EntryReader:
     def _parts(self, option: Option, category: str, value: Any, where: Where) -> list[_Choice]:
         entries = [self.entry(category, item, place) for item, place in _parts_in(value, where)]
         if not option.is_list:
-            return [_Choice(x.part, x.label, _factors("", x)) for some in entries for x in some]
+            return [
+                _Choice(x.part, x.label, x.given, _factors("", x)) for some in entries for x in some
+            ]
         combinations = itertools.islice(itertools.product(*entries), caps.SWEEP + 1)
         return [
             _Choice(
                 tuple(each.part for each in some),
                 spell([each.label for each in some]),
+                [each.given for each in some],
                 {k: v for i, x in enumerate(some, 1) for k, v in _factors(f".{i}", x).items()},
             )
             for some in combinations

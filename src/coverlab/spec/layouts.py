@@ -133,7 +133,7 @@ class Layout:
         placed = [*self.factors, *self.over]
         for name in (*placed, *self.where):
             if name not in known:
-                raise _unknown("factor", name, known)
+                raise unknown_factor("factor", name, known)
             if placed.count(name) > 1:
                 raise InputError(f"{name} is given twice. Keep one.")
         # The error of a summary is not the summary of the errors, so it comes from the measure.
@@ -180,7 +180,7 @@ class Layout:
                     raise InputError(f"`names` gives two values of {factor} the same name.")
                 known += labels
         for name in self.names.keys() - set(known):
-            raise _unknown("factor, measure or label in `names`:", name, known, factors)
+            raise unknown_factor("factor, measure or label in `names`:", name, known, factors)
 
     def _summarised(self, long: pd.DataFrame, known: list[str]) -> pd.DataFrame:
         """Join the rows that differ only in a factor of `over`, or in its options."""
@@ -226,7 +226,9 @@ class Arranged:
     has_bounds: bool = False  # whether some errors are only upper bounds
 
 
-def _unknown(what: str, name: str, known: list[str], listed: Sequence[str] = ()) -> InputError:
+def unknown_factor(
+    what: str, name: str, known: list[str], listed: Sequence[str] = ()
+) -> InputError:
     in_full = next((x for x in known if x.endswith(f".{name}")), name)  # of an option
     hint, there = did_you_mean(in_full, known), ", ".join(listed or known)
     return InputError(f'unknown {what} "{name}".{hint} The factors are: {there}.')

@@ -137,7 +137,7 @@ def _plan_study(study: Study) -> Plan:
     for target, n, scored in _cells(study):
         try:
             with recorded(Activity(f"the plan for {target.cell_name(n)}")):
-                cells.append(_plan_cell(target, n, scored))
+                cells.append(plan_cell(target, n, scored))
         except ValueError as error:
             study.draft.complain(target.population.where, str(error))
     grid = {study.places.get(key, ())[:1] for key in ("population", "n", "estimand", "cells")}
@@ -188,7 +188,8 @@ def bound_cell(seed: int, setting: Setting, n: int, label: str, as_vector: bool)
     return cell
 
 
-def _plan_cell(target: Target, n: int, scored: Scored) -> CellPlan:
+def plan_cell(target: Target, n: int, scored: Scored) -> CellPlan:
+    """Plan one cell with some of a study's methods, or raise ValueError."""
     study, population = target.study, target.population.part
     population.check_size(n)
     try:
@@ -254,13 +255,14 @@ def _check_layouts(study: Study, cells: list[CellPlan]) -> None:
         try:
             kind = layout.kind_among(study.kinds)
             rows = ((cell, x) for cell in cells for x in cell.rows if x.kind.name == kind.name)
-            frame = pd.DataFrame(itertools.starmap(_names, rows))
+            frame = pd.DataFrame(itertools.starmap(names_of, rows))
             layout.arrange(kind, frame, [name for name in frame.columns if "." in name])
         except InputError as error:
             study.draft.complain(where, str(error))
 
 
-def _names(cell: CellPlan, row: RowPlan) -> dict[str, Any]:
+def names_of(cell: CellPlan, row: RowPlan) -> dict[str, Any]:
+    """Return the labels and factors that a row will have in its table."""
     labels = cell.target.population.label, cell.cell.n, cell.target.estimand.label
     return {
         **dict(zip(CELL_COLUMNS, labels, strict=True)),

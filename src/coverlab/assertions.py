@@ -1,0 +1,194 @@
+"""A check of coverage for a library's tests, with a stated false-alarm rate and power."""
+
+import math
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+import numpy as np
+from pydantic import Field
+
+from coverlab.api import run_plan
+from coverlab.core import caps
+from coverlab.core.options import Option, Share
+from coverlab.errors import InputError
+from coverlab.report.rounding import counted, percent
+from coverlab.report.scores import Line, cell_text
+from coverlab.report.table import Table, as_text
+from coverlab.results import Results
+from coverlab.runner.pool import Pool
+from coverlab.runner.progress import Progress
+from coverlab.spec.draft import Draft
+from coverlab.spec.plan import Plan, plan_of
+from coverlab.spec.study import read_study
+from coverlab.store.base import Store
+
+POWER = 0.99
+_Limit = Annotated[float, Field(ge=0, le=1)]
+_COUNTS = np.unique(np.geomspace(1, caps.REPLICATIONS, 2000).round().astype(int))  # 1% apart
+
+
+@dataclass(frozen=True)
+class CoverageTest:
+    """Exact binomial tests of each row. Bonferroni's rule holds however the rows are correlated."""
+
+    limits: Mapping[float, tuple[float, float]]  # of coverage, by level
+    detect: float
+    false_alarm: float
+    rows: int
+
+    def passing(self, level: float, replications: Any) -> tuple[Any, Any]:
+        """Return the fewest and the most replications that may cover."""
+        from scipy.stats import binom
+
+        low, high = self.limits[level]
+        size = self.false_alarm / self.rows / ((low > 0) + (high < 1))
+        fewest = binom.ppf(size, replications, low)
+        return fewest, replications - binom.ppf(size, replications, 1 - high)
+
+    @property
+    def replications(self) -> int:
+        """About the fewest that give the power. It does not rise steadily with their number."""
+        from scipy.stats import binom
+
+        is_enough = np.ones(_COUNTS.size, bool)
+        for level, (low, high) in self.limits.items():
+            fewest, most = self.passing(level, _COUNTS)
+            if low > 0:
+                is_enough &= binom.cdf(fewest - 1, _COUNTS, max(low - self.detect, 0)) >= POWER
+            if high < 1:
+                is_enough &= binom.sf(most, _COUNTS, min(high + self.detect, 1)) >= POWER
+        if not is_enough.any():
+            raise InputError(
+                f"detect={self.detect:g} would take over {caps.REPLICATIONS:,} replications. "
+                "Give a larger one."
+            )
+        return int(_COUNTS[is_enough][0])
+
+    def fails(self, line: Line) -> bool:
+        fewest, most = self.passing(line["level"], line["replications"])
+        return not fewest <= round(line["coverage"] * line["replications"], 6) <= most
+
+
+def assert_covers(
+    method: Any,
+    *,
+    population: Any,
+    n: int | Iterable[int],
+    estimand: Any = "mean",
+    level: float | Iterable[float] = 0.95,
+    at_least: float | None = None,
+    at_most: float | None = None,
+    detect: float = 0.03,
+    false_alarm: float = 0.001,
+    seed: int = 0,
+    jobs: int | None = 1,
+) -> Results:
+    """Raise AssertionError if an interval's coverage is outside some limits in any cell.
+
+    It runs as many replications as `detect` and `false_alarm` need, and writes no file.
+
+    Parameters
+    ----------
+    method : callable, str or dict
+        A plain `function(sample, level)` that returns the lower and the upper limit, or an entry
+        of a study's `methods`. A replication in which it fails does not cover.
+    population, n, estimand, level
+        As in a study: one value or a list. A population may be a frozen SciPy distribution, an
+        array or a DataFrame.
+    at_least, at_most : float, optional
+        The limits of coverage. By default the lower one is the level, and there is no upper one.
+    detect : float
+        A coverage that is this far outside the limits is caught with a chance of 0.99 or more.
+    false_alarm : float
+        The greatest chance of failing, over all cells together, if each is within the limits.
+    seed : int
+        The same seed gives the same outcome.
+    jobs : int
+        The number of worker processes.
+
+    Returns
+    -------
+    Results
+
+    Raises
+    ------
+    AssertionError
+        With a table of the cells that fail.
+
+    Examples
+    --------
+    >>> import coverlab
+    >>> results = coverlab.assert_covers("student_t", population="normal", n=[5, 30])
+    >>> len(results.summary)
+    2
+    """
+    __tracebackhide__ = True  # pytest then points to the caller's line
+    given = {"population": population, "n": n, "estimand": estimand, "level": level}
+    draft = Draft(given | {"methods": method, "seed": seed})
+    study = read_study(draft)
+    draft.raise_mistakes()
+    test = CoverageTest(
+        {each: _limits(each if at_least is None else at_least, at_most) for each in study.levels},
+        _read("detect", Share, detect),
+        _read("false_alarm", Share, false_alarm),
+        rows=sum(len(grid) * len(grid.scored) for grid in study.grids) * len(study.levels),
+    )
+    plan = plan_of(draft, {"replications": test.replications})
+    _check_all_are_tested(plan)
+    with Pool(jobs) as pool:
+        results = run_plan(plan, Store(), pool, False, Progress("", quiet=True))
+    lines = results.scores.lines("summary")
+    if len(lines) < test.rows or any("coverage" not in line for line in lines):
+        raise InputError("the method gives no interval in some cell, so it has no coverage there.")
+    if failing := list(filter(test.fails, lines)):
+        raise AssertionError(as_text(_table(test, failing), width=120))
+    return results
+
+
+def _read(name: str, annotation: Any, value: Any) -> float:
+    try:
+        return float(Option(name, annotation).read(value))
+    except ValueError as error:
+        raise InputError(f"{name} {error}") from None
+
+
+def _limits(at_least: float, at_most: float | None) -> tuple[float, float]:
+    low = _read("at_least", _Limit, at_least)
+    high = 1 if at_most is None else _read("at_most", _Limit, at_most)
+    if high < low:
+        raise InputError(f"at_most is below at_least, which is {low:g}. Give a lower at_least.")
+    if (low, high) == (0, 1):
+        raise InputError("any coverage is between 0 and 1, so the check could not fail.")
+    return low, high
+
+
+def _check_all_are_tested(plan: Plan) -> None:
+    for planned in plan.cells:
+        for label, reason in planned.left_out["summary"].items():
+            raise InputError(f"{label} does not apply to {planned.cell.label}: {reason}.")
+        if any(row.most_replications for row in planned.rows):
+            raise InputError("assert_covers sets the `replications` itself. Change `detect`.")
+
+
+def _table(test: CoverageTest, failing: list[Line]) -> Table:
+    count, rows = failing[0]["replications"], []
+    decimals = max(math.ceil(math.log10(count)), 2)
+    for line in failing:
+        low, high = test.limits[line["level"]]
+        wanted = f"{low:g} to {high:g}" if high < 1 else f"at least {low:g}"
+        rates = (f"{line[name]:.{decimals}f}" for name in ("miss_left", "miss_right", "failed"))
+        coverage = f"{line['coverage']:.{decimals}f}±{line['coverage_mcse']:.{decimals}f}"
+        rows.append(
+            [cell_text(line), line["method"], percent(line["level"]), wanted, coverage, *rates]
+        )
+    return Table(
+        f"coverage is outside its limits in {len(failing):,} of {counted(test.rows, 'cell')}",
+        ["cell", "method", "level", "wanted", "coverage", "miss left", "miss right", "failed"],
+        rows,
+        [
+            f"± is one Monte Carlo standard error; {counted(count, 'replication')}. If all were "
+            f"within their limits, the chance of failing would be at most {test.false_alarm:g}."
+        ],
+        text_columns=(0, 1, 2, 3),
+    )

@@ -1,0 +1,1 @@
+"""Finding where a measure reaches a target along a factor."""

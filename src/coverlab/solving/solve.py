@@ -1,0 +1,226 @@
+"""`coverlab solve`: the searches of all a study's rows, which are simulated together in rounds."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import pandas as pd
+
+from coverlab.api import run_plan
+from coverlab.core.options import Option, Share, as_number, canonical
+from coverlab.core.streams import digest
+from coverlab.errors import InputError
+from coverlab.report.rounding import counted, resolved
+from coverlab.report.scores import Line, lines_of
+from coverlab.report.table import Table
+from coverlab.report.wording import constants_text, title_of, value_text
+from coverlab.runner.pool import Pool
+from coverlab.runner.progress import Progress
+from coverlab.scoring import Z_95, limits_of
+from coverlab.solving.curves import Curve, curves_of
+from coverlab.solving.search import Point, Search, Solution
+from coverlab.spec.draft import Draft, read_draft
+from coverlab.spec.entries import is_list
+from coverlab.spec.kind import Kind, declared_measures
+from coverlab.spec.layouts import check_measures
+from coverlab.spec.plan import CellPlan, Plan, Source, plan_of
+from coverlab.spec.study import Study, read_argument
+from coverlab.store.base import Store
+
+_PILOT_SHARE, _FEWEST_IN_PILOT = 10, 200  # it has a tenth of the study's replications
+_ROUNDING = 1e-9  # relative: the error of a measure that has no noise
+
+
+def solve(
+    study: Source,
+    factor: str,
+    measure: str,
+    target: float,
+    between: Sequence[float],
+    *,
+    jobs: int | None = None,
+    replications: int | None = None,
+    seed: int | None = None,
+    quiet: bool = False,
+) -> pd.DataFrame:
+    """Find where a measure reaches a target along a factor, for each cell and method of a study.
+
+    Parameters
+    ----------
+    study : path or dict
+        A study. Its own values of the factor are not used.
+    factor : str
+        `n`, `level`, or a numeric option such as `population.mean`.
+    measure : str
+        One that has a Monte Carlo error, such as `rejection`, `coverage` or `width_mean`.
+    target : float
+        The value that it should reach.
+    between : pair of numbers
+        The range of the factor to search.
+    jobs, replications, seed, quiet
+        As in `run`. Up to nine values near each solution get the study's replications.
+
+    Returns
+    -------
+    pandas.DataFrame
+        `solution` and its 95% limits, `solution_low` and `solution_high`. Where one is NaN,
+        `note` says why. A whole number such as n is interpolated, so round it up.
+
+    Examples
+    --------
+    >>> import coverlab
+    >>> population = {"name": "normal", "mean": 0.5}
+    >>> study = {"population": population, "estimand": "mean", "methods": "student_t"}
+    >>> power = coverlab.solve(study | {"null_value": 0}, "n", "rejection", 0.8, (5, 200))
+    >>> bool(32 < power["solution"].item() < 35)
+    True
+    """
+    low, high = _range(between)
+    draft = Draft(study) if isinstance(study, Mapping) else read_draft(Path(study))
+    if (
+        factor == "n"
+        and isinstance(draft.data, Mapping)
+        and "n" not in map(canonical, map(str, draft.data))
+    ):
+        draft.data = {**draft.data, "n": max(math.ceil(low), 2)}
+    plan = plan_of(draft, {"replications": replications, "seed": seed})
+    if plan.study.precision:
+        raise InputError("`solve` takes no `precision`. Give --replications.")
+    kind = _kind_with(plan.study, measure)
+    is_rate = kind.measure(measure).statistic == "rate"
+    target = read_argument(Option("target", Share if is_rate else float), target)
+    progress = Progress(draft.path.stem if draft.path else "study", quiet)
+    for note in plan.notes:
+        progress.say(note)
+    with plan.entered(), Pool(jobs) as pool:
+        curves = curves_of(plan, kind, factor)
+        searches = [_search(curve, target, low, high, is_rate) for curve in curves]
+        solutions, spent = _solutions(plan, curves, searches, measure, pool, progress)
+    asked = {"factor": factor, "measure": measure, "target": target}
+    answers = pd.DataFrame(asked | each._asdict() for each in solutions)
+    names = pd.DataFrame(curve.names for curve in curves)
+    return pd.concat([names, answers.assign(replications=spent)], axis=1)
+
+
+def _range(between: Sequence[float]) -> tuple[float, float]:
+    ends = list(map(as_number, between)) if is_list(between) else []
+    are_numbers = len(ends) == 2 and all(type(each) in (int, float) for each in ends)
+    if not (are_numbers and -math.inf < ends[0] < ends[1] < math.inf):
+        raise InputError("--between takes a lower and a higher number, as in --between 5 200.")
+    return ends[0], ends[1]
+
+
+def _kind_with(study: Study, measure: str) -> Kind:
+    """Return the first of a study's kinds that can give a measure, which may be an extra."""
+    has_extras = any(kind.takes_extras and x.part.user_functions for kind, x in study.scored)
+    extras = [measure] if has_extras and measure not in declared_measures() else []
+    kinds = [kind.with_extras(extras) for kind in study.kinds]
+    check_measures([measure], kinds)
+    lacking = f"{measure} has no Monte Carlo error, so its solution would have no limits."
+    for kind in (each for each in kinds if measure in each.measure_names):
+        if (key := kind.needs.get(measure)) and getattr(study, key) is None:
+            lacking = f"{measure} needs a `{key}`. Add one to the study."
+        elif kind.measure(measure).uses_other_cells:
+            lacking = f"{measure} rests on other cells, so it cannot be solved for."
+        elif f"{measure}_mcse" in kind.columns or measure in kind.optional_measures:
+            return kind
+    raise InputError(lacking)
+
+
+def _search(curve: Curve, target: float, low: float, high: float, is_rate: bool) -> Search:
+    for end in (low, high):  # so that a range that the factor cannot take is refused at once
+        curve.at(end, 0, 1)
+    is_whole = low % 1 == high % 1 == 0 and not curve.takes(low + 0.5)
+    is_jagged = curve.factor == "n" and is_rate and curve.has_discrete_data
+    return Search(title_of(curve.factor), target, low, high, is_whole, is_jagged)
+
+
+def _solutions(
+    plan: Plan,
+    curves: list[Curve],
+    searches: list[Search],
+    measure: str,
+    pool: Pool,
+    progress: Progress,
+) -> tuple[list[Solution], list[int]]:
+    """Run the searches side by side. Return their solutions, and the replications of each."""
+    steps, full = [search.steps() for search in searches], plan.study.replications
+    requests = {i: next(each) for i, each in enumerate(steps)}
+    solutions, spent = [Solution()] * len(curves), [0] * len(curves)
+    rounds = [0] * len(curves)
+    while requests:
+        is_pilot = any(request.is_pilot for request in requests.values())
+        count = max(full // _PILOT_SHARE, min(_FEWEST_IN_PILOT, full)) if is_pilot else full
+        due = [i for i, request in requests.items() if request.is_pilot == is_pilot]
+        wanted = [(i, x) for i in due for x in requests[i].places]
+        values = counted(len(wanted), "value")
+        progress.say(f"simulating at {values}, with {counted(count, 'replication')} each")
+        # Each value has its own seed, since the fit takes them to be independent.
+        seeds = (
+            int(digest(plan.study.seed, rounds[i], float(x)).hex()[:15], 16) for i, x in wanted
+        )
+        cells = [curves[i].at(x, seed, count) for (i, x), seed in zip(wanted, seeds, strict=True)]
+        applied = [(i, x) for (i, x), cell in zip(wanted, cells, strict=True) if cell.rows]
+        lines = _scored(replace(plan.study, replications=count), cells, pool)
+        if lines and not any(f"{measure}_mcse" in line for line in lines) and not any(rounds):
+            raise InputError(f"no row has a {measure} with a Monte Carlo error.")
+        points: dict[int, list[Point]] = {i: [] for i in due}
+        for (i, x), line in zip(applied, lines, strict=True):
+            points[i] += _point(x, line, measure, curves[i].row.kind)
+            spent[i] += curves[i].row.replications(count)
+        for i in due:
+            rounds[i] += 1
+            try:
+                requests[i] = steps[i].send(points[i])
+            except StopIteration as finished:
+                solutions[i] = finished.value
+                del requests[i]
+    return solutions, spent
+
+
+def _scored(study: Study, cells: list[CellPlan], pool: Pool) -> list[Line]:
+    """Return the scores of each cell that has a row."""
+    if not (cells := [cell for cell in cells if cell.rows]):
+        return []
+    results = run_plan(Plan(study, cells, 0), Store(), pool, False, Progress("", quiet=True))
+    name = cells[0].rows[0].kind.name
+    return [next(iter(lines.get(name, [])), {}) for lines in results.scores.by_cell]
+
+
+def _point(x: float, line: Line, measure: str, kind: Kind) -> list[Point]:
+    """Return a measure with its error, if it has both. A rate's error is above 0 even at 0 or 1."""
+    value, error = (line.get(name, math.nan) for name in (measure, f"{measure}_mcse"))
+    if not math.isfinite(value + error):
+        return []
+    trials = line["replications"] if kind.measure(measure).statistic == "rate" else 0
+    low, high = limits_of([value], [error], [trials])[:, 0]
+    return [Point(x, value, max((high - low) / 2 / Z_95, _ROUNDING * (abs(value) or 1)))]
+
+
+def solution_table(frame: pd.DataFrame) -> Table:
+    lines, labels = lines_of(frame), list(frame.columns[: list(frame).index("factor")])
+    shown = [name for name in labels if "." not in name and frame[name].nunique() > 1]
+    first, factor = lines[0], title_of(lines[0]["factor"])
+    shared = {x: first[x] for x in labels if "." not in x and x not in shown}
+    rows, notes = [], []
+    for line in lines:
+        texts = [value_text(name, line[name]) for name in shown]
+        numbers = [line[name] for name in ("solution", "solution_low", "solution_high")]
+        known = [x for x in numbers if not math.isnan(x)] or [0]
+        scale = 10 * (max(known) - min(known)) or abs(known[0])
+        rows.append([*texts, *(resolved(x, scale) for x in numbers)])
+        if note := line["note"]:
+            notes.append(f"{', '.join(texts) or title_of(line['measure']).capitalize()}: {note}.")
+    spent = counted(frame["replications"].sum(), "replication")
+    title = f"Where {title_of(first['measure'])} reaches {first['target']:g}"
+    return Table(
+        ": ".join(filter(None, [title, constants_text(shared)])),
+        [*shown, factor, "lower limit", "upper limit"],
+        rows,
+        [
+            f"The limits are 95% Monte Carlo limits; {spent} in all.",
+            *notes,
+        ],
+        text_columns=tuple(range(len(shown))),
+    )
