@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from scipy import optimize, stats
 
+import coverlab
 from coverlab.core.samples import Samples
 from coverlab.core.streams import Streams
 from coverlab.errors import NotApplicableError
@@ -162,8 +163,8 @@ def test_cheap_centres_its_spread_on_the_estimate():
 
 
 def test_cheap_covers_with_one_resample():
-    found = intervals(draws("normal", 20_000, 200), {"name": "cheap", "resamples": 1})
-    assert abs(z_score(coverage(found, 0), 20_000, 0.95)) < 3
+    cheap = {"name": "cheap", "resamples": 1}
+    coverlab.assert_covers(cheap, population="normal", n=200, at_most=0.95, detect=0.008)
 
 
 @pytest.mark.parametrize(("family", "level"), [("t3", 0.95), ("normal", 0.8)])

@@ -106,9 +106,8 @@ def arms(rng, n):
     ],
 )
 def test_normal_theory_covers_on_normal_data_and_plugins(population, estimand, method):
-    study = {"population": population, "n": 12, "estimand": estimand, "methods": [method]}
-    (coverage,) = run(study | {"replications": 6000}).summary.coverage
-    assert abs(z_score(coverage, 6000, 0.95)) < 3.5
+    cell = {"population": population, "n": 12, "estimand": estimand}
+    coverlab.assert_covers(method, **cell, at_most=0.95, detect=0.015)
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ import pytest
 
 import coverlab
 from coverlab.spec.plan import plan_of
-from support import command, run, z_score
+from support import command
 
 
 def study(population, estimand, n=20, **others):
@@ -123,8 +123,8 @@ def test_an_ordinary_scale_is_planned(population, estimand):
     [(normal(mean=1e10), "mean"), (normal(sd=1e-35), "variance"), (normal(mean=220), "exp_mean")],
 )
 def test_just_within_the_limits_the_rates_are_right(population, estimand):
-    summary = run(study(population, estimand, methods=["exact"], replications=20_000)).summary
-    assert abs(z_score(summary.coverage.item(), 20_000, 0.95)) < 3
+    cell = {"population": population, "n": study(population, estimand)["n"], "estimand": estimand}
+    coverlab.assert_covers("exact", **cell, at_most=0.95, detect=0.008)
 
 
 def test_the_refusal_names_the_line_and_the_fix(tmp_path):
