@@ -4,7 +4,7 @@ import numpy as np
 
 import coverlab
 
-# The variances of the studies' effects, with a mean of 0.1 or less, by the pattern of their sizes.
+# The variances of the studies' effects, by the pattern of their sizes.
 VARIANCES = {
     "equal": lambda k: np.full(k, 0.1),
     "varied": lambda k: np.linspace(0.02, 0.18, k),
