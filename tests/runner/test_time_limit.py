@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import coverlab
-from coverlab.runner import deadline
+from coverlab.runner import deadline, tasks
 from support import command, in_new_process, write_files
 
 PLUGIN = """
@@ -42,7 +42,9 @@ STUDY = """
 @pytest.fixture(autouse=True)
 def _a_minute_a_call(monkeypatch):
     write_files({"study.yaml": STUDY, "plugin.py": PLUGIN, "calls.txt": ""})
-    monkeypatch.setattr(deadline, "time", SimpleNamespace(monotonic=lambda: 60.0 * calls()))
+    clock = SimpleNamespace(monotonic=lambda: 60.0 * calls(), perf_counter=lambda: 60.0 * calls())
+    for module in (deadline, tasks):
+        monkeypatch.setattr(module, "time", clock)
 
 
 def calls():

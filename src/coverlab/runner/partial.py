@@ -1,45 +1,56 @@
 """A run with a time limit: it advances all cells in rounds, and reports what it has at the end."""
 
 import itertools
-import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
-from coverlab.runner.deadline import Deadline, OutOfTime
+from coverlab.runner.deadline import OutOfTime
 from coverlab.spec.cells import AUXILIARY, AUXILIARY_EACH, ESTIMATES, auxiliary_span
 from coverlab.spec.plan import CellPlan
 from coverlab.store.base import Store
 
-_GROWTH = 8  # at most, from one round to the next
+_INSTANT = 1e-6  # seconds
+_GROWTH = 32  # at most, from one round to the next
 # To score a store and write its tables, on a slow machine.
-_ROW_SECONDS, _PIECE_SECONDS, _BYTE_SECONDS = 0.004, 0.002, 2.5e-8
+_ROW_SECONDS, _PIECE_SECONDS, _BYTE_SECONDS = 0.004, 0.002, 1.5e-8
 _NOT_REACHED = "the time limit came before its first replication"
 
 
-def reporting_seconds(store: Store, cells: Sequence[CellPlan]) -> float:
-    """Return the time to keep back for the tables of what is stored now."""
+def reporting_seconds(store: Store, cells: Sequence[CellPlan]) -> tuple[float, float]:
+    """Return the time that the tables take: for the rows and files, and for the replications."""
     pieces = [piece for cell in cells for piece in store.pieces(cell.cell.key)]
     rows, size = sum(len(cell.rows) for cell in cells), sum(piece.size for piece in pieces)
-    return rows * _ROW_SECONDS + len(pieces) * _PIECE_SECONDS + size * _BYTE_SECONDS
+    return rows * _ROW_SECONDS + len(pieces) * _PIECE_SECONDS, size * _BYTE_SECONDS
 
 
-def rounds(counts: range, fewest: int, deadline: Callable[[], Deadline]) -> Iterator[int]:
+class Budget(NamedTuple):
+    left: float  # seconds
+    spent: float  # so far on replications themselves, and not on handing out tasks
+
+
+def rounds(counts: range, fewest: int, budget: Callable[[], Budget]) -> Iterator[int]:
     """Yield growing counts of replications, up to `counts.stop`, for the caller to compute.
 
     Each round is sized to take half of the time that is left, so the last ones are short, and
     little is uneven if one is cut off. A round has at least `fewest` replications.
     """
-    count, step = counts.start, fewest
+    count, step, last_step, last_work = counts.start, fewest, 0, 0.0
     for number in itertools.count():
-        count, before = min(count + step, counts.stop), deadline().left
+        count, before = min(count + step, counts.stop), budget()
         yield count
         if count == counts.stop:
             return
-        left = deadline().left
-        pace = max(before - left, time.get_clock_info("monotonic").resolution) / step
-        if number and pace * fewest > left:  # the first round also loads the libraries
+        now = budget()
+        taken = max(before.left - now.left, _INSTANT)
+        work = min(max(now.spent - before.spent, _INSTANT), taken)
+        pace = work / step
+        if number and step >= 2 * last_step:  # the two rounds show what does not grow with a step
+            pace = min(max((work - last_work) / (step - last_step), pace / 8), pace)
+        available, last_step, last_work = now.left - (taken - pace * step), step, work
+        if number and pace * fewest > available:  # the first round also loads the libraries
             raise OutOfTime
-        step = max(min(int(left / 2 / pace), _GROWTH * step), fewest)
+        step = max(min(int(available / 2 / pace), _GROWTH * step), fewest)
 
 
 def stored_share(store: Store, planned: CellPlan, count: int) -> float:

@@ -14,7 +14,7 @@ from coverlab.runner import precision
 from coverlab.runner.answers import with_answers
 from coverlab.runner.deadline import NEVER, Deadline, OutOfTime
 from coverlab.runner.dispatch import Dispatcher, sharing_samples, tasks_for
-from coverlab.runner.partial import as_stored, reporting_seconds, rounds, stored_share
+from coverlab.runner.partial import Budget, as_stored, reporting_seconds, rounds, stored_share
 from coverlab.runner.pool import Pool
 from coverlab.runner.progress import Progress, duration
 from coverlab.runner.reuse import remove_stale
@@ -144,19 +144,21 @@ class Run:
     @contextmanager
     def _working(self, deadline: Deadline) -> Iterator[None]:
         self._deadline = deadline
-        self._set_deadline()
+        if deadline.is_set:
+            self._budget()
         try:
             with closing(self._progress), self._plan.entered():
                 yield
         finally:
             self._pool.deadline = NEVER
 
-    def _set_deadline(self) -> Deadline:
-        """Have the pool stop in time to report what is stored now."""
-        if self._deadline.is_set:
-            reserve = 0 if self.manifest.shard else reporting_seconds(self._store, self._plan.cells)
-            self._pool.deadline = self._deadline.earlier(reserve)
-        return self._pool.deadline
+    def _budget(self) -> Budget:
+        """Have the pool stop in time to report what is stored now, and say how long that leaves."""
+        reported = [] if self.manifest.shard else self._plan.cells
+        fixed, growing = reporting_seconds(self._store, reported)
+        self._pool.deadline = self._deadline.earlier(fixed + growing)
+        computing = self._dispatcher.seconds.total() / max(self._pool.workers, 1)
+        return Budget(self._pool.deadline.left, computing + growing)
 
     def _wanted(self, share: Fraction = Fraction(1)) -> list[Wanted]:
         return [x.wanted(k, share) for x, k in zip(self._plan.cells, self._counts, strict=True)]
@@ -185,7 +187,7 @@ class Run:
         cells = zip(self._plan.cells, self._counts, strict=True)
         first = done = min(int(most * min(stored_share(self._store, *x) for x in cells)), most - 1)
         fewest = math.ceil(self._pool.workers / len(tasks)) or 1
-        for count in rounds(range(first, most), fewest, self._set_deadline):
+        for count in rounds(range(first, most), fewest, self._budget):
             stretch = (done - first) / (most - first), (count - first) / (most - first)
             missing = self._missing(self._wanted(Fraction(count, most)))
             self._dispatcher.run(sharing_samples(missing), self.meanwhile, stretch)
