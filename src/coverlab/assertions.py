@@ -1,7 +1,7 @@
 """A check of coverage for a library's tests, with a stated false-alarm rate and power."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any
 
@@ -74,9 +74,9 @@ def assert_covers(
     method: Any,
     *,
     population: Any,
-    n: int | Iterable[int],
+    n: int | Sequence[int],
     estimand: Any = "mean",
-    level: float | Iterable[float] = 0.95,
+    level: float | Sequence[float] = 0.95,
     at_least: float | None = None,
     at_most: float | None = None,
     detect: float = 0.03,

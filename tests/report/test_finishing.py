@@ -12,6 +12,7 @@ import pytest
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from scipy import integrate, stats
 
+import coverlab
 from coverlab.report.labels import literals
 from support import ROOT, command, run, write_files, z_score
 
@@ -92,6 +93,15 @@ def test_factors_are_summarised_in_turn_and_an_option_leaves_the_others(results)
     )
     own = rows.loc[rows.groupby("population.a")["miss_left"].idxmax()]
     assert worst.to_numpy().tolist() == own[["miss_left", "miss_left_mcse"]].to_numpy().tolist()
+
+
+def test_a_factor_that_is_summarised_is_no_default_axis(results):
+    over = dict.fromkeys(["population", "n", "method", "level"], "mean")
+    table = results.table("coverage", over=over)
+    assert table.to_numpy().item() == pytest.approx(results.summary["coverage"].mean())
+    assert table.index.name is None
+    with pytest.raises(coverlab.InputError, match="needs a factor for `x`"):
+        results.plot("coverage", over=over)
 
 
 def test_a_summary_shows_the_mean_failure_rate_and_hides_no_missing_value():

@@ -121,6 +121,11 @@ def test_a_simulated_reference_and_a_precision_go_with_a_time_limit():
     assert errors["relative_bias"].notna().all()
 
 
+def test_a_limit_that_ends_in_planning_is_an_error():
+    ran = run("--max-time", "0.5s")
+    assert (ran.status, "before the study was planned" in ran.err) == (1, True)
+
+
 def test_a_shard_stops_unfinished_and_goes_on():
     assert "unfinished" in run("--shard", "1/1", "--max-time", "1m").err
     assert command("merge", "study.yaml", "--no-report").status == 1

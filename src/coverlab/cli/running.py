@@ -21,7 +21,7 @@ from coverlab.cli.common import (
 )
 from coverlab.core.memory import importing_libraries
 from coverlab.errors import InputError
-from coverlab.runner.deadline import NEVER, Deadline, seconds_in
+from coverlab.runner.deadline import NEVER, Deadline, essential, seconds_in
 
 if TYPE_CHECKING:
     from coverlab.results import Results
@@ -82,7 +82,7 @@ def _run_all(
 
     shard = None if shard_text is None else Shard.read(shard_text)
     store_in = shard.store_in if shard else FolderStore
-    with pool.watchdog.over_this_process():
+    with pool.watchdog.over_this_process(), essential("the study was planned"), deadline.enforced():
         studies = list(zip(plans_of(list(folders), overrides), folders.values(), strict=True))
     for plan, folder in studies:
         check_destination(plan, store_in(folder), fresh)

@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from types import FrameType
 
-from coverlab.errors import InputError
+from coverlab.errors import InputError, RunError
 
 _UNITS = {"d": 86_400, "h": 3600, "min": 60, "m": 60, "s": 1}
 _TERM = rf"(\d{{1,6}}(?:\.\d+)?) ?({'|'.join(_UNITS)}) ?"
@@ -80,6 +80,17 @@ class Deadline:
             signal.signal(signal.SIGALRM, before)
         if raised:  # a bare `except` in a plugin caught it, so the result is not to be trusted
             raise OutOfTime
+
+
+@contextmanager
+def essential(step: str) -> Iterator[None]:
+    """Turn OutOfTime into an error, for a step without which there is nothing to report."""
+    try:
+        yield
+    except OutOfTime:
+        raise RunError(
+            f"the time limit came before {step}. What is stored is kept. Give a longer --max-time."
+        ) from None
 
 
 NEVER = Deadline()

@@ -9,10 +9,10 @@ from contextlib import closing, contextmanager, suppress
 from fractions import Fraction
 
 from coverlab.core import caps
-from coverlab.errors import InputError, RunError
+from coverlab.errors import InputError
 from coverlab.runner import precision
 from coverlab.runner.answers import with_answers
-from coverlab.runner.deadline import NEVER, Deadline, OutOfTime
+from coverlab.runner.deadline import NEVER, Deadline, OutOfTime, essential
 from coverlab.runner.dispatch import Dispatcher, sharing_samples, tasks_for
 from coverlab.runner.partial import Budget, as_stored, reporting_seconds, rounds, stored_share
 from coverlab.runner.pool import Pool
@@ -36,7 +36,6 @@ from coverlab.store.manifest import (
 )
 
 _MOST_WARNINGS = 10
-_TOO_SHORT = "the time limit came before {}. What is stored is kept. Give a longer --max-time."
 _WORTH_WORKERS = 0.75  # counted seconds; less work takes less time than starting them
 
 
@@ -112,7 +111,7 @@ class Run:
     def complete(self, deadline: Deadline = NEVER, shards: Sequence[FolderStore] = ()) -> None:
         """Compute what the store and any shards lack, in time to score it before a deadline."""
         plan, store, manifest = self._plan, self._store, self.manifest
-        with self._working(deadline):
+        with self._working(deadline), essential("any row had a replication to report"):
             self._remove_stale(self._wanted())
             for shard in shards:
                 self._take(shard)
@@ -165,10 +164,8 @@ class Run:
 
     def _remove_stale(self, wanted: Sequence[Wanted]) -> None:
         rows = [(cell, [each for each, _ in some]) for cell, some in self._by_cell(wanted)]
-        try:
+        with essential("the stored results were checked"):
             messages = remove_stale(self._store, self.manifest, self._pool, rows, self.meanwhile)
-        except OutOfTime:
-            raise RunError(_TOO_SHORT.format("the stored results were checked")) from None
         for message in messages:
             self._progress.say(message)
 
@@ -199,7 +196,7 @@ class Run:
         pairs = zip(self._plan.cells, self._counts, strict=True)
         cells = [each for pair in pairs if (each := as_stored(self._store, *pair))[1]]
         if not cells:
-            raise RunError(_TOO_SHORT.format("any row had a replication to report"))
+            raise OutOfTime
         self.manifest.is_partial = True
         self._progress.say("stopped at the time limit, so the results are partial")
         return cells

@@ -202,9 +202,10 @@ class Layout:
         axes = {axis: list(names) for axis, names in self.axes.items()}
         is_table = TABLE[0] in axes
         if not self.factors:
-            axes["rows" if is_table else "by"] = [kind.label_column]
+            methods, sizes = ([] if x in self.over else [x] for x in (kind.label_column, "n"))
+            axes["rows" if is_table else "by"] = methods
             others = _distinguishing_factors(long, [kind.label_column, MEASURE], candidates)
-            axes["columns" if is_table else "x"] = others or ([] if is_table else ["n"])
+            axes["columns" if is_table else "x"] = others or ([] if is_table else sizes)
         elif not (is_table or axes["by"] or kind.label_column in self.factors):
             axes["by"] = [kind.label_column] if long[kind.label_column].nunique() > 1 else []
         if not is_table and not axes["x"]:
