@@ -74,6 +74,21 @@ def test_an_array_a_series_and_a_frame_are_the_file_of_those_values():
     assert whole["truth"].item() == pytest.approx(frame.corr().iloc[0, 1])
 
 
+@pytest.mark.parametrize("options", [{}, {"cluster": "site"}])
+def test_a_method_gets_the_rows_of_a_frame_as_a_frame(options):
+    frame = pd.DataFrame({"y": VALUES, "arm": np.where(VALUES > 2, "high", "low")})
+    frame["site"] = np.arange(150) ** 2 // 1000  # of unequal sizes
+    population = {"name": frame, "column": ["y", "arm"], **options}
+
+    def by_name(rows, level):
+        assert ((rows["y"] > 2) == (rows["arm"] == "high")).all()
+        return rows["y"].mean(), rows["y"].mean() + 1
+
+    estimand = {"name": "mean", "column": "y"}
+    found = summary(population=population, estimand=estimand, methods=by_name)
+    assert found[["failed", "width_mean"]].to_numpy().tolist() == [[0, pytest.approx(1)]]
+
+
 def test_arrays_are_told_apart_and_may_be_groups():
     found = summary(population=[VALUES, VALUES + 1])
     assert list(found["population"]) == ["data", "data 2"]

@@ -89,7 +89,8 @@ class Irregular(Samples):
     def as_drawn(self, row: int | slice) -> Any:
         if isinstance(row, slice):
             return super().as_drawn(row)
-        groups = tuple(read_only(each.copy()) for each in self.items[row])
+        copied = self.names.as_frames if self.names.is_frame else lambda x: read_only(x.copy())
+        groups = tuple(map(copied, self.items[row]))
         return groups if groups[1:] else groups[0]
 
 

@@ -38,10 +38,23 @@ class Names:
     cluster: str | None = None  # the column that numbers the clusters, from 0
     # Text columns hold the places of their values among these.
     levels: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    is_frame: bool = False  # whether a user's method gets the rows as a DataFrame
 
     @property
     def cluster_place(self) -> int | None:
         return None if self.cluster is None else self.columns.index(self.cluster)
+
+    def as_frames(self, rows: Floats) -> Any:
+        """Return one sample's rows as a DataFrame with its text, or a list of those for several."""
+        import pandas as pd  # which a worker seldom needs
+
+        if rows.ndim > 2:
+            return list(map(self.as_frames, rows))
+        frame = pd.DataFrame(rows, columns=list(self.columns), copy=True)
+        for name in self.levels.keys() - {self.cluster}:
+            codes = frame[name].to_numpy(int)
+            frame[name] = pd.Categorical.from_codes(codes, pd.Index(self.levels[name]))
+        return frame
 
 
 UNNAMED = Names()
@@ -155,6 +168,9 @@ class Samples:
 
     def as_drawn(self, row: int | slice) -> Any:
         """Return a copy for a user's method, in the form that the population gave."""
+        if self.names.is_frame:
+            frames = tuple(self.names.as_frames(group[row]) for group in self.groups)
+            return frames if frames[1:] else frames[0]
         if len(self.groups) == 1:
             return read_only(self.groups[0][row].copy())
         return tuple(read_only(group[row].copy()) for group in self.groups)

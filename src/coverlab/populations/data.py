@@ -1,5 +1,6 @@
 """A table as the population itself: samples are drawn from its rows."""
 
+import dataclasses
 import hashlib
 import inspect
 import math
@@ -50,6 +51,11 @@ class Finite(Population):
         clusters = {"cluster": self.names.cluster_place} if self.names.cluster else {}
         drawing = {} if self.replace else {"replace": False}
         return {"shape": self.values.shape, "content": content, **clusters, **drawing}
+
+    @property
+    def fingerprint(self) -> str:
+        """A user's method may read a DataFrame's names, which the values do not show."""
+        return repr(self.names) if self.names.is_frame else ""
 
     @property
     def shape(self) -> Shape:
@@ -202,7 +208,9 @@ def data_definition(given: Any) -> Definition:
     ) -> Finite:
         with _as_errors_of_a_study():
             table = table_of(given, Dialect(missing=_codes(missing)))
-            return _population_of(table, column, cluster, replace)
+            drawn = _population_of(table, column, cluster, replace)
+        is_frame = hasattr(given, "columns") and drawn.shape is Shape.ROWS
+        return dataclasses.replace(drawn, names=dataclasses.replace(drawn.names, is_frame=is_frame))
 
     return Definition("population", "data", "", options_of(build), build)
 

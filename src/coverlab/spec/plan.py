@@ -197,7 +197,7 @@ def plan_cell(target: Target, n: int, scored: Scored) -> CellPlan:
         cell = bound_cell(study.seed, target.setting_at(n), n, target.cell_name(n), takes_vectors)
     except NotApplicableError as reason:
         is_file = population.name == "data" and population.shape not in target.estimand.part.shapes
-        fix = " Choose the file's columns with `column`." if is_file else ""
+        fix = " ".join(["", *population.notes, "Choose the columns with `column`."]) * is_file
         raise ValueError(f"{target} is not defined: {reason}.{fix}") from None
     plan = CellPlan(cell, target, _checked_truth(target, cell))
     for kind, entry in scored:
