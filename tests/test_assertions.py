@@ -103,7 +103,7 @@ def test_failures_do_not_cover():
     def fragile(sample, level):
         return (np.nan, np.nan) if sample[0] > 1 else (-9, 9)
 
-    with pytest.raises(AssertionError):
+    with pytest.raises(AssertionError, match=r"fragile failed \d+ times: "):
         coverlab.assert_covers(fragile, population="normal", n=5)
 
 
@@ -119,6 +119,8 @@ def test_failures_do_not_cover():
         ({"n": []}, "`n` is missing"),
         ({"estimand": ["mean", "median"]}, "student_t does not apply to normal, n = 5, median"),
         ({"method": {"name": "student_t", "replications": 9}}, "sets the `replications` itself"),
+        ({"method": lambda x, draws=1000, alpha=0.05: (-9, 9)}, "never given the level"),
+        ({"method": lambda x, alpha=0.05: (-9, 9)}, "never given the level"),
         ({"method": lambda sample: coverlab.Fit(0.0)}, "gives no interval"),
     ],
 )

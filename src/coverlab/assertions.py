@@ -6,12 +6,14 @@ from dataclasses import dataclass
 from typing import Annotated, Any
 
 import numpy as np
+import pandas as pd
 from pydantic import Field
 
 from coverlab.api import run_plan
 from coverlab.core import caps
 from coverlab.core.options import Option, Share
 from coverlab.errors import InputError
+from coverlab.methods.answers import FIXED_LIMITS
 from coverlab.report.rounding import counted, percent
 from coverlab.report.scores import Line, cell_text
 from coverlab.report.table import Table, as_text
@@ -24,6 +26,7 @@ from coverlab.spec.study import read_study
 from coverlab.store.base import Store
 
 POWER = 0.99
+_MOST_REASONS = 5
 _Limit = Annotated[float, Field(ge=0, le=1)]
 _COUNTS = np.unique(np.geomspace(1, caps.REPLICATIONS, 2000).round().astype(int))  # 1% apart
 
@@ -141,8 +144,10 @@ def assert_covers(
     lines = results.scores.lines("summary")
     if len(lines) < test.rows or any("coverage" not in line for line in lines):
         raise InputError("the method gives no interval in some cell, so it has no coverage there.")
+    if results.notes["note"].str.contains(FIXED_LIMITS, regex=False).any():
+        raise InputError("the method is never given the level. Write `function(sample, level)`.")
     if failing := list(filter(test.fails, lines)):
-        raise AssertionError(as_text(_table(test, failing), width=120))
+        raise AssertionError(as_text(_table(test, failing, results.notes), width=120))
     return results
 
 
@@ -171,7 +176,9 @@ def _check_all_are_tested(plan: Plan) -> None:
             raise InputError("assert_covers sets the `replications` itself. Change `detect`.")
 
 
-def _table(test: CoverageTest, failing: list[Line]) -> Table:
+def _table(test: CoverageTest, failing: list[Line], notes: pd.DataFrame) -> Table:
+    failures = notes[notes["failed"].astype(bool)].groupby(["method", "note"])["count"].sum()
+    commonest = failures.nlargest(_MOST_REASONS).reset_index().to_numpy()
     count, rows = failing[0]["replications"], []
     decimals = max(math.ceil(math.log10(count)), 2)
     for line in failing:
@@ -188,7 +195,8 @@ def _table(test: CoverageTest, failing: list[Line]) -> Table:
         rows,
         [
             f"± is one Monte Carlo standard error; {counted(count, 'replication')}. If all were "
-            f"within their limits, the chance of failing would be at most {test.false_alarm:g}."
+            f"within their limits, the chance of failing would be at most {test.false_alarm:g}.",
+            *(f"{label} failed {counted(k, 'time')}: {reason}." for label, reason, k in commonest),
         ],
         text_columns=(0, 1, 2, 3),
     )

@@ -115,16 +115,19 @@ def test_a_plain_method_gets_the_sample_and_each_level(jobs):
     def of_trial(trial, level):
         return t_interval(trial.sample, level)
 
-    def fit(sample):
-        return coverlab.Fit(sample.mean(), stats.sem(sample), len(sample) - 1)
+    def fit(sample, ddof=1):
+        return coverlab.Fit(sample.mean(), stats.sem(sample, ddof=ddof), len(sample) - 1)
 
-    def of_scipy(x, confidence=0.5):
-        return stats.ttest_1samp(x, 0).confidence_interval(confidence)
+    def of_scipy(x, axis=0, confidence_level=0.5):
+        return stats.ttest_1samp(x, 0, axis).confidence_interval(confidence_level)
 
-    methods = [t_interval, by_keyword, of_trial, fit, of_scipy]
+    def by_place(x, share=0.9):
+        return t_interval(x, share)
+
+    methods = [t_interval, by_keyword, of_trial, fit, of_scipy, by_place]
     found = summary(jobs, methods=methods, level=[0.8, 0.95])
     assert list(found["method"].unique()) == [each.__name__ for each in methods]
-    assert_same(found, pd.concat([summary(level=[0.8, 0.95])] * 5, ignore_index=True))
+    assert_same(found, pd.concat([summary(level=[0.8, 0.95])] * 6, ignore_index=True))
 
 
 def test_a_partial_s_keywords_are_options():

@@ -24,7 +24,7 @@ Fields = tuple[Any, ...]  # those in FIELDS, each a number, an array or None
 _NONE = (None,) * len(FIELDS)
 _PLAIN = {type(None), float, int, bool, np.float64}  # fields that need no copy
 _MOST_LABELS = 8  # in a message
-_FIXED = "its limits ignore the level: give it a `level` argument, or its Fit an `interval`"
+FIXED_LIMITS = "its limits ignore the level: give it a `level` argument, or its Fit an `interval`"
 
 
 @dataclass(slots=True)
@@ -167,7 +167,7 @@ class _Reader:
         columns, notes = checked_fits(returned.values, returned.given, self._level)
         notes = {text: anywhere(flags & self._is_target) for text, flags in notes.items()}
         has = Fit(*returned.given)
-        notes[_FIXED] = anywhere(has.lower | has.upper) & ~self._saw_level
+        notes[FIXED_LIMITS] = anywhere(has.lower | has.upper) & ~self._saw_level
         return Result(
             **columns,
             notes={**notes, **returned.failures},

@@ -27,6 +27,8 @@ _BUILT_IN: list[tuple[AnyFunction, str]] = [
 ]
 # An entry has these keys for its own use, so a function's parameters of these names keep defaults.
 _ENTRY_KEYS = {"name", "label", "scheme", "resamples", "replications", "truth"}
+_LEVELS = ("level", "confidence_level", "conf_level", "confidence")
+_BY_NAME = (Parameter.POSITIONAL_OR_KEYWORD, Parameter.KEYWORD_ONLY)
 
 
 class PlainPart(NamedTuple):
@@ -103,31 +105,39 @@ def _declared(category: str, given: AnyFunction) -> AnyFunction | str | None:
 def _as_rule(given: AnyFunction, decorator: AnyFunction) -> AnyFunction:
     """Make a rule of `function(sample, level)`, or of `function(trial, level)`."""
     parameters = _parameters(given)
-    positional = [name for name, x in parameters.items() if x.kind <= x.VAR_POSITIONAL]
-    bound = getattr(given, "keywords", {})
-    if "level" in bound:
-        raise ValueError(
-            "a method is given each `level` of the study. Leave it out of the partial."
-        )
-    if positional[1:2] == ["alpha"]:
-        raise ValueError(
-            "a method's second argument is the level, such as 0.95, and this one is named alpha. "
-            "Write, say, `lambda sample, level: function(sample, alpha=1 - level)`."
-        )
-    takes_trial, by_name = positional[:1] == ["trial"], "level" in parameters
+    bound, receiver = getattr(given, "keywords", {}), _level_parameter(parameters)
+    if receiver and receiver.name in bound:
+        raise ValueError("a method is given each level of the study. Leave it out of the partial.")
+    takes_trial = next(iter(parameters), "") == "trial"
     takes_rng = "rng" in parameters and "rng" not in bound
+    keyword = receiver.name if receiver and receiver.kind in _BY_NAME else None
 
     def rule(trial: Any, *level: float, **options: Any) -> Any:
         if takes_rng:
             options["rng"] = trial.rng
-        if by_name and level:
-            options["level"], level = level[0], ()
+        if keyword and level:
+            options[keyword], level = level[0], ()
         return given(trial if takes_trial else trial.sample, *level, **options)
 
-    takes_level = by_name or positional[1:2] not in ([], ["rng"])
-    leading = ["trial", "level"] if takes_level else ["trial"]
-    declared: AnyFunction = decorator(resampling=takes_trial)(_like(given, rule, leading, "rng"))
+    _like(given, rule, ["trial", "level"] if receiver else ["trial"], "rng", *_LEVELS)
+    declared: AnyFunction = decorator(resampling=takes_trial)(rule)
     return declared
+
+
+def _level_parameter(parameters: dict[str, Parameter]) -> Parameter | None:
+    """Return the one that is named like a level, or else the second if it can be one."""
+    if named := next((parameters[name] for name in _LEVELS if name in parameters), None):
+        return named
+    positional = [each for each in parameters.values() if each.kind <= each.VAR_POSITIONAL]
+    if len(positional) < 2 or (second := positional[1]).name == "rng":
+        return next((each for each in positional if each.kind is each.VAR_POSITIONAL), None)
+    if second.name == "alpha" and second.default is second.empty:
+        raise ValueError(
+            "a method's second argument is the level, such as 0.95, and this one is named alpha. "
+            "Write, say, `lambda sample, level: function(sample, alpha=1 - level)`."
+        )
+    is_like_a_level = isinstance(second.default, float) and 0.5 <= second.default < 1
+    return second if second.default is second.empty or is_like_a_level else None
 
 
 def as_estimand(given: Any, prefix: str = "") -> tuple[Any, tuple[Shape, ...] | None]:
