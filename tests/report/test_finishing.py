@@ -83,7 +83,9 @@ def test_factors_are_summarised_in_turn_and_an_option_leaves_the_others(results)
     expected = rows.groupby(["population.a", "n"])["coverage"].mean().groupby("population.a").min()
     assert list(table.index) == ["gamma(a=1)", "gamma(a=4)"]
     assert table["coverage"].tolist() == pytest.approx(expected.tolist())
-    assert "minimum over 2 values of n of the mean over 2 values" in table.attrs["notes"][0]
+    assert (
+        "over scale (2 values), and then the minimum over n (2 values)" in table.attrs["notes"][0]
+    )
     worst = results.table(
         "miss_left",
         "population.a",
@@ -161,6 +163,11 @@ NAMED = (
 )
 
 
+def test_percent_is_refused_where_no_measure_is_a_share(results):
+    with pytest.raises(coverlab.InputError, match="width_mean is none"):
+        results.table("width_mean", percent=True)
+
+
 def test_only_names_hold_mathematics(results):
     latex, markdown = (report(results, *NAMED, "--format", x) for x in ("latex", "markdown"))
     assert r"$x$ 5\% \textless{}b\textgreater{} &" in latex
@@ -177,10 +184,11 @@ def test_only_names_hold_mathematics(results):
 
 
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs LaTeX")
-def test_a_table_with_mathematics_compiles(results):
-    Path("t.tex").write_text(report(results, *NAMED, "--format", "latex"), "utf-8")
+@pytest.mark.parametrize("options", [NAMED, ("--measure", "coverage,bias")])
+def test_a_table_with_mathematics_or_many_columns_compiles_and_fits_the_page(results, options):
+    Path("t.tex").write_text(report(results, *options, "--format", "latex"), "utf-8")
     ran = subprocess.run(["pdflatex", "-halt-on-error", "t.tex"], capture_output=True, input=b"")
-    assert ran.returncode == 0, ran.stdout
+    assert (ran.returncode, b"Overfull" in ran.stdout) == (0, False), ran.stdout
 
 
 @pytest.mark.parametrize(

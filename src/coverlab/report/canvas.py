@@ -128,7 +128,7 @@ def panels(
     total = left + 0.2 + columns * (width + gap) - gap
     texts = literals(titles, int(15 * (width + gap / 2)), 3)
     step = height + below + 0.42 + 0.135 * max(text.count("\n") + bool(text) for text in texts)
-    names = literals((name for name, _ in legend), 30)
+    names = literals((name for name, _ in legend), 60)
     across = max(int((total - 0.2) / (inches_of(["", *names]) + 0.55)), 1)
     lines = math.ceil(len(names) / across)
     foot = 0.25 + 0.18 * lines + 0.1 * bool(lines)

@@ -2,10 +2,11 @@
 
 import itertools
 import re
+import sys
 import textwrap
 import unicodedata
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from rich.cells import cell_len
 
@@ -17,7 +18,7 @@ _PREAMBLE = r"""\documentclass{article}
 \usepackage[T1]{fontenc}
 \IfFileExists{lmodern.sty}{\usepackage{lmodern}}{}
 \usepackage[margin=2cm]{geometry}
-\usepackage{amsmath,amssymb,array,booktabs,longtable}
+\usepackage{amsmath,amssymb,array,booktabs,graphicx,longtable}
 \begin{document}"""
 _GREEK = {
     char: name.capitalize() if char.isupper() else name
@@ -154,6 +155,7 @@ _SPELLINGS = {
 }
 _KNOWN = re.compile(r"(?![ĦħĸĿŀŉŦŧ])[ -~¡-žȘ-ț–—‘’“”…€]")  # what the T1 encoding can set
 _LONG_LABEL = 24  # characters; a longer one wraps
+_WIDEST = 80  # characters that surely fit across a page
 _MOST_IN_A_FLOAT = 40  # rows and notes
 _FLOATS_AT_ONCE = 12  # LaTeX can queue only a limited number
 
@@ -189,7 +191,16 @@ def as_latex(table: Table) -> str:
         return "\n".join([*start, *heads, *body, r"\end{longtable}}", notes])
     start = [r"\begin{table}[htbp]", r"\centering\small", caption, r"\smallskip"]
     tabular = [f"\\begin{{tabular}}{{{columns}}}", *head, *body, r"\end{tabular}"]
+    if _characters(table) > _WIDEST:  # shrink it to the page, if LaTeX finds that it is too wide
+        shrunk = r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%"
+        tabular = [shrunk, *tabular, "}"]
     return "\n".join([*start, *tabular, r"\par\smallskip", notes, r"\end{table}"])
+
+
+def _characters(table: Table) -> int:
+    """Return how wide a table is as plain text."""
+    bare = replace(table, title="", notes=[], commands=[])
+    return max(map(len, as_text(bare, width=sys.maxsize).splitlines()), default=0)
 
 
 def _spanners(table: Table) -> Iterator[str]:

@@ -71,12 +71,12 @@ def summary_notes(arranged: Arranged) -> Iterator[str]:
     """Say what `over` has summarised, and what that means for the errors."""
     over, names = arranged.layout.over, names_of(arranged)
     steps = (
-        f"the {_SUMMARIES[how]} over {range_text(arranged.long[f'_count {factor}'])} values of "
-        + (title_of(factor, names) or title_of(factor))
-        for factor, how in reversed(over.items())
+        f"the {_SUMMARIES[how]} over {title_of(factor, names) or title_of(factor)} "
+        f"({range_text(arranged.long[f'_count {factor}'])} values)"
+        for factor, how in over.items()
     )
     if over:
-        yield f"Each value is {' of '.join(steps)}."
+        yield f"Each value is {', and then '.join(steps)}."
     if {"min", "max"} & set(over.values()):
         yield "An extreme has the error of its own row, and noise makes it a little too extreme."
     if arranged.has_bounds:

@@ -164,9 +164,12 @@ class Layout:
         return Arranged(kind, layout, long, {name: long[name].iloc[0] for name in constant})
 
     def _scale(self, kind: Kind, measure: str) -> int:
-        """Return 100 for a measure in percent. Beside a share, others such as a width are not."""
-        is_scaled = kind.is_share(measure) or not any(map(kind.is_share, self.measures))
-        return 100 if self.percent and is_scaled else 1
+        """Return 100 for a measure in percent: a share, or else an extra, which may be one."""
+        scaled = list(filter(kind.is_share, self.measures))
+        scaled = scaled or [x for x in self.measures if x.removesuffix("_mcse") in kind.extras]
+        if self.percent and not scaled:
+            raise InputError(f"`percent` is for rates and other shares, and {measure} is none.")
+        return 100 if self.percent and measure in scaled else 1
 
     def _check_names(self, kind: Kind, long: pd.DataFrame, factors: list[str]) -> None:
         if not self.names:
@@ -250,7 +253,7 @@ def check_measures(names: Sequence[str], kinds: Sequence[Kind]) -> None:
     known = list(dict.fromkeys(name for kind in kinds for name in kind.measure_names))
     for name in names:
         if name.removesuffix("_mcse") not in known:
-            hint = did_you_mean(name, known)
+            hint = did_you_mean("rejection" if name in ("power", "size") else name, known)
             raise InputError(f'unknown measure "{name}".{hint} There are: {", ".join(known)}.')
 
 
@@ -261,7 +264,9 @@ def chosen_rows(rows: pd.DataFrame, choice: Mapping[str, Any]) -> pd.DataFrame:
         known = rows[name].dropna().unique()
         if not values or not set(values) <= set(known):
             there = ", ".join(map(spell, known[:20]))
-            raise InputError(f"no rows have {name} {wanted!r}. There are {there}.")
+            raise InputError(
+                f"no rows have {name} {', '.join(map(repr, values))}. There are {there}."
+            )
         rows = rows[rows[name].isin(values)]
     return rows
 
