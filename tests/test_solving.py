@@ -168,8 +168,8 @@ def test_a_zigzag_that_is_lost_in_the_noise_gets_a_solution_with_a_warning():
 @pytest.mark.parametrize(
     ("asked", "note"),
     [
-        (("n", "rejection", 0.8, (5, 15)), "never reaches the target .* below"),
-        (("n", "rejection", 0.8, (60, 90)), "never reaches the target .* above"),
+        (("n", "rejection", 0.8, (5, 15)), "below the target .* never crosses"),
+        (("n", "rejection", 0.8, (60, 90)), "above the target .* never crosses"),
         (("population.mean", "rejection", 0.8, (-2, 2)), "not monotone in mean"),
         (("n", "coverage", 0.95, (5, 50)), "within Monte Carlo error of the target"),
     ],
@@ -194,7 +194,7 @@ def test_where_there_is_no_one_solution_it_says_why(asked, note):
             {"--for": "population.sd", "--between": (-1, 1)},
             "at population.sd = -1: sd: must be above 0",
         ),
-        ({"--measure": "power"}, 'unknown measure "power"'),
+        ({"--measure": "power"}, 'Did you mean "rejection"?'),
         ({"--measure": "verdict"}, "no Monte Carlo error"),
         ({"--measure": "rejection"}, "needs a `null_value`"),
     ],

@@ -212,7 +212,7 @@ def test_shards_of_other_counts_studies_or_versions_are_refused(monkeypatch):
     assert "different counts: 3 and 4" in refusal()
     shutil.rmtree("results/study/shards/1-of-4")
     run_shard("1/3", "--seed", 1)
-    assert "shard 1 of 3: computed for another study, seed" in refusal()
+    assert "shard 1 of 3: computed with seed 1, and not 0" in refusal()
     versions = shards.core_versions() | {"numpy": "1.0"}
     with monkeypatch.context() as patch:
         patch.setattr(shards, "core_versions", lambda: versions)
@@ -273,3 +273,4 @@ def test_what_is_not_merged_yet_says_so():
     run_shard("1/2")
     for folder in ("results/study", "results/study/shards/1-of-2"):
         assert "`coverlab merge` joins" in command("report", folder).err
+    assert "does not use the shards" in command("run", "study.yaml", "--jobs", 1, "--no-report").err

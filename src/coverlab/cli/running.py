@@ -78,7 +78,7 @@ def _run_all(
         from coverlab.runner.progress import Progress
         from coverlab.runner.run import check_destination, discard
         from coverlab.runner.shards import Shard
-        from coverlab.store.folder import FolderStore
+        from coverlab.store.folder import SHARDS, FolderStore
 
     shard = None if shard_text is None else Shard.read(shard_text)
     store_in = shard.store_in if shard else FolderStore
@@ -96,6 +96,8 @@ def _run_all(
         for (plan, folder), own in zip(studies, _in_turns(deadline, len(studies)), strict=True):
             store, progress = store_in(folder), Progress(folder.name)
             if shard is None:
+                if (folder / SHARDS).is_dir():
+                    progress.say("this run does not use the shards. `coverlab merge` takes them in")
                 _show(run_plan(plan, store, pool, report, progress, own), folder)
             elif run_shard(plan, shard, store, pool, own, overrides, progress):
                 progress.say(f"shard {shard} is in {store}. `coverlab merge` joins all the shards")

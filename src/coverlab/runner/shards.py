@@ -122,10 +122,10 @@ class Shards:
         lacking: dict[str, list[int]] = {}
         for shard in (Shard(number, self.total) for number in range(1, self.total + 1)):
             stores.append(store := shard.store_in(self.folder))
-            record = self.manifests[shard].shard if shard in self.manifests else None
-            if record is None:
+            manifest = self.manifests.get(shard)
+            if manifest is None or (record := manifest.shard) is None:
                 lacking.setdefault("missing", []).append(shard.number)
-            elif reason := _difference(plan, share := shard.share(plan), record, store):
+            elif reason := _difference(plan, share := shard.share(plan), manifest, store):
                 wrong.setdefault(reason, []).append(shard.number)
             elif not (record.finished and _holds(store, plan, share)):
                 lacking.setdefault("unfinished", []).append(shard.number)
@@ -146,14 +146,22 @@ class Shards:
 
 
 def _difference(
-    plan: Plan, share: Sequence[Wanted], record: ShardRecord, store: FolderStore
+    plan: Plan, share: Sequence[Wanted], manifest: Manifest, store: FolderStore
 ) -> str | None:
     """Say how a shard differs from what this process would compute."""
-    for name, version in core_versions().items():
-        if record.versions.get(name) != version:
-            return f"computed with {name} {record.versions.get(name)}, and this is {version}"
+    record, study = manifest.shard, plan.study
+    assert record is not None
+    ours = {**core_versions(), "seed": study.seed, "replications": study.replications}
+    theirs = {
+        **record.versions,
+        "seed": manifest.seed,
+        "replications": manifest.cells[0].replications,
+    }
+    for name, value in ours.items():
+        if theirs.get(name) != value:
+            return f"computed with {name} {theirs.get(name)}, and not {value}"
     if record.work != shard_record(plan, share, {}).work:
-        return "computed for another study, seed or number of replications, or with other code"
+        return "computed for another study, or with other code in its plugins"
     for planned, some in zip(plan.cells, share if record.finished else (), strict=False):
         for stale in with_new_inputs(store, planned.cell, [each for each, _ in some]):
             return stale.reason

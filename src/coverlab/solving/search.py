@@ -77,13 +77,13 @@ class Search:
             if is_pilot:
                 is_pilot, last_pilot = has_shrunk and number < _PILOT_ROUNDS, number
             elif self.is_jagged and (len(points) < _POINTS or self._not_monotone(evidence)):
-                return self._noted(Solution(), evidence)  # the zigzag may hide other crossings
+                return self._zigzag(window, evidence)  # it may hide other crossings
             elif (fit := self._fitted(points, may_narrow)) and not (
                 changes and math.isnan(fit.solution)  # the fit has missed a crossing
             ):
                 return self._noted(fit, evidence)
             elif self.is_jagged or (self._not_monotone(points) and not may_narrow):
-                return self._noted(Solution(), evidence)
+                return self._zigzag(window, evidence)
             elif not may_narrow:
                 return self._noted(self._bracketed(evidence, narrower), evidence)
             window = narrower
@@ -176,6 +176,13 @@ class Search:
             return Solution(math.nan, *limits, f"{near}, and may not cross it")
         return Solution(root, *limits, f"{near}, so one limit is beyond the range" * any(is_open))
 
+    def _zigzag(self, window: tuple[float, float], points: list[Point]) -> Solution:
+        advice = (
+            f"it is near the target from {self._at(window[0])} to {self._at(window[1])}, so run "
+            "a study of the values there and beyond"
+        )
+        return self._noted(Solution(note=advice), points)
+
     def _noted(self, solution: Solution, points: list[Point]) -> Solution:
         """Add that the curve is not monotone, if the points show that or it is known."""
         known = f"it is not monotone in {self.factor}, since the data are discrete" * self.is_jagged
@@ -208,7 +215,7 @@ class Search:
         nearest = min(points, key=lambda point: abs(point.value - self.target))
         side = "below" if nearest.value < self.target else "above"
         return (
-            f"it never reaches the target at the values tried, but stays {side} it; "
+            f"it is {side} the target at all the values tried, and never crosses it; "
             f"the nearest is {self._told(nearest)}"
         )
 

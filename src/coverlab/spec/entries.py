@@ -153,7 +153,7 @@ class EntryReader:
         if named is None:
             return []
         definition = named.definition
-        given = {key: (value, where) for key, value in named.options.items()} | given
+        given = {key: (value, (*where, key)) for key, value in named.options.items()} | given
         options = {
             **definition.options,
             **ENTRY_OPTIONS.get(category, {}),
@@ -246,6 +246,8 @@ class EntryReader:
             message = (
                 f"must be the name of {_a(category)}, not {spell(name)[:80]}. See `coverlab list`."
             )
+            if category == "population" and not self.draft.path:
+                message += " Or give a NumPy array, or a distribution such as stats.norm(1, 2)."
         self.draft.complain(where, message)
         return None
 
