@@ -178,7 +178,7 @@ def _check_all_are_tested(plan: Plan) -> None:
 
 def _table(test: CoverageTest, failing: list[Line], notes: pd.DataFrame) -> Table:
     failures = notes[notes["failed"].astype(bool)].groupby(["method", "note"])["count"].sum()
-    commonest = failures.nlargest(_MOST_REASONS).reset_index().to_numpy()
+    commonest = failures.astype(int).nlargest(_MOST_REASONS).reset_index().to_numpy()
     count, rows = failing[0]["replications"], []
     decimals = max(math.ceil(math.log10(count)), 2)
     for line in failing:

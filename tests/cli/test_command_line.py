@@ -29,7 +29,8 @@ def in_cp1252(*arguments):
 def test_an_option_that_takes_one_value_is_refused_if_given_twice():
     assert {("interval", "--cluster"), ("score", "--estimate"), ("run", "--seed")} <= set(SINGLE)
     for name, option in SINGLE:
-        ran = command(name, "file", option, "1", f"{option}=2")
+        second = ["3"] * (option == "--between")  # its one value is a pair
+        ran = command(name, "file", option, "1", *second, f"{option}=2", *second)
         assert (ran.status, ran.err) == (2, f"{option} takes one value. Give it only once.\n")
 
 

@@ -144,12 +144,14 @@ def test_commands_print_the_saved_text(name):
 
 
 @pytest.mark.parametrize("name", ADVICE)
-def test_advise_writes_the_saved_study_and_prints_the_saved_text(name):
+def test_advise_writes_the_saved_study_and_prints_the_saved_text(name, monkeypatch):
     """The populations that `advise` fits name its random streams.
 
     So a change in their last bits, as on another processor, moves every simulated rate by its
     Monte Carlo error. The text is compared only where the populations have the saved bits.
     """
+    # On a busy machine the clock would lower the effort.
+    monkeypatch.setattr("coverlab.own_data.advice.study.timed_pace", lambda *_: 0.0)
     out, _ = printed(f"{ADVICE[name]} --jobs 1 --out advice/{name}")
     (study,) = Path("advice", name).glob("*/*.yaml")
     # A true value there comes from a simulated population, so it moves as the rates do.

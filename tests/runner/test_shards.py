@@ -110,6 +110,7 @@ def test_twenty_shards_at_once_killed_resumed_and_copied_in_give_the_bytes_of_on
     processes = [
         subprocess.Popen(
             [
+                *("nice", "-n", "19"),  # so that tests beside this one keep their core
                 sys.executable,
                 *(["-c", DOOMED] if number in killed else ["-m", "coverlab"]),
                 *("run", "study.yaml", "--jobs", "1", "--shard", f"{number}/20"),
