@@ -238,6 +238,13 @@ def test_two_facets_are_rows_by_columns_with_a_gap_for_what_is_missing():
     }
 
 
+def test_facets_that_are_not_crossed_leave_no_empty_grid():
+    cells = [{"population": {"name": "gamma", "a": a}, "n": 5 * a} for a in range(1, 7)]
+    results = run(STUDY | {"cells": cells}, out=None, replications=5)
+    figure = results.plot("coverage", "level", facet=["n", "population.a"])
+    assert len({panel.get_position().y0 for panel in figure.axes}) == 2
+
+
 @pytest.mark.parametrize(("measure", "nominal"), [("coverage", [50, 90]), ("miss_left", [25, 5])])
 def test_against_the_level_the_nominal_line_is_a_diagonal(results, measure, nominal):
     figure = results.plot(measure, "level", over={"population": "mean", "n": "mean"}, percent=True)

@@ -136,8 +136,9 @@ def _facets(
     columns = 1 if is_nested else 2 if count in (2, 4) else min(count, 3)
     if len(facet) > 1 and not is_nested:
         down, across = nested_order(long, facet[:-1]), nested_order(long, facet[-1:])
-        columns = across.nunique()
-        places, count = down * columns + across, down.nunique() * columns
+        if down.nunique() * across.nunique() <= 2 * count:  # else most of the grid would be empty
+            columns = across.nunique()
+            places, count = down * columns + across, down.nunique() * columns
     return [long[places == place] for place in range(count)], columns
 
 

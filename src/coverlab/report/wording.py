@@ -72,7 +72,7 @@ def summary_notes(arranged: Arranged) -> Iterator[str]:
     over, names = arranged.layout.over, names_of(arranged)
     steps = (
         f"the {_SUMMARIES[how]} over {title_of(factor, names) or title_of(factor)} "
-        f"({range_text(arranged.long[f'_count {factor}'])} values)"
+        f"({range_text(arranged.long[f'_count {factor}'])} values)".replace("(1 values", "(1 value")
         for factor, how in over.items()
     )
     if over:
