@@ -121,6 +121,11 @@ def run_plan(
     return Results(stored, plan, scores)
 
 
+def run_in_memory(plan: Plan, pool: Pool) -> Results:
+    """Run a study that is one step of another job, with no file and no message."""
+    return run_plan(plan, Store(), pool, False, Progress("", quiet=True))
+
+
 def _files(scores: Scores, page: bool, deadline: Deadline, progress: Progress) -> dict[str, bytes]:
     if not (page and deadline.is_set):
         return result_files(scores, page=page)

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from pydantic import Field
 
-from coverlab.api import run_plan
+from coverlab.api import run_in_memory
 from coverlab.core import caps
 from coverlab.core.options import Option, Share
 from coverlab.errors import InputError
@@ -19,11 +19,9 @@ from coverlab.report.scores import Line, cell_text
 from coverlab.report.table import Table, as_text
 from coverlab.results import Results
 from coverlab.runner.pool import Pool
-from coverlab.runner.progress import Progress
 from coverlab.spec.draft import Draft
 from coverlab.spec.plan import Plan, plan_of
 from coverlab.spec.study import read_study
-from coverlab.store.base import Store
 
 POWER = 0.99
 _MOST_REASONS = 5
@@ -140,7 +138,7 @@ def assert_covers(
     plan = plan_of(draft, {"replications": test.replications})
     _check_all_are_tested(plan)
     with Pool(jobs) as pool:
-        results = run_plan(plan, Store(), pool, False, Progress("", quiet=True))
+        results = run_in_memory(plan, pool)
     lines = results.scores.lines("summary")
     if len(lines) < test.rows or any("coverage" not in line for line in lines):
         raise InputError("the method gives no interval in some cell, so it has no coverage there.")
@@ -152,10 +150,7 @@ def assert_covers(
 
 
 def _read(name: str, annotation: Any, value: Any) -> float:
-    try:
-        return float(Option(name, annotation).read(value))
-    except ValueError as error:
-        raise InputError(f"{name} {error}") from None
+    return float(Option(name, annotation).read_or_refuse(value, name))
 
 
 def _limits(at_least: float, at_most: float | None) -> tuple[float, float]:

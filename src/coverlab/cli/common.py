@@ -5,7 +5,6 @@ import io
 import os
 import shutil
 import sys
-import traceback
 import unicodedata
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -18,6 +17,7 @@ import typer
 from typer.core import TyperCommand
 
 from coverlab.errors import InputError
+from coverlab.runner.deadline import COMPILER, is_inside
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -121,8 +121,7 @@ def if_interrupted(advice: str) -> Iterator[None]:
 
 def interrupt(_signal: int, frame: FrameType | None) -> None:
     """Raise KeyboardInterrupt, except in Numba's compiler, which would swallow it or crash."""
-    modules = {each.f_globals.get("__name__", "") for each, _ in traceback.walk_stack(frame)}
-    if not any(name.startswith(("numba", "llvmlite")) for name in modules):
+    if not is_inside(frame, COMPILER):
         raise KeyboardInterrupt
     cursor = "\x1b[?25h" if sys.stderr.isatty() else ""  # a progress bar hides it
     os.write(2, f"{cursor}{_message()}\n".encode())

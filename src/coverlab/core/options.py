@@ -16,7 +16,7 @@ import numpy as np
 from pydantic import ConfigDict, Field, TypeAdapter, ValidationError
 
 from coverlab.core import caps
-from coverlab.errors import did_you_mean
+from coverlab.errors import InputError, did_you_mean
 
 Positive = Annotated[float, Field(gt=0)]
 Share = Annotated[float, Field(gt=0, lt=1)]
@@ -133,6 +133,13 @@ class Option:
             return self._adapter.validate_python(value)
         except ValidationError as error:
             raise ValueError(self._complaint(value, error)) from None
+
+    def read_or_refuse(self, given: Any, subject: str) -> Any:
+        """Like `read`, but raise InputError, with a message that starts with `subject`."""
+        try:
+            return self.read(given)
+        except ValueError as error:
+            raise InputError(f"{subject} {error}") from None
 
     def _complaint(self, value: Any, error: ValidationError) -> str:
         shown = f'"{value[:60]}"' if isinstance(value, str) else spell(value)[:60]

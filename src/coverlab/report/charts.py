@@ -40,7 +40,7 @@ from coverlab.report.rounding import listed
 from coverlab.report.scores import Scores, main_level
 from coverlab.report.views import Views
 from coverlab.report.wording import (
-    Names,
+    ShownNames,
     constants_text,
     largest_errors,
     measures_text,
@@ -108,7 +108,7 @@ def measure_chart(scores: Scores, arranged: Arranged) -> Chart:
     return Chart(as_typed(_caption(scores, arranged)), figure)
 
 
-def _points(arranged: Arranged, names: Names) -> pd.DataFrame:
+def _points(arranged: Arranged, names: ShownNames) -> pd.DataFrame:
     """Return the values with their limits, in the units that are shown, and each one's curve."""
     layout, long = arranged.layout, arranged.long
     if long["value"].map(lambda value: isinstance(value, str)).any():
@@ -118,7 +118,7 @@ def _points(arranged: Arranged, names: Names) -> pd.DataFrame:
     return long if layout.mcse == "beside" else long.assign(_low=math.nan, _high=math.nan)
 
 
-def _texts(long: pd.DataFrame, factors: list[str], names: Names) -> list[str]:
+def _texts(long: pd.DataFrame, factors: list[str], names: ShownNames) -> list[str]:
     rows = zip(*(long[name] for name in factors), strict=True) if factors else [()] * len(long)
     return [", ".join(map(partial(setting_text, names=names), factors, values)) for values in rows]
 
@@ -184,7 +184,7 @@ class _Ticks:
     is_turned: bool = False
 
     @classmethod
-    def of(cls, factor: "pd.Series[Any]", names: Names, inches: float) -> "_Ticks":
+    def of(cls, factor: "pd.Series[Any]", names: ShownNames, inches: float) -> "_Ticks":
         """Turn labels upright if they do not fit side by side in a panel of this width."""
         values = list(factor.dropna().unique())
         texts = [value_text(str(factor.name), value, names) for value in values]
@@ -226,7 +226,7 @@ def _nested_loop(
     long: pd.DataFrame,
     x: list[str],
     looks: dict[str, Look],
-    names: Names,
+    names: ShownNames,
 ) -> None:
     """Put the cells in order, the first factor slowest, and draw each factor as steps below."""
     codes = pd.DataFrame({name: long[name].factorize(use_na_sentinel=False)[0] for name in x})

@@ -21,7 +21,7 @@ from coverlab.report.canvas import Chart
 from coverlab.report.charts import measure_chart, swept_figures
 from coverlab.report.figures import Plot, report_chart
 from coverlab.report.pivot import study_layouts, study_tables
-from coverlab.report.rounding import counted, listed, percent
+from coverlab.report.rounding import counted, listed, percent, range_text
 from coverlab.report.scores import Scores, cell_text, lines_of
 from coverlab.report.table import Table
 from coverlab.report.times import time_table
@@ -89,8 +89,7 @@ def _data(manifest: Manifest) -> str:
     if manifest.made_elsewhere:
         return "The replications were made elsewhere, and only scored here."
     sizes = [f"{n:,}" for n in sorted({cell.n for cell in manifest.cells if cell.n})]
-    counts = sorted({cell.replications for cell in manifest.cells})
-    replications = " to ".join(f"{count:,}" for count in dict.fromkeys([counts[0], counts[-1]]))
+    replications = range_text([cell.replications for cell in manifest.cells])
     return (
         f"Samples of size {listed(sizes, 20)} from each population, with {replications} "
         f"replications a cell and seed {manifest.seed}."

@@ -11,7 +11,7 @@ from typing import Any
 import pandas as pd
 
 from coverlab.errors import InputError
-from coverlab.report.rounding import column_with_errors, significant
+from coverlab.report.rounding import column_with_errors, range_text, significant
 from coverlab.report.scores import DOMINATED, Scores, lacks_error, lines_of
 from coverlab.report.summaries import error_of_sum
 from coverlab.report.table import Table
@@ -20,7 +20,6 @@ from coverlab.report.wording import (
     largest_errors,
     measures_text,
     names_of,
-    range_text,
     setting_text,
     summary_notes,
     title_of,

@@ -1,7 +1,7 @@
 """Writing numbers with the digits that their Monte Carlo errors support."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 from coverlab.core.options import spell
@@ -148,6 +148,11 @@ def _place(value: float) -> int:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def range_text(counts: Collection[int]) -> str:
+    """Write `100 to 2,000`, or one number if all are equal."""
+    return " to ".join(dict.fromkeys(f"{int(x):,}" for x in (min(counts), max(counts))))
 
 
 def listed(items: Sequence[str], most: int = 8) -> str:

@@ -6,17 +6,17 @@ from typing import Any
 import pandas as pd
 
 from coverlab.core.options import spell
-from coverlab.report.rounding import listed, percent, rounded_up
+from coverlab.report.rounding import listed, percent, range_text, rounded_up
 from coverlab.spec.kind import in_words
 from coverlab.spec.layouts import MEASURE, Arranged, part_and_option
 from coverlab.spec.names import marked
 
-Names = Mapping[str, str]  # what is shown in place of the usual words
-_NO_NAMES: Names = {}
+ShownNames = Mapping[str, str]  # what is shown in place of the usual words
+_NO_NAMES: ShownNames = {}
 _SUMMARIES = {"mean": "mean", "min": "minimum", "max": "maximum"}
 
 
-def names_of(arranged: Arranged) -> Names:
+def names_of(arranged: Arranged) -> ShownNames:
     """Return a layout's names with their formulas marked, and the unit of each percentage."""
     names = {key: marked(name) for key, name in arranged.layout.names.items()}
     for measure in arranged.long.loc[arranged.long["_scale"] > 1, MEASURE].unique():
@@ -25,12 +25,12 @@ def names_of(arranged: Arranged) -> Names:
     return names
 
 
-def title_of(name: str, names: Names = _NO_NAMES) -> str:
+def title_of(name: str, names: ShownNames = _NO_NAMES) -> str:
     """Spell a measure or a factor for people: `model_se` is model SE, and `population.p` is p."""
     return names.get(name, part_and_option(name)[1] or in_words(name))
 
 
-def value_text(factor: str, value: Any, names: Names = _NO_NAMES) -> str:
+def value_text(factor: str, value: Any, names: ShownNames = _NO_NAMES) -> str:
     if pd.isna(value):
         return "-"
     if factor == "level":
@@ -38,7 +38,7 @@ def value_text(factor: str, value: Any, names: Names = _NO_NAMES) -> str:
     return title_of(value, names) if factor == MEASURE else names.get(value, spell(value))
 
 
-def setting_text(factor: str, value: Any, names: Names = _NO_NAMES) -> str:
+def setting_text(factor: str, value: Any, names: ShownNames = _NO_NAMES) -> str:
     """Write a number with its factor's name, or a label alone."""
     text, title = value_text(factor, value, names), title_of(factor, names)
     if factor == "side" and value not in names:
@@ -47,7 +47,7 @@ def setting_text(factor: str, value: Any, names: Names = _NO_NAMES) -> str:
     return text if factor == "level" or is_label or not title else f"{title} = {text}"
 
 
-def constants_text(constants: Mapping[str, Any], names: Names = _NO_NAMES) -> str:
+def constants_text(constants: Mapping[str, Any], names: ShownNames = _NO_NAMES) -> str:
     """List the labels that all rows share, but for those that go without saying."""
     return ", ".join(
         setting_text(name, value, names)
@@ -61,10 +61,6 @@ def measures_text(arranged: Arranged) -> str:
     names = names_of(arranged)
     text = listed([title_of(name, names) for name in arranged.layout.measures])
     return text[:1].upper() + text[1:]
-
-
-def range_text(counts: "pd.Series[int]") -> str:
-    return " to ".join(dict.fromkeys(f"{int(x):,}" for x in (counts.min(), counts.max())))
 
 
 def summary_notes(arranged: Arranged) -> Iterator[str]:

@@ -17,12 +17,17 @@ _UNITS = {"d": 86_400, "h": 3600, "min": 60, "m": 60, "s": 1}
 _TERM = rf"(\d{{1,6}}(?:\.\d+)?) ?({'|'.join(_UNITS)}) ?"
 _RETRY_SECONDS = 0.05
 _LONGEST_ALARM = 1e8  # seconds that the system's timer takes
-# An exception would crash Numba's compiler, or leave a module half imported.
-_UNINTERRUPTIBLE = ("numba", "llvmlite", "importlib")
+COMPILER = ("numba", "llvmlite")  # it would swallow an exception from a signal, or crash
 
 
 class OutOfTime(KeyboardInterrupt):
     """The deadline has come. Like Ctrl-C, it is never counted as a method's failure."""
+
+
+def is_inside(frame: FrameType | None, packages: tuple[str, ...]) -> bool:
+    """Whether a signal has come during a call to one of some packages."""
+    modules = (each.f_globals.get("__name__", "") for each, _ in traceback.walk_stack(frame))
+    return any(name.startswith(packages) for name in modules)
 
 
 def seconds_in(text: str) -> float:
@@ -65,9 +70,9 @@ class Deadline:
 
         def ring(_signal: int, frame: FrameType | None) -> None:
             nonlocal raised
-            modules = (x.f_globals.get("__name__", "") for x, _ in traceback.walk_stack(frame))
             is_stopping = raised and sys.exception() is not None
-            if not (is_stopping or any(name.startswith(_UNINTERRUPTIBLE) for name in modules)):
+            # An exception in an import would leave its module half made.
+            if not (is_stopping or is_inside(frame, (*COMPILER, "importlib"))):
                 raised = True
                 raise OutOfTime
 

@@ -13,8 +13,8 @@ from coverlab.spec.draft import Draft
 from coverlab.spec.entries import Entry, EntryReader
 from coverlab.spec.kind import Kind
 from coverlab.spec.layouts import part_and_option, unknown_factor, without_options
-from coverlab.spec.plan import CellPlan, Plan, RowPlan, names_of, plan_cell
-from coverlab.spec.study import GRIDS, entry_options_of, read_argument
+from coverlab.spec.plan import CellPlan, Plan, RowPlan, plan_cell, row_names
+from coverlab.spec.study import GRIDS, entry_options_of
 from coverlab.spec.truths import Target
 
 _SAMPLES, _FEW_VALUES = 64, 30  # data with no more distinct values than this are discrete
@@ -64,7 +64,7 @@ class Curve:
                 )
             (entries[part],) = read
         else:
-            given[part] = read_argument(replace(GRIDS[part], name=f"between: {part}"), x)
+            given[part] = GRIDS[part].read_or_refuse(x, f"--between: {part}")
         study = replace(study, levels=[given["level"]])
         population, estimand, scored = entries.values()
         kind.check(study, scored)
@@ -94,7 +94,7 @@ class Curve:
 def curves_of(plan: Plan, kind: Kind, factor: str) -> list[Curve]:
     """Return one for each row that has the factor, but for rows that differ only in that."""
     pairs = [(cell, x) for cell in plan.cells for x in cell.rows if x.kind.name == kind.name]
-    curves = [Curve(cell, row, factor, names_of(cell, row)) for cell, row in pairs]
+    curves = [Curve(cell, row, factor, row_names(cell, row)) for cell, row in pairs]
     known = list(dict.fromkeys(name for curve in curves for name in _numeric_factors(curve)))
     if factor not in known:
         raise unknown_factor("numeric factor", factor, known)

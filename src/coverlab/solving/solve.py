@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from coverlab.api import run_plan
+from coverlab.api import run_in_memory
 from coverlab.core.options import Option, Share, as_number, canonical
 from coverlab.core.streams import digest
 from coverlab.errors import InputError
@@ -26,7 +26,6 @@ from coverlab.spec.kind import Kind, declared_measures
 from coverlab.spec.layouts import check_measures
 from coverlab.spec.plan import CellPlan, Plan, Source, plan_of
 from coverlab.spec.study import Study, read_argument
-from coverlab.store.base import Store
 
 _PILOT_SHARE, _FEWEST_IN_PILOT = 10, 200  # it has a tenth of the study's replications
 _ROUNDING = 1e-9  # relative: the error of a measure that has no noise
@@ -183,7 +182,7 @@ def _scored(study: Study, cells: list[CellPlan], pool: Pool) -> list[Line]:
     """Return the scores of each cell that has a row."""
     if not (cells := [cell for cell in cells if cell.rows]):
         return []
-    results = run_plan(Plan(study, cells, 0), Store(), pool, False, Progress("", quiet=True))
+    results = run_in_memory(Plan(study, cells, 0), pool)
     name = cells[0].rows[0].kind.name
     return [next(iter(lines.get(name, [])), {}) for lines in results.scores.by_cell]
 

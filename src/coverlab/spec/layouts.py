@@ -46,10 +46,7 @@ def _is_finite_range(pair: list[float]) -> bool:
 
 
 def _read(option: Option, value: Any) -> Any:
-    try:
-        return option.read(value)
-    except ValueError as error:
-        raise InputError(f"`{option.name}` {error}") from None
+    return option.read_or_refuse(value, f"`{option.name}`")
 
 
 def _digits(given: Any, measures: list[str]) -> dict[str, int]:

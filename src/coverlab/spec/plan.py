@@ -255,13 +255,13 @@ def _check_layouts(study: Study, cells: list[CellPlan]) -> None:
         try:
             kind = layout.kind_among(study.kinds)
             rows = ((cell, x) for cell in cells for x in cell.rows if x.kind.name == kind.name)
-            frame = pd.DataFrame(itertools.starmap(names_of, rows))
+            frame = pd.DataFrame(itertools.starmap(row_names, rows))
             layout.arrange(kind, frame, [name for name in frame.columns if "." in name])
         except InputError as error:
             study.draft.complain(where, str(error))
 
 
-def names_of(cell: CellPlan, row: RowPlan) -> dict[str, Any]:
+def row_names(cell: CellPlan, row: RowPlan) -> dict[str, Any]:
     """Return the labels and factors that a row will have in its table."""
     labels = cell.target.population.label, cell.cell.n, cell.target.estimand.label
     return {

@@ -303,10 +303,7 @@ def _precisions(reader: EntryReader, value: Mapping[Any, Any], where: Where) -> 
 
 def read_argument(option: Option, value: Any) -> Any:
     """Read a setting that was given to a command or a function, or raise InputError."""
-    try:
-        return option.read(value)
-    except ValueError as error:
-        raise InputError(f"--{option.name} {error}") from None
+    return option.read_or_refuse(value, f"--{option.name}")
 
 
 def _add_plugins(reader: EntryReader, value: Any, where: Where) -> bool:

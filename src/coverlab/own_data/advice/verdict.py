@@ -9,15 +9,13 @@ from pathlib import Path
 
 import numpy as np
 
-from coverlab.api import run_plan
+from coverlab.api import run_in_memory
 from coverlab.core.arrays import Flags, Floats
 from coverlab.own_data.advice.study import Effort, Simulation, written_study
 from coverlab.own_data.side_by_side import Interval
 from coverlab.results import Results
 from coverlab.runner.pool import Pool
-from coverlab.runner.progress import Progress
 from coverlab.scoring import tiers
-from coverlab.store.base import Store
 from coverlab.trials.ranks import fewest_for_tails
 
 # All are in clusters of 1 - level.
@@ -114,7 +112,7 @@ def simulate(simulation: Simulation, effort: Effort, pool: Pool) -> Rates:
     """Run a study that is not kept."""
     with tempfile.TemporaryDirectory() as folder:
         plan = written_study(simulation, effort, Path(folder, "study.yaml"))
-        return rates_of(run_plan(plan, Store(), pool, False, Progress("", quiet=True)))
+        return rates_of(run_in_memory(plan, pool))
 
 
 @dataclass(frozen=True)
