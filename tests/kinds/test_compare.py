@@ -12,8 +12,8 @@ from stored_rows import interval_row, scores
 import coverlab
 from coverlab.kinds.intervals.kind import IntervalKind
 from coverlab.kinds.intervals.measures import COLUMNS
+from coverlab.kinds.intervals.ranking import rank_methods
 from coverlab.kinds.intervals.scores import Outcomes, oracle_width, tail_error
-from coverlab.kinds.intervals.tables import rank_methods
 from coverlab.scoring import difference, holm, quantiles
 from support import command, run
 

@@ -16,7 +16,8 @@ from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 from coverlab.core.arrays import Floats
 from coverlab.kinds.intervals.diagnostics import coverage_spread, se_by_estimate, zip_plot
 from coverlab.kinds.intervals.measures import TAILS, tail_counts
-from coverlab.kinds.intervals.tables import SIDES, scored_failures
+from coverlab.kinds.intervals.ranking import scored_failures
+from coverlab.kinds.intervals.tables import SIDES
 from coverlab.report.canvas import (
     BAND_GREY,
     WIDTH,

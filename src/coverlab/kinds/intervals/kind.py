@@ -12,8 +12,9 @@ import numpy as np
 from coverlab.core import caps
 from coverlab.core.arrays import Floats
 from coverlab.kinds.intervals.measures import COLUMNS, MEASURES, TAILS, count_behind, tail_counts
+from coverlab.kinds.intervals.ranking import packed_tails
 from coverlab.kinds.intervals.scores import IntervalRow, Outcomes
-from coverlab.kinds.intervals.tables import IntervalViews, packed_tails
+from coverlab.kinds.intervals.tables import IntervalViews
 from coverlab.kinds.intervals.targets import (
     SHARES,
     TARGET_COLUMNS,
