@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 RUN := $(BIN)/coverlab run
 
-.PHONY: advice generated atlas tuned tables results test lint bench
+.PHONY: advice real-populations generated atlas tuned tables results test lint bench
 .DELETE_ON_ERROR:
 .NOTPARALLEL:
 
@@ -33,8 +33,12 @@ results: atlas advice $(THEMES:%=results-%)  ## all of results/
 advice: .venv/installed  ## how good `coverlab advise` is; resumable
 	$(BIN)/python studies/advice
 
-tuned: .venv/installed  ## refits the tuned interval's coefficients
-	$(BIN)/python studies/tuned/fit.py
+real-populations: .venv/installed-real  ## the benchmark's tables, and their check against the columns
+	$(BIN)/python -m studies.real.tables
+	$(BIN)/python -m studies.real.fidelity
+
+tuned: .venv/installed-real  ## refits the tuned interval's coefficients
+	$(BIN)/python -m studies.tuned.fit
 
 generated: .venv/installed  ## what is made from the catalogue of parts
 	$(BIN)/python -m coverlab.spec.json_schema

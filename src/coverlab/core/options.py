@@ -76,6 +76,8 @@ class Option:
     annotation: Any
     default: Any = REQUIRED
     in_label: bool = True  # not if it only says what results are scored against
+    # For the name of a sweep: the option that it sweeps, and a function that lists the values.
+    sweeps: tuple[str, Callable[[], list[Any]]] | None = None
 
     @cached_property
     def _members(self) -> list[Any]:

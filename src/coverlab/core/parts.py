@@ -56,6 +56,11 @@ class Part:
         """How the files that it holds were read."""
         return tuple(note for part in self.inner_parts for note in part.notes)
 
+    @property
+    def derived_factors(self) -> Mapping[str, Any]:
+        """What tables may be arranged by, besides its options."""
+        return {}
+
     def labelled(self, label: str) -> Self:
         """Return it as it is under a label. That is the same part, unless its methods read it."""
         return self

@@ -268,6 +268,13 @@ class EntryReader:
         by_name = self.matched(given, list(options), definition.name)
         choices = {name: self._values(options[name], *by_name[name]) for name in by_name}
         for name, option in options.items():
+            if option.sweeps and choices.get(name):
+                swept, values = option.sweeps
+                if swept in choices:
+                    self.draft.complain(where, f"give `{name}` or `{swept}`, not both.")
+                    return {"": []}
+                choices[swept] = self._values(options[swept], values(), by_name[name][1])
+                del choices[name]
             if option.default is REQUIRED and name not in by_name:
                 example = f"{{name: {definition.name}, {name}: ...}}"
                 self.draft.complain(where, f"{definition.name} needs `{name}`: write {example}.")
@@ -350,7 +357,8 @@ class EntryReader:
         factors = {name + path: x for name in own for path, x in chosen[name].factors.items()}
         try:
             part = definition.build(**own).labelled(stem)
-            return [Entry(part, label, where, entry_options, definition, bool(own), factors)]
         except ValueError as error:
             self.draft.complain(where, f"{label}: {error}")
             return []
+        factors |= part.derived_factors
+        return [Entry(part, label, where, entry_options, definition, bool(own), factors)]
