@@ -195,3 +195,44 @@ def test_missing_more_and_ranking_first_is_explained():
     order, said = scaled_t({"A": 2.26, "B": 3}, 5000)
     assert order == ["A", "B"]
     assert "A ranks above B although it really misses more" in said
+
+
+def test_rank_by_ranks_the_cells_with_each_value_of_a_factor():
+    study = {"population": {"name": "gamma", "a": [0.5, 9]}, "n": [8, 30], "estimand": "mean"}
+    study |= {"methods": ["student_t", "hall_t", "abc"], "replications": 1000}
+    results = run(study | {"rank_by": ["n", "population.a"]})
+    ranking = results.ranking
+    assert list(ranking.value.dropna().unique()) == [8, 30, 0.5, 9]
+    for part, changes in (
+        (ranking[ranking.factor.isna()], {}),
+        (ranking[ranking.value == 30], {"n": 30}),
+        (ranking[ranking.value == 0.5], {"population": {"name": "gamma", "a": 0.5}}),
+    ):
+        alone = coverlab.run(study | changes, out=None, jobs=1).ranking
+        assert part[alone.columns].reset_index(drop=True).equals(alone)
+    assert "Ranking of 95% intervals over 2 cells: a = 0.5\n" in str(results)
+    assert "behind first" in (results.folder / "tables.md").read_text("utf-8")
+
+
+@pytest.mark.parametrize("side", ["two", "upper"])
+def test_the_gap_to_the_first_has_the_spread_of_its_repeats(side):
+    study = {"population": "lognormal", "n": [8, 12], "estimand": "mean", "side": side}
+    study |= {"methods": ["student_t", "hall_t"], "replications": 1500, "level": 0.8}
+    rankings = [coverlab.run(study, seed=x, out=None, jobs=1).ranking for x in range(60)]
+    second = pd.DataFrame([each.iloc[1] for each in rankings])
+    gaps = [each.tail_error[1] - each.tail_error[0] for each in rankings]
+    assert second.behind_first.tolist() == pytest.approx(gaps)
+    # The sd of 60 values has a relative error of 0.09.
+    assert second.behind_first_mcse.mean() == pytest.approx(np.std(gaps, ddof=1), rel=0.28)
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"rank_by": "size"}, 'unknown factor "size"'),
+        ({"rank_by": "n", "methods": None, "standard_errors": "formula"}, "only `methods`"),
+    ],
+)
+def test_rank_by_is_refused_where_it_cannot_be_used(changes, message):
+    with pytest.raises(coverlab.InputError, match=message):
+        run(STUDY | {"methods": "bca"} | changes)

@@ -35,6 +35,7 @@ def study_schema() -> Schema:
         "measures": _one_or_more(
             {"anyOf": [{"enum": sorted(declared_measures())}, {"type": "string"}]}  # or an extra
         ),
+        "rank_by": _one_or_more({"type": "string"}),
         "plugins": _one_or_more({"type": "string"}),
     }
     grid = {"properties": {key: keys[key] for key in grid_keys()}, "additionalProperties": False}

@@ -23,7 +23,8 @@ from coverlab.spec.cells import CELL_COLUMNS, ESTIMATES, Cell, Procedure, Refere
 from coverlab.spec.draft import Draft, read_draft
 from coverlab.spec.entries import Entry
 from coverlab.spec.extras import check_extras
-from coverlab.spec.kind import Kind
+from coverlab.spec.kind import Kind, kinds
+from coverlab.spec.layouts import unknown_factor
 from coverlab.spec.study import Scored, Study, read_study
 from coverlab.spec.truths import Target, Truth, check_truth_keys
 from coverlab.theory.scale import check_scale
@@ -146,6 +147,7 @@ def _plan_study(study: Study) -> Plan:
     check_extras(study, [(cell.cell, each) for cell in cells for each in _may_give_extras(cell)])
     study.draft.raise_mistakes()
     _check_layouts(study, cells)
+    _check_rank_by(study, cells)
     study.draft.raise_mistakes()
     return Plan(study, cells, time.perf_counter() - began)
 
@@ -259,6 +261,16 @@ def _check_layouts(study: Study, cells: list[CellPlan]) -> None:
             layout.arrange(kind, frame, [name for name in frame.columns if "." in name])
         except InputError as error:
             study.draft.complain(where, str(error))
+
+
+def _check_rank_by(study: Study, cells: list[CellPlan]) -> None:
+    where, ranked = study.places.get("rank_by", ()), kinds()[0]
+    known = list(dict.fromkeys([*CELL_COLUMNS, *(name for x in cells for name in x.factors)]))
+    for name in study.rank_by:
+        if name not in known:
+            study.draft.complain(where, str(unknown_factor("factor", name, known)))
+    if study.rank_by and all(kind.name != ranked.name for kind in study.kinds):
+        study.draft.complain(where, f"only `{ranked.key}` are ranked. Add some, or remove this.")
 
 
 def row_names(cell: CellPlan, row: RowPlan) -> dict[str, Any]:

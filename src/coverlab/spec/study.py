@@ -141,7 +141,7 @@ def _check_labels(reader: EntryReader, entries: list[Entry[Any]]) -> None:
 
 def study_keys() -> list[str]:
     scored = (kind.key for kind in kinds())
-    shown = "measures", *_LAYOUTS
+    shown = "measures", *_LAYOUTS, "rank_by"
     return [
         "title",
         "population",
@@ -179,6 +179,7 @@ class Study:
     among: str  # which replications are scored
     measures: list[str]  # that its tables show; empty for the usual ones
     layouts: list[tuple[Layout, Where]]  # of further tables and figures
+    rank_by: list[str]  # factors, for a ranking at each of their values
     places: Mapping[str, Where]  # where each key stands
 
     @property
@@ -244,6 +245,7 @@ def read_study(draft: Draft, overrides: Mapping[str, Any] | None = None) -> Stud
         **_settings(reader, given, overrides or {}),
         measures=list(dict.fromkeys(as_names(given.get("measures", [None])[0]))),
         layouts=[x for key in _LAYOUTS if key in given for x in _layouts(draft, key, *given[key])],
+        rank_by=list(dict.fromkeys(as_names(given.get("rank_by", [None])[0]))),
         places={key: where for key, (_, where) in given.items()},
     )
 

@@ -135,6 +135,7 @@ class Manifest(_Model):
     measures: list[str] = []
     extras: list[str] = []  # the names of those that the study asks for, or its methods gave
     layouts: list[Layout] = []
+    rank_by: list[str] = []
     made_elsewhere: bool = False  # if `source` is a file of replications, and not a study
     cells: list[CellRecord] = Field(min_length=1)
     runs: list[RunRecord] = []
@@ -161,6 +162,7 @@ def describe(plan: Plan, folder: Path | None) -> Manifest:
         measures=study.measures,
         extras=study.extras,
         layouts=[layout for layout, _ in study.layouts],
+        rank_by=study.rank_by,
         cells=[cell_record(cell, planned_replications(study)) for cell in plan.cells],
     )
 

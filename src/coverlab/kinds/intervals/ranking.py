@@ -17,7 +17,7 @@ from coverlab.scoring import Z_95, error_of_mean, nominal_tail, quantiles, tiers
 _VERDICTS = ["accurate", "conservative", "liberal", "undecided"]
 _RANKING_COLUMNS = [
     *("level", "rank", "method", "cells", "tail_error", "tail_error_mcse", "tier", "worst_tail"),
-    *("width_ratio", *_VERDICTS, "side"),
+    *("width_ratio", *_VERDICTS, "side", "behind_first", "behind_first_mcse"),
 ]
 Reader = Callable[[list[Line]], Iterable[Any]]  # of the replications behind a cell's lines
 
@@ -39,6 +39,19 @@ def rank_methods(summary: list[Line], read: Reader) -> pd.DataFrame:
         lines += _ranked([line for line in own if line["scope"] == scope], read)
         lines += [line for line in own if line["scope"] != scope]
     return pd.DataFrame(lines, columns=_RANKING_COLUMNS).astype({"rank": "Int64", "tier": "Int64"})
+
+
+def rank_within(summary: list[Line], read: Reader, factors: list[str]) -> pd.DataFrame:
+    """Rank the methods over all cells, and then over those with each value of some factors."""
+    rankings = [rank_methods(summary, read)]
+    for factor in factors:
+        by_value = defaultdict(list)
+        for line in summary:
+            by_value[line.get(factor)].append(line)
+        for value, lines in by_value.items():
+            rankings.append(rank_methods(lines, read).assign(factor=factor, value=value))
+            rankings[-1] = rankings[-1].astype({"value": object})
+    return pd.concat(rankings, ignore_index=True)
 
 
 def _method_summary(rows: pd.DataFrame) -> Line:
@@ -81,6 +94,8 @@ def _ranked(lines: list[Line], read: Reader) -> list[Line]:
     )
     by_width = (_by_width(tier, read) for tier in tied)
     ranked = [line | {"tier": tier} for tier, some in enumerate(by_width, 1) for line in some]
+    for line in ranked[1:]:
+        line["behind_first"], line["behind_first_mcse"] = _paired_gap(line, ranked[0])
     return [line | {"rank": rank} for rank, line in enumerate(ranked, 1)]
 
 
@@ -113,13 +128,20 @@ def _is_near(best: Line, other: Line) -> bool:
 
 def _is_worse(a: Line, b: Line) -> bool:
     """Whether `a` has the larger tail error on the same samples, beyond Monte Carlo error."""
+    gap, error = _paired_gap(a, b)
+    return gap > Z_95 * error
+
+
+def _paired_gap(a: Line, b: Line) -> tuple[float, float]:
+    """Return `a`'s mean tail error minus `b`'s on the same samples, and its error."""
     total = 0.0
     errors: dict[tuple[str, int], float] = defaultdict(float)
     for cell, line in a["lines"].items():
         gap, error = _tail_error_difference(line["_tails"], b["lines"][cell]["_tails"], a["level"])
         total += gap
         errors[cell[:2]] += error
-    return total > Z_95 * math.hypot(*errors.values())
+    scale = (1 if a["side"] == "two" else 2) / len(a["lines"])  # as in `tail_error`
+    return scale * total, scale * math.hypot(*errors.values())
 
 
 def packed_tails(row: IntervalRow) -> NDArray[Any]:

@@ -10,7 +10,7 @@ import pandas as pd
 from scipy.special import ndtri
 
 from coverlab.kinds.intervals.measures import OF_ESTIMATES, TAILS
-from coverlab.kinds.intervals.ranking import rank_methods
+from coverlab.kinds.intervals.ranking import rank_within
 from coverlab.report.comparison import best_methods_text
 from coverlab.report.rounding import (
     counted,
@@ -21,10 +21,12 @@ from coverlab.report.rounding import (
     score_text,
     significant,
     truth_text,
+    with_error,
 )
 from coverlab.report.scores import Line, cell_text, lines_of, main_level
 from coverlab.report.table import Table
 from coverlab.report.views import Views
+from coverlab.report.wording import setting_text
 from coverlab.scoring import FALSE_ALARM, nominal_tail
 from coverlab.spec.kind import Measure, in_words
 from coverlab.store.manifest import CellRecord
@@ -32,12 +34,18 @@ from coverlab.store.manifest import CellRecord
 SIDES = "Miss left: the whole interval lies below the true value. Miss right: it lies above."
 _EXACT = "Exact is the coverage summed over all outcomes, for methods that draw no random numbers."
 _HEADER = ["method", "rank", "tail error", "worst tail", "÷ oracle", "accurate", "liberal"]
+_PAIRED_HEADER = ["method", "rank", "tail error", "behind first", "worst tail", "÷ oracle"]
 _SIGN_OF_MORE_MISSES = {"miss_left": 1, "miss_right": 1, "failed": 1, "coverage": -1}
 _LEGEND = (
     "Tail error is the distance of a miss rate from nominal, averaged over both tails and all "
     "cells. Methods that cannot be told apart are ordered by width, here the "
     "median over cells of the width divided by the oracle interval's, on the replications that "
-    "they have in common. Accurate and liberal count cells."
+    "they have in common."
+)
+_VERDICTS_LEGEND = "Accurate and liberal count cells."
+_PAIRED_LEGEND = (
+    "Behind first is the tail error minus that of the first method, on the same samples, with its "
+    "paired Monte Carlo error."
 )
 
 
@@ -123,24 +131,31 @@ class IntervalViews(Views):
 
     @cached_property
     def ranking(self) -> pd.DataFrame:
-        return rank_methods(self.lines, partial(self.scores.rows_behind, self.kind))
+        read = partial(self.scores.rows_behind, self.kind)
+        return rank_within(self.lines, read, self.scores.stored.manifest.rank_by)
 
     def ranking_tables(self, differences: Iterable[Line] = ()) -> Iterator[Table]:
-        for _, rows in self.ranking.groupby(["level", "side"], sort=False):
+        is_split = bool(self.scores.stored.manifest.rank_by)
+        header = _PAIRED_HEADER if is_split else _HEADER
+        groups = ["level", "side", *(["factor", "value"] if is_split else [])]
+        for _, rows in self.ranking.groupby(groups, sort=False, dropna=False):
             lines = lines_of(rows)
-            decimals = rate_decimals(lines[0]["level"], max(x["replications"] for x in self.lines))
-            unranked = [
+            first = lines[0]
+            decimals = rate_decimals(first["level"], max(x["replications"] for x in self.lines))
+            title = f"Ranking of {_intervals_text(first)} over {counted(first['cells'], 'cell')}"
+            notes = [
                 f"{line['method']} has no rank: it applies to a different set of "
                 f"{counted(line['cells'], 'cell')}."
                 for line in lines
                 if pd.isna(line["rank"])
             ]
-            yield Table(
-                f"Ranking of {_intervals_text(lines[0])} over {counted(lines[0]['cells'], 'cell')}",
-                _HEADER,
-                [_ranking_row(line, decimals) for line in lines],
-                [_LEGEND, *unranked, *_explain_ranking(differences, lines)],
-            )
+            if pd.isna(first.get("factor")):
+                legend = f"{_LEGEND} {_PAIRED_LEGEND if is_split else _VERDICTS_LEGEND}"
+                notes = [legend, *notes, *_explain_ranking(differences, lines)]
+            else:
+                title += f": {setting_text(first['factor'], first['value'])}"
+            texts = (_ranking_texts(line, decimals) for line in lines)
+            yield Table(title, header, [[each[x] for x in header] for each in texts], notes)
 
     def findings(self) -> Iterator[str]:
         """Say which method did best, which can be trusted everywhere, and what went worst."""
@@ -150,7 +165,8 @@ class IntervalViews(Views):
         estimators = [_estimators(list(own)) for _, own in groupby(rows, cell_text)]
         yield from best_methods_text(self.scores, self.kind, "mse", estimators)
         yield from _bias_findings([row for row in rows if row["_has_fits"]])
-        ranked = [x for x in lines_of(self.ranking) if (x["level"], x["side"]) == (level, side)]
+        overall = (x for x in lines_of(self.ranking) if pd.isna(x.get("factor")))
+        ranked = [x for x in overall if (x["level"], x["side"]) == (level, side)]
         if ranked:
             yield from _leader_findings(ranked, level)
             yield from _verdict_findings(ranked)
@@ -209,16 +225,18 @@ def _intervals_text(line: Line) -> str:
     return f"{percent(line['level'])} {what}"
 
 
-def _ranking_row(line: Line, decimals: int) -> list[str]:
-    return [
-        line["method"],
-        "-" if pd.isna(line["rank"]) else str(line["rank"]),
-        score_text(line, "tail_error"),
-        f"{line['worst_tail']:.{decimals}f}",
-        significant(line["width_ratio"]),
-        f"{line['accurate']:,}",
-        f"{line['liberal']:,}",
-    ]
+def _ranking_texts(line: Line, decimals: int) -> dict[str, str]:
+    gap, error = line["behind_first"], line["behind_first_mcse"]
+    return {
+        "method": line["method"],
+        "rank": "-" if pd.isna(line["rank"]) else str(line["rank"]),
+        "tail error": score_text(line, "tail_error"),
+        "behind first": "-" if pd.isna(gap) else with_error(gap, error, "+"),
+        "worst tail": f"{line['worst_tail']:.{decimals}f}",
+        "÷ oracle": significant(line["width_ratio"]),
+        "accurate": f"{line['accurate']:,}",
+        "liberal": f"{line['liberal']:,}",
+    }
 
 
 def _leader_findings(lines: list[Line], level: float) -> Iterator[str]:
