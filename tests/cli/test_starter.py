@@ -1,6 +1,7 @@
 """`coverlab init`, the worked example, and the JSON Schema of study files."""
 
 import json
+import re
 import shlex
 from pathlib import Path
 
@@ -88,3 +89,25 @@ def test_schema_accepts_every_study_of_the_project():
 )
 def test_schema_finds_mistakes(change):
     assert mistakes(STUDY | change)
+
+
+@pytest.mark.parametrize("estimand", ["mean", "variance", "median"])
+def test_the_benchmark_starter_ranks_by_n_and_by_skewness(estimand):
+    (to_run,) = command("init", "--benchmark", "mine").out.splitlines()[1:]
+    text = Path("mine.yaml").read_text("utf-8")
+    lines = re.search(rf"(?:# )?(estimand: {estimand}\n)(?:# )?(methods: .*)", text)
+    study = yaml.safe_load(text) | yaml.safe_load("".join(lines.groups()))
+    assert not mistakes(study)
+    assert study["population"] == {"name": "real", "set": "benchmark"}
+    study["population"] = {"name": "real", "data": ["plm/EmplUK:wage", "COUNT/rwm1984:docvis"]}
+    Path("mine.yaml").write_text(yaml.safe_dump(study), "utf-8")
+    ran = command(*shlex.split(to_run)[1:], "--replications", 20, "--jobs", 1, "--no-report")
+    endings = re.findall(r"^Ranking of 95% intervals over \d cells(.*)", ran.out, re.M)
+    sizes = [f": n = {n}" for n in (10, 30, 100)]
+    assert endings == ["", *sizes, ": skewness = 0 to 0.5", ": skewness = above 5"]
+    assert ran.out.count("\nmy_interval ") == 6
+
+
+def test_init_takes_one_kind_of_starter():
+    assert command("init", "--benchmark", "--estimators", "mine").status == 2
+    assert not list(Path().iterdir())

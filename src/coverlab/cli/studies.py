@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 _PACKAGE = Path(__file__).parent.parent
 _RULES = ("method", "band")
+_TO_COMPARE = {"intervals": "stretched bca", "estimators": "adjusted crude"}  # by starter
 
 
 def check(studies: Studies, replications: Replications = None, seed: Seed = None) -> None:
@@ -49,13 +50,18 @@ def init(
     estimators: Annotated[
         bool, typer.Option("--estimators", help="Compare estimators, and not intervals.")
     ] = False,
+    benchmark: Annotated[
+        bool, typer.Option("--benchmark", help="Rank your interval on 130 real populations.")
+    ] = False,
 ) -> None:
     """Write a starter study, NAME.yaml, and its plugin, NAME_plugin.py."""
     stem = Path(name.removesuffix(".yaml").removesuffix(".yml"))
     if stem.name in ("", "..") or name.endswith("/") or not name.isprintable():
         raise InputError(f"{name!r} cannot name a study. Try `coverlab init mine`.")
     study, plugin = (stem.with_name(stem.name + end) for end in (".yaml", "_plugin.py"))
-    topic, pair = ("estimators", "adjusted crude") if estimators else ("intervals", "stretched bca")
+    if estimators and benchmark:
+        raise InputError("the benchmark is for intervals. Give --benchmark or --estimators.")
+    topic = "benchmark" if benchmark else "estimators" if estimators else "intervals"
     text = Template(_starter(f"{topic}.yaml")).substitute(
         schema=(_PACKAGE / "study.schema.json").resolve().as_uri(),
         title=json.dumps(stem.name, ensure_ascii=False),  # a JSON string is a YAML string
@@ -64,7 +70,8 @@ def init(
     _write_new({plugin: _starter(f"{topic}.py.txt"), study: text})
     path = f"./{study}" if str(study).startswith("-") else str(study)
     print(f"Wrote {study} and {plugin}. Next:\n  coverlab run {shlex.quote(path)}")
-    print(f"  coverlab compare {shlex.quote(str(Path('results', stem.name)))} {pair}")
+    if pair := _TO_COMPARE.get(topic):
+        print(f"  coverlab compare {shlex.quote(str(Path('results', stem.name)))} {pair}")
 
 
 def _starter(name: str) -> str:
