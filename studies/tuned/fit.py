@@ -1,135 +1,172 @@
 """Fit the tuned interval's coefficients from a seed, and write them into the package.
 
 The loss is each pair's distance of both miss rates from nominal, plus a weight on its mean log
-width, over six levels. A miss is smoothed for the gradient alone.
+width, over six levels. A miss is smoothed for the gradient alone. Name estimands to fit only those.
 """
 
 import json
+import sys
+from itertools import pairwise
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
-import training
-from joblib import Parallel, delayed
-from scipy.special import expit, ndtri, stdtrit
+from joblib import Parallel, delayed, parallel_config
+from scipy import special
 
+from coverlab.core.memory import reuse_freed_blocks
 from coverlab.methods import tuned as formula
+from studies.tuned import training
 
-SEED = 18
-PAIRS, SAMPLES = 3200, 3000
-UNITS, STEPS, PAIRS_A_STEP = 8, 20_000, 8
-LEVELS = {0.5: 0.3, 0.8: 0.3, 0.9: 0.8, 0.95: 1.5, 0.99: 0.8, 0.999: 0.2}  # with their weights
-WIDTH_WEIGHT = {"mean": 0.3, "variance": 0.58, "difference": 0.3}
-NORMAL_WIDTH, NORMAL_WEIGHT = 0.07, 100  # of a log width beyond Student's by more, from n = 14
-SMOOTHING = 0.05  # in the logarithm of a critical value
+SEED = 27
+PAIRS, SAMPLES = 9000, 1500  # a pair is a population and an n
+UNITS = (16, 16)
+STEPS, PAIRS_A_STEP, LEVELS_A_STEP, RATE = 24_000, 12, 3, 0.025
+LEVELS = {0.5: 0.06, 0.8: 0.07, 0.9: 0.2, 0.95: 0.43, 0.99: 0.2, 0.999: 0.04}  # with their weights
+# On synthetic and on real populations.
+WIDTH_WEIGHTS = {"mean": (0.42, 0.62), "variance": (0.68, 0.425), "difference": (0.42, 0.62)}
+NORMAL_WIDTH, NORMAL_WEIGHT = 0.07, 700  # of a log width beyond Student's by more, from n = 14
+SMOOTHING = 0.2  # in the logarithm of a critical value
+DECAY = 0.005  # of the weights
 PATH = Path(formula.__file__).with_name("tuned.json")
 
 
-def simulated(number):
-    """Return each estimand's data for one pair: its summary, and the truth in standard errors."""
+class Pairs(NamedTuple):
+    """The last two axes of each array count pairs and samples."""
+
+    features: np.ndarray
+    expansion: np.ndarray
+    say: np.ndarray
+    error: np.ndarray
+    beyond: np.ndarray  # how far the truth lies beyond each side's centre, in standard errors
+    df: np.ndarray
+    is_real: np.ndarray
+    is_held: np.ndarray  # to Student's width
+
+    def some(self, places):
+        return Pairs(*(each[..., places, :] for each in self))
+
+
+def simulated(name, number):
+    """Return one pair's fields."""
     rng = np.random.default_rng([SEED, number])
     family, n, draw, mean, variance = training.pair(rng)
-    values, found = varying(draw(rng, (SAMPLES, n))), {}
-    size, draw_other, other_mean = training.second_group(rng, family, n, draw, mean, variance)
-    for name, groups, truth in (
-        ("mean", [values], mean),
-        ("variance", [values], np.log(variance)),
-        ("difference", [values, varying(draw_other(rng, (SAMPLES, size)))], mean - other_mean),
-    ):
-        summary = formula.SUMMARIES[name](*groups)
-        beyond = (truth - summary.centres) / summary.error * [[-1], [1]]
-        arrays = summary.features, summary.expansion, summary.say, summary.error, beyond
-        is_held = name == "mean" and family is training.normal and n >= 14
-        found[name] = *(x.astype("f4") for x in arrays), summary.df, is_held
-    return found
+    groups, truth = [draw(rng, (SAMPLES, n))], np.log(variance) if name == "variance" else mean
+    if name == "difference":
+        size, draw_other, other_mean = training.second_group(rng, family, n, draw, mean, variance)
+        groups, truth = [*groups, draw_other(rng, (SAMPLES, size))], mean - other_mean
+    # No coefficient changes the interval of a constant sample, so those are replaced.
+    varying = np.resize(np.flatnonzero(sum(np.ptp(x, axis=1) for x in groups)), SAMPLES)
+    with np.errstate(all="ignore"):
+        summary = formula.SUMMARIES[name](*(x[varying].astype(float) for x in groups))
+    beyond = (truth - summary.centres) / summary.error * [[-1], [1]]
+    is_held = name != "variance" and family is training.normal and 14 <= n == groups[-1].shape[1]
+    arrays = summary.features, summary.expansion, summary.say, summary.error, beyond
+    return [
+        np.array(x, "f4") for x in (*arrays, [summary.df], [family is training.real], [is_held])
+    ]
 
 
-def varying(values):
-    """Replace the constant samples, whose interval no coefficient changes."""
-    return values[np.resize(np.flatnonzero(np.ptp(values, axis=1)), SAMPLES)].astype(float)
-
-
-def slopes(name, sides, error, beyond, df, is_held):
-    """Return the loss's derivative in each (pair, side, parameter, sample)."""
-    height, slope = formula.Z0 * np.exp(sides[:, :, 0]), np.exp(sides[:, :, 1])
-    bend = np.where(np.abs(sides[:, :, 2]) < 0.01, np.float32(0.01), sides[:, :, 2])
-    logs, out = np.log(np.maximum(beyond, 1e-9)), np.zeros_like(sides)
-    for level, weight in LEVELS.items():
-        tail = (1 - level) / 2
-        z = float(-ndtri(tail))
-        factor, reach = (-stdtrit(df, tail) / z).astype("f4")[:, None, None], z - formula.Z0
-        growth = np.exp(bend * reach)
-        rise = slope * (growth - 1) / bend
-        c = factor * (height + rise)
-        excess = np.mean(beyond > c, axis=2, keepdims=True, dtype="f4") - tail
-        pull = excess / np.sqrt(excess**2 + tail / SAMPLES) / (0.05 * (tail / 0.025) ** 0.6)
-        missing = expit((logs - np.log(c)) / SMOOTHING)
-        in_c = -pull * missing * (1 - missing) / (SMOOTHING * c)
-        wider = np.log((height + rise).mean(axis=1, keepdims=True) / z).mean(axis=2, keepdims=True)
-        held = is_held[:, None, None] * (level <= 0.99) * np.maximum(wider - NORMAL_WIDTH, 0)
-        in_c += (WIDTH_WEIGHT[name] + NORMAL_WEIGHT * held) * in_log_width(name, c, error[:, None])
-        in_c *= weight * factor
-        out[:, :, 0] += in_c * height
-        out[:, :, 1] += in_c * rise
-        out[:, :, 2] += in_c * (slope * growth * reach - rise) / bend
-    return out
+def slopes(name, sides, pairs, levels):
+    """Return the loss's derivative in each (side, parameter, pair, sample), at a level a pair."""
+    tail = (1 - levels) / 2
+    z = -special.ndtri(tail)
+    factor, reach = -special.stdtrit(pairs.df, tail) / z, z - formula.Z0
+    height, slope = formula.Z0 * np.exp(sides[:, 0]), np.exp(sides[:, 1])
+    bend = np.where(np.abs(sides[:, 2]) < 0.01, np.float32(0.01), sides[:, 2])
+    growth = np.exp(bend * reach)
+    rise = slope * (growth - 1) / bend
+    c = factor * (height + rise)
+    excess = np.mean(pairs.beyond > c, axis=-1, keepdims=True, dtype="f4") - tail
+    pull = excess / np.sqrt(excess**2 + tail / SAMPLES) / (0.05 * (tail / 0.025) ** 0.6)
+    missing = np.tanh(np.log(np.maximum(pairs.beyond, 1e-9) / c) / SMOOTHING)  # from -1 to 1
+    in_c = -pull * (1 - missing**2) / (2 * SMOOTHING * c)
+    weight = np.float32(WIDTH_WEIGHTS[name])[pairs.is_real.astype(int)]
+    if (held := pairs.is_held * (levels < 0.995)).any():
+        widths = np.array([c.mean(axis=0), np.broadcast_to(factor * z, c[0].shape)]) * pairs.error
+        wider = np.subtract(*np.log(np.median(widths, axis=-1, keepdims=True)))
+        weight += NORMAL_WEIGHT * held * np.maximum(wider - NORMAL_WIDTH, 0)
+    in_c = factor * (in_c + weight * in_log_width(name, c, pairs.error))
+    return np.stack([in_c * height, in_c * rise, in_c * (slope * growth * reach - rise) / bend], 1)
 
 
 def in_log_width(name, c, error):
-    total = c.sum(axis=1, keepdims=True)
+    total = c.sum(axis=0)
     if name != "variance":
         return 1 / total
     ratio = np.exp(-error * total)  # of the lower limit to the upper
-    return error / (1.001 - ratio) * np.concatenate([ratio, np.ones_like(ratio)], axis=1)
+    return error / (1.001 - ratio) * np.array([ratio, np.ones_like(ratio)])
 
 
-def gradients(name, weights, features, expansion, say, *rest):
-    inner, inner_bias, outer, outer_bias = weights
-    units = np.tanh(inner @ features + inner_bias)
-    outputs = outer @ units + outer_bias
-    if name == "variance":
-        outputs = outputs.mean(axis=1).reshape(expansion.shape)
-    say = say[:, None, None]
-    back = slopes(name, expansion + say * outputs, *rest) * say
-    if name == "variance":
-        back = np.repeat(back.reshape(len(back), 1, 6, -1) / 2, 2, axis=1)
-    deeper = (outer.T @ back) * (1 - units * units)
+def gradients(name, layers, pairs, levels):
+    """Go through the network as `formula.parameters` does, and back."""
+    features = pairs.features.reshape(len(pairs.features), -1)
+    inputs = [np.array([features * formula.mirror(len(features)).astype("f4"), features])]
+    for layer in layers[:-1]:
+        inputs.append(np.tanh(layer[:, 1:] @ inputs[-1] + layer[:, :1]))
+    outputs = layers[-1][:, 1:] @ inputs[-1] + layers[-1][:, :1]
+    outputs = outputs.mean(axis=0) if name == "variance" else outputs
+    sides = pairs.expansion + pairs.say * outputs.reshape(pairs.expansion.shape)
+    back = pairs.say * sum(slopes(name, sides, pairs, each) for each in levels)
+    back = back.reshape(outputs.shape)
+    back = np.array([back / 2] * 2) if name == "variance" else back
     found = []
-    for change, inputs in ((deeper, features), (back, units)):
-        found += [(change @ inputs.swapaxes(2, 3)).sum((0, 1)), change.sum((0, 1, 3))[:, None]]
-    return found
+    for layer, units in zip(layers[::-1], inputs[::-1], strict=True):
+        of_weights = np.sum(back @ units.swapaxes(1, 2), axis=0)
+        found.append(np.column_stack([back.sum(axis=(0, 2)), of_weights]))
+        if units is not inputs[0]:
+            back = (layer[:, 1:].T @ back) * (1 - units * units)
+    return found[::-1]
 
 
-def fitted(name, features, *rest):
-    """Run Adam on standardised features, and return the weights of the plain ones."""
-    rng, mirror = np.random.default_rng(SEED), formula.mirror(features.shape[1]).astype("f4")
-    some = features[:, :, :50]
-    centre = some.mean(axis=(0, 2))[:, None] * (mirror > 0)
-    scale = np.sqrt(np.mean((some - centre) ** 2, axis=(0, 2)))[:, None]
-    outputs = 6 if name == "variance" else 3
-    weights = [rng.normal(0, 0.35, (UNITS, len(mirror))), rng.normal(0, 0.5, (UNITS, 1))]
-    weights = [
-        x.astype("f4") for x in (*weights, np.zeros((outputs, UNITS)), np.zeros((outputs, 1)))
-    ]
-    means, squares = ([np.zeros_like(x) for x in weights] for _ in range(2))
+def some_levels(rng):
+    """Return a stratified sample of the levels, by their weights, for each pair of a step."""
+    shares = (np.arange(LEVELS_A_STEP)[:, None] + rng.random(PAIRS_A_STEP)) / LEVELS_A_STEP
+    places = np.searchsorted(np.cumsum(list(LEVELS.values()))[:-1], shares)
+    return np.float32(list(LEVELS))[places, None]
+
+
+def feature_ranges(features):
+    """Return the lowest and highest of each, in the samples and their mirror images."""
+    ends = np.array([features.min(axis=(1, 2)), features.max(axis=(1, 2))])
+    both = np.concatenate([ends, ends * formula.mirror(len(features)).T])
+    return np.array([both.min(axis=0), both.max(axis=0)])
+
+
+def fitted(name):
+    """Run Adam on standardised features. Return the plain ones' ranges and layers."""
+    reuse_freed_blocks()
+    fields = zip(*(simulated(name, number) for number in range(PAIRS)), strict=True)
+    pairs, rng = Pairs(*(np.stack(each, axis=-2) for each in fields)), np.random.default_rng(SEED)
+    ranges = feature_ranges(pairs.features)
+    some = pairs.features[:, :, :20].reshape(len(pairs.features), -1)
+    centre = some.mean(axis=1, keepdims=True) * (formula.mirror(len(some)) > 0)
+    scale = np.sqrt(np.mean((some - centre) ** 2, axis=1, keepdims=True))
+    pairs.features[:] = (pairs.features - centre[:, None]) / scale[:, None]
+    sizes = [len(some), *UNITS]
+    layers = [rng.normal(0, a**-0.5, (b, a + 1)).astype("f4") for a, b in pairwise(sizes)]
+    layers.append(np.zeros((6 if name == "variance" else 3, UNITS[-1] + 1), "f4"))
+    means, squares = ([np.zeros_like(x) for x in layers] for _ in range(2))
     for step in range(1, STEPS + 1):
-        pairs = rng.choice(len(features), PAIRS_A_STEP, replace=False)
-        standard = (features[pairs] - centre) / scale
-        both = np.stack([standard * mirror, standard], axis=1)
-        found = gradients(name, weights, both, *(each[pairs] for each in rest))
-        rate = 0.008 * min(step / 100, 1) * (1 - step / STEPS)
-        for weight, mean, square, gradient in zip(weights, means, squares, found, strict=True):
+        batch = pairs.some(rng.integers(PAIRS, size=PAIRS_A_STEP))
+        found = gradients(name, layers, batch, some_levels(rng))
+        rate = RATE * min(step / 100, 1) * (1 - step / STEPS)
+        for layer, mean, square, gradient in zip(layers, means, squares, found, strict=True):
             mean += 0.05 * (gradient - mean)
             square += 0.005 * (gradient**2 - square)
-            weight -= rate * mean / (np.sqrt(square / (1 - 0.995**step)) + 1e-6)
-    inner, inner_bias, outer, outer_bias = (x.astype(float) for x in weights)
-    inner = inner / scale.T
-    layers = np.hstack([inner_bias - inner @ centre, inner]), np.hstack([outer_bias, outer])
-    return {k: x.T.round(4).tolist() for k, x in zip(("inner", "outer"), layers, strict=True)}
+            layer -= rate * (mean / (np.sqrt(square / (1 - 0.995**step)) + 1e-6) + DECAY * layer)
+    layers[0][:, 1:] /= scale.T
+    layers[0][:, :1] -= layers[0][:, 1:] @ centre
+    return {"ranges": rounded(ranges), "layers": [rounded(each.T) for each in layers]}
+
+
+def rounded(numbers):
+    return numbers.astype(float).round(4).tolist()
 
 
 if __name__ == "__main__":
-    pairs = Parallel(-1)(map(delayed(simulated), range(PAIRS)))
-    data = {k: list(map(np.array, zip(*(x[k] for x in pairs), strict=True))) for k in pairs[0]}
-    fits = Parallel(3)(delayed(fitted)(name, *arrays) for name, arrays in data.items())
-    text = json.dumps(dict(zip(data, fits, strict=True)))
-    PATH.write_text(text.replace("], ", "],\n ").replace('"outer', '\n"outer') + "\n", "utf-8")
+    names = sys.argv[1:] or list(WIDTH_WEIGHTS)
+    with parallel_config("loky", inner_max_num_threads=1):
+        fits = Parallel(len(WIDTH_WEIGHTS))(map(delayed(fitted), names))
+    text = json.dumps(json.loads(PATH.read_text("utf-8")) | dict(zip(names, fits, strict=True)))
+    PATH.write_text(text.replace("], ", "],\n ") + "\n", "utf-8")

@@ -10,11 +10,13 @@ from coverlab.report.table import Table, as_markdown
 
 RESULTS = Path(__file__).parents[2] / "results" / "tuned"
 CELL = ["population", "n"]
+HEADER = ["level", "method", "tail error", "tuned ÷ it", "width, tuned ÷ it"]
 LEGEND = (
     "Tail error is a miss rate's distance from nominal, averaged over both tails and all cells; a "
-    "failure counts half in each. Width is the geometric mean of the cells' median widths. A "
-    "widened rival is stretched about its estimate (for a variance on the log scale) by the one "
-    "factor that gives it the width of `tuned`. Errors are from 200 resamples of the replications."
+    "failure counts half in each. Width is the geometric mean of the cells' median widths, "
+    "without the cells where one of the two is 0 or infinite. A widened rival is stretched about "
+    "its estimate (for a variance on the log scale) by the one factor that gives it the width of "
+    "`tuned`. Errors are from 200 resamples of the replications."
 )
 
 
@@ -33,12 +35,12 @@ class Limits:
         if factor == 1:
             return self.lower, self.upper
         if self.on_logs:
-            return [self.estimate * (x / self.estimate) ** factor for x in self.ends(1)]
+            return [x * np.where(x > 0, x / self.estimate, 1) ** (factor - 1) for x in self.ends(1)]
         return [self.estimate + (x - self.estimate) * factor for x in self.ends(1)]
 
-    def width(self, factor=1):
+    def log_widths(self, factor=1):
         lower, upper = self.ends(factor)
-        return np.exp(np.log(np.nanmedian(upper - lower, axis=1)).mean())
+        return np.log(np.nanmedian(upper - lower, axis=1))
 
     def tail_errors(self, factor=1):
         """Return the tail error, and then its value on each resample of the replications."""
@@ -49,16 +51,22 @@ class Limits:
         return np.abs(rates - self.tail).mean(axis=(0, 1))
 
 
+def log_ratio(factor, widths, rival):
+    """Return the mean of some log widths minus a stretched rival's, where both are finite."""
+    ratios = widths - rival.log_widths(factor)
+    return ratios[np.isfinite(ratios)].mean()
+
+
 def rivals(rows):
     for level, of_level in rows.groupby("level"):
         limits = {k: Limits(x) for k, x in of_level.groupby("method", sort=False, observed=True)}
         ours = limits.pop("tuned")
-        width, errors = ours.width(), ours.tail_errors()
+        widths, errors = ours.log_widths(), ours.tail_errors()
         yield [f"{level:.0%}", "tuned", f"{errors[0]:.4f}±{errors[1:].std():.4f}", "", ""]
         for name, rival in limits.items():
             factors = {name: 1}
-            if rival.width() < width:
-                factor = brentq(lambda x, of=rival: of.width(x) - width, 1, 5, xtol=1e-4)  # noqa: B023
+            if log_ratio(1, widths, rival) > 0:
+                factor = brentq(log_ratio, 1, 5, (widths, rival), xtol=1e-4)
                 factors[f"{name}, widened"] = factor
             for label, factor in factors.items():
                 theirs = rival.tail_errors(factor)
@@ -68,17 +76,16 @@ def rivals(rows):
                     label,
                     f"{theirs[0]:.4f}±{theirs[1:].std():.4f}",
                     f"{ratios[0]:.2f}±{ratios[1:].std():.2f}",
-                    f"{width / rival.width(factor):.2f}",
+                    f"{np.exp(log_ratio(factor, widths, rival)):.2f}",
                 ]
 
 
 def tables():
-    header = ["level", "method", "tail error", "tuned's over it", "tuned's width over its"]
     for study in ("mean", "variance", "difference", "double"):
         results = coverlab.load(RESULTS / study)
         for estimand, rows in results.replications.groupby("estimand", observed=True):
             title = f"{estimand}: {rows.groupby(CELL, observed=True).ngroups} cells of {study}.yaml"
-            yield Table(title, header, list(rivals(rows)), text_columns=(0, 1))
+            yield Table(title, HEADER, list(rivals(rows)), text_columns=(0, 1))
         if study != "double":
             yield worst_cells(results.summary.query("level == 0.95"), estimand)
     yield light_tails(coverlab.load(RESULTS / "light_tails").summary)

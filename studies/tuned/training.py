@@ -1,7 +1,16 @@
-"""The populations that the tuned interval is fitted on. configs/tuned has those that it is not."""
+"""The populations that the tuned interval is fitted on. configs/tuned has those that it is not.
+
+A population is its sampler, its mean and its variance.
+"""
+
+import functools
 
 import numpy as np
 from scipy import stats
+
+from studies.real.columns import columns
+
+REAL_SHARE = 0.75  # of the populations; the others are synthetic
 
 
 def spread(rng, low, high):
@@ -75,17 +84,27 @@ def two_valued(rng, n):
     return of(stats.bernoulli(rng.uniform(min(5 / n, 0.5), 0.5)))
 
 
+@functools.cache
+def fitting_set():
+    return [(x - x.mean()) / x.std() for x in columns("fitting").values()]
+
+
+def real(rng, n):
+    values = fitting_set()[rng.integers(len(fitting_set()))]
+    return (lambda rng, size: values[rng.integers(len(values), size=size)]), 0.0, 1.0
+
+
 FAMILIES = {
-    gamma: 13,
+    gamma: 11,
     lognormal: 13,
     normal: 6,
     student: 10,
-    beta: 16,
+    beta: 12,
     johnson: 8,
     weibull: 8,
     inverse_gamma: 6,
     two_normals: 6,
-    counts: 6,
+    counts: 12,
     zero_heavy: 7,
     two_valued: 1,
 }  # in percent
@@ -94,6 +113,7 @@ FAMILIES = {
 def pair(rng):
     """Return a family, n, and a member's sampler, mean and variance."""
     family = rng.choice(list(FAMILIES), p=np.array(list(FAMILIES.values())) / 100)
+    family = real if rng.random() < REAL_SHARE else family
     n = round(spread(rng, 4.6, 200) if rng.random() < 0.85 else spread(rng, 200, 1500))
     n = 16 if family is normal and n % 2 else n  # where its width is held to Student's
     return family, n, *family(rng, n)

@@ -1,13 +1,14 @@
-"""The tuned interval's properties, and its coverage on families that it was not fitted on."""
+"""The tuned interval's properties, and its coverage on populations that it was not fitted on."""
 
 import numpy as np
 import pytest
+import yaml
 from scipy import stats
 
 import coverlab
 from coverlab.core.samples import Samples
 from coverlab.methods.tuned import _l_weights
-from support import build, intervals, on_samples, run
+from support import ROOT, build, intervals, on_samples, run
 
 RNG = np.random.default_rng(18)
 ODD = np.array([[0.0] * 11 + [1e9], [0, 1] * 6, [-1e6, *[0] * 10, 1e6], 3.0 ** np.arange(12)])
@@ -85,22 +86,52 @@ def test_it_does_not_apply_to_two_values_or_under_five():
             run({"population": "normal", "n": 9, "estimand": "mean", "methods": "tuned"} | changes)
 
 
+RIVALS = {"mean": "bootstrap_t", "variance": {"name": "bootstrap_t", "transform": "log"}}
+
+
+def against_the_bootstrap_t(study, estimand):
+    """Return the ratios of the mean tail errors, and of the geometric means of median widths."""
+    study |= {"estimand": estimand, "methods": ["tuned", RIVALS[estimand]], "level": 0.95}
+    summary = coverlab.run(study | {"resamples": 399}, out=None, jobs=1).summary
+    errors, widths = (summary[x].to_numpy().reshape(-1, 2) for x in ("tail_error", "width_median"))
+    ours, theirs = widths[(widths[:, 1] > 0) & (widths[:, 1] < np.inf)].T
+    return errors[:, 0].mean() / errors[:, 1].mean(), stats.gmean(ours / theirs)
+
+
 @pytest.mark.parametrize(
-    ("estimand", "rival", "error", "width"),
-    [("mean", {}, 0.6, 1.1), ("variance", {"transform": "log"}, 0.4, 1.25)],
+    ("estimand", "error", "width"), [("mean", 0.7, 1.12), ("variance", 0.75, 1.05)]
 )
-def test_it_beats_the_bootstrap_t_on_skewed_families_of_other_kinds(estimand, rival, error, width):
-    populations = [{"name": "invgauss", "mu": 1}, {"name": "lomax", "c": 6}, "halflogistic"]
-    study = {"population": populations, "n": [16, 64], "estimand": estimand, "resamples": 399}
-    study |= {"methods": ["tuned", {"name": "bootstrap_t", **rival}], "replications": 6000}
-    summary = run(study).summary
-    errors = ((summary.miss_left - 0.025).abs() + (summary.miss_right - 0.025).abs()).to_numpy()
-    widths = np.log(summary.width_median.to_numpy())
-    assert errors[::2].mean() < error * errors[1::2].mean()
-    assert np.exp(np.mean(widths[::2] - widths[1::2])) < width
+def test_it_beats_the_bootstrap_t_on_real_data(estimand, error, width):
+    study = {"population": {"name": "real", "set": "benchmark"}, "n": [10, 30, 100]}
+    ratios = against_the_bootstrap_t(study | {"replications": 1500}, estimand)
+    assert ratios[0] < error
+    assert ratios[1] < width
+
+
+@pytest.mark.parametrize(
+    ("estimand", "error", "width"), [("mean", 0.6, 1.15), ("variance", 0.4, 1.3)]
+)
+def test_it_beats_the_bootstrap_t_on_the_families_set_aside(estimand, error, width):
+    study = yaml.safe_load((ROOT / "configs" / "tuned" / f"{estimand}.yaml").read_text("utf-8"))
+    ratios = against_the_bootstrap_t(study, estimand)
+    assert ratios[0] < error
+    assert ratios[1] < width
 
 
 def test_on_normal_means_it_costs_under_a_tenth_of_the_width():
     study = {"population": "normal", "n": [16, 24, 50, 400], "estimand": "mean"}
-    widths = run(study | {"methods": ["tuned", "student_t"]}).summary.width_median.to_numpy()
-    assert (widths[::2] < 1.1 * widths[1::2]).all()
+    study |= {"methods": ["tuned", "student_t"], "level": [0.9, 0.95]}
+    widths = run(study).summary.pivot(index=["n", "level"], columns="method", values="width_median")
+    assert (widths.tuned < 1.1 * widths.student_t).all()
+
+
+@pytest.mark.parametrize("estimand", ["mean", "variance"])
+def test_one_outlier_counts_alike_beyond_the_sizes_of_the_fit(estimand):
+    """The network saw no kurtosis near that of the larger sample, and is not extrapolated."""
+
+    def width(n):
+        values = np.append(stats.norm.ppf((np.arange(n) + 0.5) / n), 100 * n)[None]
+        limits = ends(values, estimand)
+        return np.ptp(limits if estimand == "mean" else np.log(limits))
+
+    assert width(50_000) == pytest.approx(width(1000), rel=0.1)

@@ -25,11 +25,21 @@ from coverlab.trials.trials import Trials
 
 Z0 = float(ndtri(0.75))
 _FADE = 0.02  # the kurtosis over n at which the network has half its say
-_HEAVIEST = 30  # a kurtosis. The fit of a variance saw few beyond it, so there the network fades
+_EVEN = 6  # of one sample's features do not change sign with the data
 _SERVES = "a mean, a difference of means, a variance or an sd"
 FEWEST, HIGHEST_LEVEL = 5, 0.999
 _GENERATED = Path(__file__).with_name("tuned.json").read_text("utf-8")  # by `make tuned`
-_WEIGHTS = {k: list(map(np.array, x.values())) for k, x in json.loads(_GENERATED).items()}
+
+
+class Network(NamedTuple):
+    ranges: Floats  # (2, features): the lowest and highest that the fit saw
+    layers: list[Floats]  # a layer's first row is its bias, and the others weigh its inputs
+
+
+_NETWORKS = {
+    name: Network(np.array(each["ranges"]), list(map(np.array, each["layers"])))
+    for name, each in json.loads(_GENERATED).items()
+}
 
 
 class Summary(NamedTuple):
@@ -61,11 +71,12 @@ def of_difference(first: Floats, second: Floats) -> Summary:
     sizes = np.array([[each.shape[1]] for each in groups])
     variances = np.square(sds) / (sizes - 1)
     shares, usual = variances / variances.sum(axis=0), 1 / sizes / np.sum(1 / sizes)
-    l_skewness, surplus = own[:, 6], shares - usual
+    even, odd = np.split(own, [_EVEN], axis=1)
+    l_kurtosis, l_skewness, surplus = even[:, 3], odd[:, 1], shares - usual
     features = [
-        *np.sum(shares[:, None] * own[:, :5], axis=0),
-        *(np.sum(each, axis=0) for each in (shares**2, usual * own[:, 3])),
-        *np.sum(shares[:, None] ** 1.5 * own[:, 5:], axis=0),
+        *np.sum(shares[:, None] * even, axis=0),
+        *(np.sum(each, axis=0) for each in (shares**2, usual * l_kurtosis)),
+        *np.sum(shares[:, None] ** 1.5 * odd, axis=0),
         *(np.sum(each * l_skewness, axis=0) for each in (usual, surplus)),
     ]
     third = np.sum(shares**1.5 * skewness / np.sqrt(sizes), axis=0)
@@ -111,8 +122,9 @@ def _features(z: Floats) -> tuple[Floats, Floats, Floats]:
     skewness, kurtosis = np.mean(squares * z, axis=1), np.mean(squares * squares, axis=1)
     l2, l3, l4, l5 = (np.mean(z * weights, axis=1) for weights in _l_weights(n))
     top, bottom = np.log(z[:, -1]), np.log(-z[:, 0])
-    even = np.full(len(z), n**-0.25), np.log(kurtosis), l2, l4 / l2, top + bottom
-    odd = np.arcsinh(skewness), l3 / l2, l5 / l2, top - bottom
+    high, low = np.array([z[:, -1] - z[:, -2], z[:, 1] - z[:, 0]]) / (z[:, -1] - z[:, 0])
+    even = np.full(len(z), n**-0.25), np.log(kurtosis), l2, l4 / l2, top + bottom, high + low
+    odd = np.arcsinh(skewness), l3 / l2, l5 / l2, top - bottom, high - low
     return np.array([*even, *odd]), skewness, kurtosis
 
 
@@ -141,17 +153,19 @@ def mirror(features: int) -> Floats:
     return np.where(np.arange(features) < features - features // 2, 1.0, -1.0)[:, None]
 
 
-def parameters(summary: Summary, inner: Floats, outer: Floats) -> Floats:
-    """Return each side's three. `inner` weighs 1 and the features, and `outer` 1 and the units.
+def parameters(summary: Summary, network: Network) -> Floats:
+    """Return each side's three. The network is not extrapolated beyond the features that it saw.
 
     A mean's lower side is the upper side of the mirrored sample. A variance has weights for both
     sides, and takes the average over the sample and its mirror image.
     """
-    both = np.array([summary.features * mirror(len(summary.features)), summary.features])
-    outputs = _affine(outer, np.tanh(_affine(inner, both)))
-    if outer.shape[1] > 3:
-        known = np.minimum(_HEAVIEST / np.exp(summary.features[1]), 1) ** 2
-        outputs = known * outputs.mean(axis=0).reshape(2, 3, -1)
+    features = np.clip(summary.features, *network.ranges[:, :, None])
+    units = np.array([features * mirror(len(features)), features])
+    for layer in network.layers[:-1]:
+        units = np.tanh(_affine(layer, units))
+    outputs = _affine(network.layers[-1], units)
+    if outputs.shape[1] > 3:
+        outputs = outputs.mean(axis=0).reshape(2, 3, -1)
     return summary.expansion + summary.say * outputs
 
 
@@ -185,7 +199,7 @@ def tuned(trials: Trials, level: float, **_: str) -> Result:
     """The estimate ± c standard errors, with each c a fitted function of the sample's shape.
 
     A variance is taken on the log scale. The function was fitted so that both tails come out right
-    over many populations. It is coverlab's own method, and not peer-reviewed.
+    over real and synthetic populations. It is coverlab's own method, and not peer-reviewed.
     """
     is_mean = trials.estimator.target in ("mean", "mean_difference")
     summary, sides = trials.once("tuned", lambda: _fitted(trials.samples.groups, is_mean))
@@ -200,4 +214,4 @@ def tuned(trials: Trials, level: float, **_: str) -> Result:
 def _fitted(groups: tuple[Floats, ...], is_mean: bool) -> tuple[Summary, Floats]:
     name = "difference" if groups[1:] else "mean" if is_mean else "variance"
     summary = SUMMARIES[name](*groups)
-    return summary, parameters(summary, *_WEIGHTS[name])
+    return summary, parameters(summary, _NETWORKS[name])

@@ -41,8 +41,7 @@ _REASONS = {
     "ties": "It covers at least at its level for any population, however many values are tied.",
     "continuous": "It covers close to its level for any continuous population.",
     "pairs": "Differences within pairs tend to be symmetric, as these are; then it is the best.",
-    "tails": "Of the intervals we have studied, its tails come nearest their level on skewed data "
-    "too.",
+    "tails": "Of the intervals we have studied, its tails come nearest their level on real data.",
     "robust": "It allows for unequal variances, and for the few rows that may decide a "
     "coefficient.",
     "exact": "It is exact for normal groups of one variance, and holds up in groups of like size.",
