@@ -106,6 +106,15 @@ def test_discrete_data_get_discrete_populations(x):
     assert all((2 * values % 1 == 0).all() for values in found.values())
 
 
+@pytest.mark.parametrize(
+    "x", [typical(stats.nbinom(1, 0.2), 60), np.append(typical(stats.lognorm(1), 39), 0)]
+)
+def test_a_few_zeros_do_not_remove_the_unseen_tail(x):
+    (unseen,) = (values for label, values in draws(x).items() if "unseen tail" in label)
+    assert np.mean(unseen == 0) == pytest.approx(np.mean(x == 0), abs=0.02)
+    assert unseen.max() > x.max()
+
+
 def test_many_zeros_stay_many_zeros():
     x = np.random.default_rng(0).permutation([0] * 30 + list(typical(stats.expon(), 20)))
     found = draws(x)
@@ -219,6 +228,7 @@ class TestWholeAdvice:
         advice = coverlab.advise(typical(stats.norm(), 30), methods="student_t", **QUICK)
         assert advice.reliable
         assert "Use student_t" in repr(advice)
+        assert "No sample rules out rare, extreme values." in advice.frame().note[0]
         normal = advice.expected.set_index("population").loc["fitted normal"]
         assert abs(z_score(normal.coverage, 1000, 0.95)) < 3
         again = simulate(advice.simulation, advice_study.Effort(30, 1000, 199), Pool(jobs=1))
@@ -237,7 +247,7 @@ class TestWholeAdvice:
         row = advice.frame().iloc[0]
         assert (row.reliable, row.n_simulated, advice.larger) == (False, 200, None)
         assert row.note.startswith("None is shown reliable at n = 200; yours is larger.")
-        assert "At n = 200, expect" in repr(advice)
+        assert "populations, at n = 200, it misses" in repr(advice)
 
     def test_each_question_has_its_own_folder(self):
         def folder(data, *arguments, **options):

@@ -47,6 +47,7 @@ _LEGEND = (
     "Tail error: the two rates' distances from {tail}, added. Worst: over the panel. "
     "Width: relative to the median method's."
 )
+_OF_MOMENTS = ("mean", "mean_difference", "exp_mean", "variance", "sd")
 
 
 @dataclass(frozen=True, repr=False)
@@ -110,6 +111,8 @@ class Advice:
     def notes(self) -> list[str]:
         line = self.verdict.line
         own = [f"{line.method}: {line.note}."] if line.note else []
+        if self.reliable:
+            own.append(_limit_of_panel(self.simulation.problem))
         if self._is_scaled:
             own.append(
                 f"The verdict and the rates are for {self._size(self.n_simulated)}, since "
@@ -177,7 +180,11 @@ class Advice:
         if self.larger and self.larger[0] > self.effort.n:
             n, enough = self.larger
             size = self._size(round(n, 1 - int(math.log10(n))))
-            text += f" Roughly {size} would do." if enough else f" Nor are the best at {size}."
+            text += (
+                f" Roughly {size} would do on the panel."
+                if enough
+                else f" Nor are the best at {size}."
+            )
         return text
 
     def _expectation(self) -> str:
@@ -185,10 +192,8 @@ class Advice:
         (left, right), worst = misses.mean(axis=0), 1 - misses.sum(axis=1).max()
         shares = alpha / 2, 1 - MOST_MISSES * alpha, MOST_IN_A_TAIL * alpha
         tail, least, most = (percent(round(each, 8)) for each in shares)
-        where = f"At {self._size(self.n_simulated)}, expect" if self._is_scaled else "Expect"
-        misses_it = (
-            f"{where} it to miss" if self.simulation.is_conclusive else "On the panel it misses"
-        )
+        size = f", at {self._size(self.n_simulated)}," if self._is_scaled else ""
+        misses_it = f"On the panel of simulated populations{size} it misses"
         if self.simulation.problem.request.side != "two":
             return (
                 f"{misses_it} about {left + right:.1%} of the time, against "
@@ -219,6 +224,17 @@ class Advice:
                 f"Too costly to simulate: {', '.join(effort.left_out)}; --method forces one."
             )
         return " ".join(parts)
+
+
+def _limit_of_panel(problem: Problem) -> str:
+    """Say what a verdict of reliable cannot promise. docs/findings/advice.md has the evidence."""
+    text = "The verdict is for the panel, and your population may differ."
+    if problem.target in _OF_MOMENTS and not problem.is_binary:
+        text += (
+            " No sample rules out rare, extreme values. On very skewed real data, such as costs, "
+            "intervals that were rated as reliable missed far more often than on their panels."
+        )
+    return text
 
 
 def _table(title: str, frame: pd.DataFrame) -> Table:

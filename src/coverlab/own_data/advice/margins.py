@@ -242,8 +242,9 @@ def margins(values: Floats, rng: np.random.Generator) -> dict[Role, Margin]:
     for role, fit in zip(ROLES[1:3], best_fits(values, discrete), strict=False):
         by_role[role] = Margin(f"fitted {fit.name}", fit)
     step = _step(values) if discrete else None
-    if values.min() > 0:
-        by_role["unseen tail"] = _long_tailed(values, step)
+    if values.min() >= 0:
+        unseen, share = _long_tailed(others, step), len(others) / len(values)
+        by_role["unseen tail"] = _with_zeros(unseen, share) if share < 1 else unseen
     if discrete and not step:  # an atom amid continuous values, as with many zeros
         by_role["skewed"] = Margin.of_table("longer tail", longer_tailed(values))
         return by_role
