@@ -22,20 +22,22 @@ results-designs: .venv/installed-designs
 atlas: results-atlas  ## the atlas, and the page that is made from it
 	$(BIN)/python studies/atlas.py
 
-results: atlas advice $(THEMES:%=results-%)  ## all of results/
+results: .venv/installed-real atlas advice $(THEMES:%=results-%)  ## all of results/
 	$(BIN)/python studies/published.py
 	$(BIN)/python studies/models.py
 	$(BIN)/python studies/designs.py
 	$(BIN)/python studies/zrimsek.py
 	$(BIN)/python studies/tuned/report.py
+	$(BIN)/python -m studies.real.tuned
+	$(BIN)/python -m studies.real.fidelity
+	$(BIN)/python -m studies.real.findings
 	$(BIN)/python studies/one_sample.py
 
-advice: .venv/installed  ## how good `coverlab advise` is; resumable
-	$(BIN)/python studies/advice
+advice: .venv/installed-real  ## how good `coverlab advise` is; resumable
+	$(BIN)/python -m studies.advice
 
-real-populations: .venv/installed-real  ## the benchmark's tables, and their check against the columns
+real-populations: .venv/installed-real  ## the benchmark's tables
 	$(BIN)/python -m studies.real.tables
-	$(BIN)/python -m studies.real.fidelity
 
 tuned: .venv/installed-real  ## refits the tuned interval's coefficients
 	$(BIN)/python -m studies.tuned.fit

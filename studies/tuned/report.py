@@ -81,13 +81,12 @@ def rivals(rows):
 
 
 def tables():
-    for study in ("mean", "variance", "difference", "double"):
+    for study in ("mean", "variance", "difference"):
         results = coverlab.load(RESULTS / study)
         for estimand, rows in results.replications.groupby("estimand", observed=True):
             title = f"{estimand}: {rows.groupby(CELL, observed=True).ngroups} cells of {study}.yaml"
             yield Table(title, HEADER, list(rivals(rows)), text_columns=(0, 1))
-        if study != "double":
-            yield worst_cells(results.summary.query("level == 0.95"), estimand)
+        yield worst_cells(results.summary.query("level == 0.95"), estimand)
     yield light_tails(coverlab.load(RESULTS / "light_tails").summary)
 
 
