@@ -1,5 +1,7 @@
 """The cells on which the advice is measured, and those on which its constants were chosen."""
 
+from studies.real.columns import column
+
 
 def mixture(label, weights, *of):
     return {"name": "mixture", "of": list(of), "weights": weights, "label": label}
@@ -54,6 +56,20 @@ MEASURED = {
         grid({"name": "ar1", "phi": [0.25, 0.6]}, 120),
     ],
 }
+
+BENCHMARK = {"population": {"name": "real", "set": "benchmark"}, "n": [10, 30, 100], "seed": 27}
+# A person's costs in a year of the RAND Health Insurance Experiment.
+HOSPITAL = column("sampleSelection", "RandHIE", "inpdol")
+COSTS = [
+    {"name": HOSPITAL[HOSPITAL > 0], "label": "hospital costs above 0"},
+    {"name": column("Ecdat", "MedExp", "med"), "label": "all medical costs"},
+]
+# Each with its number of samples. Those of the benchmark are pooled over a band of skewness.
+REAL = [
+    (BENCHMARK | {"estimand": "mean"}, 12),
+    (BENCHMARK | {"estimand": ["variance", "median"]}, 4),
+    (grid(COSTS, [30, 100, 300], "mean") | {"seed": 27}, 120),
+]
 
 EXPLORED = {
     "seed": 31,

@@ -88,7 +88,7 @@ def _version(study):
     """Digest what decides the advice, so that records of other code are not reused."""
     files = [*sorted(Path(coverlab.__file__).parent.rglob("*.[pj][ys]*")), Path(__file__)]
     content = b"".join(each.read_bytes() for each in files if each.suffix in (".py", ".json"))
-    return hashlib.sha256(content + json.dumps(study).encode()).hexdigest()[:12]
+    return hashlib.sha256(content + json.dumps(study, default=list).encode()).hexdigest()[:12]
 
 
 def records(study, store, samples):
@@ -103,4 +103,7 @@ def records(study, store, samples):
 def _names(planned):
     population, cell = planned.target.population.label, planned.cell
     names = {"estimand": cell.estimand.name, "population": population, "n": cell.n}
-    return names | {"truth": planned.truth.value}
+    return names | {
+        "truth": planned.truth.value,
+        "band": planned.factors.get("population.skewness"),
+    }

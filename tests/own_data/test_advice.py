@@ -107,12 +107,16 @@ def test_discrete_data_get_discrete_populations(x):
 
 
 @pytest.mark.parametrize(
-    "x", [typical(stats.nbinom(1, 0.2), 60), np.append(typical(stats.lognorm(1), 39), 0)]
+    "x", [typical(stats.nbinom(1, 0.1), 60), np.append(typical(stats.lognorm(1), 39), 0)]
 )
 def test_a_few_zeros_do_not_remove_the_unseen_tail(x):
     (unseen,) = (values for label, values in draws(x).items() if "unseen tail" in label)
     assert np.mean(unseen == 0) == pytest.approx(np.mean(x == 0), abs=0.02)
     assert unseen.max() > x.max()
+
+
+def test_small_counts_with_zeros_get_no_lognormal_tail():
+    assert not [label for label in draws(typical(stats.poisson(2), 36)) if "unseen" in label]
 
 
 def test_many_zeros_stay_many_zeros():

@@ -222,8 +222,11 @@ class Margin:
 
 def is_discrete(values: Floats) -> bool:
     repeats = len(values) - len(np.unique(values))
-    are_counts = not (values % 1).any() and np.ptp(values) <= _FEW_WHOLE_NUMBERS
-    return repeats >= (1 if are_counts else _REPEATS * len(values))
+    return repeats >= (1 if _are_small_counts(values) else _REPEATS * len(values))
+
+
+def _are_small_counts(values: Floats) -> bool:
+    return bool(not (values % 1).any() and np.ptp(values) <= _FEW_WHOLE_NUMBERS)
 
 
 def margins(values: Floats, rng: np.random.Generator) -> dict[Role, Margin]:
@@ -242,7 +245,8 @@ def margins(values: Floats, rng: np.random.Generator) -> dict[Role, Margin]:
     for role, fit in zip(ROLES[1:3], best_fits(values, discrete), strict=False):
         by_role[role] = Margin(f"fitted {fit.name}", fit)
     step = _step(values) if discrete else None
-    if values.min() >= 0:
+    # The logarithms of small counts would suggest a long tail even where there is none.
+    if values.min() > 0 or (values.min() == 0 and not _are_small_counts(values)):
         unseen, share = _long_tailed(others, step), len(others) / len(values)
         by_role["unseen tail"] = _with_zeros(unseen, share) if share < 1 else unseen
     if discrete and not step:  # an atom amid continuous values, as with many zeros
