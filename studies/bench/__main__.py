@@ -13,6 +13,7 @@ from pathlib import Path
 import psutil
 import scale
 import speed
+import sweep
 
 import coverlab
 from coverlab.kernels.compiler import has_avx512
@@ -23,6 +24,7 @@ PAGE = Path(__file__).parents[2] / "docs" / "performance.md"
 MARKS = "<!-- make bench writes from here -->", "<!-- to here -->"
 PARTS = {
     "peers": speed.against_peers,
+    "sweep": sweep.sweep,
     "plugins": speed.doing_nothing,
     "stages": speed.where_time_goes,
     "sizes": speed.ten_times,

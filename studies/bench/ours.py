@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+import math
 import os
 import subprocess
 import sys
@@ -16,6 +17,7 @@ import coverlab
 from coverlab.cli.main import app
 
 CLASSIC = ["student_t", "percentile", "bca", "abc", "bootstrap_t", "exact"]
+LONG_ENOUGH = 1.0  # seconds
 
 
 def study(**changes):
@@ -42,12 +44,17 @@ def _seconds_here(content):
         return time.perf_counter() - began
 
 
-def marginal_seconds(content, count):
+def marginal_seconds(content):
     """Return what one more replication costs on one core, storing and scoring included."""
-    few = count // 10
-    _seconds_here(content | {"replications": 2})  # loads the kernels
-    short, long = (_seconds_here(content | {"replications": each}) for each in (few, few + count))
-    return (long - short) / count
+
+    def seconds(count):
+        return _seconds_here(content | {"replications": count})
+
+    seconds(2)  # loads the kernels
+    count, short = 2, min(seconds(2), seconds(2))
+    while (extra := seconds(2 + count) - short) < LONG_ENOUGH:
+        count *= min(math.ceil(1.3 * LONG_ENOUGH / max(extra, 1e-3)), 30)
+    return extra / count
 
 
 def _started(arguments, **environment):

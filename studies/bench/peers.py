@@ -3,22 +3,32 @@
 Every function here returns the seconds that one replication takes.
 """
 
+import os
 import shutil
 import subprocess
 import time
 from pathlib import Path
 
+import numba
 import numpy as np
+import tsbootstrap
+from foostrap import foostrap
 from peers_double import numpy_double
 from peers_kinds import numpy_sup_t, scipy_silverman
 from peers_models import hc3_interval, indirect_effect, wild_p_value
 from scipy import stats
 
+from coverlab.core.memory import reuse_freed_blocks
+
 RESAMPLES = 1999
+RANKS = [49, RESAMPLES - 50]
+# What `reuse_freed_blocks` leads glibc to, for a program that cannot call it.
+REUSING = {"MALLOC_MMAP_THRESHOLD_": str(30 * 2**20), "MALLOC_TRIM_THRESHOLD_": str(60 * 2**20)}
 rng = np.random.default_rng(0)
 
 
 def seconds_each(replicate, count):
+    reuse_freed_blocks()  # as coverlab does
     replicate()
     began = time.perf_counter()
     for _ in range(count):
@@ -46,12 +56,53 @@ def scipy_stacked(n, stack=200):
     return seconds_each(call, 5) / stack
 
 
+def numpy_loop(statistic, n):
+    """The percentile interval alone."""
+
+    def replicate():
+        resamples = rng.exponential(size=n).take(rng.integers(n, size=(RESAMPLES, n)))
+        return np.sort(statistic(resamples, axis=1))[RANKS]
+
+    return seconds_each(replicate, 300)
+
+
+def tsbootstrap_loop(statistic, n):
+    """The percentile interval alone. A call for each sample is faster than one for a panel."""
+    numba.set_num_threads(1)
+    options = {"method": tsbootstrap.IID(), "n_bootstraps": RESAMPLES, "backend": "compiled"}
+
+    def replicate():
+        reduced = tsbootstrap.bootstrap_reduce(
+            rng.exponential(size=n),
+            statistic=statistic,
+            random_state=int(rng.integers(2**31)),
+            **options,
+        )
+        return np.sort(reduced.statistics, axis=0)[RANKS]
+
+    return seconds_each(replicate, 200)
+
+
+def foostrap_loop(statistic, n):
+    """BCa alone."""
+
+    def replicate():
+        sample = rng.exponential(size=n)
+        return foostrap(sample, statistic=statistic, boot_samples=RESAMPLES, parallel=False)
+
+    return seconds_each(replicate, 200)
+
+
 def silverman_loop(n):
     return seconds_each(lambda: scipy_silverman(rng, n, 199), 3)
 
 
 def numpy_band(n):
     return seconds_each(lambda: numpy_sup_t(rng, n, RESAMPLES), 20)
+
+
+def skewness(samples, axis=-1):
+    return stats.skew(samples, axis=axis)
 
 
 def interquartile_range(samples, axis=-1):
@@ -116,4 +167,4 @@ def r_boot(n):
     if not shutil.which("Rscript"):
         return None
     arguments = ["Rscript", Path(__file__).with_name("peer_boot.R"), str(n), str(RESAMPLES)]
-    return float(subprocess.run(arguments, check=True, capture_output=True, text=True).stdout)
+    return float(subprocess.check_output(arguments, env=os.environ | REUSING))

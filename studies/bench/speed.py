@@ -40,59 +40,63 @@ HC3 = study(
 
 
 def comparisons():
-    """Yield our study's name, content and replications, and each peer's timer by its name."""
+    """Yield our study's name and content, and each peer's timer by its name."""
 
-    def loop(statistic, n=36):
-        return {LOOP: partial(peers.scipy_loop, statistic, n)}
-
-    for n in (16, 36):
-        others = {
-            "SciPy on a stack": partial(peers.scipy_stacked, n),
-            "R boot": partial(peers.r_boot, n),
+    def loops(statistic, n=36):
+        return {
+            LOOP: partial(peers.scipy_loop, statistic, n),
+            "NumPy loop": partial(peers.numpy_loop, statistic, n),
         }
-        yield f"mean, six methods, n = {n}", study(n=n), 20_000, loop(np.mean, n) | others
-    yield "mean, six methods, n = 256", study(n=256), 2500, loop(np.mean, 256)
-    for name, statistic in (("variance", np.var), ("median", np.median)):
-        yield f"{name}, n = 36", study(n=36, estimand=name, methods=TWO), 10_000, loop(statistic)
+
+    def compiled(for_tsbootstrap, for_foostrap, n=36):
+        return {
+            "tsbootstrap": partial(peers.tsbootstrap_loop, for_tsbootstrap, n),
+            "foostrap": partial(peers.foostrap_loop, for_foostrap, n),
+        }
+
+    for n in (16, 36, 256):
+        against = loops(np.mean, n) | compiled("mean", "mean", n)
+        against["R boot"] = partial(peers.r_boot, n)
+        if n == 16:
+            against["SciPy on a stack"] = partial(peers.scipy_stacked, n)
+        yield f"mean, six methods, n = {n}", study(n=n), against
+    content = study(n=36, methods=TWO)
+    yield "sd, n = 36", content | {"estimand": "sd"}, loops(np.std) | compiled("std", "std")
+    against = loops(np.median) | compiled(("quantile", 0.5), "quantile")
+    yield "median, n = 36", content | {"estimand": "median"}, against
+    plugins = [str(Path(__file__).with_name("estimands.py"))]
+    for name, estimand, statistic in (
+        ("sd over mean", "variation", peers.variation),
+        ("IQR", "iqr", peers.interquartile_range),
+        ("SciPy's skew", "skewness", peers.skewness),
+    ):
+        plain = content | {"plugins": plugins, "estimand": estimand}
+        yield f"a plain function, {name}, n = 36", plain, loops(statistic)
     normal = {"name": "bivariate_normal", "rho": 0.5}
     content = study(population=normal, n=36, estimand="correlation", methods=TWO)
-    yield "correlation, n = 36", content, 8000, {LOOP: partial(peers.scipy_correlation, 36)}
+    yield "correlation, n = 36", content, {LOOP: partial(peers.scipy_correlation, 36)}
     content = study(population=MEDIATION, n=50, estimand="indirect_effect", methods=TWO)
-    yield "indirect effect, n = 50", content, 3000, {LOOP: partial(peers.scipy_mediation, 50)}
-    content = study(n=36, methods=TWO, plugins=[str(Path(__file__).with_name("estimands.py"))])
-    yield (
-        "a plain plugin, sd over mean, n = 36",
-        content | {"estimand": "variation"},
-        2500,
-        loop(peers.variation),
-    )
-    yield (
-        "a batched plugin, IQR, n = 36",
-        content | {"estimand": "iqr"},
-        300,
-        loop(peers.interquartile_range),
-    )
+    yield "indirect effect, n = 50", content, {LOOP: partial(peers.scipy_mediation, 50)}
     content = study(methods=[{"name": "bootstrap_t", "se": "nested"}])
-    yield "nested bootstrap-t, n = 16", content, 1000, {"NumPy": partial(peers.numpy_nested, 16)}
+    yield "nested bootstrap-t, n = 16", content, {"NumPy": partial(peers.numpy_nested, 16)}
     content = study(methods=[{"name": "double", "resamples": 999, "inner": 999}])
     against = {"NumPy": partial(peers.numpy_double_bootstrap, 16)}
-    yield "double, 999 × 999, n = 16", content, 500, against
+    yield "double, 999 × 999, n = 16", content, against
     yield (
         "HC3, four predictors, n = 40",
         HC3,
-        50_000,
         {"statsmodels": partial(peers.statsmodels_hc3, 40)},
     )
     against = {"wildboottest": peers.wildboottest_loop}
-    yield "wild_restricted, 399 resamples, 30 clusters of 30", WILD, 3000, against
+    yield "wild_restricted, 399 resamples, 30 clusters of 30", WILD, against
     content = {"population": "normal", "n": 200, "tests": "silverman", "resamples": 199}
     against = {"gaussian_kde loop": partial(peers.silverman_loop, 200)}
-    yield "Silverman's test, 199 resamples, n = 200", content, 100, against
+    yield "Silverman's test, 199 resamples, n = 200", content, against
     curve = {"name": "curve", "at": {"from": 0.1, "to": 0.9, "by": 0.04}, "fit": "loess"}
     content = {"population": {"name": "regression", "x": "uniform"}, "n": 100, "bands": "sup_t"}
     content["estimand"] = curve | {"span": 0.3}
     against = {"NumPy": partial(peers.numpy_band, 100)}
-    yield "sup-t for loess at 21 points, n = 100", content, 200, against
+    yield "sup-t for loess at 21 points, n = 100", content, against
 
 
 def _in_new_process(timer):
@@ -104,8 +108,8 @@ def _in_new_process(timer):
 
 def against_peers():
     rows = []
-    for name, content, count, against in comparisons():
-        timers = [partial(marginal_seconds, content, count)]
+    for name, content, against in comparisons():
+        timers = [partial(marginal_seconds, content)]
         timers += [partial(_in_new_process, timer) for timer in against.values()]
         # The sides take turns, so that a slow spell of the machine falls on both.
         ours, *theirs = zip(*([timer() for timer in timers] for _ in range(REPEATS)), strict=True)
@@ -134,7 +138,7 @@ def doing_nothing():
     }
     rows = []
     for name, content in studies.items():
-        seconds = statistics.median(marginal_seconds(content, 100_000) for _ in range(REPEATS))
+        seconds = statistics.median(marginal_seconds(content) for _ in range(REPEATS))
         rows.append([name, f"{seconds * 1e6:.1f}"])
     return Table("Plugins that do nothing", ["study, at n = 16", "µs a replication"], rows)
 
@@ -144,28 +148,28 @@ def ten_times():
     auc = study(population=groups, n=100, estimand="auc", methods=["delong", "bca"])
     loess = {"name": "curve_value", "at": 0.5, "fit": "loess"}
     mediation = study(population=MEDIATION, n=50, estimand="indirect_effect", methods=TWO)
+    band = {"name": "curve", "at": {"from": -1, "to": 1, "by": 0.1}, "fit": "loess"}
     studies = {
-        "wild_restricted, from 30 clusters": (WILD, 2000),
-        "HC3, from n = 40": (HC3, 40_000),
-        "indirect effect, from n = 50": (mediation, 2000),
-        "AUC, DeLong and BCa, from n = 100": (auc, 600),
-        "loess, BCa, from n = 200": (
-            study(population="regression", n=200, estimand=loess, methods=TWO),
-            500,
+        "wild_restricted, from 30 clusters": WILD,
+        "HC3, from n = 40": HC3,
+        "indirect effect, from n = 50": mediation,
+        "AUC, DeLong and BCa, from n = 100": auc,
+        "loess, BCa, from n = 200": study(
+            population="regression", n=200, estimand=loess, methods=TWO
         ),
+        "sup-t band for loess, from n = 100": {
+            "population": "regression",
+            "n": 100,
+            "estimand": band,
+            "bands": "sup_t",
+        },
     }
-    pairs = [(name, x, x | {"n": 10 * x["n"]}, count) for name, (x, count) in studies.items()]
-    pairs.append(
-        (
-            "wild_restricted, from 30 rows a cluster",
-            WILD,
-            WILD | {"population": CLUSTERS | {"size": 300}},
-            2000,
-        )
-    )
+    pairs = {name: (x, x | {"n": 10 * x["n"]}) for name, x in studies.items()}
+    larger = WILD | {"population": CLUSTERS | {"size": 300}}
+    pairs["wild_restricted, from 30 rows a cluster"] = WILD, larger
     rows = []
-    for name, small, large, count in pairs:
-        one, ten = marginal_seconds(small, count), marginal_seconds(large, count // 10)
+    for name, pair in pairs.items():
+        one, ten = map(marginal_seconds, pair)
         rows.append([name, f"{one * 1e6:,.0f}", f"{ten * 1e6:,.0f}", f"{ten / one:.1f}×"])
     return Table("Ten times the data", ["study", "µs", "at ten times", "ratio"], rows)
 

@@ -1,0 +1,94 @@
+"""Time this checkout against a commit: `python studies/bench/against.py COMMIT [WORD ...]`.
+
+Given words, it times only the cases whose names hold one of them. The two sides take turns.
+"""
+
+import compileall
+import io
+import os
+import statistics
+import subprocess
+import sys
+import tarfile
+import tempfile
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from ours import command_seconds, study
+
+from coverlab.report.table import Table, as_text
+
+HERE = Path(__file__).parent
+REPEATS = 3
+JACKKNIFE = [{"name": "bootstrap_t", "se": "jackknife"}]
+PAIRS = {"name": "bivariate_normal", "rho": 0.5}
+BCA = study(n=40, methods=["bca"])
+PLAIN = BCA | {"plugins": [str(HERE / "estimands.py")]}
+STUDIES = {
+    "mean": BCA,
+    **{
+        f"plain {name}": PLAIN | {"estimand": name}
+        for name in ("skewness", "gini", "iqr", "mad", "variation")
+    },
+    "jackknife errors, sd": BCA | {"estimand": "sd", "methods": JACKKNIFE},
+    "jackknife errors, correlation": BCA
+    | {"population": PAIRS, "estimand": "correlation", "methods": JACKKNIFE},
+    "bootstrap-t, trimmed mean": BCA | {"estimand": "trimmed_mean", "methods": ["bootstrap_t"]},
+    "median, n = 1,000": BCA | {"estimand": "median", "n": 1000},
+    "bayesian mean": BCA | {"methods": [{"name": "percentile", "scheme": "bayesian"}]},
+    "six methods, n = 16": study(),
+    "student_t alone, n = 16": study(methods=["student_t"]),
+}
+
+
+def replication_seconds(content, **environment):
+    script = f"import ours; print(ours.marginal_seconds({content!r}))"
+    arguments = [sys.executable, "-c", script]
+    return float(subprocess.check_output(arguments, cwd=HERE, env=os.environ | environment))
+
+
+def first_call_seconds(*arguments, **environment):
+    with tempfile.TemporaryDirectory() as cache:
+        return command_seconds(*arguments, **environment, NUMBA_CACHE_DIR=cache)
+
+
+def later_call_seconds(*arguments, **environment):
+    return min(command_seconds(*arguments, **environment) for _ in range(2))
+
+
+def advice_seconds(data, **environment):
+    """Give each call a new folder, so that it reuses no results."""
+    with tempfile.TemporaryDirectory() as out:
+        return command_seconds("advise", data, "--out", out, **environment)
+
+
+def cases(folder):
+    data = str(folder / "values.csv")
+    np.savetxt(data, np.random.default_rng(0).lognormal(size=300), header="x", comments="")
+    yield from ((name, partial(replication_seconds, x)) for name, x in STUDIES.items())
+    yield "interval, first call", partial(first_call_seconds, "interval", data)
+    yield "interval, later calls", partial(later_call_seconds, "interval", data)
+    yield "advise, later calls", partial(advice_seconds, data)
+
+
+def compared(commit, words, folder):
+    archive = subprocess.check_output(["git", "archive", commit, "src"], cwd=HERE.parents[1])
+    with tarfile.open(fileobj=io.BytesIO(archive)) as files:
+        files.extractall(folder, filter="data")
+    sources = folder / "src", HERE.parents[1] / "src"
+    for source in sources:
+        compileall.compile_dir(source, quiet=1)
+    rows = []
+    for name, timer in cases(folder):
+        if not words or any(word in name for word in words):
+            times = [[timer(PYTHONPATH=str(x)) for x in sources] for _ in range(REPEATS)]
+            before, now = map(statistics.median, zip(*times, strict=True))
+            rows.append([name, f"{before * 1e3:,.4g}", f"{now * 1e3:,.4g}", f"{before / now:.2f}×"])
+            print(*rows[-1], file=sys.stderr)
+    return Table(f"Against {commit}", ["case", "there, ms", "here, ms", "faster by"], rows)
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as temporary:
+        print(as_text(compared(sys.argv[1], sys.argv[2:], Path(temporary)), 110))
