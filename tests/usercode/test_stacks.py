@@ -18,6 +18,7 @@ import coverlab
 from coverlab.core.parts import definition_of
 from coverlab.core.samples import Samples
 from coverlab.estimands.evaluation import on_stacks
+from coverlab.usercode.substitutes import SUMMARIES
 from support import command, run, write_files
 
 
@@ -94,6 +95,12 @@ def in_place(x):
     return view.sum() + first
 
 
+def converted(x, power=2, *, shift=1):
+    own = np.array(x, dtype=float)
+    own += shift
+    return math.exp(np.mean(np.asarray(x) / own) ** power)
+
+
 def last_event(x):
     for value in x:
         if value > 4:
@@ -119,6 +126,11 @@ STACKED = [
     (gini, SKEWED),
     (lambda x: float(gini(x)) if x[0] > 3 else as_float(x), SCORES),
     (huber, SKEWED),
+    (converted, SKEWED),
+    (lambda x: (x > np.median(np.asarray(x))).mean(), SCORES),
+    (lambda x: math.log(converted(x), 2) if math.sqrt(x.mean()) > 1 else math.pi, SKEWED),
+    (lambda x: np.percentile(x, [0, 12.5, 50, 77, 100]) @ np.arange(5), SKEWED),
+    (lambda x: np.median(x[1:]) * np.quantile(x, 1) + np.median(x[:1]), SKEWED),
     (in_place, SKEWED),
     (lambda x: np.subtract(*np.quantile(x, [0.75, 0.25])), SKEWED),
     (lambda x: x[x >= np.quantile(x, 0.9)].mean(), SKEWED),
@@ -145,15 +157,17 @@ OTHERS = [
     (lambda x: x.mean() * math.log(len(x) ** 40), SCORES),
     (lambda x: x[x > 4].mean(), SCORES),
     (lambda x: int(x.mean() / x.std()), FEW),
-    (lambda x: (x > np.median(np.asarray(x))).mean(), SCORES),
     (lambda x: x.mean() / stats.iqr(x), SCORES),
-    (lambda x: stats.skew(x), SKEWED),
+    (lambda x: stats.mannwhitneyu(x[:4], x[4:8]).pvalue, SKEWED),
+    (lambda x: (math.sqrt(x[0]) > 1) + (math.sqrt(x[1]) > 2), SCORES),
+    (lambda x: math.log(x.min() - 1) + math.floor(x.mean()), SCORES),
+    (lambda x: 1 / math.log(x[0]), SCORES),
+    (lambda x: np.quantile(np.where(x > 4, np.inf, x), 0.7), SCORES),
     (lambda x: np.log(np.sort(x)[::-1]).sum(), SKEWED),
     (lambda x: len(set(x)) + math.sqrt(x.mean()), SCORES),
     (last_event, SCORES),
     (lambda x: max(as_float(x), 2.5), SCORES),
     (lambda x: max(map(float, x)), SCORES),
-    (lambda x: math.sqrt(x.mean()), SCORES),
     (lambda rows: np.linalg.lstsq(rows[:, 1:], rows[:, 0])[0][1], ROWS),
 ]
 
@@ -209,6 +223,39 @@ def test_generated_expressions_give_the_same_bits_stacked_and_plain(seed):
         except AssertionError as error:
             raise AssertionError(source) from error
     assert np.mean(shares) > 0.6
+
+
+SUMMARY_OPTIONS = {"trim_mean": ", 0.2", "pmean": ", p=2", "moment": ", 3", "kstat": ", 3"}
+CALLS = [f"{name}(x{SUMMARY_OPTIONS.get(name, '')})" for name in sorted(SUMMARIES)]
+CALLS += ["skew(x, 0, False)", "iqr(x[::-1], None, (10, 90))", "tmean(x, (0.2, 2))"]
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+@pytest.mark.parametrize("call", CALLS)
+def test_scipy_summaries_run_on_stacks_and_do_not_depend_on_the_batch(call):
+    function = eval(f"lambda x: abs(stats.{call}) if x[0] < 2 else x[1]", {"stats": stats})
+    values = SKEWED.values[:80].copy()
+    values[3], values[20, 5] = 0.3, np.nan
+    samples, part = Samples.of(values), part_of(function)
+    together = part.estimate(samples)
+    np.testing.assert_allclose(together, plain_loop(function, samples), 1e-13)
+    alone = [part.estimate(samples[i : i + 1]).item() for i in range(len(samples))]
+    np.testing.assert_array_equal(together, alone)
+    assert on_stacks(part.function, [samples], ()).left.size < 25
+
+
+def test_substitutes_reach_enclosed_names_and_your_own_data():
+    from scipy.stats import skew
+
+    def difference(a, b):
+        calls.append(1)
+        return skew(a) - skew(b)
+
+    calls, groups = [], (SKEWED.values[0], SCORES.values[0])
+    options = {"paired": False, "methods": "percentile", "resamples": 9999, "quiet": True}
+    table = coverlab.interval(groups, difference, **options)
+    assert len(calls) < 500
+    assert table.estimate[0] == pytest.approx(difference(*groups), rel=1e-13)
 
 
 def test_a_vector_is_stacked_too():
@@ -310,7 +357,7 @@ def test_check_says_how_each_estimand_runs_and_why():
         @estimand
         def variation(x): return x.std() / x.mean()
         @estimand
-        def root(x): return math.sqrt(x.mean())
+        def root(x): return math.sqrt(float(x.mean()))
         @estimand
         def along(x, axis): return x.mean(axis)
     """
@@ -319,7 +366,7 @@ def test_check_says_how_each_estimand_runs_and_why():
     Path("study.yaml").write_text(json.dumps(study))
     said = " ".join(command("check", "study.yaml").out.split())
     assert "variation runs on stacks" in said
-    assert "root runs as plain Python, one resample at a time, because it uses float" in said
+    assert "root runs as plain Python, one resample at a time, because it turns a number" in said
     assert "along is batched" in said
 
 

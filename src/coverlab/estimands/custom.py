@@ -42,7 +42,7 @@ class CustomEstimand(ScalarEstimand):
     bounds: tuple[float, float]
     numba: bool
     column: tuple[Column, ...] | Column | None = None
-    why_not_stacked: str = ""  # it decides the speed, and never a value
+    why_not_stacked: str = ""
 
     @property
     def name(self) -> str:

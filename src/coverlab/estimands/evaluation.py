@@ -19,6 +19,7 @@ from coverlab.usercode.calling import (
     unless_drawing,
 )
 from coverlab.usercode.stack import MOST_EACH, Interruption, Stack, call_on_stacks
+from coverlab.usercode.substitutes import for_samples, for_stacks
 
 Arguments = Sequence[Samples]
 ResultShape = tuple[int, ...]  # of the function on one sample
@@ -37,11 +38,14 @@ def evaluate(
 ) -> Floats:
     """Return the function's result on each sample, or NaN with a warning where it raises."""
     with globals_kept():
-        if not stack or function.batched or len(arguments[0]) < _SMALLEST_STACK:
+        if not stack or function.batched:
             return _unstacked(function, arguments, shape)
+        if len(arguments[0]) < _SMALLEST_STACK:
+            return _unstacked(function.using(for_samples), arguments, shape)
         values, left, _ = on_stacks(function, arguments, shape)
         if left.size:
-            values[left] = _unstacked(function, [each[left] for each in arguments], shape)
+            rest = [each[left] for each in arguments]
+            values[left] = _unstacked(function.using(for_samples), rest, shape)
     return values
 
 
@@ -51,6 +55,7 @@ def on_stacks(function: UserFunction, arguments: Arguments, shape: ResultShape) 
     values = np.empty((every.size, *shape))
     if arguments[0].numbers_each > MOST_EACH:
         return Stacked(values, every, "its samples are too large to gain from a stack")
+    together, alone = function.using(for_stacks), function.using(for_samples)
 
     def split_until_done() -> Stacked:
         waiting, left, reason = [every], [every[:0]], ""
@@ -61,7 +66,7 @@ def on_stacks(function: UserFunction, arguments: Arguments, shape: ResultShape) 
                 continue
             part = arguments if rows is every else [each[rows] for each in arguments]
             try:
-                values[rows] = _on_one_stack(function, part, shape)
+                values[rows] = _on_one_stack(together, alone, part, shape)
             except Interruption as stop:
                 reason = stop.reason
                 outcomes, parts = np.unique(stop.parts, return_inverse=True)
@@ -75,7 +80,9 @@ def on_stacks(function: UserFunction, arguments: Arguments, shape: ResultShape) 
     return unless_drawing(split_until_done) or Stacked(values, every, "it draws random numbers")
 
 
-def _on_one_stack(function: UserFunction, arguments: Arguments, shape: ResultShape) -> Floats:
+def _on_one_stack(
+    function: UserFunction, alone: UserFunction, arguments: Arguments, shape: ResultShape
+) -> Floats:
     count, stacks = len(arguments[0]), []
     for each in arguments:
         groups = tuple(Stack(read_only(np.ascontiguousarray(group))) for group in each.groups)
@@ -84,7 +91,7 @@ def _on_one_stack(function: UserFunction, arguments: Arguments, shape: ResultSha
         try:
             result = call_on_stacks(function.function, *stacks, **function.options)
             values = np.broadcast_to(result.astype(float).reshape(-1, *shape), (count, *shape))
-            ends = _call(function, [each[:: count - 1] for each in arguments], shape)
+            ends = _call(alone, [each[:: count - 1] for each in arguments], shape)
         except (Exception, SystemExit) as error:
             raise Interruption(f"it raises {reason_for(error)}") from None
     if warned:  # narrow down the samples that warn, which do so again alone

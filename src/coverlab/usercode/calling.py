@@ -21,6 +21,7 @@ from coverlab.errors import CoverlabError, RunError
 from coverlab.kernels.custom import draw_in_numba, seed_numba
 from coverlab.usercode.environment import PACKAGE
 from coverlab.usercode.fingerprint import Dependencies, Inputs, dependencies_of, files_read, watch
+from coverlab.usercode.substitutes import Substitute, substituted
 
 # The user's code shares `np.random`, the import path and the warning filters: threads take turns.
 USER_CODE = threading.RLock()
@@ -67,6 +68,12 @@ class UserFunction:
     def unchecked(self, *arguments: Any) -> Any:
         """Call the function within `checked`, which may then be entered once for many calls."""
         return call(self.name, self.function, *arguments, **self.options)
+
+    def using(self, substitute: Substitute) -> "UserFunction":
+        """Return it with substitutes for some library functions, and the same dependencies."""
+        other = object.__new__(UserFunction)
+        vars(other).update(vars(self), function=substituted(self.function, substitute))
+        return other
 
     @contextmanager
     def checked(self) -> Iterator[None]:

@@ -23,10 +23,12 @@ from numpy.typing import ArrayLike, NDArray
 MOST_EACH = 8192  # numbers of one sample. NumPy sums longer arrays in pieces, and they gain little
 _MOST_IN_ALL = 2**22
 
+_QUANTILES = {np.median, np.quantile, np.percentile}
 _ALONG_AN_AXIS = {
+    *_QUANTILES,
     *(np.sum, np.prod, np.mean, np.average, np.std, np.var, np.any, np.all, np.count_nonzero),
     *(np.min, np.max, np.amin, np.amax, np.ptp, np.argmin, np.argmax),
-    *(np.median, np.quantile, np.percentile, np.sort, np.argsort, np.partition),
+    *(np.sort, np.argsort, np.partition),
     *(np.cumsum, np.cumprod, np.diff, np.flip, np.nansum, np.nanmean, np.nanstd, np.nanvar),
 }
 _ARRAY_MAKERS = {np.where, np.ones_like, np.zeros_like}
@@ -34,7 +36,7 @@ _ELEMENTWISE = {np.clip, np.round, np.isclose, *_ARRAY_MAKERS}
 _METHODS: dict[str, Any] = {each.__name__: each for each in _ALONG_AN_AXIS | _ELEMENTWISE}
 del _METHODS["sort"], _METHODS["partition"]  # as methods, they work in place
 _EXACTLY_ROUNDED = {np.add, np.subtract, np.multiply, np.divide, np.sqrt, np.absolute, np.negative}
-_USES_FLOATS = "it uses float or the module math in place of NumPy's functions"
+_USES_FLOATS = "it turns a number into a Python float before its last step"
 _signature = functools.cache(inspect.signature)
 
 # State of the current call. Threads take turns to run a user's code.
@@ -106,7 +108,7 @@ class Stack(NDArrayOperatorsMixin):
         self.shape, self.ndim = values.shape[1:], values.ndim - 1
         self.size = math.prod(self.shape)
 
-    __array__ = _unsupported("SciPy, pandas, np.array or np.asarray on the sample")
+    __array__ = _unsupported("pandas, or a part of SciPy or NumPy that needs a real array")
     __round__ = _unsupported("round in place of np.round")
     __setitem__ = _unsupported("an assignment to part of an array")
     __repr__ = __format__ = __hash__ = __reduce_ex__ = _unsupported("a value as text, or as a key")
@@ -159,8 +161,12 @@ class Stack(NDArrayOperatorsMixin):
         return Stack(self._values.transpose(0, *range(self.ndim, 0, -1)))
 
     @_operation
-    def astype(self, dtype: Any) -> "Stack":
-        return Stack(self._values.astype(dtype))
+    def mapped(self, function: Callable[[NDArray[Any]], NDArray[Any]]) -> "Stack":
+        """Apply a function that takes, and keeps, the leading axis of samples."""
+        return Stack(function(self._values))
+
+    def astype(self, dtype: Any) -> Any:
+        return self.mapped(lambda values: values.astype(dtype))
 
     def copy(self) -> "Stack":
         return Stack(self._values.copy())
@@ -270,6 +276,8 @@ def _elementwise(function: Any, *operands: Any, **options: Any) -> Stack:
         raise Interruption("it raises to a power that depends on the sample")
     plain = [_plain(each, len(shape)) for each in operands]
     result = Stack(function(*plain, **options))
+    if not shape and result.dtype == bool and function in (np.add, np.invert):
+        raise Interruption("it does arithmetic on truth values")  # Python's differ from NumPy's
     if not shape and result.dtype.kind in "iu" and function in _EXACTLY_ROUNDED | {operator.pow}:
         exact = function(*(np.asarray(each, float) for each in plain))
         if (exact != result._values).any():  # alone, a scalar would warn or have more digits
@@ -301,10 +309,25 @@ def _along_an_axis(function: Any, **arguments: Any) -> Stack:
             raise Interruption(f"it uses np.{function.__name__} over several axes")
         stack = stack.ravel()
     axis = normalize_axis_index(axis or 0, stack.ndim) + 1
+    if function in _QUANTILES and stack.ndim == 1 and arguments.keys() <= {"q"}:
+        ordered = np.sort(stack._values, axis=1)  # far quicker than NumPy's partition of each row
+        if ordered.dtype == float and np.isfinite(ordered[:, [0, -1]]).all():
+            return Stack(_sorted_quantiles(function, ordered, *arguments.values()))
     result = function(stack._values, axis=axis, **arguments)
     if np.ndim(arguments.get("q", 0)):  # the quantiles come first
         result = np.ascontiguousarray(np.moveaxis(result, np.ndim(arguments["q"]), 0))
     return Stack(result)
+
+
+def _sorted_quantiles(function: Any, ordered: NDArray[Any], *q: Any) -> NDArray[Any]:
+    """Let NumPy find the places, and interpolate between them as it does."""
+    n = ordered.shape[1]
+    if function is np.median:
+        return np.asarray(ordered[:, (n - 1) // 2 : n // 2 + 1].mean(axis=1))
+    weight, place = np.modf(function(np.arange(float(n)), *q))
+    low, high = (ordered.take(np.minimum(place + i, n - 1).astype(int), axis=1) for i in (0, 1))
+    gap = high - low
+    return np.asarray(np.where(weight < 0.5, low + gap * weight, high - gap * (1 - weight)))
 
 
 def _product(left: Any, right: Any) -> Stack:
