@@ -140,6 +140,13 @@ def drawn_tile(trial):
     return plan.scheme.draw(plan.samples, plan.streams, plan.span)
 
 
+def jackknife_errors(trial):
+    """Return the resamples' errors as a method gets them, and from the written resamples."""
+    trials = trial._trials
+    written = trials.resampling().each(lambda x: trials._written_jackknife_errors(x.resamples))
+    return trials.replicate_errors("jackknife"), written
+
+
 def spoil_the_mean(monkeypatch, path):
     """Make one of the fast paths of `mean` wrong by a factor of 1.001."""
     member, change = {
@@ -522,6 +529,32 @@ def test_replicates_and_their_errors_are_those_of_the_written_resamples(scheme):
     if scheme == "smoothed":  # see the next test
         cases = [case for case in cases if case.estimand["name"] != "odds_ratio"]
     check_each(check_resamples, cases, scheme)
+
+
+def with_outliers(values, factors=(1e9, 1e4)):
+    values = values.copy()
+    values[:, :2] *= np.reshape(factors, (2, *[1] * (values.ndim - 2)))
+    return values
+
+
+def check_jackknife_errors(case, scheme, may_have_more=False):
+    quick, written = jackknife_errors(trial_of(case, scheme, resamples=70))
+    compared = ~np.isnan(written) if may_have_more else ...
+    assert_allclose(quick[compared], written[compared], rtol=1e-5)
+
+
+@pytest.mark.parametrize("scheme", ["iid", "m_out_of_n", "subsampling", "cluster"])
+@pytest.mark.parametrize("change", [np.copy, np.round, with_outliers, lambda x: x + 1e6])
+def test_jackknife_errors_from_sums_keep_their_digits(scheme, change):
+    """An outlier makes predictors nearly collinear, which the sample's own basis undoes."""
+    cases = [x if x.example.is_binary else x.mapped(change) for x in with_estimator(all_cases())]
+    cases = [case for case in cases if is_accepted(trial_of, case, scheme)]
+    check_each(check_jackknife_errors, cases, scheme, change is with_outliers)
+
+
+def test_a_ratio_without_its_outlier_keeps_its_digits():
+    cases = [x.mapped(lambda y: with_outliers(y, (1e15, 1))) for x in cases_of("ratio")]
+    check_each(check_jackknife_errors, cases, "iid")
 
 
 def test_smoothing_is_refused_for_an_odds_ratio():

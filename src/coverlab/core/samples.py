@@ -17,7 +17,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from coverlab.core.arrays import Flags, Floats, Indices, Ints, read_only
-from coverlab.kernels.sums import Undrawn
+from coverlab.kernels.sums import Undrawn, taken
 
 UserSample = Floats | tuple[Floats, ...]
 
@@ -230,7 +230,13 @@ class Indexed:
         return self.indices[0].shape[0], self.indices[0].shape[1]
 
     def as_samples(self) -> Samples:
-        return self.source.holding(tuple(map(_take, self.source.groups, self.indices)))
+        return self.source.holding(tuple(map(taken, self.source.groups, self.indices)))
+
+    def picked(self, wanted: Flags) -> "Indexed":
+        """Return the flagged resamples, each with a copy of its sample."""
+        return Indexed(
+            self.source[wanted.nonzero()[0]], tuple(x[wanted, None] for x in self.indices)
+        )
 
 
 @dataclass(frozen=True)
@@ -280,10 +286,3 @@ def leaving_out(samples: Samples, group: int, left_out: range) -> Indexed:
 def in_order(group: Floats) -> Indices:
     """Return the indices of one resample of each sample, which is the sample itself."""
     return np.tile(np.arange(group.shape[1], dtype=np.uint32), (len(group), 1, 1))
-
-
-def _take(group: Floats, indices: Indices) -> Floats:
-    count, size, *variables = group.shape
-    flat = indices + (np.arange(count) * size)[:, None, None]
-    taken: Floats = group.reshape(-1, *variables).take(flat.reshape(-1, indices.shape[2]), axis=0)
-    return taken

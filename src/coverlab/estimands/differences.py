@@ -106,6 +106,9 @@ class MeanDifference(GroupDifference):
     def se(self, samples: Samples) -> Floats:
         return _combined(*map(self.within.se, each_group(samples)))
 
+    def jackknife_factor(self, n: int) -> float:
+        return 1.0
+
     def influence(self, samples: Samples) -> Floats:
         return self.expansion(samples).effects
 

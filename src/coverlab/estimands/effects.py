@@ -1,6 +1,7 @@
 """Effect sizes that are smooth functions of means: Cohen's d, the odds ratio, mediation."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -70,8 +71,11 @@ class CohensD(TwoGroups, SmoothEstimand):
         return float((means[0] - means[1]) / np.sqrt(pooled)) if pooled < math.inf else math.nan
 
     def form(self, samples: Samples) -> SmoothForm:
-        tables, df = (products_of(x[:, :, None]) for x in samples.groups), sum(samples.sizes) - 2
-        weights = tuple(size / df if df else math.nan for size in samples.sizes)
+        return self.form_at(samples, samples.sizes)
+
+    def form_at(self, samples: Samples, sizes: Sequence[int]) -> SmoothForm:
+        tables, df = (products_of(x[:, :, None]) for x in samples.groups), sum(sizes) - 2
+        weights = tuple(size / df if df > 0 else math.nan for size in sizes)
         return _StandardisedForm(
             tuple(tables), MeanDifference().estimate(samples)[:, None], weights
         )

@@ -1,12 +1,12 @@
 """An estimator, which knows only arrays, and the choice of the quickest way to resample it."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from coverlab.core.arrays import Floats
-from coverlab.core.samples import AnyResamples, Replicates, Resamples, Samples, leaving_out
+from coverlab.core.samples import AnyResamples, Indexed, Replicates, Resamples, Samples, leaving_out
 from coverlab.core.tiles import tiles
 from coverlab.estimands.expansion import Expansion, SmoothForm
 from coverlab.estimands.linear import LinearFit
@@ -67,6 +67,22 @@ class Estimator(ABC):
                 resamples = leaving_out(samples[rows], group, span)
                 values[rows, span.start : span.stop] = replicates_of(self, resamples).values
         return out
+
+    def form_at(self, samples: Samples, sizes: Sequence[int]) -> SmoothForm | None:
+        """Return the `form` for subsets of the samples that have these sizes, if there is one."""
+        return self.form(samples) if self.form and not self.orientation else None
+
+    def jackknife_factor(self, n: int) -> float | None:
+        """Return the jackknife's standard error over the formula's, if that is a constant."""
+        return None
+
+    def jackknife_errors(self, resamples: Indexed) -> Floats:
+        """Return each resample's standard error from its sums, or NaN where they do not give it."""
+        sizes, variances = [each.shape[2] for each in resamples.indices], np.zeros(resamples.shape)
+        for group in range(len(sizes)):
+            form = self.form_at(resamples.source, [n - (g == group) for g, n in enumerate(sizes)])
+            variances += form.jackknife_variances(resamples, group) if form else np.nan
+        return np.sqrt(variances)
 
 
 def replicates_of(

@@ -13,7 +13,8 @@ import numpy as np
 from coverlab.core.arrays import Floats, deviations, dot
 from coverlab.core.samples import Indexed, Samples
 from coverlab.core.tiles import tiles
-from coverlab.kernels.sums import column_means, influence_squares
+from coverlab.kernels.jackknife import jackknife_variances, means_without_each
+from coverlab.kernels.sums import CANCELLED, column_means, influence_squares, resampled_sums
 
 WeightedForm = Callable[[Samples, Floats], Floats]
 
@@ -22,6 +23,7 @@ WeightedForm = Callable[[Samples, Floats], Floats]
 _POINT_STEP = 0.125  # of one observation's weight
 _DIRECTION_STEP = 0.05  # of a standard error
 Means = Sequence[Floats]  # per group: (samples, terms, k), for k sets of weights
+_MEANS_AT_ONCE = 2**17
 _STEP = 1e-4  # of an observation's weight, or of a standard error
 _ROUNDING = 1e-13  # an influence this small beside its terms is 0
 
@@ -151,6 +153,28 @@ class SmoothForm(ABC):
             squares = influence_squares(*arrays) / indices.shape[2]
             variances += np.where(squares <= _noise(slopes, means), 0, squares / indices.shape[2])
         return np.sqrt(variances)
+
+    def jackknife_variances(self, resamples: Indexed, group: int) -> Floats:
+        """Return one group's part of each resample's variance, or NaN where it has lost digits."""
+        sums = list(map(resampled_sums, self.tables, resamples.indices))
+        sizes, out = [each.shape[2] for each in resamples.indices], np.empty(resamples.shape)
+        step = max(_MEANS_AT_ONCE // (sums[group][:, :, 0].size * sizes[group]), 1)
+        for some in (slice(start, start + step) for start in range(0, out.shape[1], step)):
+            table, indices = self.tables[group], resamples.indices[group][:, some]
+            means = [
+                means_without_each(table, indices, total[:, :, some])
+                if g == group
+                else np.tile(total[:, :, some] / sizes[g], sizes[group])
+                for g, total in enumerate(sums)
+            ]
+            out[:, some] = jackknife_variances(
+                self.value(means).reshape(len(out), sizes[group], -1)
+            )
+        means = [total / size for total, size in zip(sums, sizes, strict=True)]
+        terms = sum(
+            dot(np.abs(x), np.abs(y)) for x, y in zip(self.gradient(means), means, strict=True)
+        )
+        return np.where(out > (CANCELLED * terms) ** 2, out, np.nan)
 
 
 def _noise(slopes: Floats, means: Floats) -> Floats:

@@ -2,7 +2,7 @@
 
 import math
 from abc import abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Annotated, ClassVar
 
@@ -17,8 +17,9 @@ from coverlab.estimands.base import COMPILED_SECONDS, UnivariateEstimand
 from coverlab.estimands.estimator import Estimator
 from coverlab.estimands.expansion import Expansion, Means, SmoothForm, sigma_of
 from coverlab.estimands.linear import LinearFit
+from coverlab.kernels.jackknife import root_errors
 from coverlab.kernels.moments import resampled_means, resampled_variances, row_moments
-from coverlab.kernels.sums import CANCELLED, Undrawn, product_tables
+from coverlab.kernels.sums import Undrawn, product_tables, variances_of
 from coverlab.populations.base import Population, Univariate
 
 Ddof = Annotated[int, Field(ge=0, le=1)]
@@ -30,19 +31,18 @@ class _MomentForm(SmoothForm):
 
     g: "OfMoment"
     centres: Floats
+    inflation: float  # of the variance with divisor n
 
     def value(self, means: Means) -> Floats:
-        shift, square = means[0][:, 0], means[0][:, 1]
-        if not self.g.is_spread:
-            return self.g.forward(self.centres[:, None] + shift)
-        variance = square - shift**2
-        return self.g.forward(np.where(variance > CANCELLED * square, variance, np.nan))
+        if self.g.is_spread:
+            return self.g.forward(variances_of(np.ascontiguousarray(means[0]), self.inflation))
+        return self.g.forward(self.centres[:, None] + means[0][:, 0])
 
     def gradient(self, means: Means) -> Means:
         shift = means[0][:, 0]
         slope = self.g.derivatives(self.value(means))[0] * np.ones_like(shift)
         slopes = [-2 * shift * slope, slope] if self.g.is_spread else [slope, 0 * slope]
-        return [np.stack(slopes, axis=1)]
+        return [np.stack(slopes, axis=1) * self.inflation]
 
 
 class OfMoment(UnivariateEstimand):
@@ -68,10 +68,6 @@ class OfMoment(UnivariateEstimand):
         """Return g' and g'' where g has these values."""
         return 1.0, 0.0
 
-    def jackknife_factor(self, n: int) -> float | None:
-        """Return the jackknife's standard error over the formula's, if that is a constant."""
-        return None
-
     @abstractmethod
     def expansion(self, samples: Samples) -> Expansion: ...
 
@@ -81,11 +77,14 @@ class OfMoment(UnivariateEstimand):
     @property
     def form(self) -> Callable[[Samples], SmoothForm] | None:  # type: ignore[override]
         """With `ddof` it depends on the number of rows, and not on their means alone."""
-        return None if self.ddof else self._form
+        return None if self.ddof else lambda samples: self.form_at(samples, samples.sizes)
 
-    def _form(self, samples: Samples) -> SmoothForm:
+    def form_at(self, samples: Samples, sizes: Sequence[int]) -> SmoothForm:
         tables = (product_tables(samples.values[:, :, None], 2),)
-        return _MomentForm(tables, self, mean_of(samples.values))
+        return _MomentForm(tables, self, mean_of(samples.values), self._inflation(*sizes))
+
+    def _inflation(self, n: int) -> float:
+        return n / (n - self.ddof) if n > self.ddof else math.nan
 
 
 def as_moment(estimator: Estimator) -> OfMoment | None:
@@ -149,9 +148,6 @@ class Variance(OfMoment):
     valid_range = 0.0, math.inf
 
     ddof: Ddof = 0
-
-    def _inflation(self, n: int) -> float:
-        return n / (n - self.ddof) if n > self.ddof else math.nan
 
     def of_distribution(self, population: Univariate) -> float:
         return population.true_variance()
@@ -297,6 +293,11 @@ class Sd(FunctionOfMoment):
 
     def inverse(self, values: Floats) -> Floats:
         return values * np.abs(values)
+
+    def jackknife_errors(self, resamples: Indexed) -> Floats:
+        (indices,), centred = resamples.indices, deviations(resamples.source.values)
+        left = indices.shape[2] - 1
+        return root_errors(centred, indices) * math.sqrt(self._inflation(left) / left)
 
     def error(self, values: Floats, errors: Floats) -> Floats:
         return errors / np.where(values > 0, 2 * values, 1)

@@ -178,6 +178,18 @@ def product_tables(rows: Floats, terms: int) -> Floats:
 
 
 @kernel
+def variances_of(means: Floats, factor: float) -> Floats:
+    """Return `factor` × the variance from `means[s, :, b]` of x and x², or NaN where it cancels."""
+    out = np.empty((means.shape[0], means.shape[2]))
+    for s in range(means.shape[0]):
+        x, xx, row = means[s, 0], means[s, 1], out[s]
+        for b in range(row.size):
+            variance = xx[b] - x[b] * x[b]
+            row[b] = variance * factor if variance > CANCELLED * xx[b] else np.nan
+    return out
+
+
+@kernel
 def correlations(means: Floats) -> Floats:
     """Return r from `means[s, :, b]` of x, y, x², xy and y², or NaN where a variance cancels."""
     out = np.empty((means.shape[0], means.shape[2]))
@@ -323,6 +335,24 @@ class Undrawn:
         out = np.empty((len(rows), self.count * self.n), np.uint32)
         fill_indices(self.keys[rows], 0, self.n, out)
         return out.reshape(-1, self.count, self.n)
+
+
+@lean_kernel
+def _fill_taken(rows: Floats, indices: Indices, out: Floats) -> None:
+    for s in range(out.shape[0]):
+        drawn = indices[s]
+        for variable in range(out.shape[2]):
+            for i in range(drawn.size):
+                out[s, i, variable] = rows[s, drawn[i], variable]
+
+
+def taken(group: Floats, indices: Indices) -> Floats:
+    """Write resamples out, one after another, for an estimator that has no sums."""
+    rows = np.ascontiguousarray(group).reshape(*group.shape[:2], -1)
+    flat = np.ascontiguousarray(indices).reshape(len(rows), -1)
+    out = np.empty((*flat.shape, rows.shape[2]))
+    _fill_taken(rows, flat, out)
+    return out.reshape(-1, indices.shape[2], *group.shape[2:])
 
 
 @kernel

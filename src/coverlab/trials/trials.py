@@ -10,11 +10,10 @@ from scipy.special import ndtri
 
 from coverlab.core.arrays import Flags, Floats
 from coverlab.core.memo import Memo, Memoized
-from coverlab.core.samples import Replicates, Resamples, Samples
+from coverlab.core.samples import Indexed, Replicates, Resamples, Samples
 from coverlab.core.streams import Streams
 from coverlab.core.tiles import tiles
 from coverlab.estimands.estimator import Estimator
-from coverlab.estimands.moments import as_moment
 from coverlab.estimands.setting import Setting
 from coverlab.kernels.selection import count_numbers
 from coverlab.kernels.summaries import shares_below, standard_deviations
@@ -246,8 +245,7 @@ class Trials:
 
     def replicate_errors(self, kind: ErrorKind, inner: int = INNER) -> Floats:
         """Return each raw replicate's standard error."""
-        moment = as_moment(self.estimator) if Need.IID in self.scheme.offers else None
-        factor = moment.jackknife_factor(self.n) if moment else None
+        factor = Need.IID in self.scheme.offers and self.estimator.jackknife_factor(self.n)
         if kind == "jackknife" and factor:
             return self.once(kind, lambda: factor * self.replicate_errors("formula"))
         if kind == "jackknife":
@@ -260,8 +258,18 @@ class Trials:
         return errors
 
     def _jackknife_errors(self, tile: Tile) -> Floats:
-        resamples, scheme = self.scheme.within(tile.resamples)
-        return resamples.mapped(
+        resamples = tile.resamples
+        if type(resamples) is not Indexed:  # as blocks are, whose draws are not independent
+            return self._written_jackknife_errors(resamples)
+        errors = self.estimator.jackknife_errors(resamples)
+        if (left := np.isnan(errors)).any():
+            rest = resamples if left.all() else resamples.picked(left)
+            errors[left] = self._written_jackknife_errors(rest)
+        return errors
+
+    def _written_jackknife_errors(self, resamples: Resamples) -> Floats:
+        samples, scheme = self.scheme.within(resamples)
+        return samples.mapped(
             lambda x: scheme.error_from(x, jackknife_effects(x, self.estimator.jackknife(x)))
         )
 
