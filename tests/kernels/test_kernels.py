@@ -210,7 +210,7 @@ def test_the_fused_kernel_gives_the_same_bits_as_tiles(entry, n):
     assert np.array_equal(fused, estimand.kernel(Iid().draw(samples, streams, range(133))))
 
 
-@pytest.mark.parametrize("n", [128, 257, 2**15, 2**15 + 1])
+@pytest.mark.parametrize("n", [128, 257, 2**16 - 1, 2**16])
 @pytest.mark.parametrize("draw", ["normal", "poisson"])
 def test_order_statistics_of_large_samples_agree_with_sorting(n, draw):
     values = getattr(np.random.default_rng(n), draw)(size=(1, n)).astype(float)

@@ -189,8 +189,10 @@ class TrimmedMean(UnivariateEstimand):
         (n,) = samples.sizes
         cut, ordered = self.cut(n), np.sort(samples.values, axis=1)
         winsorised = np.clip(ordered, ordered[:, [cut]], ordered[:, [n - 1 - cut]])
-        variance = np.sum(deviations(winsorised) ** 2, axis=1) / (n - 1)
-        return np.asarray(np.sqrt(variance * n) / (n - 2 * cut))
+        return self._error(np.sum(deviations(winsorised) ** 2, axis=1), n)
+
+    def _error(self, squares: Floats, n: int) -> Floats:
+        return np.asarray(np.sqrt(squares / (n - 1) * n) / (n - 2 * self.cut(n)))
 
     def jackknife(self, samples: Samples) -> Floats:
         (n,) = samples.sizes
@@ -204,5 +206,6 @@ class TrimmedMean(UnivariateEstimand):
         if not isinstance(resamples, Indexed) or _is_sparse(resamples):
             return None
         (indices,) = resamples.indices
-        cut = self.cut(indices.shape[2])
-        return Replicates(resampled_trimmed_means(resamples.source.values, indices, cut))
+        values, n = resamples.source.values, indices.shape[2]
+        means, squares = resampled_trimmed_means(values, indices, self.cut(n), with_errors)
+        return Replicates(means, self._error(squares, n) if with_errors else None)

@@ -19,9 +19,7 @@ from coverlab.kernels.vectors import Array, Value, emitter
 
 _MOST_RANKS = 64
 _MOST_DRAWS = 255  # that a byte can count
-Ranks = NDArray[Any]  # unsigned
-
-_PADDING = 128  # ranks, so that no loop over them has a scalar remainder
+Narrow = NDArray[Any]  # of the smallest unsigned type that will do
 
 
 @emitter(types.UniTuple(types.uint64, 2 * INTERLEAVED))
@@ -71,54 +69,78 @@ def _count_up_to(ranks: Indices, draws: Indices, counts: Indices) -> None:
 
 
 @lean_kernel
-def _count_below(drawn: Ranks, rank: int) -> int:
-    """Count in the ranks' own narrow type, of which a vector holds many."""
-    narrow = drawn.dtype.type
-    count, bound = narrow(0), narrow(rank)
-    for j in range(drawn.size):
-        count = narrow(count + narrow(drawn[j] < bound))
-    return int(np.int64(count))
+def _count_below(counts: Narrow, ranks: Narrow, rank: int) -> int:
+    """Add in the counts' own narrow type, of which a vector holds many."""
+    narrow = counts.dtype.type
+    total, bound = narrow(0), narrow(rank)
+    for i in range(counts.size):
+        total = narrow(total + narrow(counts[i] * narrow(ranks[i] < bound)))
+    return int(np.int64(total))
 
 
 @lean_kernel
-def _next_above(drawn: Ranks, rank: int) -> int:
-    """The subtraction wraps the lower ranks round, to beyond all others."""
-    narrow = drawn.dtype.type
-    least, following = narrow(-1), narrow(rank + 1)
-    for j in range(drawn.size):
-        least = min(least, narrow(drawn[j] - following))
-    return rank + 1 + int(np.int64(least))
-
-
-@kernel
-def _select_by_bisection(ordered: Floats, ranks: Ranks, indices: Indices, places: Ints) -> Floats:
-    """Find each rank bit by bit, with a pass of vector comparisons for each."""
-    (count, resamples, size), n = indices.shape, ordered.shape[1]
-    out, highest = np.empty((places.size, count, resamples)), 1 << int(np.log2(n - 0.5))
-    drawn = np.full(size + -size % _PADDING, 2 * highest, ranks.dtype)
-    for s in range(count):
-        rank, selected = ranks[s], 0
-        for b in range(resamples):
+def _select_by_walking(
+    values: Floats, order: Ints, indices: Indices, places: Ints, work: Narrow, out: Floats
+) -> None:
+    """Count the draws below the rank where each place is expected, and walk from there to it."""
+    n, size, (counts, ranks, ranked) = (
+        values.shape[1],
+        indices.shape[2],
+        (work[0], work[1], work[2]),
+    )
+    for s in range(indices.shape[0]):
+        rank = below = 0
+        for r in range(n):
+            ranked[r], ranks[order[s, r]] = order[s, r], r
+        for b in range(indices.shape[1]):
+            for i in range(n):
+                counts[i] = 0
             for j in range(size):
-                drawn[j] = rank[indices[s, b, j]]
-            for k, place in enumerate(places):
-                if k and place == places[k - 1] + 1:
-                    above = _next_above(drawn, selected)
-                    selected = selected if _count_below(drawn, selected + 1) > place else above
-                else:
-                    selected, step = 0, highest
-                    while step:
-                        selected += step * (_count_below(drawn, selected + step) <= place)
-                        step >>= 1
-                out[k, s, b] = ordered[s, selected]
-    return out
+                counts[indices[s, b, j]] += np.uint8(1)
+            for k in range(places.size):
+                if not k or places[k] != places[k - 1] + 1:
+                    rank = places[k] * n // size
+                    below = _count_below(counts, ranks, rank)
+                while below > places[k]:
+                    rank -= 1
+                    below -= counts[ranked[rank]]
+                while below + counts[ranked[rank]] <= places[k]:
+                    below += counts[ranked[rank]]
+                    rank += 1
+                out[k, s, b] = values[s, ranked[rank]]
+
+
+@lean_kernel
+def _winsorised_squares(
+    ordered: Floats, counts: Indices, cut: int, size: int, work: Floats
+) -> None:
+    """Given the trimmed totals in `work[0]`, set `work[1]` to the winsorised sums of squares."""
+    mean, squares, low, high, before = work[0], work[1], work[2], work[3], work[4]
+    centre = ordered[ordered.size // 2]
+    for r in range(ordered.size - 1, -1, -1):
+        row, deviation = counts[r], ordered[r] - centre
+        for b in range(row.size):
+            low[b] = deviation if row[b] > cut else low[b]
+            high[b] = deviation if row[b] >= size - cut else high[b]
+    for b in range(mean.size):
+        mean[b] = (mean[b] + cut * (low[b] + high[b])) / size if low[b] < high[b] else low[b]
+        squares[b] = before[b] = 0.0
+    for r in range(ordered.size):
+        row, deviation = counts[r], ordered[r] - centre
+        for b in range(row.size):
+            kept = min(max(deviation, low[b]), high[b]) - mean[b]
+            squares[b] += (row[b] - before[b]) * kept * kept
+            before[b] = row[b]
 
 
 @kernel
-def _trimmed_means(ordered: Floats, ranks: Indices, indices: Indices, cut: int) -> Floats:
+def _trimmed_means(
+    ordered: Floats, ranks: Indices, indices: Indices, cut: int, with_squares: bool
+) -> Floats:
     lanes, stop = min(SIDE_BY_SIDE, indices.shape[1]), indices.shape[2] - cut
-    counts, out = np.empty((ordered.shape[1], lanes), np.uint32), np.empty(indices.shape[:2])
-    totals, taken = np.empty(lanes), np.empty(lanes)
+    counts, out = np.empty((ordered.shape[1], lanes), np.uint32), np.empty((2, *indices.shape[:2]))
+    work = np.zeros((5, lanes))
+    totals, taken = work[0], work[1]
     for s in range(indices.shape[0]):
         centre = ordered[s, ordered.shape[1] // 2]
         for start in range(0, indices.shape[1], lanes):
@@ -132,34 +154,36 @@ def _trimmed_means(ordered: Floats, ranks: Indices, indices: Indices, cut: int) 
                     totals[b] += (reached - taken[b]) * deviation
                     taken[b] = reached
             for b in range(draws.shape[0]):
-                out[s, start + b] = centre + totals[b] / (stop - cut)
+                out[0, s, start + b] = centre + totals[b] / (stop - cut)
+            if with_squares:
+                _winsorised_squares(ordered[s], counts, cut, indices.shape[2], work)
+                for b in range(draws.shape[0]):
+                    out[1, s, start + b] = work[1, b]
     return out
-
-
-def _ranked(values: Floats) -> tuple[Floats, Indices]:
-    """Return the sorted samples, and each value's rank."""
-    order = np.argsort(values, axis=1)
-    rows = np.arange(len(values))[:, None]
-    ranks = np.empty(values.shape, np.uint32)
-    ranks[rows, order] = np.arange(values.shape[1])
-    return values[rows, order], ranks
 
 
 def resampled_order_statistics(values: Floats, indices: Indices, places: list[int]) -> Floats:
     """Return `out[k, s, b]`, the value at `places[k]` (from 0) of sorted resample b of sample s."""
-    wanted = np.array(places, np.int64)
-    if wanted.size <= 2 and values.shape[1] <= _MOST_RANKS and indices.shape[2] <= _MOST_DRAWS:
-        return _select_by_counts(values, np.ascontiguousarray(indices), wanted)
-    ordered, ranks = _ranked(values)
-    narrow = np.uint16 if max(values.shape[1], indices.shape[2]) <= 2**15 else np.uint32
-    return _select_by_bisection(
-        ordered, ranks.astype(narrow), np.ascontiguousarray(indices), wanted
-    )
+    wanted, indices, n = np.array(places, np.int64), np.ascontiguousarray(indices), values.shape[1]
+    if wanted.size <= 2 and n <= _MOST_RANKS and indices.shape[2] <= _MOST_DRAWS:
+        return _select_by_counts(values, indices, wanted)
+    narrow = np.uint16 if max(n, indices.shape[2]) < 2**16 else np.uint32
+    out, work = np.empty((wanted.size, *indices.shape[:2])), np.empty((3, n), narrow)
+    _select_by_walking(values, np.argsort(values, axis=1), indices, wanted, work, out)
+    return out
 
 
-def resampled_trimmed_means(values: Floats, indices: Indices, cut: int) -> Floats:
-    """Return the mean of each resample without its `cut` lowest and `cut` highest values."""
-    return _trimmed_means(*_ranked(values), indices, cut)
+def resampled_trimmed_means(
+    values: Floats, indices: Indices, cut: int, with_squares: bool
+) -> Floats:
+    """Return the mean of each resample without its `cut` lowest and `cut` highest values.
+
+    Then comes, if it is asked for, the sum of squares about the mean of the winsorised resample.
+    """
+    rows, order = np.arange(len(values))[:, None], np.argsort(values, axis=1)
+    ranks = np.empty(values.shape, np.uint32)
+    ranks[rows, order] = np.arange(values.shape[1])
+    return _trimmed_means(values[rows, order], ranks, indices, cut, with_squares)
 
 
 @kernel
