@@ -19,7 +19,7 @@ from coverlab.estimands.expansion import Expansion, Means, SmoothForm, sigma_of
 from coverlab.estimands.linear import LinearFit
 from coverlab.kernels.jackknife import root_errors
 from coverlab.kernels.moments import resampled_means, resampled_variances, row_moments
-from coverlab.kernels.sums import Undrawn, product_tables, variances_of
+from coverlab.kernels.sums import Undrawn, product_tables, variances_of, weighted_sums
 from coverlab.populations.base import Population, Univariate
 
 Ddof = Annotated[int, Field(ge=0, le=1)]
@@ -124,7 +124,7 @@ class Mean(OfMoment):
         return self.estimate(samples)[:, None] - deviations(samples.values) / (n - 1)
 
     def weighted(self, samples: Samples, weights: Floats) -> Floats:
-        shift = np.sum(weights * deviations(samples.values)[:, None], axis=2)
+        shift = weighted_sums(deviations(samples.values)[:, :, None], weights)[:, 0]
         return np.asarray(self.estimate(samples)[:, None] + shift)
 
     def expansion(self, samples: Samples) -> Expansion:
@@ -186,9 +186,8 @@ class Variance(OfMoment):
         return np.asarray(np.maximum(left, 0) / (n - 1) * self._inflation(n - 1))
 
     def weighted(self, samples: Samples, weights: Floats) -> Floats:
-        centred = deviations(samples.values)[:, None]
-        variance = np.sum(weights * centred**2, axis=2) - np.sum(weights * centred, axis=2) ** 2
-        return np.asarray(variance * self._inflation(*samples.sizes))
+        means = weighted_sums(product_tables(samples.values[:, :, None], 2), weights)
+        return np.asarray((means[:, 1] - means[:, 0] ** 2) * self._inflation(*samples.sizes))
 
     def expansion(self, samples: Samples) -> Expansion:
         (n,) = samples.sizes

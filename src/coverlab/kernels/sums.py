@@ -139,6 +139,19 @@ def weighted_sums(tables: Floats, weights: Floats) -> Floats:
     return sums
 
 
+@lean_kernel
+def scale_to_one(weights: Floats) -> None:
+    """Divide each `weights[s, k]` by its sum."""
+    for s in range(weights.shape[0]):
+        for k in range(weights.shape[1]):
+            row, total = weights[s, k], 0.0
+            for i in range(row.size):
+                total += row[i]
+            factor = 1 / total
+            for i in range(row.size):
+                row[i] *= factor
+
+
 @kernel
 def column_means(tables: Floats) -> Floats:
     """Return `means[s, term, 0]`, the mean over i of `tables[s, i, term]`."""

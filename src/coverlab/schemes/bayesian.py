@@ -12,6 +12,7 @@ from coverlab.core.streams import Streams
 from coverlab.errors import NotApplicableError
 from coverlab.estimands.estimator import Estimator
 from coverlab.estimands.setting import Setting
+from coverlab.kernels.sums import scale_to_one
 from coverlab.schemes.base import FLOAT_ROOM, Need, Scheme
 
 
@@ -50,8 +51,7 @@ class Bayesian(Scheme):
     def draw(self, samples: Samples, streams: Streams, span: range) -> Weighted:
         groups = [streams.child(g).uniforms(span, n) for g, n in enumerate(samples.sizes)]
         for weights in groups:
-            np.log(weights, out=weights)
-            weights /= weights.sum(axis=2, keepdims=True)
+            scale_to_one(np.log(weights, out=weights))
         return Weighted(samples, np.concatenate(groups, axis=2) if groups[1:] else groups[0])
 
     def evaluate(self, estimator: Estimator, resamples: Resamples, with_errors: bool) -> Replicates:
