@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 TILE_DRAWS = 2**19
-_FEWEST_RESAMPLES = 8  # even of a huge sample, so that preparing it is not most of the work
+_FEWEST_RESAMPLES = 32  # even of a huge sample, so that preparing it is not most of the work
 _MOST_DRAWS = 2**24  # unless that many take too much memory
 
 

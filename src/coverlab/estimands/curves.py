@@ -32,7 +32,7 @@ from coverlab.estimands.least_squares import (
 )
 from coverlab.estimands.linear import Model
 from coverlab.estimands.smooth import means_of_others
-from coverlab.kernels.smoothing import FLAT, resampled_loess
+from coverlab.kernels.smoothing import FLAT, loess_at_points, resampled_loess
 from coverlab.kernels.sums import resampled_sums
 from coverlab.populations.base import Population
 
@@ -205,6 +205,12 @@ class LocalFit(Smoother):
     def smoothed(self, samples: Samples) -> tuple[Floats, Floats]:
         x, y = self.curve.rows(samples).transpose(2, 0, 1)
         fitted, slack = np.empty((2, *x.shape))
+        if not self.curve.bandwidth:
+            by_x = np.arange(len(x))[:, None], np.argsort(x, axis=1, kind="stable")
+            fitted[by_x], slack[by_x] = loess_at_points(
+                x[by_x], y[by_x], self.curve.near(x.shape[1])
+            )
+            return fitted, slack
         for rows, span in tiles(len(x), x.shape[1], 8 * x.shape[1]):
             hat = local_sensitivity(*self._local_weights(samples[rows], x[rows][:, span]))
             # Where a point has no neighbour the line has no slope, but goes through it.

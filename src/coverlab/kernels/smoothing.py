@@ -81,24 +81,29 @@ def resampled_loess(x: Floats, y: Floats, indices: Indices, points: Floats, near
     """Return `out[k, s, b]`, the local line at `points[k]` through the `near` nearest draws."""
     dx = np.ascontiguousarray(x - points[:, None, None])
     out = np.empty((len(points), *indices.shape[:2]))
-    orders = np.argsort(np.abs(dx), axis=2, kind="stable")
+    by_x = np.argsort(x, axis=1, kind="stable")[None]  # the distances then form two runs to merge
+    distances = np.abs(np.take_along_axis(x[None], by_x, axis=2) - points[:, None, None])
+    orders = np.take_along_axis(by_x, np.argsort(distances, axis=2, kind="stable"), axis=2)
     _fill_loess(dx, np.ascontiguousarray(y), orders, np.ascontiguousarray(indices), near, out)
     return out
 
 
 @kernel
-def _fill_per_radius(x: Floats, span: float, out: Floats) -> None:
-    """Set `out` to 1 over each point's distance to the farthest of its nearest neighbours."""
-    left, near = 0, min(x.size, max(2, int(span * x.size + 1e-7)))
+def _per_radius(x: Floats, near: int) -> Floats:
+    """Return 1 over each point's distance to the farthest of its `near` nearest neighbours."""
+    left, out = 0, np.empty(x.size)
     for i in range(x.size):
         while left + near < x.size and x[i] - x[left] > x[left + near] - x[i]:
             left += 1
         out[i] = 1 / max(x[i] - x[left], x[left + near - 1] - x[i])
+    return out
 
 
 @kernel
-def _tricube_sums(x: Floats, y: Floats, prior: Floats, per_radius: Floats) -> tuple[Floats, ...]:
-    """Return the weighted sums of 1, dx, dy, dx² and dx dy about each point, all side by side."""
+def _tricube_sums(
+    x: Floats, y: Floats, prior: Floats, per_radius: Floats, power: int
+) -> tuple[Floats, ...]:
+    """Return the sums of 1, dx, dy, dx² and dx dy about each point, by weights to `power` 1 or 2."""
     totals, sum_x, sum_y = np.zeros(x.size), np.zeros(x.size), np.zeros(x.size)
     sum_xx, sum_xy = np.zeros(x.size), np.zeros(x.size)
     for j in range(x.size):
@@ -108,6 +113,7 @@ def _tricube_sums(x: Floats, y: Floats, prior: Floats, per_radius: Floats) -> tu
             distance = min(abs(dx) * per_radius[i] if dx else 0.0, 1.0)
             nearness = 1 - distance * (distance * distance)
             weight = nearness * (nearness * nearness) * prior_j
+            weight *= weight if power == 2 else 1.0
             totals[i] += weight
             sum_x[i] += weight * dx
             sum_y[i] += weight * dy
@@ -117,13 +123,34 @@ def _tricube_sums(x: Floats, y: Floats, prior: Floats, per_radius: Floats) -> tu
 
 
 @kernel
+def loess_at_points(x: Floats, y: Floats, near: int) -> Floats:
+    """Return each row's fitted values, then each residual's variance over that of the noise.
+
+    The x ascend. Where a point has no neighbour the line has no slope, but goes through it.
+    """
+    out, ones = np.zeros((2, *x.shape)), np.ones(x.shape[1])
+    for s in range(len(x)):
+        per_radius = _per_radius(x[s], near)
+        totals, sum_x, sum_y, sum_xx, sum_xy = _tricube_sums(x[s], y[s], ones, per_radius, 1)
+        squares, squares_x, _, squares_xx, _ = _tricube_sums(x[s], y[s], ones, per_radius, 2)
+        for i in range(x.shape[1]):
+            centre, out[0, s, i] = sum_x[i] / totals[i], y[s, i]
+            variance = sum_xx[i] / totals[i] - centre * centre
+            if variance * per_radius[i] ** 2 > FLAT:  # a response counts by weight × (a + b dx)
+                a, b = (1 + centre * centre / variance) / totals[i], -centre / variance / totals[i]
+                out[0, s, i] += a * sum_y[i] + b * sum_xy[i]
+                spread = a * a * squares[i] + b * (2 * a * squares_x[i] + b * squares_xx[i])
+                out[1, s, i] = 1 - 2 * a + spread
+    return out
+
+
+@kernel
 def _fill_fits(x: Floats, y: Floats, prior: Floats, counts: Ints, span: float, out: Floats) -> None:
     """Fit a line about each point; a constant where the points that weigh hardly vary."""
-    per_radius = np.empty(x.shape[1])
     for s in range(x.shape[0]):
         xs, ys = x[s, : counts[s]], y[s, : counts[s]]
-        _fill_per_radius(xs, span, per_radius)
-        totals, sum_x, sum_y, sum_xx, sum_xy = _tricube_sums(xs, ys, prior[s], per_radius)
+        per_radius = _per_radius(xs, min(xs.size, max(2, int(span * xs.size + 1e-7))))
+        totals, sum_x, sum_y, sum_xx, sum_xy = _tricube_sums(xs, ys, prior[s], per_radius, 1)
         for i in range(xs.size):
             mean_x, mean_y = sum_x[i] / totals[i], sum_y[i] / totals[i]
             variance = sum_xx[i] / totals[i] - mean_x**2

@@ -130,12 +130,20 @@ def dot(left: Floats, right: Floats) -> float:
 @kernel
 def weighted_sums(tables: Floats, weights: Floats) -> Floats:
     """Return `sums[s, term, k]`, the sum over i of `weights[s, k, i] * tables[s, i, term]`."""
-    count, _, terms = tables.shape
-    sums = np.empty((count, terms, weights.shape[1]))
+    (count, n, terms), lanes = tables.shape, min(SIDE_BY_SIDE, weights.shape[1])
+    sums, columns = np.zeros((count, terms, weights.shape[1])), np.empty((n, lanes))
     for s in range(count):
-        for k in range(weights.shape[1]):
+        for start in range(0, weights.shape[1], SIDE_BY_SIDE):
+            some = weights[s, start : start + lanes]
+            for k in range(len(some)):
+                for i in range(n):
+                    columns[i, k] = some[k, i]
             for term in range(terms):
-                sums[s, term, k] = dot(weights[s, k], tables[s, :, term])
+                totals = sums[s, term, start : start + lanes]
+                for i in range(n):
+                    column, value = columns[i], tables[s, i, term]
+                    for k in range(totals.size):
+                        totals[k] += column[k] * value
     return sums
 
 
