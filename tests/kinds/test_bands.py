@@ -258,3 +258,18 @@ def test_bands_on_a_user_s_data():
     for estimand in ("coefficients", "{name: curve, at: [550, 600], fit: loess}"):
         options = "--estimand", estimand, "--band", "sup_t", "--figure", "fit.pdf"
         assert command("interval", DATA / "law.csv", *options).status == 0
+
+
+def test_scores_do_not_depend_on_how_many_components_are_read_or_stored_at_once(monkeypatch):
+    curve = {"name": "curve", "at": [0, 0.3, 0.5, 0.9, 1], "fit": "loess", "span": 0.3}
+    study = {"population": "regression", "n": 15, "estimand": curve, "bands": "sup_t"}
+    study |= {"replications": 90, "resamples": 39, "among": "successful"}
+    whole = run(study, name="whole")
+    monkeypatch.setattr("coverlab.store.stored._COMPONENT_VALUES", 200)
+    monkeypatch.setattr("coverlab.runner.tasks._BATCH_NUMBERS", 2000)
+    monkeypatch.setattr("coverlab.runner.tasks._MOST_STORED", 400)
+    pieces = run(study, name="pieces")
+    assert len(list((pieces.folder / "store" / "replications").iterdir())) > 2
+    assert 0 < pd.read_csv(whole.folder / "bands.csv").replications[0] < 90
+    for name in ("bands.csv", "band_points.csv"):
+        assert (whole.folder / name).read_text() == (pieces.folder / name).read_text()

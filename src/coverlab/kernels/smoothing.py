@@ -103,7 +103,7 @@ def _per_radius(x: Floats, near: int) -> Floats:
 def _tricube_sums(
     x: Floats, y: Floats, prior: Floats, per_radius: Floats, power: int
 ) -> tuple[Floats, ...]:
-    """Return the sums of 1, dx, dy, dx² and dx dy about each point, by weights to `power` 1 or 2."""
+    """Return the sums of 1, dx, dy, dx² and dx dy about each point, by weights to a `power`."""
     totals, sum_x, sum_y = np.zeros(x.size), np.zeros(x.size), np.zeros(x.size)
     sum_xx, sum_xy = np.zeros(x.size), np.zeros(x.size)
     for j in range(x.size):

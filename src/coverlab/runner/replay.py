@@ -83,7 +83,7 @@ def replay(record: CellRecord, planned: CellPlan, rep: int, method: str | None =
     cell, span = planned.cell, range(rep - 1, rep)
     results = compute(cell, (ESTIMATES, *(row.procedure for row in plans)), span)
     now = cell_record(replace(planned, rows=plans), 1).model_copy(update={"truth": record.truth})
-    source = StoredCell(now, lambda keys: {key: as_table(results[key]) for key in keys})
+    source = StoredCell(now, lambda keys, *_: {key: as_table(results[key]) for key in keys})
     lines: dict[str, list[dict[str, object]]] = {}
     for plan, row in zip(plans, source.rows(now.rows), strict=True):
         line = {plan.kind.label_column: plan.label, **plan.kind.replayed(row)}

@@ -33,7 +33,7 @@ _BATCH_NUMBERS = 2**21  # in a batch's samples or replicates
 _NUMBERS_PER_TARGET = 8  # the fields of a Fit, and the true value
 _BATCH_SECONDS = 0.2
 _RESULT_SECONDS = 7e-7  # to store and score one
-_MOST_STORED = 2**21  # procedures times replications in one piece
+_MOST_STORED = 2**23  # columns times replications in one piece
 
 
 Results = dict[tuple[int, str], Columns]  # by the place of the work in its task, and the key
@@ -184,9 +184,8 @@ class _Worker:
         for work in task.works:
             if work.user_functions and task.is_first:
                 check_first_block(work.cell, ())
-        stop = min(task.span.stop, task.span.start + max(_MOST_STORED // len(task.procedures), 1))
         batches: list[Results] = []
-        reached, pace = task.span.start, task.pace
+        reached, stop, pace = task.span.start, task.span.stop, task.pace
         while reached < stop and (began := time.perf_counter()) < deadline:
             span = range(reached, min(self._batch_stop(reached, pace), stop))
             drawing = self._seconds["sampling"]
@@ -196,6 +195,8 @@ class _Worker:
             while self._suspects:
                 check_first_block(*self._suspects.pop(0))
             if len(batches) == 1:  # it may load or compile kernels, which says nothing of the pace
+                columns = sum(map(len, batches[0].values()))
+                stop = min(stop, task.span.start + _MOST_STORED // columns)
                 deadline = (ended if pace is None else began) + task.seconds
             reached, pace = span.stop, (ended - began - drawing) / len(span) + self._drawing_pace
         assert pace is not None

@@ -4,7 +4,7 @@ import itertools
 import math
 import sys
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 
@@ -112,7 +112,7 @@ class Store:
         files: dict[str, pa.Table] = {}
         by_span = {}
         for span in sorted(spans, key=lambda each: each.start):
-            tables = self.read(cell, {each.key: span for each in procedures}, files)
+            tables = self.read(cell, {each.key: span for each in procedures}, files=files)
             by_span[span] = {
                 key: {name: table[name].to_numpy().copy() for name in table.column_names}
                 for key, table in tables.items()
@@ -135,11 +135,16 @@ class Store:
         self._pieces[cell].remove(piece)
 
     def read(
-        self, cell: str, spans: Mapping[str, range], files: dict[str, pa.Table] | None = None
+        self,
+        cell: str,
+        spans: Mapping[str, range],
+        is_wanted: Callable[[str], object] = bool,
+        files: dict[str, pa.Table] | None = None,
     ) -> dict[str, pa.Table]:
         """Return a table for each procedure, with a row for each replication in its span.
 
-        `files` keeps the pieces that were read, for the next call with the same procedures.
+        `is_wanted` picks columns by name. `files` keeps the pieces that were read, for the next
+        call with the same procedures.
         """
         if any(self.missing(cell, procedure, span) for procedure, span in spans.items()):
             raise InputError(f"{self} has lost results. Run the study again to restore them.")
@@ -147,9 +152,12 @@ class Store:
             procedure: self._cover(cell, procedure, span) for procedure, span in spans.items()
         }
         columns: dict[str, list[str]] = defaultdict(list)
+        own: dict[tuple[str, str], list[str]] = {}
         for procedure, cover in covers.items():
             for piece, _ in cover:
-                columns[piece.name] += piece.columns[procedure]
+                names = [x for x in piece.columns[procedure] if is_wanted(x.partition(".")[2])]
+                own[piece.name, procedure] = names
+                columns[piece.name] += names
         files = {} if files is None else files
         for name in files.keys() - columns.keys():
             del files[name]
@@ -160,8 +168,8 @@ class Store:
             procedure: pa.concat_tables(
                 (
                     files[piece.name]
-                    .select(piece.columns[procedure])
-                    .rename_columns([name.partition(".")[2] for name in piece.columns[procedure]])
+                    .select(own[piece.name, procedure])
+                    .rename_columns([name.partition(".")[2] for name in own[piece.name, procedure]])
                     .slice(used.start - piece.span.start, len(used))
                     for piece, used in cover
                 ),

@@ -1,6 +1,7 @@
 """A study in its store, read back cell by cell and row by row."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial, reduce
 from pathlib import Path
@@ -22,12 +23,14 @@ from coverlab.store.folder import SHARDS, FolderStore
 from coverlab.store.manifest import CellRecord, Manifest, RowRecord
 
 _VALUES_IN_MEMORY = 2**20  # replications times rows
+_COMPONENT = re.compile(r"(lower|upper)\.\d+")
+_COMPONENT_VALUES = 2**22  # replications times components
 
 
 @dataclass(frozen=True)
 class StoredCell:
     record: CellRecord
-    read: Callable[[Mapping[str, range]], dict[str, pa.Table]]  # by key
+    read: Callable[..., dict[str, pa.Table]]  # as `Store.read`, for this cell
     first: int = 0  # replication; a pilot and a replay start elsewhere
     among: str = "all"
     memo: Memo = field(default_factory=Memo)  # of what its rows share
@@ -70,7 +73,8 @@ class StoredCell:
         for start in range(0, len(records), step):
             some = records[start : start + step]
             longest_last = sorted(some, key=lambda row: row.replications)
-            tables = self.read({row.key: self._span(row.replications) for row in longest_last})
+            spans = {row.key: self._span(row.replications) for row in longest_last}
+            tables = self.read(spans, lambda name: not _COMPONENT.fullmatch(name))
             for record in some:
                 table = tables[record.key].slice(0, record.replications)
                 row_type = kind_named(record.kind, kinds()).row_type_of(table.column_names)
@@ -89,6 +93,16 @@ class StoredRow:
     def __getitem__(self, column: str) -> NDArray[Any]:
         values: NDArray[Any] = self.table[column].to_numpy()
         return values
+
+    def components(self, name: str, count: int, rows: Ints | None = None) -> Iterator[Floats]:
+        """Yield the columns `name.1`, `name.2`, ..., which `table` lacks, reading a few at once."""
+        places = self.places if rows is None else self.places[rows]
+        key, span = self.record.key, self.cell._span(int(places.max(initial=0)) + 1)
+        step = max(_COMPONENT_VALUES // len(span), 1)
+        for first in range(0, count, step):
+            names = [f"{name}.{j + 1}" for j in range(count)[first : first + step]]
+            table = self.cell.read({key: span}, set(names).__contains__)[key]
+            yield from (table[each].to_numpy()[places] for each in names)
 
     def given(self, column: str) -> Floats | None:
         """Return a column of numbers, or None if no replication has a value in it."""

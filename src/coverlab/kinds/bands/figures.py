@@ -32,7 +32,8 @@ def band_misses(chosen: Selection) -> Chart:
     figure, axes = panels(titles, 2, 1.15, ("where the component is", ""), gap=0.5, legend=legend)
     for row, left, right in zip(stored, axes[::2], axes[1::2], strict=True):
         points = pd.DataFrame(row.points()).sort_values("at")
-        _bands(left, row.limits[:, :, ~row.failed], points)
+        shown = np.flatnonzero(~row.failed)[:_SHOWN]
+        _bands(left, np.stack(list(row.limits(shown)), axis=1), points)
         for name, (colour, marker) in rates.items():
             low, high = limits_of(points[name], points[f"{name}_mcse"], points["replications"])
             right.fill_between(points["at"], low, high, color=colour, alpha=0.2, linewidth=0)
@@ -48,7 +49,7 @@ def band_misses(chosen: Selection) -> Chart:
 
 
 def _bands(panel: Axes, limits: Floats, points: pd.DataFrame) -> None:
-    lower, upper = limits[:, points.index, :_SHOWN]
+    lower, upper = limits[:, points.index]
     for low, high in zip(lower.T, upper.T, strict=True):
         finite = np.isfinite(low) & np.isfinite(high)
         panel.fill_between(points["at"], low, high, where=finite, color="0.5", alpha=0.15)

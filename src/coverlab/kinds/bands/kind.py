@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, cast
 
 import numpy as np
 
-from coverlab.core.arrays import ON_THE_TRUTH, Flags, Floats
+from coverlab.core.arrays import ON_THE_TRUTH, Flags, Floats, Ints
 from coverlab.core.parts import definitions_in
 from coverlab.estimands.vectors import Cdf, as_vector
 from coverlab.kinds.bands import rules
@@ -42,49 +42,48 @@ class BandRow(StoredRow):
     def truths(self) -> Floats:
         return np.array(self.reference["truths"])
 
-    @cached_property
-    def limits(self) -> Floats:
-        """(2, components, replications): the lower ones, then the upper."""
-        numbers = range(1, self.truths.size + 1)
-        return np.array([[self[f"{x}.{j}"] for j in numbers] for x in ("lower", "upper")])
+    def limits(self, rows: Ints | None = None) -> Iterator[tuple[Floats, Floats]]:
+        """Yield each component's lower and upper limits. All together may not fit in memory."""
+        lower, upper = (self.components(x, self.truths.size, rows) for x in ("lower", "upper"))
+        return zip(lower, upper, strict=True)
 
     @cached_property
-    def _by_component(self) -> tuple[Flags, Flags, Floats]:
-        """The misses on the left, those on the right, and the widths."""
-        (lower, upper), truths = self.limits, self.truths[:, None]
-        slack = ON_THE_TRUTH * np.abs(truths)
-        with np.errstate(invalid="ignore"):
-            return upper < truths - slack, lower > truths + slack, upper - lower
-
-    def _anywhere(self, name: str, misses: Flags) -> Flags:
-        """A band for a cdf also has its misses on the whole line."""
-        return self[name] if name in self.table.column_names else np.asarray(misses.any(0))
+    def _scores(self) -> tuple[Component, list[Line]]:
+        """Whether it misses anywhere, with its mean width; and each component's own scores."""
+        count, points = len(self.table), list[Line]()
+        (left, right), total = np.zeros((2, count), bool), np.zeros(count)
+        each = zip(self.reference["at"], self.truths, self.limits(), strict=True)
+        for number, (at, truth, (lower, upper)) in enumerate(each, 1):
+            slack = ON_THE_TRUTH * abs(truth)
+            with np.errstate(invalid="ignore"):
+                one = Component(
+                    upper < truth - slack, lower > truth + slack, self.failed, upper - lower
+                )
+                left, right, total = left | one.miss_left, right | one.miss_right, total + one.width
+            point = {"component": number, "at": at, "truth": truth, "replications": count}
+            points.append(point | scores_of(MEASURES, one))
+        if "miss_left" in self.table.column_names:  # a cdf's are on the whole line
+            left, right = self["miss_left"], self["miss_right"]
+        return Component(left, right, self.failed, total / self.truths.size), points
 
     @property
     def miss_left(self) -> Flags:
-        return self._anywhere("miss_left", self._by_component[0])
+        return self._scores[0].miss_left
 
     @property
     def miss_right(self) -> Flags:
-        return self._anywhere("miss_right", self._by_component[1])
+        return self._scores[0].miss_right
 
     @cached_property
     def failed(self) -> Flags:
-        return np.asarray(np.isnan(self["lower.1"]))
+        return np.asarray(np.isnan(next(self.components("lower", 1))))
 
     @property
     def width(self) -> Floats:
-        """The mean over the components."""
-        return np.asarray(self._by_component[2].mean(axis=0))
+        return self._scores[0].width
 
     def points(self) -> list[Line]:
-        """Return each component's own scores."""
-        each = zip(self.reference["at"], self.truths, *self._by_component, strict=True)
-        return [
-            {"component": number, "at": at, "truth": truth, "replications": left.size}
-            | scores_of(MEASURES, Component(left, right, self.failed, widths))
-            for number, (at, truth, left, right, widths) in enumerate(each, 1)
-        ]
+        return self._scores[1]
 
 
 def _covers(band: BandRow | Component) -> Flags:
@@ -177,7 +176,8 @@ class BandKind(Kind):
 
     def export(self, row: BandRow) -> dict[str, Any]:
         summary = {x: np.where(row.failed, np.nan, getattr(row, x)) for x in self.exported}
-        return summary | {x: row[x] for x in row.table.column_names if "." in x}
+        sides = {side: row.components(side, row.truths.size) for side in ("lower", "upper")}
+        return summary | {f"{k}.{j}": x for k, each in sides.items() for j, x in enumerate(each, 1)}
 
     def replayed(self, row: BandRow) -> dict[str, Any]:
         names = ("failed", "miss_left", "miss_right")
