@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 SEEDS = "import numpy\nfrom coverlab.kernels.custom import seed_numba as f\n"
-SEEDS += "f({}); print(len(f.stats.cache_hits))"
+SEEDS += "f({}); print(len(f.dispatcher.stats.cache_hits))"
 
 
 def cache_hits(seed="1", **environment):

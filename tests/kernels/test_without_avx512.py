@@ -24,7 +24,7 @@ METHODS = [
 
 def uses_avx512():
     """Look at a kernel's machine code. It is compiled again, since cached code cannot be shown."""
-    copy = numba.njit(selection._copy_flagged.py_func)
+    copy = numba.njit(selection._copy_flagged.function)
     copy(np.zeros(64), 64, np.zeros(1, np.uint64), np.zeros(128))
     return "zmm" in copy.inspect_asm(copy.signatures[0])
 

@@ -9,7 +9,7 @@ import pytest
 
 import coverlab
 from coverlab.core import memo
-from coverlab.kernels.compiler import compiling
+from coverlab.kernels.compiler import backend, compiling
 from support import DATA, run
 
 STUDY = {"population": "normal", "n": [5, 9], "replications": 40, "resamples": 39}
@@ -57,6 +57,7 @@ def test_times_are_stored_and_only_the_page_shows_them():
 
 
 def test_compiling_is_clocked_apart():
+    backend()
     before = compiling.seconds
     numba.njit(lambda x: x + 1)(1)
     assert compiling.seconds > before

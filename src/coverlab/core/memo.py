@@ -21,7 +21,7 @@ class _Meter(threading.local):
     counted = 0.0  # the seconds of all the steps so far
 
     def uncounted(self) -> float:
-        return time.process_time() - self.counted - compiling.seconds
+        return time.process_time() - self.counted - float(compiling.seconds)
 
 
 _meter = _Meter()

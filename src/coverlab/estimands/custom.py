@@ -22,6 +22,7 @@ from coverlab.estimands.design import Column, Selector
 from coverlab.estimands.evaluation import ResultShape, call_seeded, evaluate, on_stacks
 from coverlab.estimands.expansion import numerical_expansion
 from coverlab.estimands.vectors import VectorEstimand
+from coverlab.kernels.compiler import backend
 from coverlab.kernels.custom import compiled_values
 from coverlab.populations.base import Population, Truths, stated_truths
 from coverlab.usercode.calling import UserFunction, globals_kept, unless_drawing, user_traceback
@@ -217,6 +218,7 @@ def _weighted(function: UserFunction, samples: Samples, weights: Floats) -> Floa
 def _compiled(function: UserFunction, samples: Samples) -> Floats:
     groups = tuple(read_only(np.ascontiguousarray(each)) for each in samples.groups)
     arguments = function.function, function.dependencies.fingerprint, groups, function.options
+    backend()  # so that Numba's generators are watched
     try:
         with globals_kept():
             values = unless_drawing(lambda: compiled_values(*arguments))

@@ -1,6 +1,6 @@
 """The only Numba code.
 
-`compiler` compiles and caches every kernel, `generator` is the one source of random bits, and
-`vectors` serves the loops that Numba does not vectorise by itself. No kernel uses `fastmath` or
-BLAS, so a row's result is the same in any batch, with or without AVX-512.
+`compiler` declares kernels, and `backend` compiles and caches them. `generator` is the one source
+of random bits, and `vectors` serves the loops that Numba does not vectorise by itself. No kernel
+uses `fastmath` or BLAS, so a row's result is the same in any batch, with or without AVX-512.
 """

@@ -1,114 +1,62 @@
-"""How every kernel is compiled and cached. Numba's private names stay in this file."""
+"""Declaring compiled code. Numba is imported only when some of it first runs."""
 
 import functools
-import hashlib
-import os
-import pickle
+import importlib
 import sys
-import time
-import uuid
 from collections.abc import Callable
-from contextlib import suppress
-from pathlib import Path
+from types import SimpleNamespace
 from typing import Any, ParamSpec, TypeVar, cast
-
-import numba
-import platformdirs
-from numba.core import caching, compiler, event, registry, serialize
 
 P = ParamSpec("P")
 R = TypeVar("R")
 
-_KERNELS = Path(__file__).parent
+compiling = SimpleNamespace(seconds=0.0)  # of processor time, on compiling and loading code
 
 
-def kernel(function: Callable[P, R]) -> Callable[P, R]:
-    """Compile on first use and cache on disk. Division by zero gives inf or NaN, as in NumPy."""
-    return _compiled(function)
+@functools.cache
+def backend() -> Any:
+    return importlib.import_module("coverlab.kernels.backend")
 
 
-def lean_kernel(function: Callable[P, R]) -> Callable[P, R]:
-    """A kernel that allocates nothing, and so need not count references to the slices it takes."""
-    return _compiled(function, _nrt=False)
-
-
-def _compiled(function: Callable[P, R], **options: bool) -> Callable[P, R]:
-    dispatcher: Any = numba.njit(nogil=True, error_model="numpy", **options)(function)
-    dispatcher._cache = _Cache(f"{function.__module__}.{function.__qualname__}")
-    return cast(Callable[P, R], dispatcher)
-
-
-def _processor() -> tuple[str, str, str]:
-    """Return the triple, name and features of the processor that Numba compiles for."""
-    return cast(tuple[str, str, str], registry.cpu_target.target_context.codegen().magic_tuple())
+def is_numba_loaded() -> bool:
+    return "numba" in sys.modules
 
 
 @functools.cache
 def has_avx512() -> bool:
-    return "+avx512f" in _processor()[2]
+    return "+avx512f" in backend().processor()[2]
 
 
-@functools.cache
-def _cache_folders() -> list[Path]:
-    """Return where this version of the kernels may be cached for this processor, the best first."""
-    sources = [path.read_bytes() for path in sorted(_KERNELS.glob("*.py"))]
-    key = _digest((sources, _processor(), numba.__version__, sys.version))
-    if chosen := os.environ.get("NUMBA_CACHE_DIR"):
-        return [Path(chosen, "coverlab", key)]
-    return [_KERNELS / "__pycache__" / key, platformdirs.user_cache_path("coverlab") / key]
+class Jitable:
+    """A plain function that kernels may call too."""
+
+    def __init__(self, function: Callable[..., Any], **options: Any) -> None:
+        self.function, self.options = function, options
+
+    def __call__(self, *arguments: Any) -> Any:
+        return self.function(*arguments)
 
 
-def _digest(thing: object) -> str:
-    return hashlib.sha256(repr(thing).encode()).hexdigest()[:20]
+class Emitter(Jitable):
+    """A function that writes LLVM code into the kernel that calls it. See `vectors`."""
 
 
-class _Cache(caching.NullCache):  # type: ignore[misc]
-    """A file for each signature, named after all that it depends on.
+class Kernel(Jitable):
+    """A function that is compiled when Python calls it too."""
 
-    Numba's own cache misses edits in other files, fails where nothing can be written, and numbers
-    its files, so that two processes that compile at once can swap their code.
-    """
+    @functools.cached_property
+    def dispatcher(self) -> Any:
+        return backend().cached_dispatcher(self)
 
-    def __init__(self, name: str) -> None:
-        self._name = name
-
-    def _paths(self, signature: Any) -> list[Path]:
-        return [folder / f"{self._name}-{_digest(signature)}" for folder in _cache_folders()]
-
-    def load_overload(self, sig: Any, target_context: Any) -> Any:
-        target_context.refresh()
-        for path in self._paths(sig):
-            with suppress(OSError, EOFError, pickle.UnpicklingError):
-                parts = pickle.loads(path.read_bytes())
-                return compiler.CompileResult._rebuild(target_context, *parts)
-        return None
-
-    def save_overload(self, sig: Any, cres: Any) -> None:
-        for path in self._paths(sig):
-            with suppress(OSError):
-                path.parent.mkdir(parents=True, exist_ok=True)
-                unfinished = path.with_name(uuid.uuid4().hex)
-                unfinished.write_bytes(serialize.dumps(cres._reduce()))
-                unfinished.replace(path)
-                return
+    def __call__(self, *arguments: Any) -> Any:
+        return self.dispatcher(*arguments)
 
 
-class _CompileClock(event.Listener):  # type: ignore[misc]
-    """Adds up the processor time that Numba spends on compiling and loading code."""
-
-    seconds = 0.0
-    _depth, _began = 0, 0.0
-
-    def on_start(self, _: Any) -> None:
-        if not self._depth:
-            self._began = time.process_time()
-        self._depth += 1
-
-    def on_end(self, _: Any) -> None:
-        self._depth -= 1
-        if not self._depth:
-            self.seconds += time.process_time() - self._began
+def kernel(function: Callable[P, R]) -> Callable[P, R]:
+    """Compile on first use and cache on disk. Division by zero gives inf or NaN, as in NumPy."""
+    return cast(Callable[P, R], Kernel(function, error_model="numpy", _nrt=True))
 
 
-compiling = _CompileClock()
-event.register("numba:compiler_lock", compiling)
+def lean_kernel(function: Callable[P, R]) -> Callable[P, R]:
+    """A kernel that allocates nothing, and so need not count references to the slices it takes."""
+    return cast(Callable[P, R], Kernel(function, error_model="numpy", _nrt=False))

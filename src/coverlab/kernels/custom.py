@@ -5,11 +5,10 @@ import random
 from collections.abc import Callable, Mapping
 from typing import Any
 
-import numba
 import numpy as np
 
 from coverlab.core.arrays import Floats
-from coverlab.kernels.compiler import kernel
+from coverlab.kernels.compiler import backend, kernel
 
 # By fingerprint and number of groups, since a worker gets a new copy of a function with every task.
 _LOOPS: dict[tuple[str, int], Callable[..., Floats]] = {}
@@ -27,14 +26,15 @@ def compiled_values(
 
 
 def _loop(function: Any, is_one_group: bool) -> Any:
-    compiled = numba.njit(error_model="numpy", boundscheck=True)(function)
+    njit = backend().njit
+    compiled = njit(error_model="numpy", boundscheck=True)(function)
 
     def of_row(groups: Any, i: int, options: tuple[Any, ...]) -> Any:
         if is_one_group:
             return compiled(groups[0][i], *options)
         return compiled((groups[0][i], groups[-1][i]), *options)
 
-    compiled_row = numba.njit(of_row)
+    compiled_row = njit(of_row)
 
     def loop(groups: Any, options: tuple[Any, ...]) -> Floats:
         out = np.empty(len(groups[0]))
@@ -45,7 +45,7 @@ def _loop(function: Any, is_one_group: bool) -> Any:
                 out[i] = np.nan
         return out
 
-    return numba.njit(loop)
+    return njit(loop)
 
 
 @kernel

@@ -2,16 +2,15 @@
 
 A stream is a pair of words, its seed and its odd increment. Word i of a stream is a pure
 function of the pair and i, so any stretch can be drawn without the ones before it. The
-`register_jitable` functions serve both a kernel's words and an emitter's vectors of them.
+`Jitable` functions serve both a kernel's words and an emitter's vectors of them.
 """
 
 from typing import Any
 
 import numpy as np
-from numba.extending import register_jitable
 
 from coverlab.core.arrays import Floats, Indices, Words
-from coverlab.kernels.compiler import kernel, lean_kernel
+from coverlab.kernels.compiler import Jitable, kernel, lean_kernel
 from coverlab.kernels.vectors import (
     FLOATS,
     LANES,
@@ -28,20 +27,20 @@ _ONE = np.uint64(1)
 _LOW_HALF = np.uint64(0xFFFFFFFF)
 
 
-@register_jitable  # type: ignore[untyped-decorator]
+@Jitable
 def mix(state: Any) -> Any:
     state = (state ^ (state >> 30)) * np.uint64(0xBF58476D1CE4E5B9)
     state = (state ^ (state >> 27)) * np.uint64(0x94D049BB133111EB)
     return state ^ (state >> 31)
 
 
-@register_jitable  # type: ignore[untyped-decorator]
+@Jitable
 def to_index(bits: Any, width: int, bound: Any) -> Any:
     """Scale `width` random bits to below `bound`, evenly within a factor 1 ± bound / 2**width."""
     return (bits * bound) >> width
 
 
-@register_jitable  # type: ignore[untyped-decorator]
+@Jitable
 def two_indices(word: Any, bound: Any) -> tuple[Any, Any]:
     """Return the indices that a word's low and high halves give."""
     bound = bound & _LOW_HALF  # tells LLVM that both factors have 32 bits

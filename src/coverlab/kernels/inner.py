@@ -12,7 +12,6 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import types
 
 from coverlab.core.arrays import Floats, Indices, Ints, Words
 from coverlab.kernels import vectors
@@ -113,7 +112,7 @@ def _signed_square(size: Value, x: Value, y: Value, xx: Value, xy: Value, yy: Va
     return varies.emit("select", signed / (of_x * of_y), signed.like(np.nan))
 
 
-@vectors.emitter(types.UniTuple(types.int64, 2))
+@vectors.emitter(np.int64, 2)
 def _halves(
     _builder: Any, x: Array, y: Array, sizes: Any, stream: Any, ties: Any, used: Value, kind: int
 ) -> list[Value]:

@@ -7,7 +7,6 @@ resample or one that lacks the sample's huge outlier, the resample is done again
 from typing import Any
 
 import numpy as np
-from numba import types
 
 from coverlab.core.arrays import Flags, Floats, Indices, Ints
 from coverlab.kernels.compiler import kernel, lean_kernel
@@ -144,7 +143,7 @@ def resampled_variances(values: Floats, draws: Indices | Undrawn) -> tuple[Float
     return _moments(values, draws, is_mean=False)
 
 
-@emitter(types.UniTuple(types.float64, 3 * _ROWS))
+@emitter(np.float64, 3 * _ROWS)
 def _moments_from(_builder: Any, values: Array, first_row: Value) -> list[Value]:
     """Past the end, the last row is repeated."""
     count, n = values.shape

@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import types
 from numpy.typing import NDArray
 
 from coverlab.core.arrays import Floats, Indices, Ints
@@ -22,7 +21,7 @@ _MOST_DRAWS = 255  # that a byte can count
 Narrow = NDArray[Any]  # of the smallest unsigned type that will do
 
 
-@emitter(types.UniTuple(types.uint64, 2 * INTERLEAVED))
+@emitter(np.uint64, 2 * INTERLEAVED)
 def _ranks_at(
     _builder: Any, rows: Array, draws: Array, first: Value, places: list[Value]
 ) -> list[Value]:

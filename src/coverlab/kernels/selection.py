@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import types
 
 from coverlab.core.arrays import Floats, Ints, Words
 from coverlab.kernels import vectors
@@ -16,7 +15,7 @@ _WORD = 64
 _GROUPS = 16
 
 
-@emitter(types.float64)
+@emitter(np.float64)
 def _mean_of_least(builder: Any, values: Array, sign: Value, probes: Value) -> Value:
     """Split the first values into 16 groups of `probes`, and average each group's least."""
     floats = ir.VectorType(ir.DoubleType(), _GROUPS)
@@ -43,7 +42,7 @@ def _pivot(values: Floats, sign: float, rank: int, is_first: bool) -> float:
     return least
 
 
-@emitter(types.uint64)
+@emitter(np.uint64)
 def _word_below(_builder: Any, values: Array, first: Any, sign: Value, pivot: Value) -> Value:
     """Return a bit for each of 64 values from `first` that is below the pivot."""
     signed = values.load(first, ir.VectorType(ir.DoubleType(), _WORD)) * sign
@@ -63,7 +62,7 @@ def _flag_below(values: Floats, size: int, sign: float, pivot: float, flags: Wor
     return count
 
 
-@emitter(types.boolean)
+@emitter(np.bool_)
 def _pack(builder: Any, values: Array, first: Value, bits: Value, out: Array, kept: Value) -> Value:
     """Append the flagged ones of 64 values to `out` with no branch, if there is AVX-512.
 

@@ -11,7 +11,6 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import types
 from scipy.special import ndtri
 
 from coverlab.core.arrays import Floats, Indices, Ints
@@ -33,7 +32,7 @@ _SINE = tuple(
 _WEIGHTS_AT_ONCE = 2048  # weights, so that they stay in the L1 cache
 
 
-@emitter(types.uint64)
+@emitter(np.uint64)
 def _fill_block(_builder: Any, uniforms: Array, first: Value, table: Array, out: Array) -> Value:
     """Sum the Taylor series of Φ⁻¹ about the middle of each one's cell. Flag those in the tails.
 

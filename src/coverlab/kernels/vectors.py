@@ -10,9 +10,10 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
-from numba import types
-from numba.extending import intrinsic
+
+from coverlab.kernels.compiler import Emitter
 
 LANES = 8  # words or floats in a 512-bit vector
 PAGE = 16  # entries that one AVX-512 permutation picks from
@@ -154,46 +155,20 @@ def cases(value: Value, options: Iterable[int]) -> Iterator[int]:
             yield option
 
 
-def _argument(context: Any, kind: Any, value: Value) -> Any:
-    if isinstance(kind, types.IntegerLiteral):
-        return kind.literal_value
-    if isinstance(kind, types.BaseTuple):
-        return [value.emit("extract_value", i) for i in range(len(kind))]
-    if isinstance(kind, types.Array):
-        assert kind.is_c_contig
-        array = context.make_array(kind)(context, value.builder, value.llvm)
-        data, shape = Value(value.builder, array.data), Value(value.builder, array.shape)
-        return Array(data, [shape.emit("extract_value", i) for i in range(kind.ndim)])
-    return value
-
-
-def emitter(returns: Any = types.void) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+def emitter(returns: Any = None, count: int = 0) -> Callable[[Callable[..., Any]], Emitter]:
     """Let kernels call `function(builder, ...)`, without the builder.
 
     It gets an array as an `Array`, a tuple as a list, a literal integer as an `int`, and any other
-    number as a `Value`. It returns a `Value`, a list of them for a tuple, or nothing.
+    number as a `Value`. It returns nothing, a `Value` of that dtype, or a list of `count` such.
     """
-
-    def decorate(function: Callable[..., Any]) -> Any:
-        def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-            pairs = zip(signature.args, values, strict=True)
-            arguments = [_argument(context, kind, Value(builder, each)) for kind, each in pairs]
-            result = function(builder, *arguments)
-            if isinstance(result, list):
-                return context.make_tuple(builder, returns, [each.llvm for each in result])
-            return None if result is None else result.llvm
-
-        typing = functools.wraps(function)(lambda _context, *kinds: (returns(*kinds), generate))
-        return intrinsic(prefer_literal=True)(typing)
-
-    return decorate
+    return functools.partial(Emitter, returns=returns, count=count)
 
 
-@emitter(types.int64)
+@emitter(np.int64)
 def count_bits(_builder: Any, word: Value) -> Value:
     return word.emit("ctpop")
 
 
-@emitter(types.uint64)
+@emitter(np.uint64)
 def trailing_zeros(_builder: Any, word: Value) -> Value:
     return word.emit("cttz", ir.IntType(1)(False))

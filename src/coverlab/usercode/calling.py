@@ -18,6 +18,7 @@ import numpy as np
 
 from coverlab.core.streams import digest
 from coverlab.errors import CoverlabError, RunError
+from coverlab.kernels.compiler import backend, is_numba_loaded
 from coverlab.kernels.custom import draw_in_numba, seed_numba
 from coverlab.usercode.environment import PACKAGE
 from coverlab.usercode.fingerprint import Dependencies, Inputs, dependencies_of, files_read, watch
@@ -44,6 +45,12 @@ class UserFunction:
     def __post_init__(self) -> None:
         dependencies = dependencies_of(self.function, self.options, self.batched)
         object.__setattr__(self, "dependencies", dependencies)
+        self._load_numba_if_required()
+
+    def _load_numba_if_required(self) -> None:
+        """A library may import Numba as it runs, which is too late to seed Numba's generators."""
+        if any("numba" in versions for versions in self.dependencies.modules.values()):
+            backend()
 
     @property
     def inputs(self) -> Inputs:
@@ -57,6 +64,7 @@ class UserFunction:
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
         watch(self.dependencies.codes)
+        self._load_numba_if_required()
         # A pickled function keeps only the globals that its code names.
         for function, namespace in self.dependencies.namespaces:
             function.__globals__.update(namespace)
@@ -124,7 +132,8 @@ def seed_globals(*key: object) -> None:
     seed = digest(*key)
     np.random.seed(np.frombuffer(seed, "<u4"))  # noqa: NPY002
     random.seed(seed)
-    seed_numba(int.from_bytes(seed[:4], "little"))
+    if is_numba_loaded():
+        seed_numba(int.from_bytes(seed[:4], "little"))
 
 
 @contextmanager
@@ -141,27 +150,28 @@ def globals_kept() -> Iterator[None]:
 
 def unless_drawing(function: Callable[[], T]) -> T | None:
     """Return a function's result, or None if it drew from a generator that `seed_globals` seeds."""
-    expected = _first_draws()
+    in_numba = is_numba_loaded()
+    expected = _first_draws(in_numba)
     seed_globals()
     result = function()
-    return result if _next_draws() == expected else None
+    return result if _next_draws(in_numba) == expected else None
 
 
 def has_drawn(*key: object) -> bool:
     """Return whether a global generator has been used since `seed_globals(*key)`."""
-    now = _next_draws()
+    now = _next_draws(is_numba_loaded())
     seed_globals(*key)
-    return now != _next_draws()
+    return now != _next_draws(is_numba_loaded())
 
 
 @functools.cache
-def _first_draws() -> tuple[float, ...]:
+def _first_draws(in_numba: bool) -> tuple[float, ...]:
     seed_globals()
-    return _next_draws()
+    return _next_draws(in_numba)
 
 
-def _next_draws() -> tuple[float, ...]:
-    return np.random.random(), random.random(), draw_in_numba()  # noqa: NPY002
+def _next_draws(in_numba: bool) -> tuple[float, ...]:
+    return np.random.random(), random.random(), in_numba and draw_in_numba()  # noqa: NPY002
 
 
 def reason_for(error: BaseException) -> str:

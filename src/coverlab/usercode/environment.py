@@ -40,11 +40,12 @@ def versions_of(module: ModuleType) -> Versions:
 @functools.cache
 def core_versions() -> Versions:
     """Return the versions of what computes every study. Two checkouts of coverlab may differ."""
-    libraries = ("numpy", "scipy", "numba")
+    libraries = ("numpy", "scipy")
     return {
         "python": ".".join(platform.python_version_tuple()[:2]),
         "coverlab": _digest(sorted(PACKAGE.rglob("*.py"), key=Path.as_posix)),
         **{name: importlib.import_module(name).__version__ for name in libraries},
+        "numba": metadata.version("numba"),  # which only kernels wait for
     }
 
 
