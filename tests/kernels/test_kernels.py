@@ -11,9 +11,9 @@ from coverlab.core.samples import Samples
 from coverlab.core.streams import Streams, numpy_generator
 from coverlab.estimands.estimator import replicates_of
 from coverlab.kernels.order import resampled_order_statistics
-from coverlab.kernels.selection import count_numbers, select_ends
+from coverlab.kernels.selection import select_ends
 from coverlab.kernels.smoothing import lowess
-from coverlab.kernels.summaries import standard_deviations
+from coverlab.kernels.summaries import count_numbers, standard_deviations
 from coverlab.kernels.sums import resampled_sums
 from coverlab.kernels.variates import normal_quantiles
 from coverlab.schemes.iid import Iid

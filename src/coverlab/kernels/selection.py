@@ -7,12 +7,12 @@ from llvmlite import ir
 
 from coverlab.core.arrays import Floats, Ints, Words
 from coverlab.kernels import vectors
-from coverlab.kernels.compiler import has_avx512, kernel, lean_kernel
-from coverlab.kernels.summaries import count_in_row
+from coverlab.kernels.compiler import has_avx512, lean_kernel
 from coverlab.kernels.vectors import FLOATS, LANES, Array, Value, Variable, count_bits, emitter
 
 _WORD = 64
 _GROUPS = 16
+_FEW = 32
 
 
 @emitter(np.float64)
@@ -28,13 +28,13 @@ def _mean_of_least(builder: Any, values: Array, sign: Value, probes: Value) -> V
 
 
 @lean_kernel
-def _pivot(values: Floats, sign: float, rank: int, is_first: bool) -> float:
+def _pivot(values: Floats, size: int, sign: float, rank: int, is_first: bool) -> float:
     """Guess a value a little above the wanted one: for a low rank, the least of a few.
 
     A first guess among many values averages 16 such, which is steadier, but is not one of them.
     """
-    probes = min(max(values.size // ((3 if is_first else 8) * (rank + 1)), 1), 32)
-    if is_first and values.size >= _GROUPS * probes:
+    probes = min(max(size // ((3 if is_first else 8) * (rank + 1)), 1), 32)
+    if is_first and size >= _GROUPS * probes:
         return float(_mean_of_least(values, sign, probes))
     least = np.inf
     for probe in range(probes):
@@ -92,13 +92,39 @@ def _copy_flagged(values: Floats, size: int, flags: Words, out: Floats) -> None:
             bits &= bits - np.uint64(1)
 
 
+@emitter(np.float64)
+def _select_among_few(builder: Any, values: Array, size: Value, rank: Value) -> Value:
+    """Return the largest of up to 64 values that has at most `rank` others below it."""
+    floats, whole = (ir.VectorType(x, _FEW) for x in (FLOATS.element, size.llvm.type))
+    largest = Variable(Value(builder, floats(-np.inf)))
+    with vectors.loop(size, step=_FEW) as first:
+        some, below = values.load(first, floats), Variable(Value(builder, whole(None)))
+        with vectors.loop(size) as i:
+            below.value += (some.like(values.load(i, floats.element)) < some).emit("zext", whole)
+        is_present = Value(builder, whole(list(range(_FEW)))) + first < size
+        is_better = is_present & (below.value <= rank) & (largest.value < some)
+        largest.value = is_better.emit("select", some, largest.value)
+    return vectors.folded(largest.value, lambda x, y: (x < y).emit("select", y, x))
+
+
 @lean_kernel
 def _select(values: Floats, size: int, rank: int, scratch: Floats, flags: Words) -> float:
-    """Quickselect that copies only the side it needs, working from the end nearer to the rank."""
+    """Quickselect among the `size` values that are not NaN, from the end nearer to the rank.
+
+    It copies only the side that it needs.
+    """
+    if not 0 <= rank < size:
+        return np.nan
     side, is_first = 0, True
+    if size < max(values.size, _WORD):
+        kept = 0
+        for i in range(values.size):
+            scratch[1, kept] = values[i]
+            kept += values[i] == values[i]
+        values = scratch[1]
     while size > _WORD:
         sign, near = (1.0, rank) if 2 * rank < size else (-1.0, size - 1 - rank)
-        pivot = _pivot(values[:size], sign, near, is_first)
+        pivot = _pivot(values, size, sign, near, is_first)
         kept = _flag_below(values, size, sign, pivot, flags)
         if kept > near:
             rank -= 0 if sign > 0 else size - kept
@@ -112,56 +138,43 @@ def _select(values: Floats, size: int, rank: int, scratch: Floats, flags: Words)
             rank -= size - kept if sign > 0 else 0
         _copy_flagged(values, size, flags, scratch[side])
         values, size, side, is_first = scratch[side], kept, 1 - side, kept < size
-    selected, present = -np.inf, ~np.uint64(0) >> np.uint64(_WORD - size)
-    for i in range(size):  # the largest value that has at most `rank` others below it
-        below = count_bits(_word_below(values, 0, 1.0, values[i]) & present)
-        selected = max(selected, values[i] if below <= rank else -np.inf)
-    return selected
+    return float(_select_among_few(values, size, rank))
 
 
-@kernel
 def _buffers(size: int) -> tuple[Floats, Words]:
-    return np.zeros((3, size + _WORD)), np.empty(size // _WORD + 1, np.uint64)
+    return np.zeros((2, size + _WORD)), np.empty(size // _WORD + 1, np.uint64)
 
 
 @lean_kernel
-def _ends(
-    row: Floats, count: int, below: int, above: int, scratch: Floats, flags: Words, out: Floats
+def _fill_ends(
+    values: Floats, counts: Ints, ranks: Ints, scratch: Floats, flags: Words, out: Floats
 ) -> None:
-    if count < max(row.size, _WORD):
-        kept = 0
-        for value in row:
-            scratch[2, kept] = value
-            kept += not np.isnan(value)
-        row = scratch[2]
-    for side, rank in enumerate((below - 1, count - above)):
-        out[side] = _select(row, count, rank, scratch, flags) if 0 <= rank < count else np.nan
+    for s in range(len(values)):
+        for end in range(len(out)):
+            out[end, s] = _select(values[s], counts[s], ranks[end, s], scratch, flags)
 
 
-@kernel
 def select_ends(values: Floats, counts: Ints, from_below: Ints, from_above: Ints) -> Floats:
     """Return each row's `from_below`-th smallest and `from_above`-th largest value, from 1.
 
     NaNs are ignored; `counts` is `count_numbers(values)`. A rank outside the row gives NaN.
     """
-    rows, out = np.ascontiguousarray(values), np.empty((2, len(values)))
-    scratch, flags = _buffers(values.shape[1])
-    for s in range(len(rows)):
-        _ends(rows[s], counts[s], from_below[s], from_above[s], scratch, flags, out[:, s])
+    ranks, out = np.stack([from_below - 1, counts - from_above]), np.empty((2, len(values)))
+    _fill_ends(np.ascontiguousarray(values), counts, ranks, *_buffers(values.shape[1]), out)
     return out
 
 
-@kernel
-def studentized_ends(
-    values: Floats, errors: Floats, centres: Floats, tolerances: Floats, rank_by_count: Ints
-) -> tuple[Floats, Ints]:
-    """Return `select_ends` and `count_numbers` of (value - centre) / error.
-
-    That is 0 for a tie with the centre, else ±∞ for an error of 0. One row is held at a time.
-    """
-    scratch, flags = _buffers(values.shape[1])
-    ratios, counts = np.empty(values.shape[1]), np.empty(len(values), np.int64)
-    out = np.empty((2, len(values)))
+@lean_kernel
+def _fill_studentized_ends(
+    terms: tuple[Floats, ...],
+    rank_by_count: Ints,
+    ratios: Floats,
+    scratch: Floats,
+    flags: Words,
+    counts: Ints,
+    out: Floats,
+) -> None:
+    values, errors, centres, tolerances = terms
     for s in range(len(values)):
         row, error, centre, tolerance, count = values[s], errors[s], centres[s], tolerances[s], 0
         for i in range(row.size):
@@ -170,15 +183,20 @@ def studentized_ends(
             ratio = 0.0 if abs(deviation) <= tolerance else ratio
             ratios[i] = ratio
             count += ratio == ratio
-        counts[s], rank = count, rank_by_count[count]
-        _ends(ratios, count, rank, rank, scratch, flags, out[:, s])
+        counts[s] = count
+        for end in range(len(out)):
+            rank = count - rank_by_count[count] if end else rank_by_count[count] - 1
+            out[end, s] = _select(ratios, count, rank, scratch, flags)
+
+
+def studentized_ends(
+    values: Floats, errors: Floats, centres: Floats, tolerances: Floats, rank_by_count: Ints
+) -> tuple[Floats, Ints]:
+    """Return `select_ends` and `count_numbers` of (value - centre) / error.
+
+    That is 0 for a tie with the centre, else ±∞ for an error of 0. One row is held at a time.
+    """
+    (samples, size), terms = values.shape, (values, errors, centres, tolerances)
+    counts, out = np.empty(samples, np.int64), np.empty((2, samples))
+    _fill_studentized_ends(terms, rank_by_count, np.empty(size), *_buffers(size), counts, out)
     return out, counts
-
-
-@kernel
-def count_numbers(values: Floats) -> Ints:
-    """Count the values in each row that are not NaN."""
-    counts = np.empty(values.shape[0], np.int64)
-    for s in range(values.shape[0]):
-        counts[s] = count_in_row(values[s])
-    return counts

@@ -1,12 +1,28 @@
 """Summaries of each replication's replicates: shares, spreads and distances. All ignore NaNs."""
 
-import numpy as np
+from typing import Any
 
-from coverlab.core.arrays import Floats
+import numpy as np
+from llvmlite import ir
+
+from coverlab.core.arrays import Floats, Ints
 from coverlab.kernels.compiler import kernel, lean_kernel
+from coverlab.kernels.vectors import FLOATS, Array, Value, Variable, emitter, folded, loop
 
 _PARTIAL_SUMS = 32  # in a fixed order: vectorised, yet the same on any processor
 _COARSE_STEP = 32
+
+
+@kernel
+def count_numbers(values: Floats) -> Ints:
+    """Count the values in each row that are not NaN."""
+    counts = np.empty(values.shape[0], np.int64)
+    for s in range(values.shape[0]):
+        row, count = values[s], 0
+        for i in range(row.size):
+            count += row[i] == row[i]
+        counts[s] = count
+    return counts
 
 
 @kernel
@@ -23,51 +39,41 @@ def shares_below(values: Floats, points: Floats, tolerances: Floats) -> Floats:
     return shares
 
 
-@lean_kernel
-def count_in_row(row: Floats) -> int:
-    """Count the values that are not NaN."""
-    count = 0
-    for i in range(row.size):
-        count += row[i] == row[i]
-    return count
+@emitter(np.float64, 2)
+def _sum_about(builder: Any, row: Array, centre: Value, power: int) -> list[Value]:
+    """Return the sum of the deviations or of their squares, and the number of terms."""
+    floats, size = ir.VectorType(FLOATS.element, _PARTIAL_SUMS), row.shape[0]
+
+    def add(values: Value, total: Variable, count: Variable) -> None:
+        deviations = (values <= values).emit("select", values - centre, values.like(0))
+        total.value += deviations * deviations if power == 2 else deviations
+        count.value += (values <= values).emit("select", values.like(1), values.like(0))
+
+    totals, counts = (Variable(Value(builder, floats(None))) for _ in range(2))
+    whole = size - (size & _PARTIAL_SUMS - 1)
+    with loop(whole, step=_PARTIAL_SUMS) as first:
+        add(row.load(first, floats), totals, counts)
+    total, count = (Variable(folded(each.value, Value.__add__)) for each in (totals, counts))
+    with loop(size - whole) as i:
+        add(row.load(whole + i, FLOATS.element), total, count)
+    return [total.value, count.value]
 
 
 @lean_kernel
-def _sum_about(row: Floats, centre: float, squared: bool, partial: Floats) -> float:
-    total = 0.0
-    if row.size <= partial.size:
-        for value in row:
-            deviation = value - centre if value == value else 0.0
-            total += deviation * deviation if squared else deviation
-        return total
-    partial[:] = 0.0
-    for start in range(0, row.size, partial.size):
-        stretch = row[start : start + partial.size]
-        for i in range(stretch.size):
-            deviation = stretch[i] - centre if stretch[i] == stretch[i] else 0.0
-            partial[i] += deviation * deviation if squared else deviation
-    for value in partial:
-        total += value
-    return total
-
-
-@lean_kernel
-def _fill_deviations(values: Floats, partial: Floats, out: Floats) -> None:
+def _fill_deviations(values: Floats, out: Floats) -> None:
     for s in range(values.shape[0]):
-        row, count, first = values[s], count_in_row(values[s]), 0
-        if count < 2:
-            out[s] = np.nan
-            continue
-        while np.isnan(row[first]):
+        row, first = values[s], 0
+        while first < row.size - 1 and np.isnan(row[first]):
             first += 1
-        mean = row[first] + _sum_about(row, row[first], False, partial) / count
-        out[s] = np.sqrt(_sum_about(row, mean, True, partial) / (count - 1))
+        total, count = _sum_about(row, row[first], 1)
+        squares, _ = _sum_about(row, row[first] + total / count, 2)
+        out[s] = np.sqrt(squares / (count - 1)) if count > 1 else np.nan
 
 
 def standard_deviations(values: Floats) -> Floats:
     """Return each row's standard deviation (divisor count - 1), exactly 0 for a constant row."""
     out = np.empty(len(values))
-    _fill_deviations(values, np.empty(_PARTIAL_SUMS), out)
+    _fill_deviations(np.ascontiguousarray(values), out)
     return out
 
 

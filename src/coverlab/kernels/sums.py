@@ -80,10 +80,13 @@ def row_totals(table: Array, row: Any, draws: Array, first: Value) -> list[tuple
 
 
 @emitter()
-def sum_rows(builder: Any, table: Array, draws: Array, out: Array, start: Any) -> None:
-    """Set `out[:, start + b]` to the sum of `table[draws[b]]`, without the table's padding."""
+def _sum_rows(builder: Any, table: Array, draws: Array, out: Array, start: Any, most: int) -> None:
+    """Set `out[:, start + b]` to the sum of `table[draws[b]]`, without the table's padding.
+
+    The table's width is a power of two, up to `most`.
+    """
     terms, count = out.shape
-    for width in cases(table.shape[1], (2, 4, 8, _WIDEST)):
+    for width in cases(table.shape[1], (2**k for k in range(1, most.bit_length()))):
         with loop(draws.shape[0], step=INTERLEAVED) as first:
             totals = row_totals(table, ir.VectorType(ir.DoubleType(), width), draws, first)
             for term in map(terms.like, range(width)):
@@ -92,13 +95,15 @@ def sum_rows(builder: Any, table: Array, draws: Array, out: Array, start: Any) -
                         out.store(term * count + b + start, total.emit("extract_element", term))
 
 
+@lean_kernel
+def _fill_narrow_sums(tables: Floats, draws: Indices, out: Floats) -> None:
+    for s in range(len(draws)):
+        _sum_rows(tables[s], draws[s], out[s], 0, 4)
+
+
 @kernel
 def _fill_sums(tables: Floats, draws: Indices, factor: float, out: Floats) -> None:
     n, terms = tables.shape[1:]
-    if terms in (2, 4) and factor == 1:
-        for s in range(len(draws)):
-            sum_rows(tables[s], draws[s], out[s], 0)
-        return
     for first in range(0, terms, _WIDEST):
         count, width = min(terms - first, _WIDEST), 2
         while width < count:
@@ -108,13 +113,17 @@ def _fill_sums(tables: Floats, draws: Indices, factor: float, out: Floats) -> No
             for i in range(n):
                 for term in range(count):
                     table[i, term] = tables[s, i, first + term] * factor
-            sum_rows(table, draws[s], out[s, first : first + count], 0)
+            _sum_rows(table, draws[s], out[s, first : first + count], 0, _WIDEST)
 
 
 def resampled_sums(tables: Floats, indices: Indices, factor: float = 1.0) -> Floats:
     """Return `sums[s, term, b]`, the sum of `factor * tables[s, i, term]` over `indices[s, b]`."""
+    tables, indices = np.ascontiguousarray(tables), np.ascontiguousarray(indices)
     out = np.empty((len(indices), tables.shape[2], indices.shape[1]))
-    _fill_sums(np.ascontiguousarray(tables), np.ascontiguousarray(indices), factor, out)
+    if tables.shape[2] in (2, 4) and factor == 1:
+        _fill_narrow_sums(tables, indices, out)
+    else:
+        _fill_sums(tables, indices, factor, out)
     return out
 
 
@@ -313,7 +322,6 @@ def _sum_in_registers(tables: Indices, keys: Words, halves: Indices, out: Floats
         _sum_powers(halves, n, (keys[s, 0], keys[s, 1]), out[s])
 
 
-@kernel
 def _sum_in_cache(tables: Floats, keys: Words, count: int) -> Floats:
     samples, n, terms = tables.shape
     step = max(_DRAWS_AT_ONCE // (n * INTERLEAVED), 1) * INTERLEAVED
@@ -328,7 +336,7 @@ def _fill_in_cache(tables: Floats, keys: Words, flat: Indices, draws: Indices, o
     for s in range(len(out)):
         for first in range(0, count, step):
             fill_row(keys[s, 0], keys[s, 1], first * n, n, flat[: (count - first) * n])
-            sum_rows(tables[s], draws[: count - first], out[s], first)
+            _sum_rows(tables[s], draws[: count - first], out[s], first, 4)
 
 
 @dataclass(frozen=True)

@@ -126,6 +126,14 @@ def lanes_of(vector: Value) -> list[Value]:
     return [vector.emit("extract_element", _INT(i)) for i in range(vector.llvm.type.count)]
 
 
+def folded(vector: Value, combine: Callable[[Value, Value], Value]) -> Value:
+    """Combine a vector's halves, then theirs, down to one number."""
+    size = vector.llvm.type.count
+    while size := size // 2:
+        vector = combine(*(vector.shuffle(vector, range(x, x + size)) for x in (0, size)))
+    return lanes_of(vector)[0]
+
+
 def vector_of(numbers: Sequence[Value]) -> Value:
     vector = Value(numbers[0].builder, ir.VectorType(numbers[0].llvm.type, len(numbers))(None))
     for lane, number in enumerate(numbers):

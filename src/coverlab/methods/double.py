@@ -30,7 +30,8 @@ from coverlab.estimands.paired import Correlation
 from coverlab.estimands.setting import Setting
 from coverlab.kernels import inner as kernels
 from coverlab.kernels.inner import chances_below, first_partners
-from coverlab.kernels.selection import count_numbers, select_ends
+from coverlab.kernels.selection import select_ends
+from coverlab.kernels.summaries import count_numbers
 from coverlab.methods.base import Facts, Rule
 from coverlab.methods.intervals import INTERVAL
 from coverlab.methods.result import AT_LAST_REPLICATE, Result

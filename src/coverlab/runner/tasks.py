@@ -29,7 +29,7 @@ from coverlab.trials.trials import SharedTrials
 from coverlab.usercode.calling import USER_CODE, UserFunction, reason_for
 from coverlab.usercode.fingerprint import Inputs
 
-_BATCH_NUMBERS = 2**21  # in a batch's samples or replicates
+_BATCH_NUMBERS = 2**20  # in a batch's samples or replicates
 _NUMBERS_PER_TARGET = 8  # the fields of a Fit, and the true value
 _BATCH_SECONDS = 0.2
 _RESULT_SECONDS = 7e-7  # to store and score one

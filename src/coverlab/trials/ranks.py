@@ -9,7 +9,8 @@ import numpy as np
 
 from coverlab.core.arrays import EPSILON, Flags, Floats, Ints, whole_part
 from coverlab.core.samples import Samples
-from coverlab.kernels.selection import count_numbers, select_ends, studentized_ends
+from coverlab.kernels.selection import select_ends, studentized_ends
+from coverlab.kernels.summaries import count_numbers
 
 _FIRST_FEW = 32
 

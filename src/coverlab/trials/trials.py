@@ -15,8 +15,7 @@ from coverlab.core.streams import Streams
 from coverlab.core.tiles import tiles
 from coverlab.estimands.estimator import Estimator
 from coverlab.estimands.setting import Setting
-from coverlab.kernels.selection import count_numbers
-from coverlab.kernels.summaries import shares_below, standard_deviations
+from coverlab.kernels.summaries import count_numbers, shares_below, standard_deviations
 from coverlab.schemes.base import Need, Scheme
 from coverlab.schemes.iid import Iid
 from coverlab.trials.batch import Batch, acceleration_of, jackknife_effects
