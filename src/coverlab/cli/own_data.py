@@ -19,6 +19,7 @@ from coverlab.cli.common import (
     if_interrupted,
     show,
 )
+from coverlab.core.memory import importing_libraries
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -105,11 +106,12 @@ def interval(
     form: Format = OutputFormat.TEXT,
 ) -> None:
     """Compute the recommended interval on your own data, and a few to compare."""
-    from coverlab.core.options import spell
-    from coverlab.own_data import bands
-    from coverlab.own_data import interval as shown
-    from coverlab.own_data.planning import read_problems
-    from coverlab.own_data.side_by_side import side_by_side
+    with importing_libraries():
+        from coverlab.core.options import spell
+        from coverlab.own_data import bands
+        from coverlab.own_data import interval as shown
+        from coverlab.own_data.planning import read_problems
+        from coverlab.own_data.side_by_side import side_by_side
 
     if band or figure:
         bands.check_band_options(band, method, side)
@@ -160,7 +162,8 @@ def pvalue(
     form: Format = OutputFormat.TEXT,
 ) -> None:
     """Test a hypothesis on your own data, such as that its density has one mode."""
-    from coverlab.own_data import pvalue as api
+    with importing_libraries():
+        from coverlab.own_data import pvalue as api
 
     frame = api.pvalues_frame(_request(context, "test"))
     _show(form, api.document(frame), frame)
@@ -201,10 +204,14 @@ def advise(
     form: Format = OutputFormat.TEXT,
 ) -> None:
     """Simulate the methods on populations like your data, and recommend one."""
-    from coverlab.own_data.advice.advise import advice_for
+    from coverlab.runner.pool import Pool
 
-    with if_interrupted(RESUME):
-        advice = advice_for(_request(context, "method"), out, jobs, report=True)
+    with if_interrupted(RESUME), Pool(jobs) as pool:
+        pool.start_early()
+        with importing_libraries():
+            from coverlab.own_data.advice.advise import advice_for
+
+        advice = advice_for(_request(context, "method"), out, pool, report=True)
     show(form, advice.document(), advice.frame())
     page = advice.study.with_name("report.html")
     print(f"The study is {advice.study}\nIts report is {page}", file=sys.stderr)

@@ -312,33 +312,33 @@ def advise(
         quiet=quiet,
         dialect=dialect_of(advise, dialect),
     )
-    return advice_for(request, Path(out), jobs, report)
+    with Pool(jobs) as pool:
+        return advice_for(request, Path(out), pool, report)
 
 
-def advice_for(request: Request, out: Path, jobs: int | None, report: bool) -> Advice:
+def advice_for(request: Request, out: Path, pool: Pool, report: bool) -> Advice:
     problem, quiet = read_problem(request), request.quiet
     name = f"{_name(problem)}_{_digest(problem)}"
     study = Path(out, name, f"{name}.yaml")
-    with Pool(jobs) as pool:
-        simulation = simulation_for(problem)
-        methods, populations = len(simulation.methods), len(simulation.panel)
-        say(f"{problem}: sizing {methods} methods on {populations} populations", quiet)
-        effort = effort_for(simulation)
-        plan = written_study(simulation, effort, study)
-        results = run_plan(
-            plan, FolderStore(study.parent), pool, report, Progress(study.parent.name, quiet)
-        )
+    simulation = simulation_for(problem)
+    methods, populations = len(simulation.methods), len(simulation.panel)
+    say(f"{problem}: sizing {methods} methods on {populations} populations", quiet)
+    effort = effort_for(simulation)
+    plan = written_study(simulation, effort, study)
+    results = run_plan(
+        plan, FolderStore(study.parent), pool, report, Progress(study.parent.name, quiet)
+    )
 
-        shared, again = problem.trials(), problem.trials(repeat=1)
+    shared, again = problem.trials(), problem.trials(repeat=1)
 
-        def apply(label: str) -> Interval:
-            method = timed(problem, simulation.methods[label])
-            return interval_of(label, method, problem, shared, again)
+    def apply(label: str) -> Interval:
+        method = timed(problem, simulation.methods[label])
+        return interval_of(label, method, problem, shared, again)
 
-        verdict, larger = verdict_on(simulation, rates_of(results), apply), None
-        if simulation.is_conclusive and not verdict.reliable and effort.n == simulation.problem.n:
-            say(f"{name}: trying larger samples", quiet)
-            larger = size_needed(simulation, verdict, effort.n, pool)
+    verdict, larger = verdict_on(simulation, rates_of(results), apply), None
+    if simulation.is_conclusive and not verdict.reliable and effort.n == simulation.problem.n:
+        say(f"{name}: trying larger samples", quiet)
+        larger = size_needed(simulation, verdict, effort.n, pool)
     return Advice(simulation, effort, verdict, larger, study, results)
 
 
