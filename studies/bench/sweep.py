@@ -13,6 +13,7 @@ import pandas as pd
 
 from coverlab.core.memory import reuse_freed_blocks
 from coverlab.core.parts import definitions_in
+from coverlab.core.samples import Shape
 from coverlab.errors import NotApplicableError
 from coverlab.estimands.setting import Setting
 from coverlab.report.table import Table
@@ -22,6 +23,7 @@ from coverlab.spec.cells import procedure_of
 from coverlab.spec.draft import Draft
 from coverlab.spec.entries import EntryReader
 from coverlab.spec.plan import bound_cell
+from coverlab.trials.trials import INNER
 
 CSV = Path(__file__).with_name("sweep.csv")
 SIZES = 40, 400
@@ -70,6 +72,9 @@ def bind(estimand, scheme, errors, n):
     for population in (build("population", each) for each in POPULATIONS):
         if population.example().names.cluster and estimand.is_scalar:
             estimand = build("estimand", on_clusters | catalogue().entry_of(estimand))
+        is_one_sample = population.shape is Shape.VECTOR or estimand.part_options.get("column")
+        if estimand.user_functions and not is_one_sample:
+            continue  # a plain function does not say what it takes
         with suppress(NotApplicableError):
             size = n // 5 if population.example().names.cluster else n
             cell = bound_cell(0, Setting.bind(population, estimand), size, "", as_vector=True)
@@ -110,7 +115,8 @@ def measured(names=()):
             author = "user" if estimand.user_functions else "built in"
             for scheme, errors, n in itertools.product(catalogue().own("scheme"), ERRORS, SIZES):
                 if bound := bind(estimand, scheme, errors, n):
-                    cost = seconds_a_resample(*bound) / sum(bound[0].setting.sizes) * 1e9
+                    draws = sum(bound[0].setting.sizes) * (1 + INNER * (errors == "nested"))
+                    cost = seconds_a_resample(*bound) / draws * 1e9
                     rows.append([author, label, scheme, errors, n, float(f"{cost:.3g}")])
     table = pd.DataFrame(rows, columns=["author", "estimand", "scheme", "errors", "n", "ns"])
     return table.sort_values("ns", ascending=False, kind="stable")
