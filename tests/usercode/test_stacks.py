@@ -149,6 +149,10 @@ STACKED = [
     (lambda x: x.mean() / x.std() if x.std() > 0 else 0, FEW),
     (lambda rows: rows[:, 0].sum() / np.abs(rows[rows[:, 2] == 0, 1]).sum(), ROWS),
     (lambda rows: (rows.T @ rows)[0, 1] + rows.mean(axis=0)[1] + rows.sum(), ROWS),
+    (lambda rows: np.corrcoef(rows[:, 0], rows[:, 1])[0, 1], ROWS),
+    (lambda rows: np.corrcoef(rows[:, :2], rowvar=False).sum() + np.cov(rows.T)[1, 2], ROWS),
+    (lambda x: np.cov(x[1:], x[:-1], bias=True)[0, 1] / np.cov(x, x[::-1], ddof=2)[1, 0], SKEWED),
+    (lambda x: np.cov(x[:5], x[5:])[0, 1], SCORES),
     (lambda both: np.log(both[0].mean()) - np.concatenate(both).std(), GROUPS),
 ]
 OTHERS = [
@@ -166,6 +170,8 @@ OTHERS = [
     (lambda x: np.log(np.sort(x)[::-1]).sum(), SKEWED),
     (lambda x: len(set(x)) + math.sqrt(x.mean()), SCORES),
     (last_event, SCORES),
+    (lambda x: np.corrcoef(x[:3], x[3:])[0, 1], FEW),
+    (lambda x: np.cov(x) + np.corrcoef(x, np.arange(10))[0, 1], SCORES),
     (lambda x: max(as_float(x), 2.5), SCORES),
     (lambda x: max(map(float, x)), SCORES),
     (lambda rows: np.linalg.lstsq(rows[:, 1:], rows[:, 0])[0][1], ROWS),

@@ -230,6 +230,8 @@ class Stack(NDArrayOperatorsMixin):
         if function in _ALONG_AN_AXIS:
             bound = _signature(function).bind(*arguments, **options)
             return _along_an_axis(function, **bound.arguments)
+        if function in _OF_VARIABLES:
+            return Stack(_OF_VARIABLES[function](*arguments, **options))
         if function is np.dot and not options and all(_is_forward_vector(x) for x in arguments):
             return _product(*arguments)
         if function is np.concatenate and all(np.ndim(each) == 1 for each in arguments[0]):
@@ -340,3 +342,31 @@ def _product(left: Any, right: Any) -> Stack:
     count, shape = len(a if a.ndim == 3 else b), np.shape(left)[:-1] + np.shape(right)[1:]
     _check_size(count, math.prod(shape))
     return Stack((a @ b).reshape(count, *shape))
+
+
+def _covariances(
+    m: Any, y: Any = None, rowvar: bool = True, bias: bool = False, ddof: int | None = None
+) -> NDArray[Any]:
+    """Return `np.cov` of two vectors or of a matrix, rounded at the same steps."""
+    if y is not None and m.ndim == y.ndim == 1:
+        rows = np.stack([m._values, y._values], axis=1).astype(float, order="C")
+    elif y is None and m.ndim == 2:
+        rows = (m if rowvar else m.T)._values.astype(float)
+    else:
+        raise Interruption("it takes covariances of neither two vectors nor one matrix")
+    _, variables, n = rows.shape
+    divisor = n - operator.index(not bias if ddof is None else ddof)
+    if variables < 2 or divisor <= 0:
+        raise Interruption("it takes covariances of too few values")
+    _check_size(len(rows), variables * variables)
+    rows -= rows.mean(axis=2, keepdims=True)
+    return np.asarray(rows @ rows.transpose(0, 2, 1) * (1 / divisor))
+
+
+def _correlations(x: Any, y: Any = None, rowvar: bool = True) -> NDArray[Any]:
+    covariances = _covariances(x, y, rowvar)
+    sds = np.sqrt(np.diagonal(covariances, axis1=1, axis2=2))
+    return np.asarray(np.clip(covariances / sds[:, :, None] / sds[:, None], -1, 1))
+
+
+_OF_VARIABLES: dict[Any, Callable[..., Any]] = {np.cov: _covariances, np.corrcoef: _correlations}
