@@ -31,7 +31,7 @@ from coverlab.estimands.least_squares import (
     true_coefficients,
 )
 from coverlab.estimands.linear import Model
-from coverlab.estimands.smooth import means_of_others
+from coverlab.kernels.jackknife import means_of_others
 from coverlab.kernels.smoothing import FLAT, loess_at_points, resampled_loess
 from coverlab.kernels.sums import resampled_sums
 from coverlab.populations.base import Population

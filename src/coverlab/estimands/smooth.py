@@ -21,6 +21,7 @@ from coverlab.core.samples import (
 from coverlab.estimands.base import ScalarEstimand
 from coverlab.estimands.estimator import Estimator, written_out
 from coverlab.estimands.expansion import Expansion, SmoothForm, least_favourable, sigma_of
+from coverlab.kernels.jackknife import means_of_others
 from coverlab.kernels.sums import resampled_sums, weighted_sums
 
 
@@ -93,12 +94,3 @@ class SmoothEstimator(Estimator):
 
 class SmoothEstimand(SmoothEstimator, ScalarEstimand):
     seconds_per_number = 5e-9
-
-
-def means_of_others(table: Floats) -> Floats:
-    """Add the sums before and after each row: the total less the row would cancel at an outlier."""
-    terms = table.transpose(0, 2, 1)
-    sums = np.zeros(terms.shape)
-    sums[:, :, 1:] = np.cumsum(terms[:, :, :-1], axis=2)
-    sums[:, :, :-1] += np.cumsum(terms[:, :, :0:-1], axis=2)[:, :, ::-1]
-    return np.asarray(sums / (table.shape[1] - 1))

@@ -1,6 +1,6 @@
-"""The jackknife of each resample, for a function of means: the resample's sums less each draw.
+"""The jackknife of a function of means, for samples and for each of their resamples.
 
-Arrays are (draws, resamples), so that the loops over the resamples are vector instructions.
+Arrays of resamples are (draws, resamples), so that the loops over them are vector instructions.
 """
 
 import numpy as np
@@ -8,6 +8,24 @@ import numpy as np
 from coverlab.core.arrays import Floats, Indices
 from coverlab.kernels.compiler import kernel, lean_kernel
 from coverlab.kernels.sums import CANCELLED, SIDE_BY_SIDE, count_draws
+
+
+@kernel
+def means_of_others(tables: Floats) -> Floats:
+    """Return `means[s, term, i]` of all rows but i.
+
+    The sums before and after the row are added: the total less the row would cancel at an outlier.
+    """
+    count, n, terms = tables.shape
+    means = np.empty((count, terms, n))
+    for s in range(count):
+        for term in range(terms):
+            row, before, after = means[s, term], 0.0, 0.0
+            for i in range(n):
+                row[i], before = before, before + tables[s, i, term]
+            for i in range(n - 1, -1, -1):
+                row[i], after = (row[i] + after) / (n - 1), after + tables[s, i, term]
+    return means
 
 
 @lean_kernel
