@@ -21,6 +21,7 @@ from coverlab.estimands.base import COMPILED_SECONDS, Estimand
 from coverlab.estimands.curves import CurveValue, LocalFit
 from coverlab.estimands.least_squares import Coefficient, RegressionEstimand
 from coverlab.estimands.setting import Setting
+from coverlab.kernels.order import count_up_to
 from coverlab.kernels.smoothing import resampled_loess
 from coverlab.populations.base import Population, Univariate
 
@@ -204,13 +205,13 @@ class Cdf(VectorEstimand):
         return values
 
     def jointly(self, resamples: Resamples) -> Floats:
-        drawn = resamples.as_samples().values.reshape(*resamples.shape, -1)
-        ordered = np.sort(resamples.source.values)
-        count, size = drawn.shape[1], ordered.shape[1] + 1
-        places = (np.searchsorted(*pair) + 1 for pair in zip(ordered, drawn, strict=True))
-        flat = ((each * count + np.arange(count)[:, None]).ravel() for each in places)
-        counts = np.stack([np.bincount(each, minlength=size * count) for each in flat])
-        return np.asarray(counts.reshape(-1, size, count).cumsum(axis=1) / drawn.shape[2])
+        assert isinstance(resamples, Indexed)  # its bands need independent draws
+        values, (indices,) = resamples.source.values, resamples.indices
+        counts = np.empty((len(values), values.shape[1] + 1, indices.shape[1]), np.uint32)
+        for sample, draws, out in zip(values, indices, counts, strict=True):
+            steps = np.searchsorted(np.sort(sample), sample) + 1
+            count_up_to(steps.astype(np.uint32), draws, out)
+        return np.asarray(counts / indices.shape[2])
 
 
 def _curve(*, at: tuple[float, ...], **options: Any) -> Curve:

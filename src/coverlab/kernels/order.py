@@ -58,7 +58,7 @@ def _select_by_counts(values: Floats, indices: Indices, places: Ints) -> Floats:
 
 
 @kernel
-def _count_up_to(ranks: Indices, draws: Indices, counts: Indices) -> None:
+def count_up_to(ranks: Indices, draws: Indices, counts: Indices) -> None:
     """Set `counts[r, b]` to the number of draws in resample b whose rank is r or lower."""
     count_draws(draws, ranks, counts)
     for r in range(1, counts.shape[0]):
@@ -144,7 +144,7 @@ def _trimmed_means(
         centre = ordered[s, ordered.shape[1] // 2]
         for start in range(0, indices.shape[1], lanes):
             draws = indices[s, start : start + lanes]
-            _count_up_to(ranks[s], draws, counts)
+            count_up_to(ranks[s], draws, counts)
             totals[:], taken[:] = 0.0, cut
             for r in range(counts.shape[0]):
                 row, deviation = counts[r], ordered[s, r] - centre
