@@ -25,7 +25,7 @@ from coverlab.usercode.calling import UserFunction
 
 # Raise this whenever a change moves any stored number, so that older results are not reused.
 # tests/store/test_stored_study.py fails until that is done.
-NUMBERS_VERSION = 2
+NUMBERS_VERSION = 3
 
 CELL_COLUMNS = ["population", "n", "estimand"]
 AUXILIARY = 2**41  # the first of the replications that no study scores, and no pilot
