@@ -183,12 +183,13 @@ import numpy as np
 from coverlab.kernels.inner import moment_shares
 
 rng = np.random.default_rng(0)
-values, indices = rng.normal(size=(1, 40)), rng.integers(40, size=(1, 9, 40), dtype=np.uint32)
 keys = rng.integers(2**63, size=(9, 2), dtype=np.uint64) | np.uint64(1)
-both = values, rng.normal(size=(1, 40))
-for kind, point in enumerate((values.mean(), values.var(), 0.1, 0.1)):
-    ties, fences = np.full((1, 2), point), np.full((1, 2), np.nan)
-    print(moment_shares(both, (indices, indices), keys, np.arange(9), ties, fences, 999, kind))
+for n in (7, 16, 17, 40):
+    values, indices = rng.normal(size=(1, n)), rng.integers(n, size=(1, 9, n), dtype=np.uint32)
+    both = values, rng.normal(size=(1, n))
+    for kind, point in enumerate((values.mean(), values.var(), 0.1, 0.1)):
+        ties, fences = np.full((1, 2), point), np.full((1, 2), np.nan)
+        print(moment_shares(both, (indices, indices), keys, np.arange(9), ties, fences, 999, kind))
 """
 
 

@@ -8,6 +8,7 @@ place in the outer resample, whose order is random, has a chance within 1 ± n/6
 """
 
 from collections.abc import Callable
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -44,29 +45,16 @@ def _quarters(word: Value) -> list[Value]:
     return [(word >> 16 * i) & 0xFFFF for i in range(4)]
 
 
-def _permuted(table: Array, n: Value, indices: list[Value]) -> list[Value]:
-    """Look values up eight at a time, a page of the table after another."""
-
-    def from_page(start: Value) -> list[Value]:
-        low, high = table.load(start, FLOATS), table.load(start + LANES, FLOATS)
-        return [low.avx512("vpermi2var.pd.512", each, high) for each in indices]
-
-    looked_up = [Variable(each) for each in from_page(n.like(0))]
-    with vectors.loop(n, start=PAGE, step=PAGE) as start:
-        for kept, each, values in zip(looked_up, indices, from_page(start), strict=True):
-            kept.value = (each >= start).emit("select", values, kept.value)
-    return [each.value for each in looked_up]
-
-
 def _sums_by_lanes(
     tables: list[Array], n: Value, states: Variable, step: Value, terms: Terms
 ) -> list[list[Value]]:
-    """Draw n rows from some tables, and add their `terms`. A block is four vectors of resamples."""
+    """With AVX-512, one permutation looks up eight draws in a table of up to 16 values."""
+    pages = [(x.load(0, FLOATS), x.load(LANES, FLOATS)) for x in tables]
     zero = Value(n.builder, FLOATS(None))
     totals = [[Variable(zero) for _ in terms(*[zero] * len(tables))] for _ in range(4)]
     with vectors.loop(n):
-        indices = _quarters(_draw(states, step, n))
-        for own, *drawn in zip(totals, *(_permuted(x, n, indices) for x in tables), strict=True):
+        for own, indices in zip(totals, _quarters(_draw(states, step, n)), strict=True):
+            drawn = (low.avx512("vpermi2var.pd.512", indices, high) for low, high in pages)
             for total, term in zip(own, terms(*drawn), strict=True):
                 total.value += term
     return [[total.value for total in own] for own in totals]
@@ -75,7 +63,7 @@ def _sums_by_lanes(
 def _sums_by_rows(
     tables: list[Array], n: Value, states: Variable, step: Value, terms: Terms
 ) -> list[list[Value]]:
-    """The same sums on any processor: a draw adds a row of its terms."""
+    """Each draw adds a row of its terms."""
     words = Array.on_stack(n, WORDS.element, LARGEST_MOMENT_SAMPLE * LANES)
     rows = Array.on_stack(n, FLOATS.element, LARGEST_MOMENT_SAMPLE * LANES)
     with vectors.loop(n) as j:
@@ -94,6 +82,24 @@ def _sums_by_rows(
         sums.append([vectors.lanes_of(total.value) for total in totals])
     by_quarter = zip(*sums, strict=True)
     return [[vectors.vector_of(x) for x in zip(*each, strict=True)] for each in by_quarter]
+
+
+def _sums(
+    tables: list[Array], n: Value, states: Variable, step: Value, terms: Terms
+) -> list[list[Value]]:
+    """Draw n rows from some tables, and add their `terms`. A block is four vectors of resamples."""
+    if not has_avx512():
+        return _sums_by_rows(tables, n, states, step, terms)
+    with n.builder.if_else((n <= PAGE).llvm) as (few, many):
+        with few:
+            totals = [
+                list(map(Variable, x)) for x in _sums_by_lanes(tables, n, states, step, terms)
+            ]
+        with many:
+            sums = _sums_by_rows(tables, n, states, step, terms)
+            for total, value in zip(chain(*totals), chain(*sums), strict=True):
+                total.value = value
+    return [[total.value for total in own] for own in totals]
 
 
 def _count(flags: list[Value], used: Value) -> Value:
@@ -119,18 +125,17 @@ def _halves(
     """Draw a block, and count its halves below and above. Replicates are on the ties' scale."""
     (state, step), (low, high), (n, m) = stream, ties, sizes
     states = eight_states(state, step)
-    sum_up = _sums_by_lanes if has_avx512() else _sums_by_rows
     size = n.emit("sitofp", FLOATS.element)
     if kind == VARIANCE:
         replicates = [
-            b * size - a * a for a, b in sum_up([x], n, states, step, lambda v: [v, v * v])
+            b * size - a * a for a, b in _sums([x], n, states, step, lambda v: [v, v * v])
         ]
     elif kind == CORRELATION:
-        sums = sum_up([x, y], n, states, step, lambda u, v: [u, v, u * u, u * v, v * v])
+        sums = _sums([x, y], n, states, step, lambda u, v: [u, v, u * u, u * v, v * v])
         replicates = [_signed_square(size, *each) for each in sums]
     else:
         groups = [(x, n), (y, m)] if kind == DIFFERENCE else [(x, n)]
-        each_group = [sum_up([table], k, states, step, lambda v: [v]) for table, k in groups]
+        each_group = [_sums([table], k, states, step, lambda v: [v]) for table, k in groups]
         replicates = [
             sum((a for (a,) in rest), first) for (first,), *rest in zip(*each_group, strict=True)
         ]
