@@ -175,7 +175,7 @@ def ten_times():
 
 
 STAGES = {
-    "drawing and summing resamples": {"generator.py", "sums.py"},
+    "drawing and summing resamples": {"generator.py", "sums.py", "undrawn.py"},
     "selecting ranks, and studentising": {"selection.py"},
     "other compiled passes over the replicates": {"moments.py", "summaries.py"},
 }

@@ -17,7 +17,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from coverlab.core.arrays import Flags, Floats, Indices, Ints, read_only
-from coverlab.kernels.sums import Undrawn, taken
+from coverlab.kernels.sums import taken
+from coverlab.kernels.undrawn import Undrawn
 
 UserSample = Floats | tuple[Floats, ...]
 

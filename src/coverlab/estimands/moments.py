@@ -19,7 +19,8 @@ from coverlab.estimands.expansion import Expansion, Means, SmoothForm, sigma_of
 from coverlab.estimands.linear import LinearFit
 from coverlab.kernels.jackknife import root_errors
 from coverlab.kernels.moments import resampled_means, resampled_variances, row_moments
-from coverlab.kernels.sums import Undrawn, product_tables, variances_of, weighted_sums
+from coverlab.kernels.sums import product_tables, variances_of, weighted_sums
+from coverlab.kernels.undrawn import Undrawn
 from coverlab.populations.base import Population, Univariate
 
 Ddof = Annotated[int, Field(ge=0, le=1)]

@@ -10,7 +10,8 @@ import numpy as np
 
 from coverlab.core.arrays import Flags, Floats, Indices, Ints
 from coverlab.kernels.compiler import kernel, lean_kernel
-from coverlab.kernels.sums import CANCELLED, Undrawn, resampled_sums
+from coverlab.kernels.sums import CANCELLED, resampled_sums
+from coverlab.kernels.undrawn import Undrawn
 from coverlab.kernels.vectors import (
     FLOATS,
     Array,

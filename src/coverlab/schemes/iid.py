@@ -7,7 +7,7 @@ from coverlab.core.parts import part
 from coverlab.core.samples import Deferred, Indexed, Replicates, Samples
 from coverlab.core.streams import Streams
 from coverlab.estimands.estimator import Estimator
-from coverlab.kernels.sums import Undrawn
+from coverlab.kernels.undrawn import Undrawn
 from coverlab.schemes.base import Need, Scheme
 
 
