@@ -14,8 +14,7 @@ import tempfile
 from functools import partial
 from pathlib import Path
 
-import numpy as np
-from ours import command_seconds, study
+from ours import own_data_commands, study
 
 from coverlab.report.table import Table, as_text
 
@@ -48,30 +47,6 @@ def replication_seconds(content, **environment):
     return float(subprocess.check_output(arguments, cwd=HERE, env=os.environ | environment))
 
 
-def first_call_seconds(*arguments, **environment):
-    with tempfile.TemporaryDirectory() as cache:
-        return command_seconds(*arguments, **environment, NUMBA_CACHE_DIR=cache)
-
-
-def later_call_seconds(*arguments, **environment):
-    return min(command_seconds(*arguments, **environment) for _ in range(2))
-
-
-def advice_seconds(data, **environment):
-    """Give each call a new folder, so that it reuses no results."""
-    with tempfile.TemporaryDirectory() as out:
-        return command_seconds("advise", data, "--out", out, **environment)
-
-
-def cases(folder):
-    data = str(folder / "values.csv")
-    np.savetxt(data, np.random.default_rng(0).lognormal(size=300), header="x", comments="")
-    yield from ((name, partial(replication_seconds, x)) for name, x in STUDIES.items())
-    yield "interval, first call", partial(first_call_seconds, "interval", data)
-    yield "interval, later calls", partial(later_call_seconds, "interval", data)
-    yield "advise, later calls", partial(advice_seconds, data)
-
-
 def compared(commit, words, folder):
     archive = subprocess.check_output(["git", "archive", commit, "src"], cwd=HERE.parents[1])
     with tarfile.open(fileobj=io.BytesIO(archive)) as files:
@@ -80,7 +55,8 @@ def compared(commit, words, folder):
     for source in sources:
         compileall.compile_dir(source, quiet=1)
     rows = []
-    for name, timer in cases(folder):
+    studies = [(name, partial(replication_seconds, x)) for name, x in STUDIES.items()]
+    for name, timer in [*studies, *own_data_commands(folder)]:
         if not words or any(word in name for word in words):
             times = [[timer(PYTHONPATH=str(x)) for x in sources] for _ in range(REPEATS)]
             before, now = map(statistics.median, zip(*times, strict=True))

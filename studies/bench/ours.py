@@ -1,4 +1,4 @@
-"""Timing `coverlab run`, in this process or in one of its own."""
+"""Timing the commands, in this process or in one of their own."""
 
 import contextlib
 import io
@@ -8,8 +8,10 @@ import subprocess
 import sys
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
+import numpy as np
 import psutil
 import yaml
 
@@ -76,6 +78,30 @@ def command_seconds(*arguments, **environment):
     began = time.perf_counter()
     _finish(_started(arguments, **environment))
     return time.perf_counter() - began
+
+
+def _first_call_seconds(*arguments, **environment):
+    with tempfile.TemporaryDirectory() as cache:
+        return command_seconds(*arguments, **environment, NUMBA_CACHE_DIR=cache)
+
+
+def _later_call_seconds(*arguments, **environment):
+    return min(command_seconds(*arguments, **environment) for _ in range(2))
+
+
+def _advice_seconds(data, **environment):
+    """Give each call a new folder, so that it reuses no results."""
+    with tempfile.TemporaryDirectory() as out:
+        return command_seconds("advise", data, "--out", out, **environment)
+
+
+def own_data_commands(folder):
+    """Yield the names and timers of commands on 300 lognormal values."""
+    data = str(Path(folder, "values.csv"))
+    np.savetxt(data, np.random.default_rng(0).lognormal(size=300), header="x", comments="")
+    yield "interval on 300 values, the first call", partial(_first_call_seconds, "interval", data)
+    yield "interval, later calls", partial(_later_call_seconds, "interval", data)
+    yield "advise on the same, with its page", partial(_advice_seconds, data)
 
 
 def timed_run(content, *options, **environment):

@@ -5,13 +5,20 @@ import statistics
 import tempfile
 
 import numpy as np
-from ours import command_seconds, run_megabytes, study, timed_run
+from ours import command_seconds, own_data_commands, run_megabytes, study, timed_run
 
 from coverlab.report.table import Table
 
 ONE, TWO = ("--jobs", "1"), ("--jobs", "2")
 REPEATS = 3
 MILLION = study(n=[16, 36], replications=10**6)
+BAND = {
+    "population": "regression",
+    "n": 40,
+    "estimand": {"name": "curve", "at": {"from": 0.001, "to": 1, "by": 0.001}},
+    "bands": "sup_t",
+    "resamples": 39,
+}
 
 
 @functools.cache
@@ -51,6 +58,8 @@ def memory():
     studies = {
         "a million replications, n = 16": MILLION | {"n": 16},
         "BCa at n = 100,000, 20 replications": study(n=100_000, methods=["bca"], replications=20),
+        "a band of 1,000 points, 10,000 replications": BAND | {"replications": 10_000},
+        "the same, 30,000 replications": BAND | {"replications": 30_000},
     }
     rows = [[name, f"{run_megabytes(x, *TWO):.0f}"] for name, x in studies.items()]
     return Table("Memory", ["two jobs", "largest process, MB"], rows)
@@ -70,4 +79,7 @@ def start_up():
         "more to start two workers": workers - plain,
         "more to draw the figures and the page": report - plain,
     }
-    return Table("Start-up", ["step", "seconds"], [[k, f"{v:.1f}"] for k, v in seconds.items()])
+    with tempfile.TemporaryDirectory() as folder:
+        for name, timer in own_data_commands(folder):
+            seconds[name] = statistics.median(timer() for _ in range(REPEATS))
+    return Table("Start-up", ["step", "seconds"], [[k, f"{v:.2f}"] for k, v in seconds.items()])
