@@ -16,14 +16,7 @@ from numpy.typing import NDArray
 
 from coverlab.core.arrays import Floats, Indices
 from coverlab.kernels.compiler import kernel, lean_kernel
-from coverlab.kernels.vectors import (
-    Array,
-    Value,
-    Variable,
-    cases,
-    emitter,
-    loop,
-)
+from coverlab.kernels.vectors import Array, Value, Variable, cases, emitter, loop
 
 INTERLEAVED = 4  # resamples summed together, so that no addition waits for the one before
 _WIDEST = 16  # terms that are summed in one pass
