@@ -102,7 +102,7 @@ def test_a_sample_with_no_fit_fails_with_a_note():
     scheme = {"name": "parametric", "family": "lognormal"}
     found = intervals([X, X - 0.1], {"name": "basic", "scheme": scheme}, family="exponential")
     assert np.isnan(found.lower).tolist() == [False, True]
-    assert "the model has no fit" in found.note[1]
+    assert "the model could not be fitted" in found.note[1]
 
 
 BCA = {"name": "bca", "scheme": "parametric"}

@@ -36,7 +36,7 @@ class _Intervals(RuleKind):
             result = result._replace(lower=np.where(has_no_value, np.nan, result.limits[0]))
             remarks["resamples with no estimate were left out"] = trials.degenerate
             unfitted = np.isnan(trials.raw_centre) & ~has_no_value
-            remarks["the model has no fit, or its fit has no value of the estimand"] = unfitted
+            remarks["the model could not be fitted, or its estimand is undefined"] = unfitted
         if result.limits[0].ndim > 1:  # a user's limits for many targets, each checked on its own
             return result._replace(note=joined_notes(len(has_no_value), result.notes, remarks))
         return with_checked_limits(result, remarks)

@@ -26,7 +26,7 @@ Errors = Literal[
 Df = Literal["normal", "residual", "clusters", "satterthwaite"]
 
 ONE_CLUSTER = (
-    "the estimate rests on a single row or cluster, of leverage 1, whose variance is unknown"
+    "the estimate depends on one row or cluster of leverage 1, whose variance is unknown"
 )
 _POWERS = {"hc2": 0.5, "cr2": 0.5, "hc3": 1.0, "cr3": 1.0, "jackknife": 1.0}  # of 1/(1 - leverage)
 

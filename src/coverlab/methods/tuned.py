@@ -208,7 +208,7 @@ def tuned(trials: Trials, level: float, **_: str) -> Result:
     ends = np.where(trials.batch.constant, summary.centres, ends)
     limits = from_moment(Result(*(ends if is_mean else np.exp(ends))), trials.estimator)
     beyond = np.full(len(trials.samples), level > HIGHEST_LEVEL)
-    return limits._replace(notes={"it was not fitted at so high a level": beyond})
+    return limits._replace(notes={"the level is above the fitted range": beyond})
 
 
 def _fitted(groups: tuple[Floats, ...], is_mean: bool) -> tuple[Summary, Floats]:

@@ -32,7 +32,7 @@ Limits = tuple[float, float]
 _EVERYWHERE = -math.inf, math.inf
 # Hall and York's (2001) factor is the ratio of two cubics in the size.
 _ABOVE, _BELOW = (0.94029, -1.59914, 0.17695, 0.48971), (1, -1.77793, 0.36162, 0.42423)
-ENUMERATED = "all patterns of weights were taken"
+ENUMERATED = "all patterns of weights were enumerated"
 
 
 class _Tests(RuleKind):
