@@ -26,7 +26,7 @@ from coverlab.estimands.least_squares import (
     LeastSquares,
     RegressionEstimand,
     Smoother,
-    raised,
+    powers_of,
     scaled_powers,
     true_coefficients,
 )
@@ -38,7 +38,7 @@ from coverlab.populations.base import Population
 
 _CANCELLED = 1e-9  # a variance that is this share of its mean square is mostly rounding
 _SPAN = 0.75
-_FEWEST_NEAR = 3  # the farthest has no weight, and a line needs two
+_MIN_NEIGHBOURS = 3  # the farthest has no weight, and a line needs two
 
 
 def tricube_weights(dx: Floats, near: int) -> tuple[Floats, Floats]:
@@ -137,8 +137,10 @@ class FittedCurve(RegressionEstimand):
     def check_size(self, width: int, n: int) -> None:
         needs_pair(width)
         super().check_size(width, n)
-        if self.fit == "loess" and self.near(n) < _FEWEST_NEAR:
-            raise NotApplicableError(f"the span must hold {_FEWEST_NEAR} of the {n} rows or more")
+        if self.fit == "loess" and self.near(n) < _MIN_NEIGHBOURS:
+            raise NotApplicableError(
+                f"the span must hold {_MIN_NEIGHBOURS} of the {n} rows or more"
+            )
 
     def truth(self, population: Population) -> float | None:
         known = true_coefficients(self, population)
@@ -168,7 +170,9 @@ class _Polynomial(LeastSquares):
 
     def model(self, predictors: Floats) -> Model:
         columns, centre, scale = scaled_powers(predictors[:, :, 0], self.degree)
-        values = (raised((x - centre) / scale, self.degree) for _, x in self.curve.weighted_points)
+        values = (
+            powers_of((x - centre) / scale, self.degree) for _, x in self.curve.weighted_points
+        )
         return columns, [self.curve.combined(each) for each in zip(*values, strict=True)]
 
 

@@ -34,20 +34,22 @@ class DrawnTruth:
             return value
         shape = np.shape(value)
         if value is None:
-            flaw = "is missing from `truth`. Every Draw must have it"
+            problem = "is missing from `truth`. Every Draw must have it"
         elif len(shape) > 1 or 0 in shape:
-            flaw = f"has shape {shape}. Give a number, or an array with one axis that is not empty"
+            problem = (
+                f"has shape {shape}. Give a number, or an array with one axis that is not empty"
+            )
         elif bool(shape) != bool(self.targets):
-            flaw = (
+            problem = (
                 "is a number in one replication and an array in another. Give the same form in all"
             )
         elif not np.isfinite(value).all():
-            flaw = "is NaN or infinite. A true value must be a finite number"
+            problem = "is NaN or infinite. A true value must be a finite number"
         else:
             return value
         raise InputError(
             f'population {self.population}, replication {number + 1}: the true value "{self.key}" '
-            f"{flaw}."
+            f"{problem}."
         )
 
 

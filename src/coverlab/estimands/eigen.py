@@ -23,7 +23,7 @@ from coverlab.kernels.sums import CANCELLED
 from coverlab.populations.base import Population
 
 _TIED = 1e-9  # eigenvalues this close, beside the largest, have no eigenvectors of their own
-_LEAST_COSINE = 0.1  # nearer a right angle to `toward`, an eigenvector's sign is left to chance
+_MIN_COSINE = 0.1  # nearer a right angle to `toward`, an eigenvector's sign is left to chance
 
 
 @dataclass(frozen=True)
@@ -136,7 +136,7 @@ class Eigenvector(RowEstimand, SmoothEstimand):
         vector, toward = self._vector_of(matrix), self._direction(len(matrix))
         if np.isnan(vector).any():
             raise NotApplicableError("its eigenvalue is tied with another")
-        if vector @ toward < _LEAST_COSINE * np.linalg.norm(toward):
+        if vector @ toward < _MIN_COSINE * np.linalg.norm(toward):
             example = spell((vector.round(1) + 0).tolist())
             raise NotApplicableError(f"its sign is open (fix it with `toward: {example}`)")
 

@@ -89,13 +89,13 @@ def replicates_of(
     estimator: Estimator, resamples: Resamples, with_errors: bool = False
 ) -> Replicates:
     """Evaluate a tile of resamples, in a kernel if there is one."""
-    quick = estimator.kernel(resamples, with_errors) if estimator.kernel else None
-    if quick is None:
+    from_kernel = estimator.kernel(resamples, with_errors) if estimator.kernel else None
+    if from_kernel is None:
         return written_out(estimator, resamples, with_errors)
-    if with_errors and quick.errors is None:
+    if with_errors and from_kernel.errors is None:
         # The replicates must not depend on whether some method asked for their errors.
-        return Replicates(quick.values, written_out(estimator, resamples, True).errors)
-    return quick
+        return Replicates(from_kernel.values, written_out(estimator, resamples, True).errors)
+    return from_kernel
 
 
 def written_out(

@@ -123,10 +123,10 @@ class SmoothForm(ABC):
 
         It is a difference of gradients, which do not lose digits when the value is far from zero.
         """
-        still = np.zeros(next(iter(moves.values())).shape[2])
+        no_move = np.zeros(next(iter(moves.values())).shape[2])
 
         def slope(step: float) -> Floats:
-            moved = [m + step * moves.get(g, still) for g, m in enumerate(self.means)]
+            moved = [m + step * moves.get(g, no_move) for g, m in enumerate(self.means)]
             gradient = self.gradient(moved)
             return np.asarray(sum(dot(gradient[group], move) for group, move in moves.items()))
 

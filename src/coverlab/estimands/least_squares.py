@@ -161,10 +161,10 @@ def scaled_powers(x: Floats, degree: int) -> tuple[list[Floats], Floats, Floats]
     low, high = x.min(axis=1), x.max(axis=1)
     centre, scale = (low + high) / 2, np.where(high > low, high - low, 1.0)
     scaled = (x - centre[:, None]) / scale[:, None]
-    return raised(scaled, degree)[1:], centre, scale
+    return powers_of(scaled, degree)[1:], centre, scale
 
 
-def raised(values: Floats, degree: int) -> list[Floats]:
+def powers_of(values: Floats, degree: int) -> list[Floats]:
     return list(itertools.accumulate([values] * degree, np.multiply, initial=np.ones_like(values)))
 
 
@@ -216,8 +216,8 @@ class Coefficient(LeastSquares):
         bound = replace(bound, term=bound._number_of(example))
         if has_effects and not bound.term:
             raise NotApplicableError("the clusters' fixed effects take the place of the intercept")
-        sort = WithinClusters if has_effects else _WithFactors if any(counts) else None
-        return sort(**{**bound.part_options, "levels": counts}) if sort else bound
+        cls = WithinClusters if has_effects else _WithFactors if any(counts) else None
+        return cls(**{**bound.part_options, "levels": counts}) if cls else bound
 
     def _used(self, example: Samples) -> tuple[int, ...]:
         """Return the predictors' positions, and then the response's."""
@@ -267,8 +267,8 @@ class Coefficient(LeastSquares):
             columns = list(predictors.transpose(2, 0, 1))
             return columns, [float(j == k) for j in range(len(columns) + 1)]
         columns, centre, scale = scaled_powers(predictors[:, :, 0], self.degree)
-        origin = raised(-centre / scale, self.degree - k)
-        weights = [math.comb(k + j, k) * x / raised(scale, k)[k] for j, x in enumerate(origin)]
+        origin = powers_of(-centre / scale, self.degree - k)
+        weights = [math.comb(k + j, k) * x / powers_of(scale, k)[k] for j, x in enumerate(origin)]
         return columns, [*[0.0] * k, *weights]
 
 

@@ -41,7 +41,7 @@ class LinearFit:
         return dot(self.basis, self.basis)
 
     @property
-    def rests_on_one_row(self) -> Flags:
+    def depends_on_one_row(self) -> Flags:
         """Which estimates depend on a row of leverage 1, whose residual hides its variance."""
         least = UNINVOLVED * np.sqrt(dot(self.contrast, self.contrast))[:, None]
         hidden = (self.leverage >= 1 - LEAST_SLACK) & (np.abs(self.sensitivity) > least)

@@ -28,7 +28,7 @@ from coverlab.populations.data import FiniteColumn
 from coverlab.populations.distribution import Distribution, has_density
 
 _TAIL = 1e-16  # the probability that a sum over a discrete distribution leaves out
-_MOST_ATOMS = 10**6
+_MAX_ATOMS = 10**6
 
 
 def _below(ranks: Indices, weights: Floats, points: Indices, distinct: int) -> Floats:
@@ -132,7 +132,7 @@ def _atoms(population: Population) -> tuple[Floats, Floats] | None:
     if min(population.tail_indices()) < math.inf:
         return None
     low, high = population.frozen.ppf([_TAIL, 1 - 1e3 * _TAIL])
-    if not high - low < _MOST_ATOMS:
+    if not high - low < _MAX_ATOMS:
         return None
     values = np.arange(low, high + 1)
     return values, population.frozen.pmf(values)

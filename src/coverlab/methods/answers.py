@@ -22,8 +22,8 @@ from coverlab.usercode.calling import call, globals_kept
 
 Fields = tuple[Any, ...]  # those in FIELDS, each a number, an array or None
 _NONE = (None,) * len(FIELDS)
-_PLAIN = {type(None), float, int, bool, np.float64}  # fields that need no copy
-_MOST_LABELS = 8  # in a message
+_SCALAR_TYPES = {type(None), float, int, bool, np.float64}  # fields that need no copy
+_MAX_LABELS = 8  # in a message
 FIXED_LIMITS = "its limits ignore the level: give it a `level` argument, or its Fit an `interval`"
 
 
@@ -73,7 +73,7 @@ class _Keeper:
         if answer.estimate is None:
             raise TypeError("a coverlab.Fit needs an estimate. Give NaN if there is none")
         fields: Fields = answer[: len(FIELDS)]
-        if not _PLAIN.issuperset(map(type, fields)):
+        if not _SCALAR_TYPES.issuperset(map(type, fields)):
             fields = tuple(_copied(each, rows) for each in fields)
         elif answer.interval is None and answer.extras is None:
             return fields
@@ -90,7 +90,7 @@ class _Keeper:
             )
 
         def at(level: float) -> Fields:
-            with nullcontext() if level == self.levels[-1] else _rewinding(trial):
+            with nullcontext() if level == self.levels[-1] else _random_state_restored(trial):
                 return _with_limits(fields, call(self.name, interval, level), rows)
 
         return _Kept({level: _attempt(rows, at, level) for level in self.levels}, extras, True)
@@ -107,7 +107,7 @@ def _attempt(rows: Rows, function: Callable[..., Any], *arguments: Any) -> Any:
 
 
 @contextmanager
-def _rewinding(trial: Trial) -> Iterator[None]:
+def _random_state_restored(trial: Trial) -> Iterator[None]:
     """Leave the random numbers as they were, so that no level's limits depend on another's."""
     state = trial.rng.bit_generator.state
     try:
@@ -119,7 +119,7 @@ def _rewinding(trial: Trial) -> Iterator[None]:
 
 def _copied(field: Any, rows: Rows) -> Any:
     """Return None, a number, or a copy of an array. A block's has the replications first."""
-    if type(field) in _PLAIN:
+    if type(field) in _SCALAR_TYPES:
         return field
     array, count = np.array(field, float), count_of(rows)
     if not array.ndim:
@@ -200,7 +200,7 @@ class _Reader:
                 self._named[rows] = 1.0
                 return outcomes[label]
         self._named[rows] = 0.0
-        others = [*outcomes][:_MOST_LABELS] + ["..."] * (len(outcomes) > _MOST_LABELS)
+        others = [*outcomes][:_MAX_LABELS] + ["..."] * (len(outcomes) > _MAX_LABELS)
         only = f", only for {', '.join(others)}" if others else ""
         return Failure(f'it returned no result for "{self._labels[0]}"{only}')
 

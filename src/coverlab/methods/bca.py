@@ -30,7 +30,7 @@ def bca(trials: Trials, level: float) -> Result:
     half in z0.
     """
     result = _adjusted_percentile(trials, level, trials.acceleration)
-    irregular = trials.lacks_score & ~np.isnan(result.limits[0])
+    irregular = trials.has_no_score & ~np.isnan(result.limits[0])
     note = "the fitted model has no score, so the acceleration is the jackknife's"
     return result._replace(notes={**result.notes, note: irregular})
 

@@ -58,7 +58,7 @@ def simulated_shares(trials: Trials, inner: int, depth: int) -> Floats:
     def of_tile(tile: Tile) -> Floats:
         run, known = runner(trials, tile, inner, ties[tile.rows]), shares[tile.rows]
         columns, depths = slice(tile.span.start, tile.span.stop), np.full(len(known), depth)
-        for rows, places in _waves(sort_keys[tile.rows, columns], depth):
+        for rows, places in _rounds(sort_keys[tile.rows, columns], depth):
             fences = select_ends(known, count_numbers(known), depths, depths).T.copy()
             known[rows, columns.start + places] = run(rows * len(tile.span) + places, fences)
         return known[:, columns]
@@ -74,7 +74,7 @@ def _sort_keys(trials: Trials) -> Floats:
     return np.where(np.isnan(pivots), np.sign(trials.replicates), pivots)
 
 
-def _waves(keys: Floats, depth: int) -> Iterator[tuple[Ints, Ints]]:
+def _rounds(keys: Floats, depth: int) -> Iterator[tuple[Ints, Ints]]:
     """Yield the rows and columns of the numbers in `keys`, from both ends inward."""
     order, counts = np.argsort(keys, axis=1), count_numbers(keys)[:, None]
     start, stop = 0, 2 * depth

@@ -62,7 +62,9 @@ def hulc(trials: Trials, level: float, *, median_bias: MedianBias = 0.0) -> Resu
     for number in np.unique(parts):
         estimates = _estimates_on_parts(trials.estimator, shuffled[parts == number], int(number))
         ends[:, parts == number] = estimates.min(axis=0), estimates.max(axis=0)
-    return Result(ends[0], ends[1], {"the estimator has no value on a part of the sample": np.isnan(ends[0])})
+    return Result(
+        ends[0], ends[1], {"the estimator has no value on a part of the sample": np.isnan(ends[0])}
+    )
 
 
 def _number_of_parts(alpha: float, bias: float) -> tuple[int, float]:

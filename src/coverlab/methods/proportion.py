@@ -57,13 +57,13 @@ def wilson(trials: Trials, level: float) -> Result:
 
 
 def _score_limits(p: Floats, n: int, level: float) -> tuple[Floats, Floats]:
-    pull = ndtri((1 - level) / 2) ** 2 / n
-    return _lower_root(p, pull), 1 - _lower_root(1 - p, pull)
+    k = ndtri((1 - level) / 2) ** 2 / n
+    return _lower_root(p, k), 1 - _lower_root(1 - p, k)
 
 
-def _lower_root(p: Floats, pull: float) -> Floats:
-    """Solve (p - π)² = pull × π(1 - π), in a form that gives exactly 0 at p = 0."""
-    return np.asarray(p * p / (p + pull / 2 + np.sqrt(pull * (p * (1 - p) + pull / 4))))
+def _lower_root(p: Floats, k: float) -> Floats:
+    """Solve (p - π)² = k × π(1 - π), in a form that gives exactly 0 at p = 0."""
+    return np.asarray(p * p / (p + k / 2 + np.sqrt(k * (p * (1 - p) + k / 4))))
 
 
 @Rule(

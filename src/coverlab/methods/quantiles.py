@@ -65,19 +65,19 @@ def _chance_above(rank: int, n: int, p: float) -> float:
     return float(betaincc(rank, n - rank + 1, p))
 
 
-def _safe_rank(n: int, p: float, tail: float) -> int:
+def _conservative_rank(n: int, p: float, tail: float) -> int:
     """Return the highest rank that misses no more often than `tail`, or 0 if there is none."""
     return bisect_right(range(1, n + 1), tail * (1 + 1e-12), key=lambda r: _chance_above(r, n, p))
 
 
 def _order_statistic(ordered: Floats, p: float, tail: float) -> Floats:
-    rank = _safe_rank(ordered.shape[1], p, tail)
+    rank = _conservative_rank(ordered.shape[1], p, tail)
     return ordered[:, rank - 1] if rank else np.full(len(ordered), -np.inf)
 
 
 def _interpolated(ordered: Floats, p: float, tail: float) -> Floats:
     n, safe = ordered.shape[1], _order_statistic(ordered, p, tail)
-    r = _safe_rank(n, p, tail)
+    r = _conservative_rank(n, p, tail)
     if r in (0, n):
         return safe
     spare = (n - r) * p * max(tail - _chance_above(r, n, p), 0)

@@ -25,9 +25,7 @@ Errors = Literal[
 ]
 Df = Literal["normal", "residual", "clusters", "satterthwaite"]
 
-ONE_CLUSTER = (
-    "the estimate depends on one row or cluster of leverage 1, whose variance is unknown"
-)
+ONE_CLUSTER = "the estimate depends on one row or cluster of leverage 1, whose variance is unknown"
 _POWERS = {"hc2": 0.5, "cr2": 0.5, "hc3": 1.0, "cr3": 1.0, "jackknife": 1.0}  # of 1/(1 - leverage)
 
 
@@ -81,14 +79,14 @@ def _adjusted(trials: Trials, errors: Errors, is_clustered: bool) -> Floats:
         return trials.once(
             ("adjusted", power), lambda: ClusterFit(trials.samples, fit).adjusted(power)
         )
-    sensitivity = np.where(fit.rests_on_one_row[:, None], np.nan, fit.sensitivity)
+    sensitivity = np.where(fit.depends_on_one_row[:, None], np.nan, fit.sensitivity)
     if not power and errors != "hc4":
         return sensitivity
     slack = np.where(fit.leverage < 1 - LEAST_SLACK, 1 - fit.leverage, np.inf)
-    return np.asarray(sensitivity / slack ** (power or _discounts(fit) / 2))
+    return np.asarray(sensitivity / slack ** (power or _hc4_exponents(fit) / 2))
 
 
-def _discounts(fit: LinearFit) -> Floats:
+def _hc4_exponents(fit: LinearFit) -> Floats:
     """Return HC4's powers (Cribari-Neto 2004)."""
     _, size, n = fit.basis.shape
     return np.asarray(np.minimum(4, n * fit.leverage / size))
@@ -114,17 +112,17 @@ class Restricted:
 
     def __init__(self, trials: Trials, weights: WeightName | None) -> None:
         fit, samples = trials.batch.linear_fit, trials.samples
-        drawing, streams = (
+        cluster_weights, streams = (
             ClusterWeights(weights, clusters_of(samples)[1]),
             trials.batch.streams("wild"),
         )
-        patterns = drawing.patterns(trials.count)
+        patterns = cluster_weights.patterns(trials.count)
         self.added = 0 if patterns else 1  # the sample itself, unless it is among the patterns
         self.errors = sigma_of(cluster_totals(samples, fit.sensitivity * fit.residuals))
         self.terms = np.empty((len(samples), 5, patterns or trials.count))
-        for rows, span in tiles(len(samples), self.terms.shape[2], drawing.clusters):
-            picks = drawing.picks(streams[rows], span, in_turn=bool(patterns))
-            terms = ClusterFit(samples[rows], fit[rows]).terms(picks, drawing.values)
+        for rows, span in tiles(len(samples), self.terms.shape[2], cluster_weights.clusters):
+            picks = cluster_weights.picks(streams[rows], span, enumerates=bool(patterns))
+            terms = ClusterFit(samples[rows], fit[rows]).terms(picks, cluster_weights.values)
             self.terms[rows, :, span.start : span.stop] = terms
         self.failed = np.isnan(self.terms[:, 0, 0])
         self.total = self.terms.shape[2] + self.added

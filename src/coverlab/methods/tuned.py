@@ -24,9 +24,9 @@ from coverlab.methods.result import Result
 from coverlab.trials.trials import Trials
 
 Z0 = float(ndtri(0.75))
-_FADE = 0.02  # the kurtosis over n at which the network has half its say
-_EVEN = 6  # of one sample's features do not change sign with the data
-_SERVES = "a mean, a difference of means, a variance or an sd"
+_HALF_WEIGHT_AT = 0.02  # the kurtosis over n at which the network has half its say
+_EVEN_FEATURES = 6  # of one sample's features do not change sign with the data
+_APPLIES_TO = "a mean, a difference of means, a variance or an sd"
 FEWEST, HIGHEST_LEVEL = 5, 0.999
 _GENERATED = Path(__file__).with_name("tuned.json").read_text("utf-8")  # by `make tuned`
 
@@ -58,7 +58,9 @@ def of_mean(values: Floats) -> Summary:
     features, skewness, kurtosis = _features(z)
     expansion = [_expansion(side * skewness / 2, side * 2 * skewness, n) for side in (-1, 1)]
     centres, error = np.tile(mean_of(values), (2, 1)), sd / np.sqrt(n - 1)
-    return Summary(centres, error, n - 1, features, np.array(expansion), _say(kurtosis / n))
+    return Summary(
+        centres, error, n - 1, features, np.array(expansion), _network_weight(kurtosis / n)
+    )
 
 
 def of_difference(first: Floats, second: Floats) -> Summary:
@@ -71,7 +73,7 @@ def of_difference(first: Floats, second: Floats) -> Summary:
     sizes = np.array([[each.shape[1]] for each in groups])
     variances = np.square(sds) / (sizes - 1)
     shares, usual = variances / variances.sum(axis=0), 1 / sizes / np.sum(1 / sizes)
-    even, odd = np.split(own, [_EVEN], axis=1)
+    even, odd = np.split(own, [_EVEN_FEATURES], axis=1)
     l_kurtosis, l_skewness, surplus = even[:, 3], odd[:, 1], shares - usual
     features = [
         *np.sum(shares[:, None] * even, axis=0),
@@ -86,7 +88,7 @@ def of_difference(first: Floats, second: Floats) -> Summary:
         1 / np.sum(usual**2 / (sizes - 1)),  # Welch's, if the variances were equal
         np.array(features),
         np.array([_expansion(side * third / 2, side * 2 * third, 1) for side in (-1, 1)]),
-        _say(np.sum(shares * kurtosis / sizes, axis=0)),
+        _network_weight(np.sum(shares * kurtosis / sizes, axis=0)),
     )
 
 
@@ -100,7 +102,9 @@ def of_log_variance(values: Floats) -> Summary:
     expansion = _expansion(bias - 1 / tau, pivot_skewness, n), _expansion(-bias, -pivot_skewness, n)
     centres = 2 * np.log(sd) + np.log([[1], [n / (n - 1)]])
     error = tau / np.sqrt(n)
-    return Summary(centres, error, n - 1, features, np.array(expansion), _say(kurtosis / n))
+    return Summary(
+        centres, error, n - 1, features, np.array(expansion), _network_weight(kurtosis / n)
+    )
 
 
 SUMMARIES: dict[str, Callable[..., Summary]] = {
@@ -144,8 +148,8 @@ def _expansion(bias: Floats, skewness: Floats, n: int) -> Floats:
     return np.asarray(np.tanh(2 * np.array([height, bend * Z0, bend]) / np.sqrt(n)) / 2)
 
 
-def _say(kurtosis_over_n: Floats) -> Floats:
-    return kurtosis_over_n / (kurtosis_over_n + _FADE)
+def _network_weight(kurtosis_over_n: Floats) -> Floats:
+    return kurtosis_over_n / (kurtosis_over_n + _HALF_WEIGHT_AT)
 
 
 def mirror(features: int) -> Floats:
@@ -185,7 +189,7 @@ def critical_values(sides: Floats, level: float, df: float) -> Floats:
 
 
 def _prepare(setting: Setting) -> dict[str, str]:
-    only_for({"mean", "variance", "sd", "mean_difference"}, _SERVES)(setting)
+    only_for({"mean", "variance", "sd", "mean_difference"}, _APPLIES_TO)(setting)
     if min(setting.sizes) < FEWEST:
         raise NotApplicableError(f"it needs at least {FEWEST} observations")
     if all(each.is_two_valued for each in setting.population.members):
@@ -194,7 +198,7 @@ def _prepare(setting: Setting) -> dict[str, str]:
     return {"coefficients": hashlib.sha256(_GENERATED.encode()).hexdigest()[:16]}
 
 
-@Rule(INTERVAL, prepare=_prepare, facts=Facts(_SERVES, "second order"))
+@Rule(INTERVAL, prepare=_prepare, facts=Facts(_APPLIES_TO, "second order"))
 def tuned(trials: Trials, level: float, **_: str) -> Result:
     """The estimate ± c standard errors, with each c a fitted function of the sample's shape.
 
@@ -203,8 +207,8 @@ def tuned(trials: Trials, level: float, **_: str) -> Result:
     """
     is_mean = trials.estimator.target in ("mean", "mean_difference")
     summary, sides = trials.once("tuned", lambda: _fitted(trials.samples.groups, is_mean))
-    reach = critical_values(sides, level, summary.df) * summary.error
-    ends = summary.centres + reach * [[-1], [1]]
+    margins = critical_values(sides, level, summary.df) * summary.error
+    ends = summary.centres + margins * [[-1], [1]]
     ends = np.where(trials.batch.constant, summary.centres, ends)
     limits = from_moment(Result(*(ends if is_mean else np.exp(ends))), trials.estimator)
     beyond = np.full(len(trials.samples), level > HIGHEST_LEVEL)

@@ -190,7 +190,7 @@ def data(
         separator=separator, decimal=decimal, header=header, sheet=tab, missing=_codes(missing)
     )
     labels = [] if cluster is None else [str(cluster)]
-    with errors_in(file), _as_errors_of_a_study():
+    with errors_in(file), _errors_in_study_syntax():
         table = read_table(file, dialect, _texts(column), labels)
         return _population_of(table, column, cluster, replace)
 
@@ -206,7 +206,7 @@ def data_definition(given: Any) -> Definition:
         missing: Codes = (),
         replace: bool = True,
     ) -> Finite:
-        with _as_errors_of_a_study():
+        with _errors_in_study_syntax():
             table = table_of(given, Dialect(missing=_codes(missing)))
             drawn = _population_of(table, column, cluster, replace)
         is_frame = hasattr(given, "columns") and drawn.shape is Shape.ROWS
@@ -224,15 +224,15 @@ def _population_of(
     place = None if cluster is None else table.find(str(cluster))
     chosen = chosen_columns(table, _texts(column), [place], several=True, for_fit=())
     read = dataset_of(table, chosen, cluster=place, factors=True)
-    return finite(read.groups[0], read.names, tuple(map(_as_in_a_study, read.notes)), replace)
+    return finite(read.groups[0], read.names, tuple(map(_in_study_syntax, read.notes)), replace)
 
 
 @contextmanager
-def _as_errors_of_a_study() -> Iterator[None]:
+def _errors_in_study_syntax() -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        raise InputError(_as_in_a_study(str(error))) from None
+        raise InputError(_in_study_syntax(str(error))) from None
 
 
 def _codes(missing: Codes) -> tuple[str, ...]:
@@ -243,7 +243,7 @@ def _texts(given: Any) -> tuple[str, ...]:
     return tuple(map(str, given if isinstance(given, tuple) else [given]))
 
 
-def _as_in_a_study(message: str) -> str:
+def _in_study_syntax(message: str) -> str:
     """Respell a command's options: `--decimal ,` is `decimal: ","`."""
     message = re.sub(r"--(decimal|separator) ([.,])", r'\1: "\2"', message)
     return re.sub(r"--([a-z]+)\.", r"`\1`.", re.sub(r"--([a-z]+) ", r"\1: ", message))

@@ -13,8 +13,8 @@ import numpy as np
 from coverlab.core.arrays import Floats
 from coverlab.populations.base import Population, Univariate
 
-_MOST_STEPS = 2**18
-MOST_TERMS, _MOST_TERMS_IN_ALL = 2**21, 2**28
+_MAX_STEPS = 2**18
+MAX_TERMS, _MAX_TOTAL_TERMS = 2**21, 2**28
 _SHARES = np.concatenate([[1e-9, 1e-6, 1e-4], np.arange(1, 1000) / 1000])
 _FLAT = 1e-7  # a smaller relative change may be SciPy's own error
 # SciPy's discrete families with a power tail: the parameter, and what to add for the index.
@@ -33,14 +33,14 @@ def _survival_area(frozen: Any, low: float, high: float) -> float:
     stop = frozen.ppf(1 - 1e-12) if frozen.sf(high) < 1e-12 else high
     first = median + np.ceil(start - median)
     count = max(np.floor(stop - start) + 1, 1)
-    if count <= _MOST_STEPS:
+    if count <= _MAX_STEPS:
         steps = np.arange(count + 1)
     else:
-        steps = np.rint([*np.linspace(0, count, _MOST_STEPS), *np.geomspace(1, count, _MOST_STEPS)])
+        steps = np.rint([*np.linspace(0, count, _MAX_STEPS), *np.geomspace(1, count, _MAX_STEPS)])
     edges = np.unique(np.clip([low, *(first + steps), high], low, high))
     inset = np.minimum(np.diff(edges), 1) / 2  # to the middle of a stretch's first or last step
     heights = frozen.sf(edges[:-1] + inset)
-    if count > _MOST_STEPS:
+    if count > _MAX_STEPS:
         heights = (heights + frozen.sf(edges[1:] - inset)) / 2
     return float(np.sum(np.diff(edges) * heights))
 
@@ -59,7 +59,7 @@ def _guard_steps(frozen: Any) -> None:
 
     def bounded_cdf(values: Floats, *shapes: Floats) -> Any:
         terms = np.asarray(values - family._get_support(*shapes)[0] if sums else 0)
-        if terms.max(initial=0) > MOST_TERMS or terms.sum() > _MOST_TERMS_IN_ALL:
+        if terms.max(initial=0) > MAX_TERMS or terms.sum() > _MAX_TOTAL_TERMS:
             raise ValueError(
                 f"SciPy adds up the probabilities of {family.name} one by one, and this one "
                 "spreads over too many values. Narrow it, or take a continuous distribution."
@@ -173,7 +173,7 @@ class Distribution(Univariate):
         from scipy import integrate
 
         low, middle, high = self.frozen.ppf([trim, 0.5, 1 - trim])
-        if self.is_discrete and high - low > _MOST_STEPS:
+        if self.is_discrete and high - low > _MAX_STEPS:
             return trimmed_from_clipped(self.clipped_mean(low, high), low, high, trim)
         if self.is_discrete:
             values = np.arange(low, high + 0.5)

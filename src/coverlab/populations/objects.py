@@ -26,10 +26,12 @@ class Pickled:
     """One sample, from which each method gets a copy."""
 
     def __init__(self, sample: Any, rng: np.random.Generator | None = None) -> None:
-        self._held: list[Any] = []  # arrays and code, which are quicker left out of the pickle
+        self._referenced: list[
+            Any
+        ] = []  # arrays and code, which are quicker left out of the pickle
         self._floats: list[float] = []
 
-        def held(thing: Any) -> int | None:
+        def reference(thing: Any) -> int | None:
             if rng is not None and thing is rng.bit_generator:
                 raise ValueError(
                     "a sample may not hold the population's `rng`, since replications would share "
@@ -40,19 +42,19 @@ class Pickled:
             is_array = type(thing) is np.ndarray and thing.dtype.kind in "biuf"
             if not (is_array or _is_code(thing)):
                 return None
-            self._held.append(thing.copy() if is_array else thing)
-            return len(self._held) - 1
+            self._referenced.append(thing.copy() if is_array else thing)
+            return len(self._referenced) - 1
 
         file = io.BytesIO()
-        _Holding(file, held).dump(sample)
+        _ReferencePickler(file, reference).dump(sample)
         self._content = file.getvalue()
 
     def copy(self) -> Any:
-        return _Restoring(self._content, self._held).load()
+        return _ReferenceUnpickler(self._content, self._referenced).load()
 
     @property
     def numbers(self) -> Floats:
-        arrays = (each.ravel() for each in self._held if isinstance(each, np.ndarray))
+        arrays = (each.ravel() for each in self._referenced if isinstance(each, np.ndarray))
         return np.concatenate([self._floats, *arrays], dtype=float)
 
 
@@ -63,22 +65,22 @@ def _is_code(thing: Any) -> bool:
     return inspect.isclass(thing) or inspect.ismodule(thing)
 
 
-class _Holding(Pickler):
-    def __init__(self, file: io.BytesIO, held: Callable[[Any], int | None]) -> None:
-        self._held = held
+class _ReferencePickler(Pickler):
+    def __init__(self, file: io.BytesIO, reference: Callable[[Any], int | None]) -> None:
+        self._reference = reference
         super().__init__(file)
 
     def persistent_id(self, thing: Any) -> int | None:
-        return self._held(thing)
+        return self._reference(thing)
 
 
-class _Restoring(pickle.Unpickler):
-    def __init__(self, content: bytes, held: list[Any]) -> None:
+class _ReferenceUnpickler(pickle.Unpickler):
+    def __init__(self, content: bytes, referenced: list[Any]) -> None:
         super().__init__(io.BytesIO(content))
-        self._held = held
+        self._referenced = referenced
 
     def persistent_load(self, place: int) -> Any:
-        thing = self._held[place]
+        thing = self._referenced[place]
         return thing.copy() if isinstance(thing, np.ndarray) else thing
 
 

@@ -49,7 +49,7 @@ class Real(Univariate):
             )
 
     @functools.cached_property
-    def _stretches(self) -> tuple[Floats, Floats, Floats]:
+    def _segments(self) -> tuple[Floats, Floats, Floats]:
         """The shares between the stretches, from 0 to 1, and each one's low and high value.
 
         The population is uniform within a stretch.
@@ -67,13 +67,13 @@ class Real(Univariate):
         return Samples.of(self._quantiles(rng.random((count, n))))
 
     def _quantiles(self, shares: Floats) -> Floats:
-        edges, low, high = self._stretches
+        edges, low, high = self._segments
         place = np.searchsorted(edges[1:-1], shares)
         slopes = (high - low) / np.diff(edges)
         return np.asarray(low[place] + slopes[place] * (shares - edges[place]))
 
     def _central_moment(self, order: Literal[2, 3]) -> float:
-        edges, low, high = self._stretches
+        edges, low, high = self._segments
         offsets, within = (low + high) / 2 - self.true_mean(), (high - low) ** 2 / 12
         moments = offsets**2 + within if order == 2 else offsets**3 + 3 * offsets * within
         return math.fsum(np.diff(edges) * moments)
@@ -88,22 +88,22 @@ class Real(Univariate):
         return float(self._quantiles(np.array(p)))
 
     def true_trimmed_mean(self, trim: float) -> float:
-        edges, median = np.clip(self._stretches[0], trim, 1 - trim), self.true_quantile(0.5)
+        edges, median = np.clip(self._segments[0], trim, 1 - trim), self.true_quantile(0.5)
         means = self._quantiles((edges[:-1] + edges[1:]) / 2)
         return median + math.fsum(np.diff(edges) * (means - median)) / (1 - 2 * trim)
 
     def true_cdf(self, x: Floats) -> Floats:
-        edges, low, high = self._stretches
+        edges, low, high = self._segments
         values = np.column_stack([low, high]).ravel()
         return np.asarray(np.interp(x, values, np.repeat(edges, 2)[1:-1], left=0))
 
     def support(self) -> tuple[float, float]:
-        _, low, high = self._stretches
+        _, low, high = self._segments
         return float(low[0]), float(high[-1])
 
     def is_regular_at(self, p: float) -> bool:
         """Whether p lies inside a stretch that is not flat."""
-        edges, low, high = self._stretches
+        edges, low, high = self._segments
         return bool(np.any((edges[:-1] < p) & (p < edges[1:]) & (low < high)))
 
 

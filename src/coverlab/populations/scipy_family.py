@@ -31,7 +31,7 @@ from coverlab.errors import InputError, NotApplicableError
 from coverlab.kernels.variates import TERMS, normal_quantiles, piecewise
 from coverlab.populations.base import Population
 from coverlab.populations.distribution import (
-    MOST_TERMS,
+    MAX_TERMS,
     Distribution,
     centre_and_spread,
     scipy_parameters,
@@ -68,7 +68,7 @@ class ScipyFamily(Distribution):
                 name = f"scipy.stats.{self.scipy_name}"
                 raise ValueError(f"these are not valid parameters. See the docs of {name}.")
             # Some parameters are valid, and yet beyond the sampler.
-            if self.scipy_name == "nhypergeom" and self.support()[1] > MOST_TERMS:
+            if self.scipy_name == "nhypergeom" and self.support()[1] > MAX_TERMS:
                 raise self._cannot_draw("it would write out every possible value")
             self.draw(numpy_generator("trial"), 1, 1)
             if self.is_discrete and self.frozen.pmf(_LARGEST_COUNT) * _LARGEST_COUNT > 1e-4:

@@ -30,8 +30,8 @@ from coverlab.schemes.base import FittedScheme, Scheme
 
 # In the optimal length (constant × n × ratio²)^(1/3).
 FIXED, GEOMETRIC = 1.5, 1.0
-_MOST_POOLED = 2**23  # observations in all the blocks of a sample, joined
-_LEAST_SHARE = 0.5  # of Bartlett's variance: the rectangular one can be near 0, or negative
+_MAX_POOLED = 2**23  # observations in all the blocks of a sample, joined
+_MIN_FRACTION = 0.5  # of Bartlett's variance: the rectangular one can be near 0, or negative
 
 
 @dataclass(frozen=True)
@@ -180,10 +180,10 @@ class BlockScheme(Blockwise, FittedScheme):
             self._whole_lengths(samples),
             strict=True,
         ):
-            of_blocks, room = squares.sum(axis=1), 1 - lengths[:, 0] / own.shape[1]
-            of_lags = _near_products(deviations(own), lengths)
-            bartlett += of_blocks / room
-            rectangular += np.maximum(of_lags, _LEAST_SHARE * of_blocks) / room
+            of_blocks, correction = squares.sum(axis=1), 1 - lengths[:, 0] / own.shape[1]
+            of_lags = _lagged_products(deviations(own), lengths)
+            bartlett += of_blocks / correction
+            rectangular += np.maximum(of_lags, _MIN_FRACTION * of_blocks) / correction
         return bartlett, rectangular
 
     def error_from(self, samples: Samples, effects: Floats) -> Floats:
@@ -199,7 +199,7 @@ class BlockScheme(Blockwise, FittedScheme):
         return self.error_from(samples, estimator.influence(samples))
 
 
-def _near_products(values: Floats, lengths: Ints) -> Floats:
+def _lagged_products(values: Floats, lengths: Ints) -> Floats:
     """Sum the products of all pairs of a row's values that lie less than its length apart."""
     n, running = values.shape[1], np.cumsum(np.pad(values, ((0, 0), (1, 0))), axis=1)
     before, through = (
@@ -274,7 +274,7 @@ def _expected_weights(n: int, lengths: Ints) -> Floats:
 def _all_blocks(series: Floats, length: int) -> Floats:
     """Join all blocks of a series into one sample; of a huge one, evenly spaced blocks."""
     choices = len(series) - length + 1
-    starts = np.linspace(0, choices - 1, min(choices, max(_MOST_POOLED // length, 2)))
+    starts = np.linspace(0, choices - 1, min(choices, max(_MAX_POOLED // length, 2)))
     places = np.rint(starts).astype(np.int64)[:, None] + np.arange(length)
     return np.asarray(series[places.reshape(1, -1)])
 

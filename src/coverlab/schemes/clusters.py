@@ -75,10 +75,10 @@ class ClusterWeights:
         )
         return len(self.values) ** self.clusters if fits else None
 
-    def picks(self, streams: Streams, span: range, in_turn: bool) -> Indices:
+    def picks(self, streams: Streams, span: range, enumerates: bool) -> Indices:
         """Return (samples, resamples, clusters) places among the values."""
         base = len(self.values)
-        if not in_turn:
+        if not enumerates:
             return streams.indices(span, self.clusters, base)
         digits = np.array(span)[:, None] * _STRIDE // base ** np.arange(self.clusters) % base
         return np.tile(digits.astype(np.uint32), (len(streams), 1, 1))
@@ -106,14 +106,14 @@ class ClusterFit:
         return cluster_adjusted(basis, contrast, *clusters_of(self.samples), power)
 
     @cached_property
-    def rests_on_one_cluster(self) -> Flags:
+    def depends_on_one_cluster(self) -> Flags:
         """Which estimates depend on something that a single cluster decides."""
         if not self.samples.names.cluster:
-            return self.fit.rests_on_one_row
+            return self.fit.depends_on_one_row
         return np.asarray(np.isnan(self.adjusted(0.0)).any(axis=1) & ~np.isnan(self.fit.estimate))
 
     def terms(self, picks: Indices, values: Floats) -> Floats:
-        contrast = np.where(self.rests_on_one_cluster[:, None], np.nan, self.fit.contrast)
+        contrast = np.where(self.depends_on_one_cluster[:, None], np.nan, self.fit.contrast)
         return wild_terms(self.sums[0], self.sums[1], contrast, picks, values)
 
 
@@ -149,7 +149,7 @@ class WildCluster(Scheme):
     takes_clusters = True
 
     model: Callable[[Samples], LinearFit] | None = field(default=None, kw_only=False)
-    in_turn: bool = field(default=False, kw_only=False)
+    enumerates: bool = field(default=False, kw_only=False)
     weights: WeightName | None = None
 
     def bind(self, setting: Setting) -> Scheme:
@@ -163,7 +163,7 @@ class WildCluster(Scheme):
 
     def enumerating(self, samples: Samples, count: int) -> tuple[Scheme, int]:
         if patterns := self._weights(samples).patterns(count):
-            return replace(self, in_turn=True), patterns * math.ceil(count / patterns)
+            return replace(self, enumerates=True), patterns * math.ceil(count / patterns)
         return self, count
 
     def numbers_each(self, samples: Samples) -> int:
@@ -172,11 +172,11 @@ class WildCluster(Scheme):
     def draw(self, samples: Samples, streams: Streams, span: range) -> _Reweighted:
         assert self.model
         weights = self._weights(samples)
-        picks = weights.picks(streams, span, self.in_turn)
+        picks = weights.picks(streams, span, self.enumerates)
         return _Reweighted(samples, self.model(samples), picks, weights.values)
 
     def within(self, resamples: Resamples) -> tuple[Samples, Scheme]:
-        return resamples.as_samples(), replace(self, in_turn=False)
+        return resamples.as_samples(), replace(self, enumerates=False)
 
     def evaluate(self, estimator: Estimator, resamples: Resamples, with_errors: bool) -> Replicates:
         assert isinstance(resamples, _Reweighted)

@@ -31,7 +31,7 @@ def variables_of(setting: Setting) -> int:
     return max(int(x[0, 0].size) for x in setting.population.example().groups)
 
 
-def check_room(setting: Setting, times: int) -> None:
+def check_memory(setting: Setting, times: int) -> None:
     """Raise NotApplicableError if a stand-in `times` as large as a sample would fill memory."""
     most = setting.estimand.most_observations(variables_of(setting)) // times
     if sum(setting.sizes) > most:

@@ -19,10 +19,10 @@ from coverlab.populations.composite import Groups
 from coverlab.populations.families import FAMILIES, Family
 from coverlab.populations.scipy_family import scipy_definitions, scipy_fit
 from coverlab.schemes.base import FLOAT_ROOM, FittedScheme, Scheme
-from coverlab.schemes.even import check_room, even_uniforms, large_sample_values
+from coverlab.schemes.even import check_memory, even_uniforms, large_sample_values
 
 # A sample that stands in for a model has at least this size, and this many times the sample's.
-_LARGE, _TIMES = 2**14, 64
+_MIN_SIZE, _SIZE_FACTOR = 2**14, 64
 
 
 @part
@@ -52,7 +52,7 @@ class Parametric(Scheme):
         if setting.target == "maximum" and not models[0][1].has_upper_end:
             raise NotApplicableError(f"a fitted {models[0][0]} has no upper end")
         if setting.population.shape is Shape.GROUPS or setting.estimand.user_functions:
-            check_room(setting, _TIMES)  # no exact value is taken
+            check_memory(setting, _SIZE_FACTOR)  # no exact value is taken
         return _PreparedParametric(models=models)
 
     def _model(self, population: Population) -> tuple[str, Family]:
@@ -148,7 +148,7 @@ class _PreparedParametric(FittedScheme):
         """Take the model's exact value where the estimand knows it, else that of a large sample."""
         values = self._exact(fitted, setting) if exactly else None
         if values is None:
-            times = max(_TIMES, _LARGE // min(fitted.sizes))
+            times = max(_SIZE_FACTOR, _MIN_SIZE // min(fitted.sizes))
             values = large_sample_values(fitted, setting, lambda x: self._large(x, times), times)
         return np.where(np.isfinite(values), values, np.nan)
 

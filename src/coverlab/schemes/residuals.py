@@ -68,7 +68,7 @@ class NoiseScheme(Scheme):
         fit = self.model(samples)
         residuals = rescaled(fit.residuals, 1 - fit.leverage)
         if self.keeps_variances:
-            residuals[fit.rests_on_one_row] = np.nan
+            residuals[fit.depends_on_one_row] = np.nan
         return NewNoise(samples, fit, self.noise(residuals, streams, span))
 
     def evaluate(self, estimator: Estimator, resamples: Resamples, with_errors: bool) -> Replicates:

@@ -13,7 +13,7 @@ from coverlab.errors import NotApplicableError
 from coverlab.estimands.setting import Setting
 from coverlab.kernels.variates import jittered, normal_quantiles
 from coverlab.schemes.base import FLOAT_ROOM, Scheme
-from coverlab.schemes.even import check_room, even_uniforms, large_sample_values, variables_of
+from coverlab.schemes.even import check_memory, even_uniforms, large_sample_values, variables_of
 
 _POINTS = 32  # for each variable, to stand in for the kernel
 
@@ -37,7 +37,7 @@ class Smoothed(Scheme):
         if setting.target == "odds_ratio":
             raise NotApplicableError("smoothed values are no longer zeros and ones")
         setting.require_numbers(self.name)
-        check_room(setting, _POINTS * variables_of(setting))
+        check_memory(setting, _POINTS * variables_of(setting))
         return self
 
     def draw(self, samples: Samples, streams: Streams, span: range) -> Written:

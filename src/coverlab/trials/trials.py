@@ -290,17 +290,19 @@ class Trials:
     def acceleration(self) -> Floats:
         """The fitted model's acceleration if it has one, else the jackknife's."""
         of_model = self._model_acceleration
-        if of_model is not None and not self.lacks_score.any():
+        if of_model is not None and not self.has_no_score.any():
             return of_model
         effects, uses = self.scheme.drawn_effects(self.fitted, self._effects)
         within_rounding = np.abs(effects).max(axis=1) <= self.tolerance
         of_jackknife = np.where(within_rounding, 0.0, acceleration_of(effects, uses))
         return (
-            of_jackknife if of_model is None else np.where(self.lacks_score, of_jackknife, of_model)
+            of_jackknife
+            if of_model is None
+            else np.where(self.has_no_score, of_jackknife, of_model)
         )
 
     @property
-    def lacks_score(self) -> Flags:
+    def has_no_score(self) -> Flags:
         """Which replications have a fitted model that gives no acceleration."""
         of_model = self._model_acceleration
         return np.zeros(len(self.samples), bool) if of_model is None else np.isnan(of_model)
