@@ -139,7 +139,7 @@ def assert_covers(
     _check_all_are_tested(plan)
     with Pool(jobs) as pool:
         results = run_in_memory(plan, pool)
-    lines = results.scores.lines("summary")
+    lines = results._scores.lines("summary")
     if len(lines) < test.rows or any("coverage" not in line for line in lines):
         raise InputError("the method gives no interval in some cell, so it has no coverage there.")
     if results.notes["note"].str.contains(FIXED_LIMITS, regex=False).any():

@@ -16,7 +16,7 @@ from coverlab.datafiles.replications import read_replications
 from coverlab.errors import InputError
 from coverlab.kinds.intervals.kind import IntervalKind
 from coverlab.kinds.intervals.targets import SHARES, TARGET_COLUMNS
-from coverlab.methods.fits import FIELDS, Fit, checked_fits
+from coverlab.methods.fits import FIELDS, FitArrays, checked_fits
 from coverlab.methods.result import EXTRA, Result, joined_notes, with_checked_limits
 from coverlab.report.documents import result_files
 from coverlab.results import Results
@@ -170,7 +170,7 @@ def _write_store(
         store.save(manifest)
         scored = Results(StoredStudy(store, manifest))
         if store.folder:
-            store.publish(result_files(scored.scores, page))
+            store.publish(result_files(scored._scores, page))
     return scored
 
 
@@ -323,7 +323,7 @@ def _target_columns(rows: pd.DataFrame, is_bare: bool) -> Columns:
 def _columns(rows: pd.DataFrame, level: float, is_bare: bool) -> Columns:
     values = rows.reindex(columns=FIELDS).to_numpy(float, copy=True).T
     given = np.broadcast_to(~np.isnan(values).all(axis=1, keepdims=True), values.shape).copy()
-    fit, has = Fit(*values), Fit(*given)
+    fit, has = FitArrays(*values), FitArrays(*given)
     if is_bare:
         fit.estimate[:] = np.nan
     has.estimate[:], has.p_value[:] = not is_bare, ~np.isnan(fit.p_value)

@@ -41,27 +41,30 @@ class Results:
     def __init__(
         self, stored: StoredStudy, plan: Plan | None = None, scores: Scores | None = None
     ) -> None:
-        self.stored = stored
-        self._plan, self._scores = plan, scores
+        self._stored, self._plan, self._known_scores = stored, plan, scores
 
     @property
     def folder(self) -> Path | None:
         """Where the results are stored, or None if they are only in memory."""
-        return self.stored.folder
+        return self._stored.folder
 
     @cached_property
-    def scores(self) -> Scores:
-        return self._scores or score_study(self.stored)
+    def _scores(self) -> Scores:
+        return self._known_scores or score_study(self._stored)
 
-    def scores_among(self, among: str | None) -> Scores:
-        return score_study(self.stored.among(among)) if among else self.scores
+    def _scores_among(self, among: str | None) -> Scores:
+        return score_study(self._stored.among(among)) if among else self._scores
+
+    stored = property(lambda self: self._stored)
+    scores = property(lambda self: self._scores)
+    scores_among = _scores_among
 
     def __getattr__(self, name: str) -> Any:
         for kind in kinds():
             if name == kind.name:
-                return self.scores.frame(kind)
+                return self._scores.frame(kind)
             if name == kind.details:
-                return self.scores.details(kind)
+                return self._scores.details(kind)
         if name.startswith("plot_") and name in (plots := self._plots()):
             return plots[name]
         raise AttributeError(f"the results have no attribute '{name}'", name=name, obj=self)
@@ -74,7 +77,7 @@ class Results:
         from coverlab.report.page import plots_of
 
         def draw(kind: Kind, plot: Plot, /, **choice: object) -> "Figure":
-            return figure_of(self.scores, kind, plot, choice)
+            return figure_of(self._scores, kind, plot, choice)
 
         return {
             f"plot_{x.name}": partial(draw, kind, x) for kind in kinds() for x in plots_of(kind)
@@ -83,23 +86,25 @@ class Results:
     @property
     def notes(self) -> pd.DataFrame:
         """How often each method failed, by reason, or gave an interval with a note."""
-        return self.scores.notes
+        return self._scores.notes
 
     @property
     def seconds(self) -> pd.DataFrame:
         """Each cell and method's mean processor time for one replication, at one level."""
-        return seconds_of(self.stored)
+        return seconds_of(self._stored)
 
     @property
     def replications(self) -> pd.DataFrame:
         """Each replication's results, as `coverlab export` writes them."""
-        frame: pd.DataFrame = pa.concat_tables(long_form(self.stored)).to_pandas()
+        frame: pd.DataFrame = pa.concat_tables(long_form(self._stored)).to_pandas()
         return frame
 
     @property
     def ranking(self) -> pd.DataFrame:
         """A row per level and method, ranked over all cells by tail error, then by width."""
-        rankings = (views_of(kind, self.scores).ranking for kind in (*self.stored.kinds, *kinds()))
+        rankings = (
+            views_of(kind, self._scores).ranking for kind in (*self._stored.kinds, *kinds())
+        )
         return next(each for each in rankings if each is not None)
 
     def table(
@@ -157,7 +162,7 @@ class Results:
             "where": where,
         }
         given |= {"over": over, "names": names, "digits": digits, "percent": percent, "mcse": mcse}
-        scores, layout = self.scores_among(among), Layout.of(TABLE, given)
+        scores, layout = self._scores_among(among), Layout.of(TABLE, given)
         if mcse == "beside":
             layout = with_error_columns(scores, layout)
         return number_table(scores, arrange_checked(scores, layout))
@@ -207,7 +212,7 @@ class Results:
             "where": where,
         }
         given |= {"over": over, "names": names, "digits": digits, "percent": percent, "mcse": mcse}
-        scores = self.scores_among(among)
+        scores = self._scores_among(among)
         return measure_chart(scores, arrange_checked(scores, Layout.of(FIGURE, given))).figure
 
     def compare(self, a: str, b: str, table: str | None = None) -> pd.DataFrame:
@@ -215,11 +220,11 @@ class Results:
 
         `table` is the kind of result, if several have both labels.
         """
-        return compare(self.stored, a, b, table)[1]
+        return compare(self._stored, a, b, table)[1]
 
     def export(self, path: str | Path, table: str | None = None) -> None:
         """Write `replications`, or one `table`'s, to `.csv` or `.parquet`, a part at a time."""
-        export(self.stored, Path(path), table)
+        export(self._stored, Path(path), table)
 
     def replay(
         self,
@@ -231,15 +236,15 @@ class Results:
         method: str | None = None,
     ) -> Replay:
         """Compute replication `rep` (from 1) again. Labels pick the cell, if there are several."""
-        position = find_cell(self.stored, population=population, n=n, estimand=estimand)
-        plan = self._plan = self._plan or stored_plan(self.stored)
+        position = find_cell(self._stored, population=population, n=n, estimand=estimand)
+        plan = self._plan = self._plan or stored_plan(self._stored)
         with plan.entered():
-            return replay(self.stored.manifest.cells[position], plan.cells[position], rep, method)
+            return replay(self._stored.manifest.cells[position], plan.cells[position], rep, method)
 
     def _repr_html_(self) -> str:
         from coverlab.report.page import notebook_display
 
-        return notebook_display(self.scores)
+        return notebook_display(self._scores)
 
     def __repr__(self) -> str:
-        return text_report(self.scores)
+        return text_report(self._scores)

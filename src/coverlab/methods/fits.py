@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.special import ndtri, stdtrit
 
 from coverlab.core.arrays import Flags, Floats
@@ -64,7 +65,19 @@ class Fit(NamedTuple):
     extras: Mapping[str, Any] | None = None
 
 
-FIELDS = Fit._fields[:-2]  # those that are numbers
+class FitArrays(NamedTuple):
+    """The numeric fields of many fits, in the order of `Fit`: their values, or flags for them."""
+
+    estimate: NDArray[Any]
+    se: NDArray[Any]
+    df: NDArray[Any]
+    lower: NDArray[Any]
+    upper: NDArray[Any]
+    p_value: NDArray[Any]
+    empty: NDArray[Any]
+
+
+FIELDS = FitArrays._fields
 
 
 class CheckedFits(NamedTuple):
@@ -76,7 +89,7 @@ class CheckedFits(NamedTuple):
 
 def checked_fits(values: Floats, given: Flags, level: float | Floats) -> CheckedFits:
     """`values` has a row for each of the FIELDS, and `given` says which of them were not None."""
-    fit, has = Fit(*values), Fit(*given)
+    fit, has = FitArrays(*values), FitArrays(*given)
     has_limit, tail = has.lower | has.upper, (1 - level) / 2
     with np.errstate(all="ignore"):
         critical = np.ones(values.shape[1:]) * ndtri(tail)

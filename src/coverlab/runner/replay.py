@@ -22,7 +22,7 @@ from coverlab.store.stored import StoredCell, StoredStudy
 
 @dataclass(frozen=True)
 class Replay:
-    cell: CellRecord
+    cell: str
     rep: int
     sample: Any
     estimate: float
@@ -94,7 +94,7 @@ def replay(record: CellRecord, planned: CellPlan, rep: int, method: str | None =
     stored = {row.key for row in record.rows} if cell.key == record.key else set()
     batch = cell.batch(span)
     return Replay(
-        record,
+        str(record),
         rep,
         batch.samples.as_drawn(0),
         float(source.estimates[0]),

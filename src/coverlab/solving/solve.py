@@ -184,7 +184,7 @@ def _scored(study: Study, cells: list[CellPlan], pool: Pool) -> list[Line]:
         return []
     results = run_in_memory(Plan(study, cells, 0), pool)
     name = cells[0].rows[0].kind.name
-    return [next(iter(lines.get(name, [])), {}) for lines in results.scores.by_cell]
+    return [next(iter(lines.get(name, [])), {}) for lines in results._scores.by_cell]
 
 
 def _point(x: float, line: Line, measure: str, kind: Kind) -> list[Point]:

@@ -34,10 +34,12 @@ class Trial:
         return read_only(values.copy()) if values.ndim else float(values)
 
     @property
-    def rng_key(self) -> Key:
+    def _rng_key(self) -> Key:
         batch, rows = self._trials.batch, self._rows
         numbers = batch.numbers[slice(rows, rows + 1) if isinstance(rows, int) else rows]
         return (*batch.key, "method", self._method, numbers[0], numbers[-1] + 1)
+
+    rng_key = _rng_key
 
     @cached_property
     def sample(self) -> Any:
@@ -104,7 +106,7 @@ class Trial:
     @cached_property
     def rng(self) -> np.random.Generator:
         """Random numbers for this method alone."""
-        return numpy_generator(*self.rng_key)
+        return numpy_generator(*self._rng_key)
 
     def statistic(self, sample: UserSample) -> Any:
         """Apply the estimator to a sample, or to many stacked on leading axes."""

@@ -5,7 +5,6 @@ import math
 import os
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -50,77 +49,90 @@ _LEGEND = (
 _OF_MOMENTS = ("mean", "mean_difference", "exp_mean", "variance", "sd")
 
 
-@dataclass(frozen=True, repr=False)
 class Advice:
     """What `coverlab.advise` returns. Print it to read it."""
 
-    simulation: Simulation
-    effort: Effort
-    verdict: Verdict
-    larger: tuple[int, bool] | None  # the largest n tried, and whether a method is reliable there
-    study: Path
-    results: Results
+    def __init__(
+        self,
+        simulation: Simulation,
+        effort: Effort,
+        verdict: Verdict,
+        larger: tuple[int, bool] | None,
+        study: Path,
+        results: Results,
+    ) -> None:
+        self._simulation, self._effort, self._verdict = simulation, effort, verdict
+        self._larger = larger  # the largest n tried, and whether a method is reliable there
+        self._study, self._results = study, results
 
     @property
     def method(self) -> str:
         """The recommended method, or the least bad one if none is `reliable`."""
-        return self.verdict.line.method
+        return self._verdict.line.method
 
     @property
     def reliable(self) -> bool:
-        return self.verdict.reliable
+        return self._verdict.reliable
 
     @property
     def estimate(self) -> float:
-        return self.simulation.problem.estimate
+        return self._simulation.problem.estimate
 
     @property
     def interval(self) -> tuple[float, float]:
-        return self.verdict.line.lower, self.verdict.line.upper
+        return self._verdict.line.lower, self._verdict.line.upper
 
     @property
     def n_simulated(self) -> int:
         """The n of the verdict and the rates. It is below the data's if that is large."""
-        return self.effort.n
+        return self._effort.n
 
     @property
     def n_needed(self) -> int | None:
         """Roughly the n at which a method would be reliable, if none is and one was found."""
-        return self.larger[0] if self.larger and self.larger[1] else None
+        return self._larger[0] if self._larger and self._larger[1] else None
 
     @property
     def expected(self) -> pd.DataFrame:
         """The method's miss rates on each population of the panel."""
-        left, right = self.verdict.misses.T
+        left, right = self._verdict.misses.T
         columns = {"miss_left": left, "miss_right": right, "coverage": 1 - left - right}
-        return pd.DataFrame({"population": self.verdict.rates.populations, **columns})
+        return pd.DataFrame({"population": self._verdict.rates.populations, **columns})
 
     @property
     def ranking(self) -> pd.DataFrame:
         """Every method that was simulated, the recommended one first."""
-        rates = self.verdict.rates
+        rates = self._verdict.rates
         columns = {
             "method": rates.methods,
             "worst_tail_error": rates.worst_error,
             "worst_coverage": rates.worst_coverage,
             "relative_width": rates.relative_width,
         }
-        return pd.DataFrame(columns).iloc[self.verdict.order].reset_index(drop=True)
+        return pd.DataFrame(columns).iloc[self._verdict.order].reset_index(drop=True)
 
     @property
     def notes(self) -> list[str]:
-        line = self.verdict.line
+        line = self._verdict.line
         own = [f"{line.method}: {line.note}."] if line.note else []
         if self.reliable:
-            own.append(_limit_of_panel(self.simulation.problem))
+            own.append(_limit_of_panel(self._simulation.problem))
         if self._is_scaled:
             own.append(
                 f"The verdict and the rates are for {self._size(self.n_simulated)}, since "
-                f"{self.simulation.problem.n:,} would take too long. Methods generally do "
+                f"{self._simulation.problem.n:,} would take too long. Methods generally do "
                 "better at a larger n."
             )
-        remarks = remarks_on_data(self.simulation.problem)
-        return list(dict.fromkeys([*own, *remarks, *self.simulation.cautions]))
+        remarks = remarks_on_data(self._simulation.problem)
+        return list(dict.fromkeys([*own, *remarks, *self._simulation.cautions]))
+
+    @property
+    def study(self) -> Path:
+        return self._study
+
+    @property
+    def results(self) -> Results:
+        return self._results
 
     def frame(self) -> pd.DataFrame:
         """Return the advice as one row."""
@@ -134,31 +146,33 @@ class Advice:
         result.attrs["title"] = self._title()
         return result
 
-    def document(self) -> Document:
-        problem = self.simulation.problem
+    def _document(self) -> Document:
+        problem = self._simulation.problem
         tables = [
             Table(self._headline(), [""], [], [self._expectation(), *self.notes]),
             _table(f"{self.method} on the panel", self.expected),
             _table("All methods, the best first", self.ranking),
         ]
         legend = _LEGEND.format(tail=f"{(1 - problem.two_sided) / 2:.4g}")
-        return Document(self._title(), [self._effort(), f"{SIDES} {legend}"], tables)
+        return Document(self._title(), [self._effort_text(), f"{SIDES} {legend}"], tables)
+
+    document = _document
 
     def __repr__(self) -> str:
-        return self.document().text()
+        return self._document().text()
 
     @property
     def _is_scaled(self) -> bool:
-        return self.n_simulated < self.simulation.problem.n
+        return self.n_simulated < self._simulation.problem.n
 
     def _size(self, n: int) -> str:
-        data = self.simulation.problem.data
+        data = self._simulation.problem.data
         return f"n = {n:,}" + (
             " clusters" if data.clusters else " in the first group" if data.labels else ""
         )
 
     def _title(self) -> str:
-        problem = self.simulation.problem
+        problem = self._simulation.problem
         return f"Advice on a {percent(problem.request.level)} {kind_of(problem)} for the {problem}"
 
     def _headline(self) -> str:
@@ -166,19 +180,19 @@ class Advice:
         reaches = [abs(x - self.estimate) for x in (lower, upper) if math.isfinite(x)]
         scale = min(upper - lower, 2 * max(reaches, default=0)) / 4
         estimate = resolved(self.estimate, scale)
-        interval = f"{self.method}: {in_words(self.verdict.line, scale)} (estimate {estimate})."
+        interval = f"{self.method}: {in_words(self._verdict.line, scale)} (estimate {estimate})."
         return (
             f"Use {interval}" if self.reliable else f"{self._refusal()} The least bad is {interval}"
         )
 
     def _refusal(self) -> str:
-        if not self.simulation.is_conclusive:
+        if not self._simulation.is_conclusive:
             return "None is shown reliable here."
         if self._is_scaled:
             return f"None is shown reliable at {self._size(self.n_simulated)}; yours is larger."
         text = "None is reliable here."
-        if self.larger and self.larger[0] > self.effort.n:
-            n, enough = self.larger
+        if self._larger and self._larger[0] > self._effort.n:
+            n, enough = self._larger
             size = self._size(round(n, 1 - int(math.log10(n))))
             text += (
                 f" Roughly {size} would do on the panel."
@@ -188,13 +202,13 @@ class Advice:
         return text
 
     def _expectation(self) -> str:
-        misses, alpha = self.verdict.misses, 1 - self.simulation.problem.request.level
+        misses, alpha = self._verdict.misses, 1 - self._simulation.problem.request.level
         (left, right), worst = misses.mean(axis=0), 1 - misses.sum(axis=1).max()
         shares = alpha / 2, 1 - MOST_MISSES * alpha, MOST_IN_A_TAIL * alpha
         tail, least, most = (percent(round(each, 8)) for each in shares)
         size = f", at {self._size(self.n_simulated)}," if self._is_scaled else ""
         misses_it = f"On the panel of simulated populations{size} it misses"
-        if self.simulation.problem.request.side != "two":
+        if self._simulation.problem.request.side != "two":
             return (
                 f"{misses_it} about {left + right:.1%} of the time, against "
                 f"{percent(round(alpha, 8))}. At worst it covers {worst:.1%}. Reliable means at "
@@ -206,8 +220,8 @@ class Advice:
             f"Reliable means at least {least}, and at most {most} in a tail, on the whole panel."
         )
 
-    def _effort(self) -> str:
-        effort, problem = self.effort, self.simulation.problem
+    def _effort_text(self) -> str:
+        effort, problem = self._effort, self._simulation.problem
         tail = (1 - problem.two_sided) / 2
         error = math.sqrt(tail * (1 - tail) / effort.replications)
         parts = [
