@@ -1,7 +1,7 @@
 """coverlab finds out how often confidence intervals really cover."""
 
 import importlib
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from coverlab.api import load as load
@@ -16,18 +16,23 @@ if TYPE_CHECKING:
     from coverlab.kinds.tests.rules import hypothesis_test as hypothesis_test
     from coverlab.methods.fits import Fit as Fit
     from coverlab.methods.intervals import method as method
+    from coverlab.own_data.advice.advise import Advice as Advice
     from coverlab.own_data.advice.advise import advise as advise
     from coverlab.own_data.interval import interval as interval
     from coverlab.own_data.pvalue import pvalue as pvalue
     from coverlab.populations.custom import population as population
     from coverlab.populations.draw import Draw as Draw
     from coverlab.results import Results as Results
+    from coverlab.runner.replay import Replay as Replay
     from coverlab.schemes.custom import scheme as scheme
     from coverlab.solving.solve import solve as solve
     from coverlab.trials.view import Trial as Trial
 
+    __version__: str
+
 # Imported on first use, so that `coverlab --help` does not wait for Numba and pandas.
 _HOMES = {
+    "Advice": "own_data.advice.advise",
     "Draw": "populations.draw",
     "Fit": "methods.fits",
     "band": "kinds.bands.band",
@@ -35,6 +40,7 @@ _HOMES = {
     "pvalue": "own_data.pvalue",
     "InputError": "errors",
     "NotApplicableError": "errors",
+    "Replay": "runner.replay",
     "Results": "results",
     "RunError": "errors",
     "Trial": "trials.view",
@@ -53,12 +59,16 @@ _HOMES = {
 __all__ = sorted(_HOMES)
 
 
-def __getattr__(name: str) -> Any:
+def _public_object(name: str) -> object:
     if name == "__version__":
         return importlib.import_module("importlib.metadata").version("coverlab")
     if name not in _HOMES:
         raise AttributeError(f"module 'coverlab' has no attribute '{name}'")
     return getattr(importlib.import_module(f"coverlab.{_HOMES[name]}"), name)
+
+
+if not TYPE_CHECKING:  # so that type checkers report a misspelled name
+    __getattr__ = _public_object
 
 
 def __dir__() -> list[str]:

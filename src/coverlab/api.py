@@ -1,10 +1,13 @@
 """Running and opening studies from Python. The commands are thin layers over this."""
 
+from __future__ import annotations
+
 import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from coverlab.core.argument_types import StudyLike
 from coverlab.report.documents import load_page_libraries, result_files
 from coverlab.report.scores import Scores, score_study
 from coverlab.results import Results
@@ -13,7 +16,7 @@ from coverlab.runner.pool import Pool
 from coverlab.runner.progress import Progress
 from coverlab.runner.run import discard, started
 from coverlab.runner.shards import Shard, shard_record
-from coverlab.spec.plan import Plan, Source, plan_of
+from coverlab.spec.plan import Plan, plan_of
 from coverlab.store.base import Store
 from coverlab.store.folder import FolderStore
 from coverlab.store.stored import StoredStudy
@@ -22,7 +25,7 @@ _PAGE_SECONDS, _PAGE_SHARE = 15, 0.25  # the most of a time limit that is kept b
 
 
 def run(
-    study: Source,
+    study: StudyLike,
     *,
     out: str | Path | None = "results",
     name: str | None = None,

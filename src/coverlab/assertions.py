@@ -1,5 +1,7 @@
 """A check of coverage for a library's tests, with a stated false-alarm rate and power."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -11,6 +13,7 @@ from pydantic import Field
 
 from coverlab.api import run_in_memory
 from coverlab.core import caps
+from coverlab.core.argument_types import PartLike, PopulationLike
 from coverlab.core.options import Option, Share
 from coverlab.errors import InputError
 from coverlab.methods.answers import FIXED_LIMITS
@@ -72,12 +75,12 @@ class CoverageTest:
 
 
 def assert_covers(
-    method: Any,
+    method: PartLike | Sequence[PartLike],
     *,
-    population: Any,
-    n: int | Sequence[int],
-    estimand: Any = "mean",
-    level: float | Sequence[float] = 0.95,
+    population: PopulationLike | Sequence[PopulationLike],
+    n: int | Sequence[int] | Mapping[str, float],
+    estimand: PartLike | Sequence[PartLike] = "mean",
+    level: float | Sequence[float] | Mapping[str, float] = 0.95,
     at_least: float | None = None,
     at_most: float | None = None,
     detect: float = 0.03,

@@ -1,14 +1,17 @@
 """Scoring replications from other software: `coverlab.score`."""
 
+from __future__ import annotations
+
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 
 from coverlab.api import store_at
+from coverlab.core.argument_types import DataLike, MissingCodes, Names
 from coverlab.core.options import as_number, spell
 from coverlab.core.streams import digest
 from coverlab.datafiles.files import errors_in
@@ -40,7 +43,7 @@ _RESERVED = {  # the names that tables and figures use, so that a factor cannot 
 
 
 def score(
-    data: Any,
+    data: DataLike,
     *,
     estimate: str | None = None,
     se: str | None = None,
@@ -51,8 +54,8 @@ def score(
     df: str | float | None = None,
     p_value: str | None = None,
     rep: str | None = None,
-    by: str | Sequence[str] | None = None,
-    extras: str | Sequence[str] | None = None,
+    by: Names | None = None,
+    extras: Names | None = None,
     replications: int | None = None,
     level: float | str | None = None,
     null_value: float | str | None = None,
@@ -60,7 +63,11 @@ def score(
     name: str | None = None,
     report: bool = True,
     quiet: bool = False,
-    **dialect: Any,
+    separator: str | None = None,
+    decimal: Literal[".", ","] | None = None,
+    header: int | None = None,
+    sheet: str | None = None,
+    missing: MissingCodes | None = None,
 ) -> Results:
     """Score a table with a row for each replication and method, into `out/name`.
 
@@ -108,6 +115,13 @@ def score(
     numbers = (GRIDS["level"], level), (SETTINGS["null_value"], null_value)
     fixed = {option.name: read_argument(option, x) for option, x in numbers if x is not None}
     count = None if replications is None else read_argument(SETTINGS["replications"], replications)
+    dialect = {
+        "separator": separator,
+        "decimal": decimal,
+        "header": header,
+        "sheet": sheet,
+        "missing": missing,
+    }
     with errors_in(path or "the data"):
         rows, factors, notes = read_replications(
             path or data, named, fixed, as_names(by), as_names(extras), _KIND.also_exported, dialect
@@ -226,7 +240,7 @@ def _cells(
         yield record, results
 
 
-def _places(cell: pd.DataFrame, count: int | None) -> "pd.Series[int]":
+def _places(cell: pd.DataFrame, count: int | None) -> pd.Series[int]:
     """Number a cell's replications from 0, or refuse if some may be absent because they failed."""
     by_row = cell.groupby(_ROW, sort=False)
     if "rep" not in cell:
@@ -253,7 +267,7 @@ def _places(cell: pd.DataFrame, count: int | None) -> "pd.Series[int]":
     return pd.Series(places, cell.index)
 
 
-def _drawn_columns(cell: pd.DataFrame, places: "pd.Series[int]", count: int) -> Columns:
+def _drawn_columns(cell: pd.DataFrame, places: pd.Series[int], count: int) -> Columns:
     """Return each replication's true value, and its number of targets if it has many."""
     by_place = cell.filter(items=["truth", "targets"]).dropna(axis=1, how="all").groupby(places)
     if (differing := cell.index[by_place["truth"].transform("nunique") > 1]).size:
@@ -266,7 +280,7 @@ def _drawn_columns(cell: pd.DataFrame, places: "pd.Series[int]", count: int) -> 
 
 
 def _rows(
-    cell: pd.DataFrame, places: "pd.Series[int]", options: pd.DataFrame, count: int | None
+    cell: pd.DataFrame, places: pd.Series[int], options: pd.DataFrame, count: int | None
 ) -> tuple[dict[str, Columns], list[RowRecord]]:
     if count is not None and places.max() >= count:
         raise InputError(f"a cell has {places.max() + 1:,} replications, not {count:,}.")

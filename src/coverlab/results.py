@@ -1,13 +1,16 @@
 """A study's results in Python."""
 
-from collections.abc import Callable, Mapping, Sequence
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
 from functools import cached_property, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import pandas as pd
 import pyarrow as pa
 
+from coverlab.core.argument_types import Among, Names
 from coverlab.report.comparison import compare
 from coverlab.report.documents import text_report
 from coverlab.report.export import export, long_form
@@ -23,9 +26,6 @@ from coverlab.store.stored import StoredStudy
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
-
-Names = str | Sequence[str] | None
-Where = Mapping[str, Any] | None
 
 
 class Results:
@@ -72,11 +72,11 @@ class Results:
     def __dir__(self) -> list[str]:
         return [*super().__dir__(), *(kind.name for kind in kinds()), *self._plots()]
 
-    def _plots(self) -> dict[str, Callable[..., "Figure"]]:
+    def _plots(self) -> dict[str, Callable[..., Figure]]:
         from coverlab.report.figures import Plot, figure_of
         from coverlab.report.page import plots_of
 
-        def draw(kind: Kind, plot: Plot, /, **choice: object) -> "Figure":
+        def draw(kind: Kind, plot: Plot, /, **choice: object) -> Figure:
             return figure_of(self._scores, kind, plot, choice)
 
         return {
@@ -110,16 +110,16 @@ class Results:
     def table(
         self,
         measure: Names,
-        rows: Names = None,
-        columns: Names = None,
-        where: Where = None,
-        among: str | None = None,
+        rows: Names | None = None,
+        columns: Names | None = None,
+        where: Mapping[str, object] | None = None,
+        among: Among | None = None,
         *,
-        over: Mapping[str, str] | None = None,
+        over: Mapping[str, Literal["mean", "min", "max"]] | None = None,
         names: Mapping[str, str] | None = None,
         digits: int | Mapping[str, int] | None = None,
         percent: bool = False,
-        mcse: str | None = None,
+        mcse: Literal["beside", "note"] | None = None,
     ) -> pd.DataFrame:
         """Return a measure, or several, with some factors down the rows and others across.
 
@@ -170,18 +170,18 @@ class Results:
     def plot(
         self,
         measure: Names,
-        x: Names = None,
-        by: Names = None,
-        facet: Names = None,
-        where: Where = None,
-        among: str | None = None,
+        x: Names | None = None,
+        by: Names | None = None,
+        facet: Names | None = None,
+        where: Mapping[str, object] | None = None,
+        among: Among | None = None,
         *,
-        over: Mapping[str, str] | None = None,
+        over: Mapping[str, Literal["mean", "min", "max"]] | None = None,
         names: Mapping[str, str] | None = None,
         digits: int | Mapping[str, int] | None = None,
         percent: bool = False,
-        mcse: str | None = None,
-    ) -> "Figure":
+        mcse: Literal["beside", "note"] | None = None,
+    ) -> Figure:
         """Draw a measure against a factor, with its 95% Monte Carlo limits.
 
         Parameters

@@ -1,5 +1,7 @@
 """A user's own estimand: `@coverlab.estimand`."""
 
+from __future__ import annotations
+
 import inspect
 import math
 import warnings
@@ -94,7 +96,7 @@ class CustomEstimand(ScalarEstimand):
             weighted = partial(_weighted, self.weighted_form)
             vars(self).update(weighted=weighted, expansion=partial(numerical_expansion, weighted))
 
-    def probed(self, samples: Samples, shape: ResultShape = ()) -> "CustomEstimand":
+    def probed(self, samples: Samples, shape: ResultShape = ()) -> CustomEstimand:
         if self.function.batched or (self.numba and len(samples.groups) <= 2 and not shape):
             return self
         count = max(min(_TRIAL_RESAMPLES, _TRIAL_NUMBERS // samples.numbers_each), 2)
@@ -268,22 +270,22 @@ def estimand(
     *,
     batched: bool = False,
     numba: bool = False,
-    se: Callable[..., Any] | None = None,
-    weighted: Callable[..., Any] | None = None,
+    se: Callable[..., object] | None = None,
+    weighted: Callable[..., object] | None = None,
     truth: Truths | None = None,
     valid_range: tuple[float, float] = ...,
 ) -> Callable[[Function], Function]: ...
 def estimand(
-    function: Any = None,
+    function: Function | None = None,
     /,
     *,
     batched: bool = False,
     numba: bool = False,
-    se: Callable[..., Any] | None = None,
-    weighted: Callable[..., Any] | None = None,
+    se: Callable[..., object] | None = None,
+    weighted: Callable[..., object] | None = None,
     truth: Truths | None = None,
     valid_range: tuple[float, float] = (-math.inf, math.inf),
-) -> Any:
+) -> Function | Callable[[Function], Function]:
     """Make `function(sample, *, options)` an estimand, with every bootstrap method.
 
     The function runs on many resamples at once where NumPy then gives exactly the same values.

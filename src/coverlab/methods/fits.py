@@ -1,10 +1,12 @@
 """A method's own estimate with its interval, and the checks of many of them."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from scipy.special import ndtri, stdtrit
 
 from coverlab.core.arrays import Flags, Floats
@@ -54,15 +56,15 @@ class Fit(NamedTuple):
     ...     return {"mu": coverlab.Fit(draws.mean(), interval=limits, extras={"draws": 1000})}
     """
 
-    estimate: Any
-    se: Any = None
-    df: Any = None
-    lower: Any = None
-    upper: Any = None
-    p_value: Any = None
-    empty: Any = False
-    interval: Callable[[float], Any] | None = None
-    extras: Mapping[str, Any] | None = None
+    estimate: ArrayLike
+    se: ArrayLike | None = None
+    df: ArrayLike | None = None
+    lower: ArrayLike | None = None
+    upper: ArrayLike | None = None
+    p_value: ArrayLike | None = None
+    empty: ArrayLike = False
+    interval: Callable[[float], tuple[ArrayLike, ArrayLike] | ArrayLike] | None = None
+    extras: Mapping[str, ArrayLike] | None = None
 
 
 class FitArrays(NamedTuple):

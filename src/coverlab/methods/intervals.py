@@ -1,7 +1,9 @@
 """Rules for the interval of one number, and how a user's function becomes one."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
-from typing import Any, overload
+from typing import overload
 
 import numpy as np
 
@@ -59,7 +61,7 @@ def method(
     prepare: Prepare | None = None,
 ) -> Callable[[Function], Function]: ...
 def method(
-    function: Any = None,
+    function: Function | None = None,
     /,
     *,
     batched: bool = False,
@@ -69,7 +71,7 @@ def method(
     fewest_resamples: int = 1,
     studentized: bool = False,
     prepare: Prepare | None = None,
-) -> Any:
+) -> Function | Callable[[Function], Function]:
     """Make `function(trial, level, *, options)` a method.
 
     Parameters

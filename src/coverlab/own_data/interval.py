@@ -1,12 +1,22 @@
 """`coverlab.interval`, with its results as a table for people and as a frame."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Literal
 
 import pandas as pd
 
+from coverlab.core.argument_types import (
+    ColumnOrValues,
+    DataLike,
+    MissingCodes,
+    PartLike,
+    PluginLike,
+    Side,
+)
 from coverlab.own_data.bands import bands_frame, check_band_options
 from coverlab.own_data.planning import read_problems
 from coverlab.own_data.problem import Problem
@@ -148,28 +158,32 @@ def frame(results: Sequence[SideBySide]) -> pd.DataFrame:
 
 
 def interval(
-    data: Any,
-    estimand: Any = None,
+    data: DataLike,
+    estimand: PartLike | None = None,
     *,
-    methods: Any = None,
-    bands: Any = None,
+    methods: PartLike | Sequence[PartLike] | None = None,
+    bands: PartLike | Sequence[PartLike] | None = None,
     figure: str | Path | None = None,
     column: str | int | Sequence[str | int] | None = None,
-    by: Any = None,
-    group: Sequence[str] | None = None,
-    paired: Any = None,
-    cluster: Any = None,
-    count: Any = None,
+    by: ColumnOrValues | None = None,
+    group: Sequence[str | float] | None = None,
+    paired: bool | ColumnOrValues | None = None,
+    cluster: ColumnOrValues | None = None,
+    count: ColumnOrValues | None = None,
     series: bool = False,
     independent: bool = False,
     level: float = 0.95,
-    side: str = "two",
+    side: Side = "two",
     all: bool = False,
     resamples: int | None = None,
     seed: int = 0,
-    plugins: Any = None,
+    plugins: PluginLike | Sequence[PluginLike] | None = None,
     quiet: bool = False,
-    **dialect: Any,
+    separator: str | None = None,
+    decimal: Literal[".", ","] | None = None,
+    header: int | None = None,
+    sheet: str | None = None,
+    missing: MissingCodes | None = None,
 ) -> pd.DataFrame:
     """Compute the recommended interval for your data, and a few others.
 
@@ -232,7 +246,7 @@ def interval(
         seed=seed,
         plugins=plugins,
         quiet=quiet,
-        dialect=dialect_of(interval, dialect),
+        dialect=dialect_of(separator, decimal, header, sheet, missing),
     )
     if has_bands:
         result = bands_frame(request, figure)

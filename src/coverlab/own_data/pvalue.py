@@ -1,12 +1,21 @@
 """`coverlab.pvalue`."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from dataclasses import replace
 from string import Template
-from typing import Any
+from typing import Literal
 
 import pandas as pd
 
+from coverlab.core.argument_types import (
+    ColumnOrValues,
+    DataLike,
+    MissingCodes,
+    PartLike,
+    PluginLike,
+)
 from coverlab.core.options import spell
 from coverlab.errors import InputError
 from coverlab.kinds.tests.rules import ENUMERATED, LOW_LEVEL
@@ -29,24 +38,28 @@ _SERIES = (
 
 
 def pvalue(
-    data: Any,
-    tests: Any = None,
+    data: DataLike,
+    tests: PartLike | Sequence[PartLike] | None = None,
     *,
-    estimand: Any = None,
+    estimand: PartLike | None = None,
     column: str | int | Sequence[str | int] | None = None,
-    by: Any = None,
-    count: Any = None,
+    by: ColumnOrValues | None = None,
+    count: ColumnOrValues | None = None,
     level: float = 0.95,
     resamples: int | None = None,
     seed: int = 0,
-    plugins: Any = None,
+    plugins: PluginLike | Sequence[PluginLike] | None = None,
     quiet: bool = False,
-    group: Sequence[str] | None = None,
-    cluster: Any = None,
-    paired: Any = None,
+    group: Sequence[str | float] | None = None,
+    cluster: ColumnOrValues | None = None,
+    paired: bool | ColumnOrValues | None = None,
     series: bool = False,
     independent: bool = False,
-    **dialect: Any,
+    separator: str | None = None,
+    decimal: Literal[".", ","] | None = None,
+    header: int | None = None,
+    sheet: str | None = None,
+    missing: MissingCodes | None = None,
 ) -> pd.DataFrame:
     """Test hypotheses on your data.
 
@@ -88,7 +101,7 @@ def pvalue(
         seed=seed,
         plugins=plugins,
         quiet=quiet,
-        dialect=dialect_of(pvalue, dialect),
+        dialect=dialect_of(separator, decimal, header, sheet, missing),
     )
     frame = pvalues_frame(request)
     for line in (frame.attrs["title"], *frame.attrs["notes"]):

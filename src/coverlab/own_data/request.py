@@ -1,14 +1,14 @@
 """What a user asks of their data, and the parts that it names, read as in a study file."""
 
-import inspect
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass, field, fields
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, Literal
 
 import yaml
 
+from coverlab.core.argument_types import MissingCodes
 from coverlab.datafiles.source import Dialect
-from coverlab.errors import InputError, did_you_mean
+from coverlab.errors import InputError
 from coverlab.spec.catalogue import Catalogue
 from coverlab.spec.draft import Draft
 from coverlab.spec.entries import Entry, EntryReader, is_list
@@ -34,7 +34,7 @@ class Request:
     category: Literal["method", "test", "band"] = "method"  # of the methods
     column: Any = None
     by: Any = None
-    group: Sequence[str] | None = None
+    group: Sequence[str | float] | None = None
     cluster: Any = None
     paired: Any = None  # for a tuple of sequences: True for pairs, False for groups
     count: Any = None
@@ -90,15 +90,15 @@ class Request:
         return {k: x for k, x in given.items() if x is not None and not isinstance(x, bool)}
 
 
-def dialect_of(function: Callable[..., Any], keywords: Mapping[str, Any]) -> Dialect:
-    """Read the keywords that a public function's signature does not name."""
-    parameters = inspect.signature(function).parameters.values()
-    named = [x.name for x in parameters if x.kind != x.VAR_KEYWORD]
-    known = [*named, *(x.name for x in fields(Dialect))]
-    for name in keywords.keys() - set(known):
-        hint = did_you_mean(name, known)
-        raise InputError(f'unknown keyword "{name}".{hint} There are: {", ".join(known)}.')
-    return Dialect.of(keywords)
+def dialect_of(
+    separator: str | None,
+    decimal: str | None,
+    header: int | None,
+    sheet: str | None,
+    missing: MissingCodes | None,
+) -> Dialect:
+    layout = {"separator": separator, "decimal": decimal, "header": header, "sheet": sheet}
+    return Dialect.of({**layout, "missing": missing})
 
 
 def catalogue_with(plugins: list[Any]) -> Catalogue:

@@ -1,5 +1,7 @@
 """A user's own population: `@coverlab.population`."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -165,13 +167,13 @@ def population(
     *, truth: Truths | None = None, batched: bool = False, cluster: str | None = None
 ) -> Callable[[Function], Function]: ...
 def population(
-    function: Any = None,
+    function: Function | None = None,
     /,
     *,
     truth: Truths | None = None,
     batched: bool = False,
     cluster: str | None = None,
-) -> Any:
+) -> Function | Callable[[Function], Function]:
     """Make `function(rng, n, *, options)` a population.
 
     Parameters

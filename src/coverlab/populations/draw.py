@@ -1,5 +1,7 @@
 """A sample with its own true values: `coverlab.Draw`."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -32,7 +34,7 @@ class Draw:
     ...     return coverlab.Draw(rng.random(n) < accuracy, truth={"mean": accuracy})
     """
 
-    sample: Any
+    sample: object
     truth: Mapping[str, ArrayLike]
 
 

@@ -1,13 +1,15 @@
 """One replication again, computed afresh from the study that the store describes."""
 
+from __future__ import annotations
+
 import warnings
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from coverlab.core.arrays import Floats
 from coverlab.core.options import as_listed
 from coverlab.errors import InputError, did_you_mean
 from coverlab.runner.tasks import compute
@@ -24,9 +26,9 @@ from coverlab.store.stored import StoredCell, StoredStudy
 class Replay:
     cell: str
     rep: int
-    sample: Any
+    sample: object
     estimate: float
-    truth: Any  # of this replication: a number, or an array of targets
+    truth: float | Floats  # of this replication: a number, or an array of targets
     tables: dict[str, pd.DataFrame]  # by kind: each row's label, and what it gave
     targets: pd.DataFrame | None  # if there are many: what each row gave for each of them
     tracebacks: dict[str, str]  # by the label of what raised

@@ -1,5 +1,7 @@
 """A user's own scheme: `@coverlab.scheme`."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any

@@ -1,5 +1,7 @@
 """`coverlab solve`: the searches of all a study's rows, which are simulated together in rounds."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -8,6 +10,7 @@ from pathlib import Path
 import pandas as pd
 
 from coverlab.api import run_in_memory
+from coverlab.core.argument_types import StudyLike
 from coverlab.core.options import Option, Share, as_number, canonical
 from coverlab.core.streams import digest
 from coverlab.errors import InputError
@@ -24,7 +27,7 @@ from coverlab.spec.draft import Draft, read_draft
 from coverlab.spec.entries import is_list
 from coverlab.spec.kind import Kind, declared_measures
 from coverlab.spec.layouts import check_measures
-from coverlab.spec.plan import CellPlan, Plan, Source, plan_of
+from coverlab.spec.plan import CellPlan, Plan, plan_of
 from coverlab.spec.study import Study, read_argument
 
 _PILOT_SHARE, _FEWEST_IN_PILOT = 10, 200  # it has a tenth of the study's replications
@@ -32,7 +35,7 @@ _ROUNDING = 1e-9  # relative: the error of a measure that has no noise
 
 
 def solve(
-    study: Source,
+    study: StudyLike,
     factor: str,
     measure: str,
     target: float,

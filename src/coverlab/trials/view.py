@@ -1,22 +1,30 @@
 """What a user's method sees of the trials."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
-from typing import Any
+from typing import Generic, cast
 
 import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from typing_extensions import TypeVar
 
 from coverlab.core.arrays import Floats, read_only
 from coverlab.core.irregular import Irregular
-from coverlab.core.samples import Samples, UserSample
+from coverlab.core.samples import Samples
 from coverlab.core.streams import Key, numpy_generator
 from coverlab.errors import NotApplicableError
 from coverlab.schemes.base import Need
 from coverlab.trials.trials import Trials
 
+SampleT = TypeVar("SampleT", default=Floats)
+ValueT = TypeVar("ValueT", default=float)
 
-class Trial:
+
+class Trial(Generic[SampleT, ValueT]):
     """One replication, or for a batched method many, on a leading axis.
 
     Everything is read-only, computed on first use, and the same that the built-in methods see.
@@ -27,11 +35,15 @@ class Trial:
     def __init__(self, trials: Trials, rows: int | slice, method: str) -> None:
         self._trials, self._rows, self._method = trials, rows, method
 
-    def _of(self, compute: Callable[[Trials], Floats], *arguments: float) -> Any:
+    def _array(self, compute: Callable[[Trials], Floats], *arguments: float) -> Floats:
         self._has_read_estimand = True
         key, trials = (compute.__code__, arguments), self._trials
         values = trials.once(key, lambda: _quietly(compute, trials))[self._rows]
-        return read_only(values.copy()) if values.ndim else float(values)
+        return read_only(values.copy()) if values.ndim else values
+
+    def _value(self, compute: Callable[[Trials], Floats], *arguments: float) -> ValueT:
+        values = self._array(compute, *arguments)
+        return cast("ValueT", values if values.ndim else float(values))
 
     @property
     def _rng_key(self) -> Key:
@@ -42,9 +54,9 @@ class Trial:
     rng_key = _rng_key
 
     @cached_property
-    def sample(self) -> Any:
+    def sample(self) -> SampleT:
         """n values, n rows, a tuple with an array for each group, a DataFrame or another object."""
-        return self._trials.batch.drawn.samples.as_drawn(self._rows)
+        return cast("SampleT", self._trials.batch.drawn.samples.as_drawn(self._rows))
 
     @property
     def parameter(self) -> str:
@@ -54,41 +66,44 @@ class Trial:
         return str(estimand.part_options.get("label", estimand.name))
 
     @property
-    def estimate(self) -> Any:
-        return self._of(lambda trials: trials.estimate)
+    def estimate(self) -> ValueT:
+        return self._value(lambda trials: trials.estimate)
 
     @property
-    def se(self) -> Any:
+    def se(self) -> ValueT:
         """The estimate's standard error: by the estimand's formula, else the replicates' sd."""
-        return self._of(lambda trials: trials.standard_error(trials.default_error_kind))
+        return self._value(lambda trials: trials.standard_error(trials.default_error_kind))
 
     @cached_property
-    def jackknife(self) -> Any:
+    def jackknife(self) -> Floats:
         """The estimate without each observation in turn, or under `cluster` each cluster."""
-        return self._of(lambda trials: trials.batch.jackknife)
+        return self._array(lambda trials: trials.batch.jackknife)
 
     @cached_property
-    def replicates(self) -> Any:
+    def replicates(self) -> Floats:
         """The estimate on each resample, rescaled or recentred if the scheme asks for that."""
-        return self._of(lambda trials: trials.replicates)
+        return self._array(lambda trials: trials.replicates)
 
     @cached_property
-    def centre(self) -> Any:
+    def centre(self) -> ValueT:
         """What the replicates are centred on: the estimate, or the fitted model's value."""
-        return self._of(lambda trials: trials.centre)
+        return self._value(lambda trials: trials.centre)
 
     @cached_property
-    def replicate_se(self) -> Any:
+    def replicate_se(self) -> Floats:
         """Each replicate's standard error: by the formula, else from 25 resamples of it."""
         self._trials.scheme.require(Need.SAMPLES)
-        return self._of(_scaled_errors)
+        return self._array(_scaled_errors)
 
     @cached_property
-    def resamples(self) -> Any:
+    def resamples(self) -> SampleT:
         """The resamples behind `replicates`: like `sample`, with an axis of them before it.
 
         Those of unequal clusters, or that a user's scheme gives unequal sizes, come as a list.
         """
+        return cast("SampleT", self._drawn_resamples())
+
+    def _drawn_resamples(self) -> object:
         self._trials.scheme.require(Need.SAMPLES)
         self._has_read_estimand |= self._trials.setting.estimator is not None
         single = isinstance(self._rows, int)
@@ -108,7 +123,7 @@ class Trial:
         """Random numbers for this method alone."""
         return numpy_generator(*self._rng_key)
 
-    def statistic(self, sample: UserSample) -> Any:
+    def statistic(self, sample: ArrayLike | tuple[ArrayLike, ...] | pd.DataFrame) -> float | Floats:
         """Apply the estimator to a sample, or to many stacked on leading axes."""
         self._has_read_estimand = True
         drawn = self._trials.batch.drawn
@@ -123,11 +138,11 @@ class Trial:
             values = estimator.estimate(flat) if estimator else np.full(len(flat), np.nan)
         return values.reshape(groups[0].shape[:-axes])[()]
 
-    def cut(self, below: float, above: float) -> tuple[Any, Any]:
+    def cut(self, below: float, above: float) -> tuple[ValueT, ValueT]:
         """Return the replicates that cut off these shares of each tail, by the built-in rule."""
         return (
-            self._of(lambda trials: trials.cut(below, above)[0], below, above),
-            self._of(lambda trials: trials.cut(below, above)[1], below, above),
+            self._value(lambda trials: trials.cut(below, above)[0], below, above),
+            self._value(lambda trials: trials.cut(below, above)[1], below, above),
         )
 
 

@@ -1,5 +1,7 @@
 """Rules for a simultaneous band, and the bootstrap of a vector that they are built from."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -126,25 +128,25 @@ class Curves:
         return whole_part((self.counts + 1.0) * (1 - level))
 
 
-class BandTrial(Trial):
+class BandTrial(Trial[Any, Any]):
     """What a user's band sees: as `Trial`, with a last axis of components."""
 
-    def _of_curves(self, name: str) -> Any:
+    def _of_curves(self, name: str) -> Floats:
         self._has_read_estimand = True
         with np.errstate(all="ignore"):
             return read_only(getattr(Curves(self._trials), name)[self._rows].copy())
 
     @property
-    def estimate(self) -> Any:
+    def estimate(self) -> Floats:
         return self._of_curves("estimate")
 
     @property
-    def se(self) -> Any:
+    def se(self) -> Floats:
         """Each component's bootstrap standard error."""
         return self._of_curves("se")
 
     @cached_property
-    def replicates(self) -> Any:
+    def replicates(self) -> Floats:
         """(resamples, components), centred on the estimate."""
         return (self.estimate[..., None] + self._of_curves("deviations")).swapaxes(-1, -2)
 
@@ -238,14 +240,14 @@ def band(
     prepare: Prepare | None = None,
 ) -> Callable[[Function], Function]: ...
 def band(
-    function: Any = None,
+    function: Function | None = None,
     /,
     *,
     batched: bool = False,
     resampling: bool = True,
     resamples: int | None = None,
     prepare: Prepare | None = None,
-) -> Any:
+) -> Function | Callable[[Function], Function]:
     """Make `function(trial, level, *, options)` a simultaneous band.
 
     Parameters

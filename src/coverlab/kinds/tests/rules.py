@@ -1,5 +1,7 @@
 """Rules for a p-value: a user's, tests of the number of modes, and that of a coefficient."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Callable
 from typing import Annotated, Any, overload
@@ -94,7 +96,7 @@ def hypothesis_test(
     prepare: Prepare | None = None,
 ) -> Callable[[Function], Function]: ...
 def hypothesis_test(
-    function: Any = None,
+    function: Function | None = None,
     /,
     *,
     batched: bool = False,
@@ -103,7 +105,7 @@ def hypothesis_test(
     resampling: bool = True,
     resamples: int | None = None,
     prepare: Prepare | None = None,
-) -> Any:
+) -> Function | Callable[[Function], Function]:
     """Make `function(trial, *, options)` a hypothesis test.
 
     Parameters

@@ -1,17 +1,27 @@
 """`coverlab.advise`, and the advice that it returns."""
 
+from __future__ import annotations
+
 import hashlib
 import math
 import os
 import re
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Literal
 
 import numpy as np
 import pandas as pd
 
 from coverlab.api import run_plan
+from coverlab.core.argument_types import (
+    ColumnOrValues,
+    DataLike,
+    MissingCodes,
+    PartLike,
+    PluginLike,
+    Side,
+)
 from coverlab.core.streams import digest
 from coverlab.kinds.intervals.tables import SIDES
 from coverlab.own_data.advice.study import (
@@ -262,29 +272,33 @@ def _table(title: str, frame: pd.DataFrame) -> Table:
 
 
 def advise(
-    data: Any,
-    estimand: Any = None,
+    data: DataLike,
+    estimand: PartLike | None = None,
     *,
-    methods: Any = None,
+    methods: PartLike | Sequence[PartLike] | None = None,
     column: str | int | Sequence[str | int] | None = None,
-    by: Any = None,
-    group: Sequence[str] | None = None,
-    paired: Any = None,
-    cluster: Any = None,
-    count: Any = None,
+    by: ColumnOrValues | None = None,
+    group: Sequence[str | float] | None = None,
+    paired: bool | ColumnOrValues | None = None,
+    cluster: ColumnOrValues | None = None,
+    count: ColumnOrValues | None = None,
     series: bool = False,
     independent: bool = False,
     level: float = 0.95,
-    side: str = "two",
+    side: Side = "two",
     all: bool = False,
     resamples: int | None = None,
     seed: int = 0,
-    plugins: Any = None,
+    plugins: PluginLike | Sequence[PluginLike] | None = None,
     out: str | Path = "results",
     jobs: int | None = None,
     report: bool = True,
     quiet: bool = False,
-    **dialect: Any,
+    separator: str | None = None,
+    decimal: Literal[".", ","] | None = None,
+    header: int | None = None,
+    sheet: str | None = None,
+    missing: MissingCodes | None = None,
 ) -> Advice:
     """Simulate the methods on populations like your data, and recommend one.
 
@@ -324,7 +338,7 @@ def advise(
         seed=seed,
         plugins=plugins,
         quiet=quiet,
-        dialect=dialect_of(advise, dialect),
+        dialect=dialect_of(separator, decimal, header, sheet, missing),
     )
     with Pool(jobs) as pool:
         return advice_for(request, Path(out), pool, report)
