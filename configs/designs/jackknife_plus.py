@@ -15,7 +15,7 @@ def least_squares(trial, level, *, rule="plus"):
     x, y, new = trial.sample
     inverse, k = np.linalg.pinv(x), int(np.ceil(level * (len(y) + 1))) - 1
     beta = inverse @ y
-    if x.shape[1] < len(y):  # leaving out row i takes a multiple of column i of the inverse away
+    if x.shape[1] < len(y):  # omitting row i subtracts a multiple of the inverse's column i
         steps = (y - x @ beta) / (1 - np.sum(x.T * inverse, axis=0))
     else:
         steps = beta @ inverse / np.sum(inverse**2, axis=0)

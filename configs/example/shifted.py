@@ -1,4 +1,4 @@
-"""A new interval, to be held against BCa."""
+"""A new interval, to be compared with BCa."""
 
 import numpy as np
 from scipy.special import stdtrit

@@ -1,4 +1,4 @@
-# Short blocks cut the dependence. Long ones are few, so the interval is noisy and too short.
+# Short blocks break the dependence. Long blocks are few, so the interval is noisy and too short.
 title: Block length for an autocorrelated series
 population: {name: ar1, phi: 0.5}
 n: [50, 400]

@@ -1,5 +1,5 @@
-# Resampling single values loses the dependence, and a larger sample does not bring it back.
-# Repairs: resample blocks, best with a studentised rule.
+# Resampling single values loses the dependence, and a larger sample does not help.
+# Remedies: resample blocks, best with a studentised rule.
 title: Mean of an autocorrelated series
 population: {name: ar1, phi: 0.5}
 n: [50, 150, 400, 1600]

@@ -1,4 +1,4 @@
-# For contrast, a regular case: the iid distance falls, and small resamples only do harm.
+# For contrast, a regular case: the iid bootstrap's distance falls, and small resamples are worse.
 title: Bootstrap distributions of an exponential mean
 population: exponential
 n: [50, 160, 500, 1600, 5000]

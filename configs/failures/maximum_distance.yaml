@@ -1,4 +1,4 @@
-# The iid distance stays where it is as n grows. Those of the two repairs fall.
+# As n grows, the iid bootstrap's distance does not fall. The distances of the two remedies do.
 title: Bootstrap distributions of a uniform maximum
 population: uniform
 n: [50, 160, 500, 1600, 5000]

@@ -1,5 +1,5 @@
 # A replicate of the median of 11 values is one of those values, so the distribution is coarse.
-# Repairs: an interval from order statistics, and a smoothed bootstrap for the distribution.
+# Remedies: an interval from order statistics, and a smoothed bootstrap for the distribution.
 title: Median of a small sample
 population: t3
 n: [11, 101]

@@ -1,4 +1,4 @@
-# The iid distance stays where it is as n grows. That of the repair falls.
+# As n grows, the iid bootstrap's distance does not fall. The distance of the remedy does.
 title: Bootstrap distributions of a mean with infinite variance
 population: {name: stable, alpha: 1.5, beta: 1}
 n: [50, 160, 500, 1600, 5000]

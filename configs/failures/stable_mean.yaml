@@ -1,5 +1,5 @@
-# The variance is infinite, so a few values decide each bootstrap distribution.
-# Repairs: resamples of √n values, rescaled at the true rate 1 - 1/alpha, or studentised.
+# The variance is infinite, so a few values dominate each bootstrap distribution.
+# Remedies: resamples of √n values, rescaled at the true rate 1 - 1/alpha, or studentised.
 title: Mean of a stable population with infinite variance
 population: {name: stable, alpha: 1.5, beta: 1}
 n: 200

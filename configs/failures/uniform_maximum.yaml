@@ -1,5 +1,5 @@
 # No replicate exceeds the sample's maximum, and most equal it, so the iid bootstrap is inconsistent.
-# Repairs: draw from the fitted uniform, or draw only √n values.
+# Remedies: draw from the fitted uniform, or draw only √n values.
 title: Maximum of a uniform population
 population: uniform
 n: [50, 500]

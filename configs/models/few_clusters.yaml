@@ -1,4 +1,4 @@
-# Cameron, Gelbach and Miller (2008), table 2 of the working paper, and the default beside it.
+# Cameron, Gelbach and Miller (2008), table 2 of the working paper, with the default method added.
 title: A slope with few clusters
 population: {name: clustered, size: 30, icc: 0.5, x_icc: 0.5, label: clustered}
 n: [5, 10, 20, 30]

@@ -11,7 +11,7 @@ n: 164
 estimand:
   - {name: curve_value, label: quadratic, degree: 2, at: [60, 100]}
   - {name: curve_value, label: loess, fit: loess, span: 0.3, at: [60, 100]}
-  # The slope from 80 to 100, less that from 60 to 80.
+  # The slope from 80 to 100, minus the slope from 60 to 80.
   - name: curve_contrast
     label: quadratic change of slope
     degree: 2

@@ -1,4 +1,4 @@
-# A resample's median can be the wildest value of the sample. The robust form ignores those.
+# A resample's median can be the sample's most extreme value. The robust form ignores such replicates.
 title: Standard error of a median under heavy tails
 population: [t3, cauchy]
 n: [11, 21]

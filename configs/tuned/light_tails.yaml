@@ -1,4 +1,4 @@
-# These two are like populations that `tuned` was fitted on.
+# These two resemble populations that `tuned` was fitted on.
 title: What the tuned interval costs on light tails
 population: [normal, uniform]
 n: [8, 16, 32, 64, 128]

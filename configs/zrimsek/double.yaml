@@ -1,5 +1,5 @@
-# The grid of Zrimšek and Štrumbelj (arXiv 2403.20182). studies/zrimsek.py sets theirs beside it.
-# Each further doubling of n would double its time.
+# The grid of Zrimšek and Štrumbelj (arXiv 2403.20182). studies/zrimsek.py compares the results.
+# Each further doubling of n would double the running time.
 title: The double bootstrap on the grid of Zrimšek and Štrumbelj
 n: [4, 8, 16, 32]
 cells:

@@ -1,4 +1,4 @@
-# The grid of Zrimšek and Štrumbelj (arXiv 2403.20182). studies/zrimsek.py sets theirs beside it.
+# The grid of Zrimšek and Štrumbelj (arXiv 2403.20182). studies/zrimsek.py compares the results.
 title: Five bootstrap intervals on the grid of Zrimšek and Štrumbelj
 n: [4, 8, 16, 32, 64, 128, 256]
 cells:
