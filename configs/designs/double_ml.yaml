@@ -7,3 +7,4 @@ methods: {name: lasso, score: [partialling out, IV-type]}
 level: [0.9, 0.95]
 replications: 500
 tables: [{measure: [coverage, width_mean, bias], rows: [method.score, level]}]
+figures: [{measure: coverage, x: method.score, facet: level}]

@@ -7,3 +7,4 @@ methods: {name: least_squares, rule: [naive, jackknife, plus]}
 level: 0.9
 replications: 2000
 tables: [{measure: coverage, rows: population.d, columns: method.rule}]
+figures: [{measure: coverage, x: population.d, by: method.rule}]

@@ -6,3 +6,4 @@ estimand: mean
 methods: [wald, wilson, {name: exact, assume: bernoulli, label: Clopper-Pearson}, posterior]
 replications: 200_000
 tables: [{measure: coverage, rows: n, columns: method}]
+figures: [{measure: coverage, x: n, by: method}]

@@ -7,3 +7,4 @@ methods: [split]
 level: [0.8, 0.9]
 replications: 10_000
 tables: [{measure: [coverage, coverage_sd, width_median], rows: [n, level]}]
+figures: [{measure: [coverage, coverage_sd], x: n, by: level}]

@@ -13,3 +13,5 @@ resamples: 199
 replications: 2000
 tables:
   - {measure: [rejection, adjusted_power], rows: [population, n, test]}
+figures:
+  - {measure: rejection, x: n, by: test, facet: population}
