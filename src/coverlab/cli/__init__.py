@@ -1,1 +1,1 @@
-"""The commands. Each imports what it needs when it runs, so that `--help` is quick."""
+"""The command line. Each command imports its libraries when it runs, so that `--help` is fast."""

@@ -1,4 +1,4 @@
-"""What the commands share: options, printing, and stopping on Ctrl-C or SIGTERM."""
+"""Code that the commands share: options, printing, and handling of Ctrl-C and SIGTERM."""
 
 import codecs
 import io
@@ -24,25 +24,68 @@ if TYPE_CHECKING:
 
     from coverlab.report.table import Document
 
-Studies = Annotated[list[Path], typer.Argument(metavar="STUDY...", help="Study files (YAML).")]
-# Text, so that 1e4 is read as in a study file.
-Replications = Annotated[str | None, typer.Option(metavar="N", help="In place of the study's.")]
-Seed = Annotated[str | None, typer.Option(metavar="N", help="In place of the study's.")]
-Jobs = Annotated[int | None, typer.Option(help="Worker processes. [default: all cores]")]
+Studies = Annotated[
+    list[Path],
+    typer.Argument(
+        metavar="STUDY", help="Read the study from this YAML file. You can give several."
+    ),
+]
+# These two are strings, so that 1e4 is parsed as in a study file.
+Replications = Annotated[
+    str | None,
+    typer.Option(metavar="N", help="Use this number of replications, overriding the study file."),
+]
+Seed = Annotated[
+    str | None, typer.Option(metavar="N", help="Use this random seed, overriding the study file.")
+]
+Jobs = Annotated[
+    int | None,
+    typer.Option(metavar="N", help="Use this number of worker processes. [default: all cores]"),
+]
+Report = Annotated[
+    bool, typer.Option(help="Write the figures and report.html as well as the tables.")
+]
 Separator = Annotated[
-    str | None, typer.Option(metavar="CHAR", help="Between cells, if ambiguous; or tab or space.")
+    str | None,
+    typer.Option(
+        metavar="CHAR",
+        help="Split each line of the file at this character. You can also give the word `tab` or "
+        "`space`. [default: detected from the file]",
+    ),
 ]
-Decimal = Annotated[str | None, typer.Option(metavar=".|,", help="The decimal mark, if ambiguous.")]
+Decimal = Annotated[
+    str | None,
+    typer.Option(
+        metavar=".|,",
+        help="Read numbers with this decimal mark, a point or a comma. [default: detected from "
+        "the file]",
+    ),
+]
 Header = Annotated[
-    int | None, typer.Option(metavar="ROW", help="The row of names, if ambiguous; 0 for none.")
+    int | None,
+    typer.Option(
+        metavar="ROW",
+        help="Read the column names from this row, counting from 1. Give 0 if the file has no "
+        "column names. [default: detected from the file]",
+    ),
 ]
-Sheet = Annotated[str | None, typer.Option(metavar="NAME", help="The sheet of a workbook.")]
+Sheet = Annotated[
+    str | None,
+    typer.Option(
+        metavar="NAME",
+        help="Read this sheet of an xlsx workbook. [default: the only sheet that contains numbers]",
+    ),
+]
 Missing = Annotated[
     list[str] | None,
-    typer.Option(metavar="CODE", help="A further code for a missing value; repeatable."),
+    typer.Option(
+        metavar="CODE",
+        help="Treat this code as a missing value, in addition to empty cells and common codes "
+        "such as NA. Repeat the option for several codes.",
+    ),
 ]
 _SYMBOLS = {"−": "-", "√": "sqrt", "∞": "inf", "≥": ">=", "≤": "<=", "Σ": "sum "}
-RESUME = "What is done is stored: run the same command again to resume."
+RESUME = "The completed work is stored: run the same command again to resume."
 _STATUS = 130
 _advice = [""]  # a stack; the last entry applies
 
@@ -55,12 +98,18 @@ class OutputFormat(StrEnum):
 
 
 Format = Annotated[
-    OutputFormat, typer.Option("--format", case_sensitive=False, help="What to print.")
+    OutputFormat,
+    typer.Option(
+        "--format",
+        metavar="|".join(OutputFormat),
+        case_sensitive=False,
+        help="Print the results in this format.",
+    ),
 ]
 
 
 class Command(TyperCommand):
-    """Refuses a second value for an option that takes one, where Typer would keep the last."""
+    """A command that refuses a repeated single-value option. Typer would keep the last value."""
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         *_, given = self.make_parser(ctx).parse_args(list(args))
@@ -73,7 +122,7 @@ class Command(TyperCommand):
 
 
 def spell_out_symbols() -> None:
-    """Keep the output readable in an encoding such as cp1252, which lacks some characters."""
+    """Keep the output readable in an encoding such as cp1252, which has few symbols."""
     codecs.register_error("coverlab", _spelled_out)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
@@ -81,7 +130,7 @@ def spell_out_symbols() -> None:
 
 
 def _spelled_out(error: Any) -> tuple[str, int]:
-    """Return a symbol in ASCII, a Greek letter's name, or else an escape such as \\u6771."""
+    """Return a symbol in ASCII, the name of a Greek letter, or an escape such as \\u6771."""
     character = error.object[error.start]
     name = unicodedata.name(character, "")
     if name.startswith("GREEK"):
@@ -91,7 +140,7 @@ def _spelled_out(error: Any) -> tuple[str, int]:
 
 
 def width() -> int:
-    """Return the terminal's width within reason; 80 for a file or a pipe."""
+    """Return the terminal's width, limited to between 60 and 120, or 80 for a file or a pipe."""
     return min(max(shutil.get_terminal_size().columns, 60), 120) if sys.stdout.isatty() else 80
 
 
@@ -120,12 +169,12 @@ def if_interrupted(advice: str) -> Iterator[None]:
 
 
 def interrupt(_signal: int, frame: FrameType | None) -> None:
-    """Raise KeyboardInterrupt, except in Numba's compiler, which would swallow it or crash."""
+    """Raise KeyboardInterrupt, except in Numba's compiler, which would ignore it or crash."""
     if not is_inside(frame, COMPILER):
         raise KeyboardInterrupt
-    cursor = "\x1b[?25h" if sys.stderr.isatty() else ""  # a progress bar hides it
+    cursor = "\x1b[?25h" if sys.stderr.isatty() else ""  # a progress bar hides the cursor
     os.write(2, f"{cursor}{_message()}\n".encode())
-    os._exit(_STATUS)  # the store is written file by file, whole or not at all
+    os._exit(_STATUS)  # safe, because each file of the store is written atomically
 
 
 def _message() -> str:

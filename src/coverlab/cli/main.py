@@ -51,22 +51,33 @@ def options(
         bool, typer.Option("--version", callback=_show_version, help="Show the version and exit.")
     ] = False,
 ) -> None:
-    """Find out how often confidence intervals really cover."""
+    """Measure by simulation how often confidence intervals cover the true value.
+
+    Run `coverlab COMMAND --help` for the options of a command and for examples.
+
+    \b
+    To get started:
+      coverlab init mine
+      coverlab run mine.yaml
+    """
 
 
 def main(arguments: list[str] | None = None) -> None:
-    """Exit with 0 when done, 2 for bad input, 1 for a failure while running, 130 if interrupted."""
+    """Exit with 0 on success, 2 for bad input, 1 for a failed run, or 130 if interrupted."""
     spell_out_symbols()
     os.environ.update(ONE_ALLOCATOR)
     skip_last_collections()
-    # joblib warns when it replaces a worker, or tidies up after a kill. Nothing is lost by either.
+    # joblib warns when it replaces a worker or cleans up after a kill. Neither loses any results.
     os.environ.setdefault("PYTHONWARNINGS", "ignore::UserWarning")
     warnings.filterwarnings("ignore", category=UserWarning, module="joblib")
     before = {each: signal.signal(each, interrupt) for each in (signal.SIGINT, signal.SIGTERM)}
     try:
         app(arguments, prog_name="coverlab")
     except MemoryError as error:
-        print(f"out of memory. {error}\nUse fewer --jobs, or a larger machine.", file=sys.stderr)
+        print(
+            f"out of memory. {error}\nReduce --jobs, or use a machine with more memory.",
+            file=sys.stderr,
+        )
         sys.exit(1)
     except CoverlabError as error:
         print(error, file=sys.stderr)

@@ -1,4 +1,4 @@
-"""The commands on finished replications: `report`, `compare`, `replay`, `export` and `score`."""
+"""The commands that work on results: `report`, `compare`, `replay`, `export` and `score`."""
 
 import re
 import sys
@@ -13,6 +13,7 @@ from coverlab.cli.common import (
     Header,
     Missing,
     OutputFormat,
+    Report,
     Separator,
     Sheet,
     show,
@@ -20,16 +21,27 @@ from coverlab.cli.common import (
 )
 from coverlab.errors import InputError
 
-Folder = Annotated[Path, typer.Argument(metavar="FOLDER", help="A study's results folder.")]
+Folder = Annotated[
+    Path,
+    typer.Argument(
+        metavar="FOLDER",
+        help="Read the results of a study from this folder, such as results/costs.",
+    ),
+]
 TableName = Annotated[
     str | None,
-    typer.Option(metavar="NAME", help="Only this kind of result, named as its CSV file."),
+    typer.Option(
+        metavar="NAME",
+        help="Use only this kind of result, named as its CSV file: summary (the intervals), "
+        "standard_errors, distributions, tests or bands.",
+    ),
 ]
-Label = Annotated[str | None, typer.Option(metavar="LABEL", help="As in the tables.")]
 
 
 def _names(text: str, metavar: str = "FACTOR") -> Any:
-    return typer.Option(metavar=metavar, help=f"{text} Repeat it, or use commas.")
+    return typer.Option(
+        metavar=metavar, help=f"{text} To give several, repeat the option or use commas."
+    )
 
 
 def report(
@@ -37,39 +49,100 @@ def report(
     form: Format = OutputFormat.TEXT,
     table: TableName = None,
     measure: Annotated[
-        list[str] | None, _names("Show one table or figure of this.", "NAME")
+        list[str] | None,
+        _names("Make one table or figure of this measure, such as coverage.", "NAME"),
     ] = None,
-    rows: Annotated[list[str] | None, _names("Down that table.")] = None,
-    columns: Annotated[list[str] | None, _names("Across it.")] = None,
+    rows: Annotated[list[str] | None, _names("Put this factor in the rows of the table.")] = None,
+    columns: Annotated[
+        list[str] | None, _names("Put this factor in the columns of the table.")
+    ] = None,
     figure: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Draw a figure instead: .pdf or .png.")
+        Path | None,
+        typer.Option(
+            metavar="FILE",
+            help="Draw a figure in this .pdf or .png file instead of printing a table.",
+        ),
     ] = None,
-    x: Annotated[list[str] | None, _names("Along that figure; several give a nested loop.")] = None,
-    by: Annotated[list[str] | None, _names("A curve for each.")] = None,
-    facet: Annotated[list[str] | None, _names("A panel for each.")] = None,
+    x: Annotated[
+        list[str] | None,
+        _names(
+            "Put this factor on the x axis of the figure. Two or more factors give a nested-loop "
+            "plot."
+        ),
+    ] = None,
+    by: Annotated[
+        list[str] | None,
+        _names("Draw one curve for each value of this factor, by default for each method."),
+    ] = None,
+    facet: Annotated[
+        list[str] | None, _names("Draw one panel for each value of this factor.")
+    ] = None,
     where: Annotated[
-        list[str] | None, typer.Option(metavar="FACTOR=VALUE", help="Keep only these; repeatable.")
+        list[str] | None,
+        typer.Option(
+            metavar="FACTOR=VALUE",
+            help="Keep only the results in which the factor has this value, for example n=20. "
+            "Repeat the option for several values or factors.",
+        ),
     ] = None,
     over: Annotated[
-        list[str] | None, _names("Summarise over a factor.", "FACTOR=mean|min|max")
+        list[str] | None,
+        _names(
+            "Summarise over the values of a factor by the mean, minimum or maximum, for example "
+            "population=mean.",
+            "FACTOR=mean|min|max",
+        ),
     ] = None,
     names: Annotated[
         list[str] | None,
-        typer.Option(metavar="NAME=TEXT", help="Show a factor, measure or label so; repeatable."),
+        typer.Option(
+            metavar="NAME=TEXT",
+            help="Display a factor, measure or label as this text, for example bca=BCa. Repeat "
+            "the option for several names.",
+        ),
     ] = None,
-    digits: Annotated[int | None, typer.Option(metavar="N", help="Decimal places.")] = None,
-    percent: Annotated[bool, typer.Option("--percent", help="Give rates in percent.")] = False,
+    digits: Annotated[
+        int | None,
+        typer.Option(
+            metavar="N",
+            help="Show this number of decimal places, from 0 to 6. [default: up to the first "
+            "digit of the Monte Carlo error]",
+        ),
+    ] = None,
+    percent: Annotated[bool, typer.Option("--percent", help="Show rates as percentages.")] = False,
     mcse: Annotated[
-        str | None, typer.Option(metavar="beside|note", help="Where the Monte Carlo errors go.")
+        str | None,
+        typer.Option(
+            metavar="beside|note",
+            help="Show the Monte Carlo error beside each value, or show only the largest error in "
+            "a note. [default: beside]",
+        ),
     ] = None,
     among: Annotated[
         str | None,
-        typer.Option(metavar="all|successful|common", help="The replications to score."),
+        typer.Option(
+            metavar="all|successful|common",
+            help="Score all replications, only those in which the method succeeded, or only those "
+            "in which every method succeeded. [default: as in the study]",
+        ),
     ] = None,
 ) -> None:
-    """Write the tables, figures and page again from stored results, and print the tables.
+    """Make tables and figures from stored results.
 
-    With --measure it gives just one table or figure. With that or --among, the folder is unchanged.
+    Without --measure, the command prints the study's tables, and rewrites the tables, the figures
+    and report.html in FOLDER. With --measure, it makes only one table or figure, which the other
+    options arrange. With --measure or --among, FOLDER is not changed.
+
+    A factor is population, n, estimand, method, level, side, or an option that the study sets, such
+    as population.sigma.
+
+    \b
+    Examples:
+      coverlab report results/costs --format latex > tables.tex
+      coverlab report results/costs --measure coverage \\
+          --rows method --columns n --where population.sigma=1
+      coverlab report results/costs --measure miss_left \\
+          --x n --facet population.sigma --figure costs.pdf
     """
     lists = {"measure": measure, "rows": rows, "columns": columns, "x": x, "by": by, "facet": facet}
     given: dict[str, Any] = {}
@@ -93,13 +166,13 @@ def report(
 
 
 def _pairs(option: str, texts: list[str], example: str) -> dict[str, str]:
-    """Split each text at its first `=` that is not in the brackets of a label."""
+    """Split each text at its first `=` that is outside the parentheses of a label."""
     pairs: dict[str, str] = {}
     for text in texts:
         if not (match := re.fullmatch(r"([^=(]+(?:\(.*?\))?)\s*=(.*)", text, re.S)):
             raise InputError(f'{option} takes pairs such as {example}, not "{text[:60]}".')
         if (key := match[1].strip()) in pairs:
-            raise InputError(f"{option} has {key} twice. Keep one.")
+            raise InputError(f"{option} names {key} twice. Remove one of the two.")
         pairs[key] = match[2].strip()
     return pairs
 
@@ -119,9 +192,17 @@ def _table_or_figure(
     from coverlab.spec.layouts import FIGURE, TABLE, Layout
 
     if "measure" not in given:
-        raise InputError("give a --measure to show, such as --measure coverage.")
+        raise InputError(
+            "these options arrange one table or figure, so they need a measure. Give --measure, "
+            "for example --measure coverage."
+        )
     if wrong := given.keys() & set(TABLE if figure else FIGURE):
-        raise InputError(f"--{min(wrong)} goes with {'a table' if figure else '--figure FILE'}.")
+        fix = (
+            "applies only to a table. Leave it out, or leave out --figure"
+            if figure
+            else "applies only to a figure. Add --figure FILE"
+        )
+        raise InputError(f"--{min(wrong)} {fix}.")
     scores = load(folder).scores_among(among)
     kind = kind_named(table, scores.stored.kinds) if table else None
     arranged = pivot.arrange_checked(scores, Layout.of(FIGURE if figure else TABLE, given), kind)
@@ -143,24 +224,39 @@ def _whole_report(folder: Path, form: OutputFormat, table: str | None, among: st
     from coverlab.spec.kind import kind_named
 
     with load(folder).stored.store.locked():
-        scores = load(folder).scores_among(among)  # again, since a run may have ended meanwhile
+        scores = load(folder).scores_among(among)  # reloaded, in case a run has just ended
         kinds = [kind_named(table, scores.stored.kinds)] if table else scores.stored.kinds
         if not among:
             scores.stored.store.publish(result_files(scores))
-            print(f"The page is {folder / 'report.html'}", file=sys.stderr)
+            print(f"The report is {folder / 'report.html'}", file=sys.stderr)
     show(form, study_document(scores, kinds), scores.frame(kinds[0]))
 
 
 def compare(
     folder: Folder,
-    a: Annotated[str | None, typer.Argument(metavar="A", help="A method's label.")] = None,
-    b: Annotated[str | None, typer.Argument(metavar="B", help="Another one.")] = None,
+    a: Annotated[
+        str | None,
+        typer.Argument(
+            metavar="A", help="Compare this method with B. Give its label, as shown in the tables."
+        ),
+    ] = None,
+    b: Annotated[
+        str | None,
+        typer.Argument(metavar="B", help="Subtract the results of this method from those of A."),
+    ] = None,
     form: Format = OutputFormat.TEXT,
     table: TableName = None,
 ) -> None:
-    """Show the paired differences of methods A and B, and the ranking of all methods.
+    """Compare two methods, or rank all the methods of a study.
 
-    Without A and B it shows the ranking alone.
+    With A and B, the command shows the paired difference A minus B for each cell and measure, and
+    says which differences are statistically significant. It also shows the ranking of all methods.
+    Without A and B, it shows only the ranking.
+
+    \b
+    Examples:
+      coverlab compare results/costs tuned bootstrap_t
+      coverlab compare results/costs
     """
     from coverlab.api import load
     from coverlab.report import comparison
@@ -172,29 +268,60 @@ def compare(
         kind, differences = comparison.compare(results.stored, a, b, table)
         show(form, comparison.comparison_document(kind, differences, results.scores), differences)
     elif a is not None:
-        raise InputError(f'name a second method to compare "{a}" with, or none for the ranking.')
+        raise InputError(
+            f'name a second method to compare "{a}" with. To see the ranking, name no method.'
+        )
     else:
         views = [views_of(kind, results.scores) for kind in results.stored.kinds]
         tables = [table for each in views for table in each.ranking_tables()]
         if not tables:
-            raise InputError(f"{folder} has no methods that are ranked. Name two to compare.")
+            raise InputError(
+                f"{folder} has no methods that can be ranked. Name two methods to compare them."
+            )
         ranking = next(each.ranking for each in views if each.ranking is not None)
         show(form, Document(results.stored.title, [], tables), ranking)
 
 
 def replay(
     folder: Folder,
-    rep: Annotated[int, typer.Option(help="The replication's number, from 1.")] = 1,
-    population: Label = None,
-    n: Annotated[int | None, typer.Option("--n", help="The sample size.")] = None,
-    estimand: Label = None,
+    rep: Annotated[
+        int,
+        typer.Option(metavar="N", help="Replay the replication with this number, counting from 1."),
+    ] = 1,
+    population: Annotated[
+        str | None,
+        typer.Option(metavar="LABEL", help="Select the cell whose population has this label."),
+    ] = None,
+    n: Annotated[
+        int | None, typer.Option("--n", metavar="N", help="Select the cell with this sample size.")
+    ] = None,
+    estimand: Annotated[
+        str | None,
+        typer.Option(metavar="LABEL", help="Select the cell whose estimand has this label."),
+    ] = None,
     method: Annotated[
-        str | None, typer.Option("--method", "--test", "--band", metavar="LABEL", help="One row.")
+        str | None,
+        typer.Option(
+            "--method",
+            "--test",
+            "--band",
+            metavar="LABEL",
+            help="Replay only the method, test or band with this label. [default: all]",
+        ),
     ] = None,
 ) -> None:
-    """Show one replication again: its sample, its results, and any traceback.
+    """Recompute one replication and show its details.
 
-    It runs the study's plugin files.
+    The output shows the sample, the result of each method, and the traceback of any error. If the
+    study has several cells, select one with --population, --n and --estimand. Labels are written as
+    in the tables.
+
+    This command runs the study's plugin files, so use it only on folders that you trust.
+
+    \b
+    Example:
+      coverlab replay results/costs --rep 17 --n 20 \\
+          --population 'lognormal(sigma=1)'
     """
     from coverlab.api import load
     from coverlab.report.documents import replay_text
@@ -205,10 +332,23 @@ def replay(
 
 def export(
     folder: Folder,
-    file: Annotated[Path, typer.Argument(metavar="FILE", help="Ends in .csv or .parquet.")],
+    file: Annotated[
+        Path,
+        typer.Argument(
+            metavar="FILE", help="Write to this file, whose name must end in .csv or .parquet."
+        ),
+    ],
     table: TableName = None,
 ) -> None:
-    """Write a row for each replication and method, as R's rsimsum takes them."""
+    """Export every replication to a CSV or Parquet file.
+
+    The file has one row for each replication and method. The R package rsimsum and `coverlab score`
+    can both read this layout.
+
+    \b
+    Example:
+      coverlab export results/costs replications.csv
+    """
     from coverlab.api import load
 
     load(folder).export(file, table)
@@ -220,33 +360,104 @@ def _column(text: str, metavar: str = "COLUMN") -> Any:
 
 def score(
     data: Annotated[
-        Path, typer.Argument(metavar="FILE", help="A row for each replication and method.")
+        Path,
+        typer.Argument(
+            metavar="FILE", help="Read the replications from this CSV, TSV, xlsx or Parquet file."
+        ),
     ],
-    estimate: Annotated[str | None, _column("The estimates.")] = None,
-    se: Annotated[str | None, _column("Their standard errors.")] = None,
-    truth: Annotated[str | None, _column("The true value.", "NUMBER|COLUMN")] = None,
-    method: Annotated[str | None, _column("The methods' labels.")] = None,
-    lower: Annotated[str | None, _column("Lower limits. [default: from --se]")] = None,
-    upper: Annotated[str | None, _column("Upper limits.")] = None,
-    df: Annotated[str | None, _column("For t intervals in place of z.", "NUMBER|COLUMN")] = None,
-    p_value: Annotated[str | None, _column("P-values for the null value.")] = None,
-    rep: Annotated[str | None, _column("What pairs the methods. [default: row order]")] = None,
-    by: Annotated[list[str] | None, _column("A factor of the design; repeatable.")] = None,
-    extra: Annotated[list[str] | None, _column("A further number to average; repeatable.")] = None,
-    replications: Annotated[
-        int | None, _column("How many were attempted. Those with no row have failed.", "N")
+    estimate: Annotated[str | None, _column("Read the point estimates from this column.")] = None,
+    se: Annotated[str | None, _column("Read the standard errors from this column.")] = None,
+    truth: Annotated[
+        str | None,
+        _column("Use this true value, or read the true values from this column.", "NUMBER|COLUMN"),
     ] = None,
-    level: Annotated[str | None, _column("The level. [default: 0.95]", "SHARE|COLUMN")] = None,
-    null_value: Annotated[str | None, _column("For the rate of rejection.", "NUMBER")] = None,
-    out: Annotated[Path, typer.Option(help="It writes OUT/<file stem>/.")] = Path("results"),
-    report: Annotated[bool, typer.Option(help="Also write figures and report.html.")] = True,
+    method: Annotated[
+        str | None, _column("Read the labels of the methods from this column.")
+    ] = None,
+    lower: Annotated[
+        str | None,
+        _column(
+            "Read the lower confidence limits from this column. Without --lower and --upper, both "
+            "limits are computed from --estimate and --se."
+        ),
+    ] = None,
+    upper: Annotated[
+        str | None, _column("Read the upper confidence limits from this column.")
+    ] = None,
+    df: Annotated[
+        str | None,
+        _column(
+            "Compute t intervals instead of normal intervals, with these degrees of freedom. Give "
+            "a number or a column.",
+            "NUMBER|COLUMN",
+        ),
+    ] = None,
+    p_value: Annotated[
+        str | None, _column("Read the p-values from this column. This option needs --null-value.")
+    ] = None,
+    rep: Annotated[
+        str | None,
+        _column(
+            "Read the replication numbers, which pair the rows of different methods, from this "
+            "column. [default: rows are paired by their order]"
+        ),
+    ] = None,
+    by: Annotated[
+        list[str] | None,
+        _column(
+            "Treat this column as a factor of the design, and score each of its values "
+            "separately. Repeat the option for several factors."
+        ),
+    ] = None,
+    extra: Annotated[
+        list[str] | None,
+        _column(
+            "Also report the mean of this numeric column. Repeat the option for several columns."
+        ),
+    ] = None,
+    replications: Annotated[
+        int | None,
+        _column(
+            "State how many replications were attempted for each method and cell. A replication "
+            "that has no row counts as a failure.",
+            "N",
+        ),
+    ] = None,
+    level: Annotated[
+        str | None,
+        _column(
+            "Use this confidence level, or read the levels from this column. [default: 0.95]",
+            "NUMBER|COLUMN",
+        ),
+    ] = None,
+    null_value: Annotated[
+        str | None, _column("Report how often this null value is rejected.", "NUMBER")
+    ] = None,
+    out: Annotated[
+        Path,
+        typer.Option(
+            metavar="FOLDER",
+            help="Write the results to a subfolder of this folder, named after the input file.",
+        ),
+    ] = Path("results"),
+    report: Report = True,
     separator: Separator = None,
     decimal: Decimal = None,
     header: Header = None,
     sheet: Sheet = None,
     missing: Missing = None,
 ) -> None:
-    """Score replications that were made elsewhere. A file from `export` needs no option."""
+    """Score simulation results from other software.
+
+    FILE must have one row for each replication and method. Give --truth, and either --estimate or
+    --lower and --upper. A file from `coverlab export` needs no options. You can then use
+    `coverlab report` and `coverlab compare` on the results folder.
+
+    \b
+    Example:
+      coverlab score sim.csv --estimate b --se se --truth 0.5 \\
+          --method method --by n
+    """
     from coverlab.external_replications import score as score_file
     from coverlab.report.documents import text_report
 

@@ -13,6 +13,7 @@ from coverlab.cli.common import (
     Jobs,
     OutputFormat,
     Replications,
+    Report,
     Seed,
     Studies,
     if_interrupted,
@@ -28,9 +29,15 @@ if TYPE_CHECKING:
     from coverlab.runner.pool import Pool
     from coverlab.spec.plan import Plan
 
-Out = Annotated[Path, typer.Option(help="Each study's results are in OUT/<file stem>/.")]
-Report = Annotated[bool, typer.Option(help="Also write figures and report.html.")]
-_START_AND_EXIT = 1.0  # seconds of a time limit that Python itself may take
+Out = Annotated[
+    Path,
+    typer.Option(
+        metavar="FOLDER",
+        help="Store each study's results in a subfolder of this folder, named after the study "
+        "file.",
+    ),
+]
+_START_AND_EXIT = 1.0  # seconds of a time limit that are reserved for Python to start and exit
 
 
 def run(
@@ -40,20 +47,46 @@ def run(
     replications: Replications = None,
     seed: Seed = None,
     scheduler: Annotated[
-        str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask cluster.")
+        str | None,
+        typer.Option(
+            metavar="ADDRESS",
+            help="Run on the Dask cluster whose scheduler has this address, such as "
+            "`tcp://HOST:8786`.",
+        ),
     ] = None,
     shard: Annotated[
         str | None,
-        typer.Option(metavar="K/N", help="Compute only the K-th of N shares, for `merge` to join."),
+        typer.Option(
+            metavar="K/N",
+            help="Split the work into N shards and compute only shard K, for example 3/20. "
+            "Combine the shards afterwards with `coverlab merge`.",
+        ),
     ] = None,
     max_time: Annotated[
         str | None,
-        typer.Option(metavar="TIME", help="Stop within 2h, 90m or 30s, say. A rerun goes on."),
+        typer.Option(
+            metavar="TIME",
+            help="Stop within this time, for example 2h, 90m or 30s. Run the same command again "
+            "to continue. [default: no limit]",
+        ),
     ] = None,
-    fresh: Annotated[bool, typer.Option("--fresh", help="Discard stored results first.")] = False,
+    fresh: Annotated[
+        bool,
+        typer.Option("--fresh", help="Discard the stored results and compute everything again."),
+    ] = False,
     report: Report = True,
 ) -> None:
-    """Compute what the store lacks, and print and write the tables."""
+    """Run simulation studies, and print and save their results.
+
+    Results are stored as they are computed, and stored results are reused. If you interrupt a run,
+    or add a method or more replications to a study, the same command computes only the missing
+    results. By default, the results of costs.yaml are written to results/costs.
+
+    \b
+    Examples:
+      coverlab run costs.yaml
+      coverlab run costs.yaml --replications 20000 --jobs 4 --max-time 2h
+    """
     deadline = NEVER if max_time is None else Deadline.after(seconds_in(max_time) - _START_AND_EXIT)
     with if_interrupted("Nothing was computed yet: run the same command again."):
         from coverlab.runner.pool import Pool
@@ -87,8 +120,8 @@ def _run_all(
     for plan, folder in studies:
         check_destination(plan, store_in(folder), fresh)
         if shard:
-            shard.share(plan)  # it may refuse the study
-    if fresh:  # all at once, or resuming would take up the old results of the later ones
+            shard.share(plan)  # raises an error if the study cannot be sharded
+    if fresh:  # discard for all studies now, or a resumed run would reuse later studies' results
         for plan, folder in studies:
             discard(plan, store_in(folder))
     resume = RESUME.replace("command", "command, without --fresh,") if fresh else RESUME
@@ -97,16 +130,18 @@ def _run_all(
             store, progress = store_in(folder), Progress(folder.name)
             if shard is None:
                 if (folder / SHARDS).is_dir():
-                    progress.say("this run does not use the shards. `coverlab merge` takes them in")
+                    progress.say(
+                        "this run does not use the stored shards. To use them, run `coverlab merge`"
+                    )
                 _show(run_plan(plan, store, pool, report, progress, own), folder)
             elif run_shard(plan, shard, store, pool, own, overrides, progress):
-                progress.say(f"shard {shard} is in {store}. `coverlab merge` joins all the shards")
+                progress.say(f"shard {shard} is in {store}. `coverlab merge` combines the shards")
             else:
-                progress.say(f"shard {shard} stopped at the time limit, unfinished. {resume}")
+                progress.say(f"shard {shard} stopped at the time limit and is unfinished. {resume}")
 
 
 def _in_turns(deadline: Deadline, count: int) -> Iterator[Deadline]:
-    """Give each of some studies, as it starts, an equal part of the time that is left."""
+    """Yield a deadline as each study starts, which gives it an equal part of the remaining time."""
     for remaining in range(count, 0, -1):
         yield Deadline.after(deadline.left / remaining)
 
@@ -125,9 +160,17 @@ def merge(
     seed: Seed = None,
     report: Report = True,
 ) -> None:
-    """Join the shards of `run --shard`, and print and write the tables of a single run.
+    """Combine the shards of a study that was run with --shard.
 
-    The seed and the replications are by default those that the shards were given.
+    The command prints and writes the same tables as a single run. All the shards must be in the
+    study's results folder, under shards/. By default, the seed and the number of replications are
+    those that the shards were run with.
+
+    \b
+    Example:
+      coverlab run costs.yaml --shard 1/2
+      coverlab run costs.yaml --shard 2/2
+      coverlab merge costs.yaml
     """
     given = {"replications": replications, "seed": seed}
     overrides = {name: value for name, value in given.items() if value is not None}
@@ -152,33 +195,58 @@ def merge(
 
 
 def solve(
-    study: Annotated[Path, typer.Argument(metavar="STUDY", help="A study file (YAML).")],
-    factor: Annotated[
-        str, typer.Option("--for", metavar="FACTOR", help="n, level, or such as population.mean.")
+    study: Annotated[
+        Path, typer.Argument(metavar="STUDY", help="Read the study from this YAML file.")
     ],
-    measure: Annotated[str, typer.Option(metavar="NAME", help="Such as rejection or coverage.")],
-    target: Annotated[str, typer.Option(metavar="NUMBER", help="The value that it should reach.")],
+    factor: Annotated[
+        str,
+        typer.Option(
+            "--for",
+            metavar="FACTOR",
+            help="Solve for this factor: n, level, or a numeric option such as population.mean.",
+        ),
+    ],
+    measure: Annotated[
+        str,
+        typer.Option(
+            metavar="NAME", help="Use this measure, such as rejection, coverage or width_mean."
+        ),
+    ],
+    target: Annotated[
+        str, typer.Option(metavar="NUMBER", help="Find where the measure equals this value.")
+    ],
     between: Annotated[
-        tuple[str, str], typer.Option(metavar="LOW HIGH", help="The range of the factor to search.")
+        tuple[str, str],
+        typer.Option(metavar="LOW HIGH", help="Search between these two values of the factor."),
     ],
     form: Format = OutputFormat.TEXT,
     jobs: Jobs = None,
     replications: Replications = None,
     seed: Seed = None,
 ) -> None:
-    """Find where a measure reaches a target, such as the n that gives a power of 0.8."""
-    with if_interrupted("`solve` stores nothing, so it would start again."):
+    """Find the sample size, or another factor, that meets a target.
+
+    The command searches for the value of a factor at which a measure reaches a target, for example
+    the n that gives a power of 0.8. It prints a solution with 95% Monte Carlo limits for each cell
+    and method. It ignores the study's own values of the factor, and stores no results.
+
+    \b
+    Example:
+      coverlab solve power.yaml --for n --measure rejection --target 0.8 \\
+          --between 5 200
+    """
+    with if_interrupted("`solve` stores nothing, so a new run starts from the beginning."):
         from coverlab.report.table import Document
         from coverlab.solving import solve as solving
 
-        asked: list[Any] = [factor, measure, target, between]  # its numbers are read from text
+        asked: list[Any] = [factor, measure, target, between]  # `solve` parses the numbers
         overrides: dict[str, Any] = {"replications": replications, "seed": seed}
         frame = solving.solve(study, *asked, jobs=jobs, **overrides)
     show(form, Document(study.stem, [], [solving.solution_table(frame)]), frame)
 
 
 def plans_of(paths: list[Path], overrides: dict[str, Any]) -> list["Plan"]:
-    """Plan every study, or raise the mistakes of all of them."""
+    """Plan every study, or raise one error that lists the mistakes in all of them."""
     from coverlab.spec.plan import plan_of
 
     plans, mistakes = [], []
@@ -193,13 +261,13 @@ def plans_of(paths: list[Path], overrides: dict[str, Any]) -> list["Plan"]:
 
 
 def _folders(studies: list[Path], out: Path) -> dict[Path, Path]:
-    """Return each study's folder. Stems must differ by more than letter case."""
+    """Return each study's results folder. File stems must differ by more than letter case."""
     by_stem: dict[str, Path] = {}
     for path in studies:
         other = by_stem.setdefault(path.stem.casefold(), path)
         if other.resolve() != path.resolve():
             raise InputError(
-                f"{other} and {path} would both write {out / path.stem}. "
-                "Rename one, or run them with different --out folders."
+                f"{other} and {path} would both write to {out / path.stem}. "
+                "Rename one of the files, or run them with different --out folders."
             )
     return {path: out / path.stem for path in by_stem.values()}

@@ -21,11 +21,19 @@ if TYPE_CHECKING:
 
 _PACKAGE = Path(__file__).parent.parent
 _RULES = ("method", "band")
-_TO_COMPARE = {"intervals": "stretched bca", "estimators": "adjusted crude"}  # by starter
+_TO_COMPARE = {"intervals": "stretched bca", "estimators": "adjusted crude"}  # per starter
 
 
 def check(studies: Studies, replications: Replications = None, seed: Seed = None) -> None:
-    """Validate studies; show their cells, true values, precision and running time."""
+    """Check study files for mistakes, and estimate the running time.
+
+    For each study, the command shows the cells, their true values, the expected Monte Carlo error
+    and the estimated running time. It stores no results.
+
+    \b
+    Example:
+      coverlab check costs.yaml
+    """
     from coverlab.report.documents import plan_text
 
     for plan in plans_of(studies, {"replications": replications, "seed": seed}):
@@ -46,21 +54,48 @@ def _flag_contradictions(plan: "Plan") -> None:
 
 
 def init(
-    name: Annotated[str, typer.Argument(metavar="NAME", help="It may start with a folder.")],
+    name: Annotated[
+        str,
+        typer.Argument(
+            metavar="NAME",
+            help="Give the study this name. The name may include a folder, as in studies/mine.",
+        ),
+    ],
     estimators: Annotated[
-        bool, typer.Option("--estimators", help="Compare estimators, and not intervals.")
+        bool,
+        typer.Option(
+            "--estimators", help="Write a study that compares estimators instead of intervals."
+        ),
     ] = False,
     benchmark: Annotated[
-        bool, typer.Option("--benchmark", help="Rank your interval on 130 real populations.")
+        bool,
+        typer.Option(
+            "--benchmark",
+            help="Write a study that ranks your interval method on 130 populations of real data.",
+        ),
     ] = False,
 ) -> None:
-    """Write a starter study, NAME.yaml, and its plugin, NAME_plugin.py."""
+    """Create a starter study and a plugin file to edit.
+
+    The command writes NAME.yaml and NAME_plugin.py, and never overwrites a file. By default, the
+    study compares a method from the plugin with three bootstrap intervals.
+
+    \b
+    Examples:
+      coverlab init mine
+      coverlab init --estimators adjustment
+    """
     stem = Path(name.removesuffix(".yaml").removesuffix(".yml"))
     if stem.name in ("", "..") or name.endswith("/") or not name.isprintable():
-        raise InputError(f"{name!r} cannot name a study. Try `coverlab init mine`.")
+        raise InputError(
+            f"{name!r} is not a valid name for a study. Give a name, as in `coverlab init mine`."
+        )
     study, plugin = (stem.with_name(stem.name + end) for end in (".yaml", "_plugin.py"))
     if estimators and benchmark:
-        raise InputError("the benchmark is for intervals. Give --benchmark or --estimators.")
+        raise InputError(
+            "the benchmark is for intervals only. Give either --benchmark or --estimators, not "
+            "both."
+        )
     topic = "benchmark" if benchmark else "estimators" if estimators else "intervals"
     text = Template(_starter(f"{topic}.yaml")).substitute(
         schema=(_PACKAGE / "study.schema.json").resolve().as_uri(),
@@ -79,7 +114,7 @@ def _starter(name: str) -> str:
 
 
 def _write_new(texts: dict[Path, str]) -> None:
-    """Write all the files or none, and never over another."""
+    """Write all the files or none of them. Never overwrite a file."""
     written: list[Path] = []
     try:
         for path, text in texts.items():
@@ -98,10 +133,24 @@ def _write_new(texts: dict[Path, str]) -> None:
 def list_parts(
     what: Annotated[
         str | None,
-        typer.Argument(help="One category, such as methods, or one part in full, such as bca."),
+        typer.Argument(
+            metavar="NAME",
+            help="List only this category, such as methods, or show the full description of this "
+            "part, such as bca.",
+        ),
     ] = None,
 ) -> None:
-    """Show every population, estimand, method, scheme and other part, with its options."""
+    """List the populations, estimands, methods and other parts.
+
+    The list shows the name of each part, as it is written in a study file, with its options and a
+    short description.
+
+    \b
+    Examples:
+      coverlab list
+      coverlab list populations
+      coverlab list bca
+    """
     from coverlab.core.options import canonical
     from coverlab.spec.catalogue import Catalogue
     from coverlab.spec.kind import kinds
@@ -120,13 +169,18 @@ def list_parts(
             names = " ".join(
                 _call(each, skip=("loc", "scale")).replace(", ", ",") for each in others
             )
-            print(_indented("From scipy.stats, each with `loc`, and `scale` if continuous:", 2))
+            print(
+                _indented(
+                    "From scipy.stats. All take `loc`, and the continuous ones also take `scale`:",
+                    2,
+                )
+            )
             print(_indented(names, 6))
         for kind in (each for each in kinds() if each.category == category):
             entry_options = " and ".join(f"`{each.name}`" for each in entry_options_of(kind))
-            print(_indented(f"Under `{kind.key}`, each also takes {entry_options}.", 2))
+            print(_indented(f"Under `{kind.key}`, each entry also takes {entry_options}.", 2))
         if category in _RULES:
-            print(_indented("One that resamples takes `scheme` and `resamples`.", 2))
+            print(_indented(f"A {category} that resamples also takes `scheme` and `resamples`.", 2))
         print()
     if not categories:
         matches = [

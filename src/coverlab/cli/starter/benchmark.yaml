@@ -1,12 +1,13 @@
 # yaml-language-server: $$schema=$schema
-# Edit `my_interval` in the plugin, and run this file. A new run computes only what has changed.
+# Edit `my_interval` in the plugin, then run this study. A new run computes only what has changed.
 title: $title
 plugins: [$plugin]
 
 population: {name: real, set: benchmark}  # 130 columns of real data
 n: [10, 30, 100]
 
-# Your method, and the best known ones. For another estimand, use one of the pairs of lines below.
+# Your method and the best known methods. For another estimand, replace the next two lines with one
+# of the commented pairs below them.
 estimand: mean
 methods: [my_interval, tuned, bootstrap_t, hall_t, bca, student_t]
 # estimand: variance

@@ -1,16 +1,18 @@
 # yaml-language-server: $$schema=$schema
-# `coverlab check` validates this file, `coverlab run` runs it, and `coverlab list` shows all parts.
+# `coverlab check` validates this file, `coverlab run` runs it, and `coverlab list` shows the
+# available populations, estimands and methods.
 title: $title
-plugins: [$plugin]  # Python files with your own parts, relative to this file
+plugins: [$plugin]  # Python files with your own code; paths are relative to this file
 
 population: {name: confounded, effect: {from: 0, to: 0.6, by: 0.2}}  # from the plugin
 n: [50, 200]
-estimand: {name: parameter, label: effect}  # it has no estimator: each method brings its own
+estimand: {name: parameter, label: effect}  # each method computes its own estimate of this
 methods: [crude, adjusted]
-null_value: 0       # for the rate of rejection
-replications: 1000  # raise it for a paper: a new run computes only what is missing
+null_value: 0       # the null hypothesis for the rejection rate
+replications: 1000  # increase this for a paper; a new run computes only the added replications
 
-# Every run writes these. An option such as population.effect is a factor, like n.
+# Every run writes these tables and figures. An option such as population.effect can be used as a
+# factor, like n.
 tables:
   - measure: [bias, empirical_se, model_se, coverage]
     rows: [n, method]
