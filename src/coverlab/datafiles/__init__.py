@@ -1,1 +1,1 @@
-"""Reading a user's table, as people save it."""
+"""Reading a user's data table, in the many forms in which people save tables."""

@@ -20,10 +20,10 @@ COLUMNS_USED = "Columns used"
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
-    groups: tuple[Floats, ...]  # each (rows,) for one column, else (rows, columns)
+    groups: tuple[Floats, ...]  # each has shape (rows,) for one column, or (rows, columns)
     names: Names
     labels: tuple[str, ...] = ()  # of the groups
-    notes: tuple[str, ...] = ()  # on what was left out, and how the rest was read
+    notes: tuple[str, ...] = ()  # what was left out, and how the rest was read
     rows: tuple[Ints, ...] = ()  # each group's row positions in the table
 
     @property
@@ -67,10 +67,10 @@ def chosen_columns(
     factors: Sequence[int] = (),
     for_fit: Container[str] | None = None,
 ) -> list[int]:
-    """Return the named columns, or else the one numeric column (with `several`, all of them).
+    """Return the named columns. By default, return the only numeric column, or all if `several`.
 
-    A numbering such as 1, 2, 3, ... is skipped, if the `fewest` columns remain. In a regression it
-    may be a time or a dose, so there it is refused unless its name is in `for_fit`.
+    A numbering such as 1, 2, 3, ... is skipped if at least `fewest` columns remain. In a regression
+    a numbering may be a time or a dose, so it is refused unless its name is in `for_fit`.
     """
     free = [i for i in range(len(table.names)) if i not in taken]
     if names or len(free) == 1:
@@ -81,19 +81,26 @@ def chosen_columns(
     if numberings and len(measured) - len(numberings) >= fewest:
         if for_fit is not None and len(measured) - len(numberings) > 1:
             raise InputError(
-                f"{table.names[numberings[0]]} counts up from 0 or 1, so it may be an identifier "
-                "or a variable. Name each variable with --column."
+                f"the column {table.names[numberings[0]]} counts up from 0 or 1, so it may be "
+                "either an identifier or a variable. Name each variable with --column."
             )
         measured = [i for i in measured if i not in numberings]
     used = listed([table.names[i] for i in measured])
     skipped = listed([table.names[i] for i in free if i not in measured])
     if not measured:
-        raise InputError(f"no column holds measurements: {skipped}. Choose with --column.")
+        raise InputError(
+            f"no column seems to contain measurements (skipped: {skipped}). Choose which to use "
+            "with --column."
+        )
     if len(measured) > 1 and not several:
         pairs = (
-            " If they are pairs, give --estimand paired_difference." if len(measured) == 2 else ""
+            " If each row is a pair, give --estimand paired_difference."
+            if len(measured) == 2
+            else ""
         )
-        raise InputError(f"several columns hold numbers: {used}. Choose with --column.{pairs}")
+        raise InputError(
+            f"several columns contain numbers: {used}. Choose which to use with --column.{pairs}"
+        )
     table.notes.append(f"{COLUMNS_USED}: {used}." + (f" Skipped: {skipped}." if skipped else ""))
     return measured
 
@@ -107,11 +114,11 @@ def dataset_of(
     factors: bool = False,
     count: int | None = None,
 ) -> Dataset:
-    """Drop the rows that lack a value or a label, and group the rest.
+    """Drop the rows with a missing value or label, and group the other rows.
 
-    `groups` picks some labels of `by`. The `cluster` column comes first, and has levels if it is
-    also chosen. With `factors`, text among several columns is read as labels. Each row is repeated
-    as often as the column `count` says.
+    `groups` selects some labels of `by`. The `cluster` column comes first, and has levels if it is
+    also in `chosen`. With `factors`, a text column among several columns is read as labels. The
+    column `count` says how many times each row is repeated.
     """
     has_effects = cluster in chosen
     chosen = [*([] if cluster is None else [cluster]), *(i for i in chosen if i != cluster)]
@@ -132,14 +139,18 @@ def dataset_of(
     for label, rows in places.items():
         if len(rows) < 2:
             where = f'group "{label}"' if label else listed(columns)
-            raise InputError(f"at least 2 complete rows are needed, and {where} has {len(rows)}.")
+            raise InputError(f"at least 2 complete rows are needed, but {where} has {len(rows)}.")
     used = np.any(list(members.values()), axis=0) & complete & (counts > 0)
     levels: dict[str, tuple[str, ...]] = {}
     for i in filter(is_text.get, chosen):
         distinct = table.in_order(i, data[i][used], sort=i != cluster)
         if len(distinct) < 2 or (i != cluster and len(distinct) > caps.LABELS):
             wanted = "at least 2 clusters" if i == cluster else f"2 to {caps.LABELS} levels"
-            fix = " As --cluster and --column, it may have any number." if distinct[1:] else ""
+            fix = (
+                " For more levels, name it with --cluster. Also list it with --column."
+                if distinct[1:]
+                else ""
+            )
             raise InputError(f"{table.names[i]} must have {wanted}, not {len(distinct):,}.{fix}")
         data[i] = pd.Index(distinct).get_indexer(data[i])
         if i != cluster or has_effects:
@@ -155,14 +166,14 @@ def dataset_of(
 
 
 def _counts(table: DataTable, column: int, complete: Flags) -> Ints:
-    """Return how many observations each complete row stands for."""
+    """Return how many observations each complete row represents."""
     name, counts = table.names[column], table.numbers(column, is_measured=False)
     counts = np.where(complete, counts, 0)
     invalid = table.frame.index[~(counts >= 0) | (counts != np.floor(counts))]
     if len(invalid):
         raise InputError(f"row {invalid[0]}, {name}: a count must be a whole number, 0 or more.")
     if counts.max() > caps.SAMPLE_SIZE or counts.sum() > caps.SAMPLE_SIZE:
-        raise InputError(f"the counts in {name} may add up to at most {caps.SAMPLE_SIZE:,}.")
+        raise InputError(f"the counts in {name} must add up to at most {caps.SAMPLE_SIZE:,}.")
     return counts.astype(np.int64)
 
 
@@ -178,10 +189,12 @@ def _members(table: DataTable, by: int | None, wanted: Sequence[str]) -> dict[st
     wanted = [x if x in distinct else by_number.get(as_number(x), x) for x in wanted]
     for label in wanted:
         if label not in distinct:
-            hint = f"{did_you_mean(label, distinct)} There are: {listed(distinct)}."
+            hint = f"{did_you_mean(label, distinct)} The groups are: {listed(distinct)}."
             raise InputError(f'{table.names[by]} has no group "{label}".{hint}')
     distinct = wanted or distinct
     if not 2 <= len(distinct) <= caps.LABELS:
         sizes = f"2 to {caps.LABELS} groups, not {len(distinct):,}"
-        raise InputError(" ".join([f"--by must give {sizes}: {listed(distinct)}.", *table.notes]))
+        raise InputError(
+            " ".join([f"the --by column must define {sizes}: {listed(distinct)}.", *table.notes])
+        )
     return {label: labels == label for label in distinct}

@@ -1,4 +1,4 @@
-"""From a file to a table of named columns: its encoding, its separator and its rows."""
+"""Reading a file into a table of named columns: detecting its encoding, separator and rows."""
 
 import array
 import csv
@@ -34,8 +34,8 @@ from coverlab.datafiles.table import DataTable
 from coverlab.errors import InputError
 
 MOST_BYTES = 2**29
-_EXTRA_COLUMNS = 3  # numeric columns, and as many text columns, kept to recognise rows of totals
-_ENCODINGS = ["utf-8", "windows-1252"]  # of a file with no byte-order mark
+_EXTRA_COLUMNS = 3  # unused columns of each type (numeric, text), kept to recognise rows of totals
+_ENCODINGS = ["utf-8", "windows-1252"]  # tried for a file with no byte-order mark
 _ONE_COLUMN = "\t"
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
 
@@ -56,9 +56,10 @@ def read_table(
     whole: bool = False,
     keep_empty: bool = False,
 ) -> DataTable:
-    """Read these columns of a file, or `-` for standard input. No `values` means all measured.
+    """Read the given columns of a file, or of standard input if the path is `-`.
 
-    With `whole`, the other columns are kept too. With `keep_empty`, so are rows of empty cells.
+    If `values` is empty, all columns of measurements are read. With `whole`, the other columns are
+    also kept. With `keep_empty`, rows of empty cells are kept.
     """
     wanted = [*values, *labels]
     source = _open(path, dialect, wanted, keep_empty)
@@ -67,7 +68,7 @@ def read_table(
     head, _ = _frame(iter(body), names, all_columns, separator)
     table = DataTable(head, replace(dialect, separator=separator), source.notes, is_file=True)
     table.merged = {i for row, some in source.merged.items() if row > body[0].number for i in some}
-    # Decimal commas in one column do not decide the mark in another, but make it doubtful.
+    # Decimal commas in one column make a point in another column ambiguous.
     marks = ({"".join(marks_of(cell)) for cell in table.head(i)} for i in all_columns)
     table.doubt_point = separator == ";" or (separator != "," and {","} in marks)
     measured = list(map(table.find, values)) or table.measured_columns()
@@ -84,7 +85,7 @@ def read_table(
         rows = _refuse_split_numbers(rows, body, len(names))
     kept = list(dict.fromkeys([*measured, *map(table.find, labels), *others, *numberings]))
     table.frame, blanks = _frame(rows, names, all_columns if whole else kept, separator)
-    blanks = blanks if len(blanks) < len(table.frame) - 1 else {}  # else double-spaced
+    blanks = blanks if len(blanks) < len(table.frame) - 1 else {}  # ignore double spacing
     if blanks:
         table.notes.append(f"Blank rows among the data were skipped: {sum(blanks.values()):,}.")
     last_block = table.frame.index[max(blanks, default=-1) + 1]
@@ -102,7 +103,10 @@ def _open(path: Path, dialect: Dialect, wanted: Sequence[str], keep_empty: bool)
     except OSError as error:
         raise InputError(f"cannot read the file: {error.strerror}.") from None
     if len(content) > MOST_BYTES:
-        raise InputError(f"the limit is {MOST_BYTES >> 20} MB. Save only the columns you need.")
+        raise InputError(
+            f"the file is larger than the limit of {MOST_BYTES >> 20} MB. Save only the columns "
+            "that you need."
+        )
     if content.startswith(b"PK\x03\x04"):
         from coverlab.datafiles.workbook import open_workbook  # slow to import
 
@@ -119,7 +123,7 @@ def _refuse_split_numbers(
     widths, least = [each for each, _ in sizes], min(sizes, default=[width])[0]
     usual = max((n for each, n in sizes if each == least), default=0)  # numbers in a short row
     is_ragged = widths == sorted(widths, reverse=True) and usual == least and widths[1:2] > [least]
-    # If most rows are long, the others may omit a last value. Then 3,5 is two numbers.
+    # If most rows are long, the short rows may omit their last value, so 3,5 is two numbers.
     marks = {"."} if 2 * widths.count(least) < len(widths) and max(widths) <= width else {".", ","}
     for row in rows:
         if row.width > least and not is_ragged and sum(map(is_number, row.cells)) > usual:
@@ -127,7 +131,7 @@ def _refuse_split_numbers(
             if joined := next((x for x in pairs if marks.intersection(marks_of(x))), None):
                 raise InputError(
                     f'row {row.number} has {row.width} cells, and "{joined}" may be one number or '
-                    "two. For one, put it in quotes. For two, give --separator ,"
+                    "two. If it is one number, put it in quotes. If it is two, give --separator ,"
                 )
         yield row
 
@@ -141,13 +145,14 @@ def _frame(
     """
     numbers, blanks, width = array.array("q"), dict[int, int](), len(names)
     pieces: dict[int, list[pa.Array]] = {i: [] for i in kept}
-    for first in rows:  # a piece at a time, since Python's strings are large
+    for first in rows:  # in chunks, because Python strings use much memory
         cells: list[str] = []
         for number, own, _, above in itertools.chain([first], itertools.islice(rows, 2**14)):
             if (separator and len(own) > width) or (separator == " " and len(own) < width):
                 raise InputError(
-                    f"row {number} has {len(own)} cells, and the table has {width}. Quote a cell "
-                    "that holds the separator, write NA in a gap, or give the right --separator."
+                    f"row {number} has {len(own)} cells, but the table has {width} columns. Put "
+                    "quotes around any cell that contains the separator, write NA for each "
+                    "missing value, or give the correct --separator."
                 )
             if above and numbers:
                 blanks[len(numbers) - 1] = above
@@ -160,22 +165,23 @@ def _frame(
     return table.to_pandas(types_mapper=pd.ArrowDtype).set_axis(pd.Index(np.array(numbers))), blanks
 
 
-logging.getLogger("bs4").addHandler(logging.NullHandler())  # it warns of files that are refused
+# bs4 logs a warning about undecodable files, which are refused with a clearer message below.
+logging.getLogger("bs4").addHandler(logging.NullHandler())
 
 
 def open_text(content: bytes, dialect: Dialect, wanted: Sequence[str], keep_empty: bool) -> Source:
-    """With `keep_empty`, a row of empty cells holds missing values, and is not blank."""
+    """With `keep_empty`, a row of empty cells is read as missing values, not as a blank row."""
     decoded = UnicodeDammit(content, user_encodings=_ENCODINGS)
-    # Any other encoding would be the guess of an optional package.
+    # Any other encoding would only be a guess by an optional detection package.
     marked = decoded.detector.sniffed_encoding
     allowed = [marked] if marked else _ENCODINGS
     is_exact = decoded.original_encoding in allowed and not decoded.contains_replacement_characters
     if not is_exact or "\0" in (decoded.unicode_markup or ""):
         raise InputError(
-            "this is neither text nor an xlsx workbook, or its encoding is not UTF-8, Windows-1252 "
-            "or UTF-16 with a byte-order mark. Save it as UTF-8 CSV or xlsx."
+            "the file is neither text nor an xlsx workbook, or its encoding is not UTF-8, "
+            "Windows-1252 or UTF-16 with a byte-order mark. Save it as UTF-8 CSV or as xlsx."
         )
-    # Lines come from the bytes, since the text can take four times their memory.
+    # Decode line by line, because the whole text can take four times as much memory as the bytes.
     text = io.TextIOWrapper(io.BytesIO(decoded.markup), decoded.original_encoding)
     lines = ("NA\n" if line == '""\n' else line for line in text)  # pandas' missing value
     head = list(itertools.islice(lines, HEAD))
@@ -194,14 +200,19 @@ def _rows(lines: Iterable[str], separator: str) -> Rows:
     reader, number = csv.reader(lines, delimiter=separator, skipinitialspace=True), 1
     try:
         for cells in reader:
-            if reader.line_num > number:  # a quoted cell has line breaks: are those lines rows?
+            if (
+                reader.line_num > number
+            ):  # a quoted cell has line breaks, and may have swallowed rows
                 inner = [x for cell in cells for x in cell.split("\n")[1:-1] if re.search(r"\d", x)]
                 if any(line.count(separator) >= len(cells) - 1 for line in inner):
                     raise csv.Error
             yield number, cells
             number = reader.line_num + 1
     except csv.Error:
-        raise InputError(f"row {number} opens a quote that does not close. Fix it.") from None
+        raise InputError(
+            f"row {number} opens a quote that is never closed. Add the closing quotation mark, or "
+            "remove the opening one."
+        ) from None
 
 
 def _separator(lines: list[str], dialect: Dialect, wanted: Sequence[str]) -> str:
@@ -214,7 +225,7 @@ def _separator(lines: list[str], dialect: Dialect, wanted: Sequence[str]) -> str
     data = [re.sub('"[^"]*"', '"', x) for x in [lines[i] for i in places] or filter(None, lines)]
     if all(re.match(r'" [-\w"]', line) for line in data):  # R's quoted row names
         return " "
-    # Commas that stand only between digits are decimal marks if the header has spaces instead.
+    # If commas occur only between digits and the header uses spaces, the commas are decimal marks.
     spaced = any("," not in x and len(x.split()) == len(data[-1].split()) > 1 for x in lines)
     order = "\t;| ," if spaced and not re.search(r"\D,|,\D", "\n".join(lines)) else "\t;|, "
     split = [line for line in data if not re.fullmatch(r"[-\d.]+", line)]  # columns can end early
@@ -233,7 +244,7 @@ def _is_title(line: str) -> bool:
 def _separator_within_numbers(
     lines: list[str], body: list[int], dialect: Dialect, wanted: Sequence[str]
 ) -> str:
-    """Decide by the line above them whether lines like `3,5` or `45 120` hold one number or two."""
+    """Use the header to decide whether lines like `3,5` or `45 120` are one number or two."""
     inner = [(x, i) for x in " ," for i in body if re.search(rf"\d{x}\d", lines[i])]
     top = body[0] if dialect.header is None else dialect.header
     place = max((i for i, line in enumerate(lines[:top]) if dialect.present([line])), default=-1)
@@ -250,14 +261,14 @@ def _separator_within_numbers(
     if dialect.decimal:
         fits = all(dialect.decimal in marks_of(lines[i]) for i in body if is_number(lines[i]))
         return _ONE_COLUMN if fits else separator
-    # A comment, or a line that is set off from the numbers, may be only a title.
+    # A comment, or a line with blank lines below it, may be a title rather than a header.
     adjoins = body[0] - place <= body[:2][-1] - body[0]
     is_name = above and not above.startswith("#") and (adjoins or dialect.header)
     some_are_whole = separator == "," and any("," not in lines[i] for i in body)
     if separator not in above and (is_name or some_are_whole):
         return _ONE_COLUMN
     raise InputError(
-        f'row {example + 1}: "{lines[example]}" may be one number or several. For one, give its '
-        "decimal mark, as --decimal , or --decimal . For several, give --separator "
-        + separator.replace(" ", "space")
+        f'row {example + 1}: "{lines[example]}" may be one number or several. If it is one '
+        "number, give its decimal mark (either --decimal , or --decimal .). If it is several "
+        "numbers, give --separator " + separator.replace(" ", "space")
     )

@@ -1,4 +1,4 @@
-"""Where a table starts below its titles, and what its columns are called."""
+"""Finding where a table starts below any titles, and the names of its columns."""
 
 import itertools
 import re
@@ -23,13 +23,13 @@ _SYMBOL = (
     r"(?:[kcdmµμu]?(?:[gmslLVAWJN]|mol|M|Hz|Pa|cal)|°[CF]?|K|h|min|mmHg|bpm|ppm|lbs?|ft|in"
     rf"|years|months|weeks|days|hours|{UNIT})[²³]?"
 )
-# Any other text may stand for a value, as ND does. Qualtrics ends its labels with an ImportId.
+# Units, or the ImportId row of Qualtrics. Any other text, such as ND, may represent a value.
 _SUBHEADER = re.compile(rf'[(\[]?(1/)?{_SYMBOL}([-/·*^ \d]+{_SYMBOL})*[-^\d]*[)\]]?|{{"ImportId".*')
 _COMMENT = re.compile(r"#(?!\d|N/A|NULL!)|sep=")
 
 
 class _Head:
-    """The first rows. Their numeric (or else boolean) columns show which rows are data."""
+    """The first rows of a file. The numeric (or else boolean) columns show which rows are data."""
 
     def __init__(self, rows: list[Record], dialect: Dialect) -> None:
         self.rows, self.dialect = rows, dialect
@@ -69,18 +69,23 @@ def layout_of(
         header = _header_with_names(head, wanted) or _header_above_data(head, source)
         body = rows[head.start :]
     elif dialect.header and not header:
-        raise InputError(f"row {dialect.header} is blank or too far down to be the --header.")
+        raise InputError(
+            f"row {dialect.header} is blank or too far down in the file to contain the column "
+            "names. Correct --header."
+        )
     body = rows[rows.index(header) + 1 :] if header else body
     if header and (skipped := _subheaders(_Head(body, dialect))):
-        source.notes.append(f"Left out as units or labels: {', '.join(map(_quoted, skipped))}.")
+        source.notes.append(
+            f"Left out as rows of units or labels: {', '.join(map(_quoted, skipped))}."
+        )
         body = body[len(skipped) :]
     if not body:
-        raise InputError("there are no rows of numbers. Check that this is the right file.")
+        raise InputError("there are no rows of numbers. Check that this is the correct file.")
     width = sorted(len(row.cells) for row in body)[3 * (len(body) - 1) // 4]
     names = _names(header, body, width, wanted, source) if header else []
     if dialect.header is None and all(map(is_number, names)):
         row = (header if names and header else body[0]).number
-        as_data = f"data. If it names the columns, give --header {row}."
+        as_data = f"data. If it contains the column names, give --header {row}."
         as_names = "column names. If it is data, give --header 0."
         source.notes.append(f"Row {row} was read as {as_names if names else as_data}")
     names = names + [""] * (max(width, len(names) or len(body[0].cells)) - len(names))
@@ -92,7 +97,7 @@ def _quoted(row: Record) -> str:
 
 
 def _header_with_names(head: _Head, wanted: Sequence[str]) -> Record | None:
-    """Return the last row above the data that holds these names, or else the first one below."""
+    """Return the last row above the data that has these names, or else the first such row below."""
     width = max(head.columns, default=0) + 1
     # A small number is a column's position; a larger one, such as a year, is its name.
     names = {folded(name) for name in wanted if not (name.isdecimal() and 0 < int(name) <= width)}
@@ -104,8 +109,8 @@ def _header_with_names(head: _Head, wanted: Sequence[str]) -> Record | None:
 
 
 def _header_above_data(head: _Head, source: Source) -> Record | None:
-    """Return the row of text above the data. Refuse if another row may be the header."""
-    if head.start == len(head.rows):  # no data, and then the error can name a column
+    """Return the row of text above the data. Raise an error if the header is ambiguous."""
+    if head.start == len(head.rows):  # no data; a header lets the later error name a column
         return head.rows[0] if head.rows else None
     above = head.rows[: head.start]  # among these, rows of only NA are data
     above = [row for row in above if head.cells(row) or not any(map(row.cell, head.columns))]
@@ -117,18 +122,21 @@ def _header_above_data(head: _Head, source: Source) -> Record | None:
     if may_be_data or (not above and _may_be_names(head)):
         row = above[-1] if above else head.rows[head.start]
         other = max((each.number for each in full if each is not row), default=0)
-        fix = f"Give --header {row.number} for names, or --header {other} for data."
+        fix = (
+            f"If it contains the column names, give --header {row.number}. If it is data, give "
+            f"--header {other}."
+        )
         raise InputError(f"{_quoted(row)} may be column names or data. {fix}")
     if len(full) > 1 and not full[-1].blanks and head.rows[head.rows.index(full[-1]) - 1] in full:
         raise InputError(
-            f"{_quoted(full[-2])} and {_quoted(full[-1])} both hold text above the numbers. Say "
-            "which has the column names, with --header ROW or --column NAME."
+            f"{_quoted(full[-2])} and {_quoted(full[-1])} both contain text above the numbers. "
+            "Indicate which row contains the column names, with --header ROW or --column NAME."
         )
     return next(reversed(full or wide or (above if source.is_quoted else [])), None)
 
 
 def _may_be_names(head: _Head) -> bool:
-    """Whether the first row is years, or pandas' 0, 1, 2, ..., and unlike those below."""
+    """Whether the first row contains years, or pandas' 0, 1, 2, ..., unlike the rows below."""
     first, *others = head.rows[head.start :]
     cells, below = list(filter(None, first.cells)), [x for row in others for x in head.cells(row)]
     if cells == [str(i) for i in range(len(cells))]:
@@ -139,7 +147,7 @@ def _may_be_names(head: _Head) -> bool:
 
 
 def _subheaders(body: _Head) -> list[Record]:
-    """Return the rows of units or labels above the data, if the last is recognisable as such."""
+    """Return the rows of units or labels above the data, if the last one is recognised."""
     cells = list(map(body.cells, body.rows))
     count = next((i for i, x in enumerate(cells) if not x or any(map(body.is_value, x))), 0)
     is_known = 0 < count <= _MOST_SUBHEADERS and any(map(_SUBHEADER.fullmatch, cells[count - 1]))
@@ -149,7 +157,7 @@ def _subheaders(body: _Head) -> list[Record]:
 def _names(
     header: Record, body: list[Record], width: int, wanted: Sequence[str], source: Source
 ) -> list[str]:
-    """Return the header's names, or none if it has more words than there are columns."""
+    """Return the header's names, or an empty list if it has more words than there are columns."""
     names, separator = header.cells, source.separator
     is_wordy = separator == " " and all(len(row.cells) < len(names) for row in body)
     if is_wordy and names[0] == "#" and len(names) == width + 1:
@@ -158,15 +166,19 @@ def _names(
         return []
     if not separator or (len(names) >= width and not is_wordy):
         return [names[0] or "row names", *names[1:]]
-    # R leaves row names out of the header. Among bare commas, that cell may be half a number.
+    # R writes no header for row names. With unquoted commas, an extra cell may be half of a number.
     firsts = [row.cells[0] for row in body if row.width == len(names) + 1]
     counts = firsts in ([str(i + start) for i in range(len(body))] for start in (0, 1))
     is_text = not any(map(is_number, firsts)) and mostly(is_number, (x.cells[-1] for x in body))
     is_likely = source.is_quoted or (separator != "," and (counts or is_text))
     if is_likely and len(set(firsts)) == len(body):
-        source.notes.append("The header is one name short, so rows were taken to begin with names.")
+        source.notes.append(
+            "The header has one name fewer than there are columns, so the first column was read "
+            "as row names."
+        )
         return ["row names", *names]
     raise InputError(
-        f"row {header.number} names {len(names)} columns, and the rows below have {width}. Name "
-        "each once, quote cells that hold the separator, write NA in gaps, or give --separator."
+        f"row {header.number} names {len(names)} columns, but the rows below have {width}. Give "
+        "each column exactly one name, put quotes around any cell that contains the separator, "
+        "write NA for each missing value, or give the correct --separator."
     )

@@ -1,4 +1,4 @@
-"""What text files and workbooks share: reading options, rows, and the spellings of a cell."""
+"""Code shared by text files and workbooks: reading options, rows, and the formats of a cell."""
 
 import functools
 import re
@@ -13,14 +13,14 @@ from coverlab.errors import InputError, did_you_mean
 
 Mark = Literal[".", ","]
 MARKS: tuple[Mark, ...] = (".", ",")
-SPACERS = " '\u2019\u00a0\u2009\u202f"  # between thousands
+SPACERS = " '\u2019\u00a0\u2009\u202f"  # thousands separators
 UNIT = r"[A-Z]{0,2}\$|[€£¥₹₩₽%]|USD|EUR|GBP|CHF"
 DASH = "[-\u2013\u2014]"
-PADDED_DASH = "- "  # as a spreadsheet's accounting format writes 0, with no currency
+PADDED_DASH = "- "  # 0 in a spreadsheet's accounting format, without a currency
 BOOLEANS = (("true", "false"), ("yes", "no"), ("t", "f"), ("y", "n"))
 _DECORATED = r"(?:[A-Z]{3} )?[^\w#]{0,3}(\d(?:[\d.,' ]*\d)?)\D{0,5}|(?i:[-+]?inf(?:inity)?)|=.+"
-Rows = Iterator[tuple[int, list[str]]]  # each with its number
-HEAD = 200  # rows that decide the layout
+Rows = Iterator[tuple[int, list[str]]]  # each row's number and cells
+HEAD = 200  # the number of rows that are used to detect the layout
 _STATA_CODES = {f".{letter}" for letter in "abcdefghijklmnopqrstuvwxyz"}
 NO_LABEL = {"", ".", "na", "n/a", "#n/a", "nan", "<na>", "#null!", *_STATA_CODES}
 NO_NUMBER = {*NO_LABEL, "null", "none"}
@@ -49,7 +49,7 @@ def is_number(cell: str) -> bool:
 
 
 def resembles_number(cell: str) -> bool:
-    """Whether a cell is meant as a number, as are `<0.5`, `12 kg` and a formula."""
+    """Whether a cell is probably meant as a number, such as `<0.5`, `12 kg` or a formula."""
     decorated = re.fullmatch(_DECORATED, cell)
     return is_number(cell) or bool(decorated and is_number(decorated[1] or "0"))
 
@@ -60,14 +60,14 @@ def mostly(test: Callable[[str], object], cells: Iterable[str]) -> bool:
 
 
 def as_text(value: object) -> str:
-    """Write a typed value as a cell. A fourth decimal keeps 1.234 from looking like thousands."""
+    """Convert a value to a cell. 1.234 gets a fourth decimal, so that it is not read as 1234."""
     if isinstance(value, float) and re.fullmatch(r"-?[1-9]\d{0,2}\.\d{3}", str(value)):
         return f"{value}0"
     return "" if value is None else str(value)
 
 
 def folded(name: str) -> str:
-    """Normalise a name for matching: its letter case, spaces, and the # that NumPy writes."""
+    """Normalise a name for matching: ignore letter case, extra spaces, and NumPy's leading #."""
     return " ".join(unicodedata.normalize("NFKC", name).casefold().lstrip("#").split())
 
 
@@ -83,15 +83,15 @@ class Dialect:
     decimal: Mark | None = None
     header: int | None = None  # the row of column names, from 1; 0 if there is none
     sheet: str | None = None
-    missing: tuple[str, ...] = ()  # further codes for a missing value, stripped and in lower case
+    missing: tuple[str, ...] = ()  # additional missing-value codes, stripped and in lower case
 
     def __post_init__(self) -> None:
         if self.decimal not in (None, *MARKS):
-            raise InputError(f'--decimal must be . or , and not "{self.decimal}".')
+            raise InputError(f'--decimal must be "." or ",", not "{self.decimal}".')
 
     @classmethod
     def of(cls, given: Mapping[str, Any]) -> "Dialect":
-        """Read the options as a function is given them: `missing` is a code or a list of them."""
+        """Build a Dialect from keyword arguments. `missing` is one code or a list of codes."""
         known = [each.name for each in fields(cls)]
         for name in given.keys() - set(known):
             raise InputError(f'unknown keyword "{name}".{did_you_mean(name, known)}')
@@ -100,16 +100,16 @@ class Dialect:
         return cls(**{**given, "missing": tuple(str(each).strip().lower() for each in codes)})
 
     def present(self, cells: Iterable[str]) -> list[str]:
-        """Return the cells that do not stand for a missing number."""
+        """Return the cells that are not codes for a missing number."""
         codes = {*NO_NUMBER, *self.missing}
         return [x for x in cells if x.lower().rstrip() not in codes]
 
 
 class Record(NamedTuple):
-    number: int  # as an editor or a spreadsheet shows it
+    number: int  # the row number that an editor or a spreadsheet shows
     cells: list[str]  # stripped, and without the empty ones at the end
     width: int  # the number of cells, including the empty ones
-    blanks: int  # the blank rows just above
+    blanks: int  # the number of blank rows directly above
 
     def cell(self, column: int) -> str:
         return self.cells[column] if column < len(self.cells) else ""
@@ -117,7 +117,7 @@ class Record(NamedTuple):
 
 @dataclass(frozen=True)
 class Source:
-    records: Iterator[Record]  # without the blank ones
+    records: Iterator[Record]  # without blank rows
     separator: str | None = None  # None for a workbook
     is_quoted: bool = False  # whether the first cell is quoted
     # For each row, the columns that are merged with the row above.

@@ -22,13 +22,13 @@ _MAIN = {
     "sem?": [lambda x: np.std(x, ddof=1) / math.sqrt(len(x))],
     "variance": [np.var, lambda x: np.var(x, ddof=1)],
 }
-# These are also people's names and answers, so one of them alone is data.
+# These words can also be names or survey answers, so a single such row is treated as data.
 _AMBIGUOUS = {"min|minimum": [np.min], "max|maximum": [np.max], "count|n": [len], "range": [np.ptp]}
 _WORD, _AMBIGUOUS_WORD = "|".join(_MAIN), "|".join(_AMBIGUOUS)
 CAPTION = re.compile(rf"(?i)^(({_WORD})\b.{{0,40}}|.{{1,40}} ({_WORD}):?|({_AMBIGUOUS_WORD}):?)$")
 _CODE = re.compile("[A-Z]{2}")
 _LONGEST_FOOTER, _LONGEST_FOOTNOTE = 20, 5  # rows
-_COMMENT, _FOOTNOTE = "(?:#|//)", r"(?:[*†©]|[^\d:]+:)"  # how each begins
+_COMMENT, _FOOTNOTE = "(?:#|//)", r"(?:[*†©]|[^\d:]+:)"  # how each kind of row begins
 
 
 def drop_summaries(
@@ -36,16 +36,16 @@ def drop_summaries(
 ) -> None:
     """Drop the rows at the end of the table or of a block that summarise the rows above.
 
-    `name_column` holds the row names, and blank rows follow the row positions in `breaks`.
+    `name_column` contains the row names, and blank rows follow the row positions in `breaks`.
     """
     unnamed = [] if name_column is None else np.flatnonzero(table.cells(name_column) == "").tolist()
-    captions: dict[int, str] = dict.fromkeys(unnamed, "")  # by place. A total may have no name.
+    captions: dict[int, str] = dict.fromkeys(unnamed, "")  # by row position; a total may be unnamed
     for cells in map(table.cells, sorted(read, reverse=True)):
         matches = cells.str.match(CAPTION.pattern).to_numpy(bool)
-        if mostly(_CODE.fullmatch, cells[:HEAD]):  # SD is then a state, unless a summary is above
+        if mostly(_CODE.fullmatch, cells[:HEAD]):  # SD is then a state, unless it follows a summary
             is_code = cells.str.fullmatch(_CODE.pattern).to_numpy(bool)
             matches = matches & (~is_code | np.roll(matches & ~is_code, 1))
-        texts = cells[matches].astype("category")  # a caption that recurs is held once
+        texts = cells[matches].astype("category")  # stores a repeated caption only once
         captions |= zip(np.flatnonzero(matches).tolist(), texts, strict=True)
     dropped = _summaries(table, list(filter(table.is_numeric, read)), captions, breaks)
     kept = {x: i for i, x in reversed(captions.items()) if i not in dropped and _word(x, _WORD)}
@@ -57,9 +57,9 @@ def drop_summaries(
 
 
 def refuse_remarks(table: DataTable, read: list[int], name_column: int, last_block: int) -> None:
-    """Refuse a row that holds a number to be read, if it looks like a comment or a footnote.
+    """Refuse a row that looks like a comment or a footnote but contains a number to be read.
 
-    `name_column` holds the row names, and a blank row is just above the row `last_block`.
+    `name_column` contains the row names. `last_block` is the row that follows the last blank row.
     """
     names = table.cells(name_column)
     comments, footnotes = (names[names.str.match(x)] for x in (_COMMENT, _FOOTNOTE))
@@ -71,7 +71,8 @@ def refuse_remarks(table: DataTable, read: list[int], name_column: int, last_blo
         if table.dialect.present([name]) and any(map(is_number, table.frame.loc[row].iloc[read])):
             raise InputError(
                 f'row {row} ("{name[:60]}") may be a comment or a footnote. If so, delete it. If '
-                "it is data, write its first cell like the others, with no blank row above."
+                "it is data, write its first cell in the same style as the other rows, and "
+                "remove any blank row above it."
             )
 
 
@@ -82,7 +83,7 @@ def _summaries(
     last = [i for i in places[-_LONGEST_FOOTER:] if any(map(is_number, cells[i, numeric]))]
     footer = [i for i in last if all(j in captions for j in last if j >= i)]
     plain = np.delete(places, list(captions))
-    blocks = plain - np.arange(len(plain))  # the same for the rows between two captions
+    blocks = plain - np.arange(len(plain))  # constant between two captions
     column = functools.cache(lambda i: values_of(table.cells(i), table.dialect.decimal))
 
     def summarises(place: int, rows: Any) -> bool:
@@ -91,7 +92,7 @@ def _summaries(
         )
 
     def ends_block(place: int) -> bool:
-        k = int(plain.searchsorted(place))  # a total may head its block, too
+        k = int(plain.searchsorted(place))  # a total may also be above its block
         beside = blocks[max(k - 1, 0) : k + 1 if _word(captions[place], _TOTAL) else k]
         return any(
             summarises(place, plain[slice(*blocks.searchsorted([x, x + 1]))]) for x in beside
@@ -104,14 +105,14 @@ def _summaries(
             alike.setdefault(_word(caption), []).append(place)
         elif ends_block(place):
             summaries.add(place)
-    # A bare "Total" amid the rows may be a name, unless every block has one, or a blank follows.
+    # "Total" between data rows may be a name, unless every block has one or a blank row follows.
     for rows in alike.values():
         inner = [i for i in rows if i not in footer]
         closing = [i for i in rows if i in footer][:1]
         is_plausible = inner and (closing or inner[0] == 0 or all(i in breaks for i in inner))
         if is_plausible and all(map(ends_block, inner + closing)):
             summaries.update(inner + closing)
-    # The footer may begin with data, as when Max stands above the total.
+    # The footer may begin with data, such as a person named Max directly above the total.
     footer, readings = [i for i in footer if i not in summaries], []
     for first in reversed(footer):
         data = np.delete(places[:first], [i for i in summaries if i < first])
@@ -130,12 +131,12 @@ def _word(caption: str, words: str = f"{_WORD}|{_AMBIGUOUS_WORD}") -> str:
 
 
 def _is_statistic(word: str, columns: Iterable[tuple[float, Floats]]) -> bool:
-    """Whether the columns' values are that statistic of their blocks. The first is being read."""
+    """Whether each value is the named statistic of its block. The analysed column comes first."""
     known = ((x, block[~np.isnan(block)]) for x, block in columns if not np.isnan(x))
     if not word:
         value, block = next(known, (0, np.zeros(0)))
         return bool(np.count_nonzero(block) > 1) and math.isclose(block.sum(), value)
-    if _word(word, _TOTAL):  # another column may show it, but not as a counter's 1 + 2 = 3
+    if _word(word, _TOTAL):  # any column may show the sum, but not a counter's chance 1 + 2 = 3
         sums = ((b.sum(), x) for i, (x, b) in enumerate(known) if i == 0 or np.count_nonzero(b) > 2)
         return any(_rounds_to(*each) for each in sums)
     statistics: Any = next(x for k, x in (_MAIN | _AMBIGUOUS).items() if re.fullmatch(k, word))

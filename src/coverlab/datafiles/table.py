@@ -38,9 +38,9 @@ from coverlab.datafiles.source import (
 from coverlab.errors import InputError, did_you_mean
 
 _TEXT = pd.ArrowDtype(pa.string())
-_ROW_NAMES = ("row names", "Unnamed: 0")  # what we and pandas call a first column with no name
-_FEWEST_NUMBERED = 8  # of numbers that repeat. Fewer may be a scale's points.
-Cells = Any  # a Series of Arrow text, named for its column and indexed by its rows' numbers
+_ROW_NAMES = ("row names", "Unnamed: 0")  # coverlab's and pandas' names for an unnamed first column
+_FEWEST_NUMBERED = 8  # distinct numbers, if they repeat; fewer may be a rating scale
+Cells = Any  # a Series of Arrow text, named after its column and indexed by row number
 _CODES = [9, 77, 88, 98, 99, 99.9, 777, 888, 998, 999, 999.9, 8888, 9998, 9999, 99999, 999999]
 
 
@@ -48,11 +48,11 @@ _CODES = [9, 77, 88, 98, 99, 99.9, 777, 888, 998, 999, 999.9, 8888, 9998, 9999, 
 class DataTable:
     """Columns are identified by position. Reading a column may add to the notes."""
 
-    frame: pd.DataFrame  # its index is the rows' numbers; a file's cells are all text
+    frame: pd.DataFrame  # indexed by row number; all cells from a file are text
     dialect: Dialect
     notes: list[str] = field(default_factory=list)
     is_file: bool = False
-    doubt_point: bool = False  # whether 1.234 is as likely to be thousands as a decimal
+    doubt_point: bool = False  # whether the point in 1.234 may well be a thousands separator
     merged: Container[int] = ()  # the columns in which a cell spans several rows
 
     @property
@@ -66,10 +66,15 @@ class DataTable:
         matches = matches or [i for i, name in enumerate(names) if folded(name) == folded(wanted)]
         if len(matches) > 1:
             places = " and ".join(str(i + 1) for i in matches)
-            raise InputError(f'columns {places} are all named "{wanted}". Give the number of one.')
+            raise InputError(
+                f'columns {places} are all named "{wanted}". Give a column number instead of the '
+                "name."
+            )
         if not matches and not (wanted.isdecimal() and 1 <= int(wanted) <= len(names)):
             hint = did_you_mean(wanted, names)
-            raise InputError(f'there is no column "{wanted}".{hint} There are: {listed(names)}.')
+            raise InputError(
+                f'there is no column "{wanted}".{hint} The columns are: {listed(names)}.'
+            )
         return matches[0] if matches else int(wanted) - 1
 
     def cells(self, column: int, count: int | None = None) -> Cells:
@@ -91,12 +96,12 @@ class DataTable:
         return bool(words) and any(words <= set(each) for each in BOOLEANS)
 
     def is_text(self, column: int) -> bool:
-        """Whether it holds labels. Yes and no are 1 and 0."""
+        """Whether a column contains labels. Yes and no count as the numbers 1 and 0."""
         is_categorical = isinstance(self.frame.dtypes.iloc[column], pd.CategoricalDtype)
         return is_categorical or not (self.is_numeric(column) or self.is_boolean(column))
 
     def is_numbering(self, column: int) -> bool:
-        """Whether it counts up from 0 or 1, with few gaps, and has each number equally often."""
+        """Whether a column counts up from 0 or 1, with few gaps and each number equally often."""
         if not mostly(str.isdecimal, self.head(column)):
             return False
         cells = self.cells(column)
@@ -107,7 +112,7 @@ class DataTable:
         return bool(is_dense and len(counts) >= (2 if counts.iloc[0] == 1 else _FEWEST_NUMBERED))
 
     def measured_columns(self) -> list[int]:
-        """Return the columns of numbers, and of yes and no if those are only numberings."""
+        """Return the numeric columns. If all of them are numberings, add the yes/no columns."""
         free = [i for i, name in enumerate(self.names) if name not in _ROW_NAMES]
         numeric = list(filter(self.is_numeric, free))
         if all(map(self.is_numbering, numeric)):
@@ -117,13 +122,18 @@ class DataTable:
     def numbers(self, column: int, is_measured: bool = True) -> Floats:
         """Return a column's numbers, with NaN for the missing ones.
 
-        Unless `is_measured`, infinities are allowed, and no codes or totals are pointed out.
+        Unless `is_measured`, infinities are allowed, and suspected codes or totals get no note.
         """
         name, values = self.names[column], self.frame.iloc[:, column]
         if column in self.merged:
-            raise InputError(f"{name}: a merged cell may be one value, or one a row. Unmerge it.")
+            raise InputError(
+                f"{name}: a merged cell may mean one value, or the same value in each of its "
+                "rows. Unmerge the cell."
+            )
         if values.dtype.kind in "mMc":
-            raise InputError(f"{name} holds {values.dtype} values. Turn them into real numbers.")
+            raise InputError(
+                f"{name} contains {values.dtype} values. Convert them to real numbers."
+            )
         numbers = np.full(len(values), np.nan)
         if not self.is_file:
             numbers[:] = pd.to_numeric(values, errors="coerce").to_numpy(
@@ -148,7 +158,7 @@ class DataTable:
         return numbers
 
     def _is_code(self, values: Floats) -> NDArray[np.bool_]:
-        """Compare as numbers, so that the code -99 also finds -99.0."""
+        """Compare as numbers, so that the code -99 also matches -99.0."""
         codes = [x for x in self.dialect.missing if any(map(str.isdigit, x))]  # a dash is not 0
         return np.isin(values, values_of(pd.Series(codes, dtype=_TEXT)))
 
@@ -158,20 +168,21 @@ class DataTable:
         labels = list(map(_as_label, distinct))
         texts = pd.Series(labels, dtype=_TEXT)
         is_code = texts.str.lower().isin(self.dialect.missing) | self._is_code(values_of(texts))
-        # Outside files, None marks a missing label, so text is taken literally. "Na" is sodium.
+        # Python objects mark a missing label with None, so their text is literal. "Na" is sodium.
         usual = {x for x in labels if self.is_file and x.lower() in NO_LABEL and x != "Na"}
         absent = usual | set(texts[is_code])
         if "NA" in set(texts[~is_code]) & usual and any(map(str.isupper, set(labels) - absent)):
             raise InputError(
-                f'{name}: "NA" may be a missing label, or a code like the others. If it is '
-                "missing, give --missing NA. If it is a group, rename it, say to N.A."
+                f'{name}: "NA" may be a missing label, or an abbreviation like the other labels. '
+                "If it means missing, give --missing NA. If it is a group, rename it, for "
+                "example to N.A."
             )
         _check_letter_case(name, (x for x in labels if x not in absent))
         self.notes += [f'In {name}, "{x}" was read as missing.' for x in sorted(absent) if x]
         return np.take(np.array([*("" if x in absent else x for x in labels), ""], object), places)
 
     def in_order(self, column: int, labels: NDArray[np.object_], sort: bool) -> list[str]:
-        """Return the distinct labels: as a categorical has them, else sorted or as they come."""
+        """Return the distinct labels: in a categorical's order, sorted, or as they first appear."""
         distinct, kind = list(filter(None, dict.fromkeys(labels))), self.frame.dtypes.iloc[column]
         if isinstance(kind, pd.CategoricalDtype):
             places = {_as_label(each): i for i, each in enumerate(kind.categories)}
@@ -185,8 +196,8 @@ def _check_letter_case(column: str, labels: Iterable[str]) -> None:
     for label in labels:
         if (first := spellings.setdefault(label.casefold(), label)) != label:
             raise InputError(
-                f'{column}: "{first}" and "{label}" differ only in letter case. If they are one '
-                "label, spell them alike. If they are two, rename one."
+                f'{column}: "{first}" and "{label}" differ only in letter case. If they are the '
+                "same label, spell them the same way. If they are different labels, rename one."
             )
 
 
@@ -195,14 +206,14 @@ def _as_label(value: object) -> str:
 
 
 def table_of(data: Any, dialect: Dialect, keys: Mapping[str, Any] | None = None) -> DataTable:
-    """Return the data, then a column of labels for each key. A tuple of sequences is columns."""
+    """Return the data and a label column for each key. Each sequence in a tuple is a column."""
     is_columns = isinstance(data, tuple) and are_sequences(data)
     try:
         frame = _paired(data) if is_columns else pd.DataFrame(data)
     except (ValueError, TypeError) as error:
-        raise InputError(f"the data must be numbers, or rows of them: {error}") from None
+        raise InputError(f"the data must be numbers or rows of numbers: {error}") from None
     if frame.empty:
-        raise InputError("at least 2 complete rows are needed, and the data are empty.")
+        raise InputError("at least 2 complete rows are needed, but the data are empty.")
     if not isinstance(data, pd.DataFrame | Mapping) and getattr(data, "name", None) is None:
         names = [f"column {i + 1}" for i in range(frame.shape[1])]
         frame.columns = pd.Index(["the data"] if len(names) == 1 else names)
@@ -211,7 +222,10 @@ def table_of(data: Any, dialect: Dialect, keys: Mapping[str, Any] | None = None)
         if any(isinstance(each, pd.Series | pd.DataFrame) for each in parts):
             labels = _aligned(labels, frame.index)
         if np.ndim(labels) != 1 or len(labels) != len(frame):
-            raise InputError(f"{name} must name a column, or label all {len(frame):,} rows.")
+            raise InputError(
+                f"{name} must name a column, or contain one value for each of the {len(frame):,} "
+                "rows."
+            )
         frame.insert(frame.shape[1], name, pd.Series(labels).set_axis(frame.index))
     return DataTable(frame.set_axis(pd.RangeIndex(1, len(frame) + 1)), dialect)
 
@@ -222,7 +236,9 @@ def are_sequences(data: Any) -> bool:
 
 def _paired(columns: tuple[Any, ...]) -> pd.DataFrame:
     if len(set(map(len, columns))) > 1:
-        raise ValueError("paired columns differ in length. For groups, give paired=False.")
+        raise ValueError(
+            "the paired columns differ in length. For independent groups, give paired=False."
+        )
     index = next((each.index for each in columns if isinstance(each, pd.Series)), None)
     aligned = (pd.Series(_aligned(each, index)).array for each in columns)
     return pd.DataFrame(dict(enumerate(aligned)), index=index)
@@ -233,12 +249,15 @@ def _aligned(values: Any, index: "pd.Index[Any] | None") -> Any:
     if index is None or not isinstance(values, pd.Series) or values.index.equals(index):
         return values
     if not (values.index.is_unique and index.is_unique and index.isin(values.index).all()):
-        raise InputError("the Series' indexes differ. To pair them by position, give .to_numpy().")
+        raise InputError(
+            "the Series have different indexes. To pair them by position, convert them with "
+            ".to_numpy()."
+        )
     return values.reindex(index)
 
 
 def values_of(cells: Cells, mark: Mark | None = None) -> Floats:
-    """Return the numbers under this decimal mark or the evident one, and NaN for other cells."""
+    """Parse the cells with the given or detected decimal mark. A non-numeric cell becomes NaN."""
     mark = mark or _evident_mark(cells) or "."
     plain = cells.where(cells.str.fullmatch(number_pattern(mark)))
     plain = plain.str.replace(f"{UNIT}|[^-\u2212(0-9eE{mark}]", "", regex=True)
@@ -254,7 +273,7 @@ def _evident_mark(cells: Cells) -> Mark | None:
 
 
 def read_numbers(cells: Cells, dialect: Dialect, doubt_point: bool) -> tuple[Floats, list[str]]:
-    """Return cells that must all be numbers of one form, with notes on how they were read."""
+    """Parse cells that must all be numbers in one format. Also return notes on the parsing."""
     first, notes = cells.iloc[0], []
     words = set() if is_number(first) else set(cells.str.lower().drop_duplicates()[:HEAD])
     for yes, no in (x for x in BOOLEANS if words and (words <= {*x} or words >= {*x})):
@@ -263,8 +282,9 @@ def read_numbers(cells: Cells, dialect: Dialect, doubt_point: bool) -> tuple[Flo
         return (cells.str.lower() == yes).to_numpy(np.float64), [note]
     if words and not any(resembles_number(x.upper()) for x in words):
         raise InputError(
-            f'row {cells.index[0]}, {cells.name}: "{first[:60]}" is a label, like the other cells. '
-            "For a proportion or an odds ratio, write 1 for the event and 0 for the others."
+            f'row {cells.index[0]}, {cells.name}: "{first[:60]}" is text, not a number, and so '
+            "are the other cells. For a proportion or an odds ratio, write 1 for the event and 0 "
+            "for the others."
         )
     # A zero needs no unit.
     nonzero = cells.str.contains("[1-9]")
@@ -276,21 +296,29 @@ def read_numbers(cells: Cells, dialect: Dialect, doubt_point: bool) -> tuple[Flo
     if mark == "," and not dialect.decimal:
         notes.append("Commas were read as decimal marks.")
     if not mark and _checked_points(cells, unit, doubt_point) and dialect.separator != ",":
-        notes.append("Points were read as decimal marks. If they mark thousands, give --decimal ,")
+        notes.append(
+            "Points were read as decimal marks. If they separate thousands, give --decimal ,"
+        )
     mark = mark or "."
     values = values_of(cells, mark)
     unlike = ~cells.str.contains(unit, regex=False) if unit else cells.str.contains(UNIT)
     _refuse(cells[~np.isfinite(values) | (unlike & nonzero)], "is not a finite number", mark)
     for dash in cells[~cells.str.contains(r"\d")][:1].str.rstrip():
-        notes.append(f"In {cells.name}, a dash is 0. If it is missing, give --missing='{dash}'.")
+        notes.append(
+            f"In {cells.name}, a dash was read as 0. If it means a missing value, give "
+            f"--missing='{dash}'."
+        )
     decorated = cells.str.contains(rf"{UNIT}|\d[{',' if mark == '.' else '.'}{SPACERS}]\d")
     for i in np.flatnonzero(decorated)[:1]:
-        notes.append(f'In {cells.name}, "{cells.iloc[i]}" is {values[i]:.15g}, and so on.')
+        notes.append(
+            f'In {cells.name}, "{cells.iloc[i]}" was read as {values[i]:.15g}, and similar cells '
+            "were read in the same way."
+        )
     return values, notes
 
 
 def _checked_points(cells: Cells, unit: str, doubt_point: bool) -> int:
-    """Refuse 1,234 unless it is dollars or the like, and 1.234 if in doubt. Count the points."""
+    """Count the cells with a point. Refuse an ambiguous 1.234, and 1,234 unless in $, £ or ¥."""
     numbers = cells[cells.str.fullmatch(number_pattern("."))]
     points, commas = (numbers[numbers.str.contains(mark, regex=False)] for mark in MARKS)
     uneven = len(points) < len(numbers) and points.str.contains(r"0\D*$").any()  # 2.500 and 987
@@ -299,7 +327,7 @@ def _checked_points(cells: Cells, unit: str, doubt_point: bool) -> int:
             readings = " or ".join(f"{values_of(some.iloc[:1], mark)[0]:g}" for mark in MARKS)
             raise InputError(
                 f'row {some.index[0]}, {cells.name}: "{some.iloc[0]}" may be {readings}. '
-                "Give the decimal mark, as --decimal . or --decimal ,"
+                "Give the decimal mark: either --decimal . or --decimal ,"
             )
     return len(points)
 
@@ -307,24 +335,30 @@ def _checked_points(cells: Cells, unit: str, doubt_point: bool) -> int:
 def _refuse(bad: Cells, cause: str, mark: Mark | None = None) -> None:
     """Raise an error for the first of these cells, if there is one."""
     for row, cell in bad.iloc[:1].items():
-        fix = f"Correct it, or give --missing '{cell[:60]}' if it stands for a missing value"
+        fix = f"Correct it, or give --missing '{cell[:60]}' if it means a missing value"
         if cell.startswith("="):
-            cause, fix = "is a formula with no saved value", "Save the file from a spreadsheet"
+            cause, fix = (
+                "is a formula with no saved value",
+                "Open the file in a spreadsheet program and save it again",
+            )
         elif re.fullmatch(DASH, cell):
-            fix = f"If it is zero, write 0. If it is missing, give --missing='{cell}'"
+            fix = f"If it means zero, write 0. If it means a missing value, give --missing='{cell}'"
         elif mark and marks_of(cell) and "e" not in cell:
-            cause = f'does not have the decimal mark ("{mark}") and the unit of the cells above'
+            cause = f'does not have the same decimal mark ("{mark}") and unit as the cells above'
         raise InputError(f'row {row}, {bad.name}: "{cell[:60]}" {cause}. {fix}.')
 
 
 def doubts_about(values: Floats, is_file: bool) -> Iterator[str]:
-    """Point out a usual code for a missing value that stands apart, and a total with no caption."""
+    """Yield a note for an outlying value that is a common missing code, and for an unnamed sum."""
     values = values[~np.isnan(values)]
     is_code = np.isin(np.abs(values), _CODES) | (values == -1)
     low, high = values[~is_code].min(initial=np.inf), values[~is_code].max(initial=-np.inf)
     for x, count in zip(*np.unique(values[is_code], return_counts=True), strict=True):
         is_apart = low <= high and (abs(x - (low + high) / 2) > high - low or x < 0 <= low)
         if is_apart and (abs(x) > 9 or count > 1):
-            yield f"{x:g} stands apart. If it marks a missing value, give --missing {x:g}."
+            yield (
+                f"{x:g} is far from the other values. If it means a missing value, give --missing "
+                f"{x:g}."
+            )
     if is_file and np.count_nonzero(values) > 3 and math.isclose(values[-1], values[:-1].sum()):
         yield "the last value equals the sum of the others. If it is a total, delete it."

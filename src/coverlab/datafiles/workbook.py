@@ -16,7 +16,7 @@ from coverlab.datafiles.source import HEAD, Rows, Source, as_text, folded, is_nu
 from coverlab.errors import InputError, did_you_mean
 
 _MERGED = re.compile(rb'mergeCell ref="([A-Z]+)(\d+):[A-Z]+(\d+)"')
-_HIDDEN = re.compile(rb'row [^>]*hidden="(?:1|true)"[^>]*>\s*<[\w:]*c\b')  # and not empty
+_HIDDEN = re.compile(rb'row [^>]*hidden="(?:1|true)"[^>]*>\s*<[\w:]*c\b')  # a hidden row with cells
 
 
 @contextmanager
@@ -26,17 +26,26 @@ def _readable() -> Iterator[None]:
     except InputError:
         raise
     except Exception as error:  # a damaged workbook fails in the zip, XML or cell layer
-        raise InputError(f"this is not a readable xlsx workbook ({error}). Resave it.") from None
+        raise InputError(
+            f"the file is not a readable xlsx workbook ({error}). Open it in a spreadsheet "
+            "program and save it again."
+        ) from None
 
 
 def open_workbook(content: bytes, name: str | None) -> Source:
-    with _readable(), warnings.catch_warnings(action="ignore"):  # about styles and extensions
+    with (
+        _readable(),
+        warnings.catch_warnings(action="ignore"),
+    ):  # warnings about styles and extensions
         values = load_workbook(io.BytesIO(content), read_only=True, data_only=True)
         formulas = load_workbook(io.BytesIO(content), read_only=True)
         sheets = {each.title: (each, formulas[each.title]) for each in values.worksheets}
         sheet = sheets[_chosen_sheet(sheets, name)]
         merged, hidden = _merged_and_hidden(content, sheet[0].title)
-    note = f"Hidden rows were read too: {hidden:,}. To omit them, copy the rest to a new sheet."
+    note = (
+        f"Hidden rows were also read: {hidden:,}. To leave them out, copy the visible rows to a "
+        "new sheet."
+    )
     return Source(records_of(_rows(*sheet, merged)), merged=merged, notes=[note] if hidden else [])
 
 
@@ -48,15 +57,17 @@ def _chosen_sheet(sheets: dict[str, tuple[Any, Any]], name: str | None) -> str:
     if name is None:
         titles = list(filter(has_numbers, sheets)) or [*sheets][:1]
         if len(titles) > 1:
-            raise InputError(f"sheets {', '.join(titles)} all hold numbers. Pick one with --sheet.")
+            raise InputError(
+                f"several sheets contain numbers: {', '.join(titles)}. Choose one with --sheet."
+            )
     elif not (titles := [title for title in sheets if folded(title) == folded(name)]):
         hint = did_you_mean(name, sheets)
-        raise InputError(f'there is no sheet "{name}".{hint} There are: {", ".join(sheets)}.')
+        raise InputError(f'there is no sheet "{name}".{hint} The sheets are: {", ".join(sheets)}.')
     return titles[0]
 
 
 def _merged_and_hidden(content: bytes, title: str) -> tuple[dict[int, list[int]], int]:
-    """Search the sheet's XML, since openpyxl reports these only with every cell in memory."""
+    """Search the sheet's XML, because openpyxl reports these only if it loads every cell."""
     merged, hidden, rest = dict[int, list[int]](), 0, b""
     reader = ExcelReader(io.BytesIO(content), read_only=True)
     reader.read_manifest()
@@ -73,9 +84,9 @@ def _merged_and_hidden(content: bytes, title: str) -> tuple[dict[int, list[int]]
 
 
 def _rows(sheet: Any, formulas: Any, merged: dict[int, list[int]]) -> Rows:
-    """Yield the rows. A merged cell is repeated, and a formula with no value gives its text."""
+    """Yield the rows. A merged cell is repeated. A formula with no saved value gives its text."""
     for each in (sheet, formulas):
-        each.reset_dimensions()  # some programs record them wrongly
+        each.reset_dimensions()  # some programs save wrong dimensions
     written = enumerate(formulas.iter_rows(values_only=True), 1)  # read only as far as is needed
     above: list[str] = []
     with _readable():
