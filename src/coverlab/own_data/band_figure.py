@@ -25,7 +25,7 @@ def _chart(problem: Problem, frame: pd.DataFrame) -> Chart:
         x, y = (names[int(i) - 1] for i in problem.fit.columns or (1, 2))
         labels = literal(x), literal(y)
     elif is_cdf:
-        labels = literal(names[0]), "share up to it"
+        labels = literal(names[0]), "cumulative proportion"
     legend = [(name, Patch(color=look.colour, alpha=0.3)) for name, look in looks.items()]
     figure, (axes,) = panels([""], 1, 3.0, labels, legend=legend)
     for i, (name, look) in enumerate(looks.items()):

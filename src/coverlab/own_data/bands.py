@@ -20,14 +20,18 @@ from coverlab.report.table import Document, Table
 COLUMNS = ["method", "component", "at", "estimate", "lower", "upper", "note"]
 _RESAMPLES, _MOST_DRAWS = range(9999, 498, -1), 10**9
 _CLUSTERS = (
-    "Some rows seem to belong together. No band allows for that, so these may be too narrow."
+    "Some rows appear to form clusters. No band accounts for clusters, so these bands may be too "
+    "narrow."
 )
-_BIAS = f"{LOCAL_BIAS}, and only hardle_marron allows for that."
+_BIAS = f"{LOCAL_BIAS}, and only hardle_marron accounts for this bias."
 
 
 def check_band_options(bands: Any, methods: Any, side: str) -> None:
     if methods or side != "two" or not bands:
-        raise InputError("--method and --side are for one number; --band and --figure, a vector.")
+        raise InputError(
+            "--band and --figure are for a vector estimand, and cannot be combined with --method "
+            "or --side, which are for a single number. --figure also needs --band."
+        )
 
 
 def bands_frame(request: Request, figure: str | Path | None) -> pd.DataFrame:
@@ -46,7 +50,9 @@ def _bands_of(problem: Problem) -> pd.DataFrame:
     draws = setting.n * components_in(setting)
     shared, frames, notes = problem.trials(), [], remarks_on_data(problem)
     if problem.data.clusters:
-        raise InputError("no band allows for clusters, so --cluster does not go with --band.")
+        raise InputError(
+            "no band accounts for clusters, so --cluster cannot be combined with --band."
+        )
     question = problem.question
     doubts = [_CLUSTERS if "--cluster" in question else question] if question else []
     notes += doubts
@@ -66,7 +72,7 @@ def _bands_of(problem: Problem) -> pd.DataFrame:
         columns["note"] = "; ".join(filter(None, [result.note_of(0), *doubts]))
         frames.append(pd.DataFrame(columns))
         if band.resamples:
-            notes.append(f"{entry.label} is from {band.resamples:,} resamples, seed {seed}.")
+            notes.append(f"{entry.label} is based on {band.resamples:,} resamples, seed {seed}.")
     if problem.target == "coefficients":
         terms = cast(Coefficient, problem.fit).terms(problem.samples)
         notes.append(f"The components are, in order: {', '.join(terms)}.")

@@ -1,8 +1,9 @@
-"""Whether the rows can be taken as independent, judged by their values and never by a name.
+"""Checking whether the rows can be treated as independent, from their values and not from names.
 
-An estimate's error is about the sum of its rows' effects, so its variance is the sum of their
-squares if the rows are independent. Allowing for a column's labels, or for the rows' order, gives
-another variance. There is a doubt where the two differ materially, and by more than chance.
+The error of an estimate is approximately the sum of the rows' effects (influence values). If the
+rows are independent, its variance is the sum of the squared effects. Accounting for a column's
+labels, or for the order of the rows, gives a second variance. Independence is questioned if the
+difference between the two variances is both large and statistically significant.
 """
 
 import math
@@ -26,11 +27,11 @@ from coverlab.own_data.request import Request
 
 _FEWEST_CLUSTERS = 8
 _LONGEST_SCALE, _LONGEST_FREQUENCY_TABLE = 11, 10_000  # rows
-_MATERIAL = 1.2**2  # a ratio of variances. A 95% interval that is so much too short covers 90%.
-_LEFT_BY_TREND = 0.1  # numbers are a measurement if their trend leaves less of their variance
-# The chances of a false alarm. Those for labels are shared among the columns.
+_MATERIAL = 1.2**2  # of variances; at this ratio a nominal 95% interval covers 90%
+_LEFT_BY_TREND = 0.1  # a numeric column is a measurement if its trend leaves less of the variance
+# Significance levels. The levels for labels are divided among the columns.
 _FOR_PAIRS, _FOR_LABELS, _FOR_NEIGHBOURS, _FOR_OTHERS = 0.008, 0.003, 0.005, 0.0005
-_STRETCHES = 20  # of consecutive rows, which show a weak but lasting dependence
+_STRETCHES = 20  # segments of consecutive rows, which reveal weak long-range dependence
 _FEWEST_SHUFFLES, _MOST_DRAWS = 2000, 5 * 10**7
 _MOST_JACKKNIFED = 2000  # rows
 _INDEPENDENT = "Otherwise give --independent."
@@ -40,7 +41,7 @@ _Statistic = Callable[[Floats], float]
 
 class Column(NamedTuple):
     name: str
-    codes: Ints  # of its labels, alphabetical for text. Each missing one has a code of its own.
+    codes: Ints  # one per label, alphabetical for text; each missing label has its own code
     numbers: Floats | None  # None for text
     is_date: bool = False
 
@@ -54,7 +55,7 @@ class Column(NamedTuple):
 
     @property
     def has_labels(self) -> bool:
-        """Whether it holds text or whole numbers, some of which repeat."""
+        """Whether the column contains text or whole numbers, some of which repeat."""
         return (self.numbers is None or self.is_whole) and np.bincount(self.codes).max() > 1
 
     @property
@@ -64,25 +65,25 @@ class Column(NamedTuple):
 
     @property
     def is_balanced(self) -> bool:
-        """Whether its labels repeat equally often, as a design's do and a measurement's do not."""
+        """Whether the labels are equally frequent, as in a design but not in a measurement."""
         return self.has_labels and not np.ptp(np.bincount(self.codes))
 
     @property
     def is_in_runs(self) -> bool:
-        """Whether its labels change far less often than they would in a random order."""
+        """Whether the labels change far less often than they would in a random order."""
         shares, changes = np.bincount(self.codes) / len(self.codes), np.diff(self.codes) != 0
         return bool(changes.mean() < (1 - np.sum(shares**2)) / 4)
 
 
 def is_handful(labels: Ints) -> bool:
-    """Whether there are too few clusters, or so few hold most rows that the rest hardly count."""
+    """Whether the number of clusters, or their effective number given their sizes, is too small."""
     sizes = np.unique(labels, return_counts=True)[1]
     effective = sizes.sum() ** 2 / np.sum(sizes**2)
     return bool(min(len(sizes), 2 * effective) < _FEWEST_CLUSTERS)
 
 
 def unused_columns(reading: Reading, rows: Ints) -> list[Column]:
-    """Return these rows of each unused column. It leaves no note, and refuses nothing."""
+    """Return these rows of each unused column. This adds no notes and raises no errors."""
     table = reading.table
     return [_column(table, place, rows) for place in reading.unused] if table else []
 
@@ -105,23 +106,29 @@ def _column(table: DataTable, place: int, rows: Ints) -> Column:
 
 
 def doubt_about_order(columns: list[Column]) -> str | None:
-    """Object to a series if dates, or evenly spaced numbers, show that its rows are shuffled."""
+    """Return a warning if dates or evenly spaced numbers show that a series is shuffled."""
     times = [x for x in columns if not x.has_labels and (x.is_date or _is_evenly_spaced(x.numbers))]
     if times and all(0.3 < np.mean(np.diff(x.order) > 0) < 0.7 for x in times):
-        return f"The rows are not in order of {times[0].name}. For --series, sort them."
+        return (
+            f"The rows are not in order of {times[0].name}. To use --series, sort them by that "
+            "column."
+        )
     return None
 
 
 def doubt_about_counts(data: Dataset, request: Request, columns: list[Column]) -> str | None:
-    """Ask whether the rows are a frequency table: each possible outcome once, beside a count."""
+    """Ask whether the rows are a frequency table: one row per outcome, with a count."""
     if sum(data.sizes) > _LONGEST_FREQUENCY_TABLE:
         return None
     variables = list(np.concatenate([x.reshape(len(x), -1) for x in data.groups]).T)
     is_short = len(variables) == len(columns) == 1 and len(variables[0]) <= _LONGEST_SCALE
     is_guess = not (request.columns or data.labels) and is_short and columns[0].is_whole
     if is_guess and np.all(np.abs(variables[0]) // 1 == variables[0]):
-        name = shlex.quote(data.columns[0])  # the numbering beside it may be a scale of scores
-        return f"If {name} holds frequencies, give --count {name}. Otherwise give --column {name}."
+        name = shlex.quote(data.columns[0])  # the skipped numbering may be a rating scale
+        return (
+            f"If the column {name} contains frequencies, give --count {name}. Otherwise give "
+            f"--column {name}."
+        )
     if not all(map(_is_evenly_spaced, variables)):
         return None
     variables.append(np.repeat(np.arange(len(data.sizes)), data.sizes))
@@ -134,20 +141,21 @@ def doubt_about_counts(data: Dataset, request: Request, columns: list[Column]) -
         is_full = len(cells) >= 0.75 * math.prod(map(int, cells.nunique()))
         if numbers.max() > 1 and is_full and not cells.duplicated().any():
             return (
-                "Each outcome has one row, as in a frequency table. If the rows have frequencies, "
-                f"give --count {shlex.quote(count.name)}. Otherwise give --independent."
+                "Each outcome has exactly one row, as in a frequency table. If the data are a "
+                f"frequency table, give --count {shlex.quote(count.name)}. Otherwise give "
+                "--independent."
             )
     return None
 
 
 def _is_evenly_spaced(values: Floats | None) -> bool:
-    """Whether most steps between the distinct values are the least one."""
+    """Whether most steps between the distinct values equal the smallest step."""
     steps = np.zeros(0) if values is None else np.diff(np.unique(values))
     return bool(steps.size and np.mean(np.isclose(steps, steps.min(), atol=0)) >= 2 / 3)
 
 
 def with_doubts(problem: Problem, reading: Reading, problems: int) -> Problem:
-    """Add the question that the design leaves open, if any. `problems` share the false alarms."""
+    """Add any open question about the design. The significance level is divided by `problems`."""
     request, rows = problem.request, np.concatenate(problem.data.rows)
     if request.independent or problem.data.clusters:
         return problem
@@ -157,26 +165,26 @@ def with_doubts(problem: Problem, reading: Reading, problems: int) -> Problem:
     if request.count is None and (question := doubt_about_counts(problem.data, request, columns)):
         return replace(problem, question=question)
     check = _Check(problem, problems)
-    if reading.table is None:  # the groups stand side by side, so each row may be a pair
+    if reading.table is None:  # the groups are separate columns, so each row may be a pair
         columns = [Column("", rows, None)]
     if question := check.labels(columns):
         return replace(problem, question=question)
     if request.count is None and (lag := check.order(columns)):
         names = [x.name for x in columns if x.is_in_runs and x.may_be_clusters]
-        hint = "".join(f", or for a panel --cluster {shlex.quote(x)}" for x in names[:1])
+        hint = "".join(f", or for panel data give --cluster {shlex.quote(x)}" for x in names[:1])
         if problem.data.names.levels and not hint:
-            hint = ", or for a panel name its units both as --cluster and as a --column"
+            hint = ", or for panel data name the column of units with both --cluster and --column"
         question = (
-            "The rows look serially dependent, so an interval that takes them as independent is "
-            f"too short. If they are in order of time or place, give --series{hint}. "
-            f"{_INDEPENDENT}"
+            "The rows appear to be serially dependent, so an interval that treats them as "
+            "independent is too narrow. If the rows are ordered by time or position, give "
+            f"--series{hint}. {_INDEPENDENT}"
         )
         return replace(problem, question=question, lag=lag)
     return problem
 
 
 def effects_of(problem: Problem) -> list[Floats]:
-    """Return each group's effects on the estimate. Ranks stand in for those with no formula."""
+    """Return each group's effects on the estimate. Use ranks if the effects cannot be computed."""
     estimator, samples = problem.estimator, problem.samples
     is_small = problem.variables[0].ndim == 2 and sum(samples.sizes) <= _MOST_JACKKNIFED
     with np.errstate(all="ignore"):
@@ -203,21 +211,21 @@ def is_sorted(values: Floats, runs: Ints | None = None) -> bool:
 
 
 class _Check:
-    """The effects show how much the variance changes, and ranks whether chance explains that."""
+    """The effects measure the change in variance, and their ranks test its significance."""
 
     def __init__(self, problem: Problem, problems: int) -> None:
         self.problem, self.share = problem, 1 / problems
         self.groups = np.repeat(np.arange(len(problem.data.sizes)), problem.data.sizes)
         effects, are_values = effects_of(problem), problem.variables[0].ndim == 1
         self.ranks = _ranks(list(problem.variables) if are_values else effects, are_values)
-        # A few large effects can hide a change, which their ranks then show.
+        # A few large effects can hide a change in variance, so their ranks are checked as well.
         joined = np.concatenate(effects)
         self.effects = joined, _without_trend(self.groups)(*_ranks([joined]))
 
     def labels(self, columns: list[Column]) -> str | None:
-        """Ask about pairs, or else the column that raises the variance most, beyond chance."""
+        """Ask about pairs, or about the column with the largest significant effect on variance."""
         columns = [x for x in columns if x.may_be_clusters or (x.has_labels and self._are_pairs(x))]
-        # Clusters that hold both sides of a comparison make it more precise.
+        # Clusters that contain both sides of a comparison make the comparison more precise.
         is_comparison = len(self.ranks) > 1 or self.problem.variables[0].ndim > 1
         material = []
         for column in columns:
@@ -237,7 +245,7 @@ class _Check:
         material.sort(key=lambda each: each[:2], reverse=True)
         for is_pairs, _, column, ratio_of, sign, chance in material:
             if self._is_beyond_chance(ratio_of, chance, sign):
-                return self._question(column, is_pairs, "short" if sign > 0 else "long")
+                return self._question(column, is_pairs, "narrow" if sign > 0 else "wide")
         return None
 
     def order(self, columns: list[Column]) -> float | None:
@@ -266,7 +274,7 @@ class _Check:
     def _without_sorting(self, columns: list[Column]) -> Callable[[Floats], Floats] | None:
         """Return a function that removes the means of runs of labels, and a sorted key's trend.
 
-        Rows that are sorted by the outcome leave nothing to check.
+        Return None if the rows are sorted by the outcome, because their order cannot be checked.
         """
         changes = [np.diff(x.codes) != 0 for x in columns if x.is_in_runs]
         runs = np.append(0, np.any([np.diff(self.groups) != 0, *changes], axis=0).cumsum())
@@ -278,7 +286,7 @@ class _Check:
         if is_sorted(outcome, runs) and not any(map(is_sorted, variables)):
             return None
         keys = [x for x in (*variables, *(x.order for x in columns)) if is_sorted(x, runs)]
-        # A time or an identifier has even steps. There a curve would hide a series' slow waves.
+        # A time or an identifier has even steps. A curved trend in it would hide slow oscillations.
         uneven = [x for x in keys if np.ptp(np.diff(x)[np.diff(runs) == 0]) > 1e-6 * np.ptp(x)]
         degree = min(len(runs) // 15 + 1, 5) if uneven else 1
         return _without_trend(runs, next(iter(uneven or keys), None), degree)
@@ -290,9 +298,9 @@ class _Check:
         return bool(np.mean(np.bincount(column.codes)[column.codes] == 2) > 0.5)
 
     def _ratio(self, labels: Ints, numbers: Floats | None = None) -> _Statistic:
-        """Return the variance over clusters, divided by that over rows, as a function of effects.
+        """Return a function of the effects: the clustered variance divided by the unclustered one.
 
-        Numbers may be a measurement such as age, so a smooth trend in them does not count.
+        A numeric column may be a measurement such as age, so a smooth trend in it is removed first.
         """
         left = _without_trend(self.groups, numbers, min(len(np.unique(labels)) // 3, 5))
 
@@ -314,24 +322,24 @@ class _Check:
             allowed -= others[i] > seen - 1e-9
             if not allowed:
                 return False
-        # Many rows allow too few shuffles to show so small a chance, so the margin must be wide.
+        # With many rows there are too few permutations for so small a p-value, so require 6 sd.
         return count == needed or bool(seen > others.mean() + 6 * others.std())
 
     def _question(self, column: Column, is_pairs: bool, fault: str) -> str:
         name, problem = column.name, self.problem
         option = f"{'--paired' if is_pairs else '--cluster'} {shlex.quote(name)}"
         if not name:
-            option = "--estimand paired_difference, as the only estimand"
+            option = "--estimand paired_difference instead of any other estimand"
         elif (
             problem.data.labels
             and problem.setting.estimator
             and problem.target != "mean_difference"
         ):
-            option += " and, as the only estimand, --estimand mean_difference"
-        rows = f"Rows with the same {name}" if name else "The groups' values in the same row"
+            option += " and use --estimand mean_difference instead of any other estimand"
+        rows = f"Rows with the same value of {name}" if name else "Values in the same row"
         return (
-            f"{rows} look dependent, so an interval that takes them as independent is too {fault}. "
-            f"If they belong together, give {option}. {_INDEPENDENT}"
+            f"{rows} appear to be dependent, so an interval that treats them as independent is too "
+            f"{fault}. If they belong together, give {option}. {_INDEPENDENT}"
         )
 
 
@@ -340,13 +348,13 @@ def _as_matrix(values: Floats) -> Floats:
 
 
 def _ranks(groups: list[Floats], are_values: bool = False) -> list[Floats]:
-    """Return each group's centred ranks. A second group's values count against the estimate."""
+    """Return each group's centred ranks. With `are_values`, negate those of a second group."""
     ranks = [pd.Series(x).rank().to_numpy() / (len(x) + 1) - 0.5 for x in groups]
     return [x / len(x) * (-1 if i and are_values else 1) for i, x in enumerate(ranks)]
 
 
 def _studentized_lag(values: Floats) -> float:
-    """Unlike a correlation, this allows for a spread that changes along the rows."""
+    """Return a lag-1 statistic that, unlike a correlation, is robust to a changing variance."""
     products = values[1:] * values[:-1]
     return float(products.sum() / (np.sqrt(np.sum(products**2)) or 1))
 
@@ -354,7 +362,7 @@ def _studentized_lag(values: Floats) -> float:
 def _without_trend(
     runs: Ints, key: Floats | None = None, degree: int = 0
 ) -> Callable[[Floats], Floats]:
-    """Return a function that takes out each run's mean, and a polynomial in the key's ranks."""
+    """Return a function that removes each run's mean and a polynomial in the key's ranks."""
     sizes = np.bincount(runs)
 
     def centred(values: Floats) -> Floats:

@@ -1,4 +1,4 @@
-"""From a request to checked problems."""
+"""Turning a request into validated problems."""
 
 import warnings
 from collections.abc import Mapping
@@ -26,12 +26,15 @@ from coverlab.spec.plain_parts import as_estimand
 from coverlab.spec.plan import bound_cell
 from coverlab.spec.study import NO_ESTIMAND
 
-# Within these the eighth powers of the data are numbers, and their differences keep some digits.
+# Within these limits, eighth powers neither overflow nor underflow, and differences stay accurate.
 _LARGEST, _LEAST_SPREAD, _LEAST_RELATIVE_SPREAD = 1e36, 1e-36, 1e-12
 _HOW = {
-    Shape.VECTOR: "Give one --column; for the difference of pairs, --estimand paired_difference",
-    Shape.ROWS: "Give --column once for each variable, or match two groups' rows with --paired",
-    Shape.GROUPS: "Name a column of labels with --by, and pick two of several with --group",
+    Shape.VECTOR: "Give one --column. For the mean difference within pairs, give "
+    "--estimand paired_difference",
+    Shape.ROWS: "Give --column once for each variable, or pair the rows of two groups with "
+    "--paired",
+    Shape.GROUPS: "Name the column of group labels with --by. If there are more than two groups, "
+    "choose two with --group",
 }
 
 
@@ -39,8 +42,8 @@ def read_problem(request: Request) -> Problem:
     problem, *others = read_problems(request)
     if others:
         raise InputError(
-            "only `coverlab interval` takes each group on its own. Compare two with --group and an "
-            "estimand of groups, or leave out --by."
+            "only `coverlab interval` can analyse each group separately. Choose two groups with "
+            "--group and use an estimand that compares groups, or leave out --by."
         )
     return problem
 
@@ -49,7 +52,7 @@ def read_problems(request: Request) -> list[Problem]:
     """Return one problem, or one for each group, or raise InputError."""
     given, shapes = as_estimand(request.estimand, prefix="your_")
     methods = as_list(request.methods)
-    # A function that is passed as a part joins the catalogue, as if from a plugin.
+    # A function that is passed as a part is added to the catalogue, like a plugin's part.
     named = [x.get("name") if isinstance(x, Mapping) else x for x in (given, *methods)]
     plugins = list(dict.fromkeys([*as_list(request.plugins), *filter(definition_of, named)]))
     request = replace(request, plugins=plugins)
@@ -58,7 +61,7 @@ def read_problems(request: Request) -> list[Problem]:
     if request.has_pairs:
         estimand = _for_pairs(catalogue, estimand)
     asked = entries_of(catalogue, request.category, methods)
-    # A table may hold columns that are not meant, but all of a tuple's are.
+    # A table may contain unrelated columns, but every column of a tuple is meant to be used.
     default = (Shape.VECTOR, Shape.ROWS) if isinstance(request.data, tuple) else (Shape.VECTOR,)
     shapes = shapes or (estimand.part.shapes if estimand else default)
     reading = read_data(request, _wanted(request, estimand, shapes))
@@ -75,7 +78,10 @@ def read_problems(request: Request) -> list[Problem]:
 def _only_estimand(catalogue: Catalogue, item: Any) -> Entry[Estimand]:
     first, *others = entries_of(catalogue, "estimand", [item])
     if others:
-        raise InputError("--estimand takes one value of each option. Ask for one at a time.")
+        raise InputError(
+            "--estimand must describe a single estimand, so its options cannot have several "
+            "values. Ask for the estimands one at a time."
+        )
     return first
 
 
@@ -84,13 +90,13 @@ def _for_pairs(catalogue: Catalogue, estimand: Entry[Estimand] | None) -> Entry[
         return _only_estimand(catalogue, "paired_difference")
     if estimand.part.shapes == (Shape.GROUPS,):
         raise InputError(
-            f"{estimand.label} compares independent groups, and not pairs. For the mean difference "
-            "within pairs, change it to --estimand paired_difference."
+            f"{estimand.label} compares independent groups, not pairs. For the mean difference "
+            "within pairs, use --estimand paired_difference instead."
         )
     if Shape.ROWS not in estimand.part.shapes:
         raise InputError(
-            f"{estimand.label} is not an estimand of pairs. For that of their differences, put "
-            "those in a column of their own."
+            f"{estimand.label} does not apply to pairs. To apply it to the differences within "
+            "pairs, compute the differences and put them in one column."
         )
     return estimand
 
@@ -98,7 +104,7 @@ def _for_pairs(catalogue: Catalogue, estimand: Entry[Estimand] | None) -> Entry[
 def _wanted(
     request: Request, estimand: Entry[Estimand] | None, shapes: tuple[Shape, ...]
 ) -> Wanted:
-    """Columns that the estimand names need not be named again."""
+    """Return what the estimand needs. Columns that its options name need no --column."""
     target = target_of(estimand.part) if estimand else ""
     options = estimand.part.part_options if estimand and target else {}
     names = [*(options.get("columns") or ()), options.get("column")]
@@ -141,7 +147,7 @@ def _problem(
     except NotApplicableError as reason:
         is_shape = population.shape not in part.shapes or len(data.groups) > 2
         fix = f" {_HOW[part.shapes[0]]}." if is_shape else ""
-        raise InputError(f"{estimand.label} does not fit these data: {reason}.{fix}") from None
+        raise InputError(f"{estimand.label} does not apply to these data: {reason}.{fix}") from None
     if target_of(estimand.part) != "mean_difference":
         subject = cell.setting.described() or subject
     problem = Problem(request, catalogue, data, cell, estimand.label, subject, asked, group)
@@ -159,10 +165,13 @@ def _subject(data: Dataset, estimand: Entry[Estimand]) -> str:
 
 
 def _as_regression(data: Dataset, estimand: Entry[Estimand]) -> Dataset:
-    """A cluster may lie in both groups, so they become rows with a column for the first."""
+    """Stack two groups, with an indicator for the first, because a cluster may span both."""
     has_two_groups = len(data.groups) == 2 and len(data.columns) == 2
     if not has_two_groups or target_of(estimand.part) != "mean_difference":
-        raise InputError("--cluster compares two groups of one --column by mean_difference alone.")
+        raise InputError(
+            "with --cluster, groups can be compared only by mean_difference, for exactly two "
+            "groups and one --column."
+        )
     (cluster, column), in_first = data.columns, np.repeat([1, 0], data.sizes)
     rows = np.insert(np.concatenate(data.groups), 1, in_first, axis=1)
     names = Names((cluster, f"in {data.labels[0]}", column), cluster)
@@ -175,14 +184,14 @@ def _check_scale(data: Dataset) -> None:
             size = np.abs(values).max()
             if size > _LARGEST:
                 raise InputError(
-                    f"{name}: a value of size {size:.3g} is above the limit of {_LARGEST:g}. "
-                    "Rescale the data, or remove it if it stands for a missing value."
+                    f"{name}: a value of magnitude {size:.3g} is above the limit of {_LARGEST:g}. "
+                    "Rescale the data, or remove the value if it is a code for a missing value."
                 )
             spread = np.ptp(values)
             if 0 < spread < _LEAST_RELATIVE_SPREAD * size:
                 raise InputError(
                     f"{name}: values near {size:.3g} differ by only {spread:.3g}, so rounding "
-                    "would decide the result. Subtract a constant, and rescale the data."
+                    "error would dominate the result. Subtract a constant, and rescale the data."
                 )
             if 0 < spread < _LEAST_SPREAD:
                 raise InputError(
@@ -195,14 +204,17 @@ def _check_estimate(problem: Problem) -> None:
     estimand, label = problem.estimand, problem.label
     if problem.request.category == "method" and not estimand.is_scalar:
         raise InputError(
-            f"{label} is a vector, and a method is for one number. Use `coverlab interval` with "
-            "--band, such as sup_t, or for a cdf kolmogorov."
+            f"{label} is a vector, but interval methods apply to a single number. Use `coverlab "
+            "interval` with --band, for example --band sup_t, or --band kolmogorov for a cdf."
         )
     with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
         if not estimand.is_scalar or np.isfinite(problem.estimate):
             return
     if raised := problem.setting.traceback_on(problem.samples):
-        raise InputError(f"{label} raised on these data, which it gets as NumPy arrays:\n{raised}")
+        raise InputError(
+            f"{label} raised an exception on these data, which it receives as NumPy "
+            f"arrays:\n{raised}"
+        )
     cause = f": {estimand.fails_where}." if estimand.fails_where else "."
     raise InputError(f"{label} has no finite value on these data{cause}")
 
@@ -213,13 +225,13 @@ def _check_methods(problem: Problem) -> None:
             raise InputError(
                 f"--{problem.request.category} {entry.label} does not apply: {reason}."
             )
-    # Resamples that were asked for must serve the methods that are left to us, too.
+    # A requested number of resamples must also be enough for the default methods.
     usual = problem.methods(["percentile"]) if problem.request.resamples else []
     for entry in problem.asked or usual:
         given = entry.part.resamples or problem.request.resamples or caps.RESAMPLES
         if given < (needed := entry.part.resamples_needed(problem.two_sided)):
             raise InputError(
                 f"{given:,} resamples are too few for {entry.label} at level "
-                f"{problem.request.level:.12g}, which needs {needed:,}. "
-                "Change --resamples or --level."
+                f"{problem.request.level:.12g}, which needs {needed:,}. Increase --resamples, or "
+                "lower --level."
             )

@@ -1,4 +1,4 @@
-"""A user's data with what is asked of them."""
+"""A user's data, together with the requested estimand and methods."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -42,7 +42,7 @@ def target_of(estimand: Estimand) -> str:
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Observed(Population):
-    """The unknown source of the data. It tells parts their shape, and claims nothing more."""
+    """The unknown source of the data. It only tells other parts the shape of the data."""
 
     name = "data"
 
@@ -81,7 +81,7 @@ class Observed(Population):
         return self.data.samples
 
     def draw(self, rng: np.random.Generator, count: int, n: int) -> Samples:
-        """There is one sample."""
+        """Return the data, which are the only sample."""
         return self.data.samples
 
     def replications(self, seed: int, n: int, span: range) -> Samples:
@@ -93,13 +93,15 @@ class Problem:
     request: Request
     catalogue: Catalogue
     data: Dataset
-    cell: Cell  # whose one replication is the data
+    cell: Cell  # its only replication is the data
     label: str  # of the estimand
-    subject: str  # what is estimated, in words
-    asked: list[Entry[Method]]  # empty if the methods are left to us
-    group: str  # if it is one of several
-    question: str | None = None  # about the design, which the user must answer
-    lag: float | None = None  # the correlation of neighbouring rows, if it matters
+    subject: str  # the estimand, in words
+    asked: list[Entry[Method]]  # the requested methods; empty for the default methods
+    group: str  # the group's label, if several groups are analysed separately
+    question: str | None = None  # a question about the design, which the user must answer
+    lag: float | None = (
+        None  # the correlation of neighbouring rows, if it is large enough to matter
+    )
 
     @property
     def is_series(self) -> bool:
@@ -107,7 +109,7 @@ class Problem:
 
     @property
     def n(self) -> int:
-        """The data's size as a study counts it."""
+        """The sample size as in a study: the number of clusters, or of rows in the first group."""
         return self.data.clusters or self.data.sizes[0]
 
     @cached_property
@@ -131,12 +133,12 @@ class Problem:
 
     @property
     def two_sided(self) -> float:
-        """The level of the interval that is computed, of which a bound is one limit."""
+        """The level of the two-sided interval. A one-sided bound is one limit of that interval."""
         return two_sided(self.request.level, self.request.side)
 
     @property
     def target(self) -> str:
-        """What is estimated: "mean" also for a column of rows, or the differences of pairs."""
+        """The built-in estimand's name. It is also "mean" for the differences within pairs."""
         return "mean" if self.is_paired else target_of(self.estimand)
 
     @property
@@ -159,7 +161,7 @@ class Problem:
 
     @property
     def estimator(self) -> Estimator | None:
-        """That of the estimand, or of the first component of a regression's vector."""
+        """The estimand's estimator. For a regression's vector, that of the first component."""
         return self.fit.estimator if self.fit else self.setting.estimator
 
     @property
@@ -171,7 +173,7 @@ class Problem:
 
     @property
     def unbound(self) -> Estimand:
-        """The estimand for data that hold just `rows`, after the clusters if any."""
+        """The estimand for data that contain only `rows`, after the cluster column if any."""
         estimand: Any = self.estimand
         select = self.setting.design.select
         if self.samples.shape is not Shape.ROWS or not (select or self.target):
@@ -209,7 +211,7 @@ class Problem:
         return self.estimand.valid_range
 
     def trials(self, repeat: int = 0) -> SharedTrials:
-        """Return the data as a replication. Each `repeat` gets random numbers of its own."""
+        """Return the data as a replication. Each `repeat` uses different random numbers."""
         key = (self.request.seed, "own data", repeat)
         return SharedTrials(replace(self.cell.batch(range(1)), key=key))
 
@@ -220,14 +222,14 @@ class Problem:
         return f"{self.subject}{group}, n = {sizes}{clusters}"
 
     def resampled_by_design(self, entry: Entry[Method]) -> Entry[Method]:
-        """Let a method that names no scheme resample clusters, or blocks of a series."""
+        """Make a method with no explicit scheme resample clusters, or blocks of a series."""
         scheme = Cluster() if self.data.clusters else CircularBlock() if self.is_series else None
         if scheme is None or "scheme" not in entry.definition.options or "scheme" in entry.factors:
             return entry
         return replace(entry, part=replace(entry.part, scheme=scheme))
 
     def methods(self, entries: Sequence[Any]) -> list[Entry[Method]]:
-        """Return those of these methods that apply to the data."""
+        """Return the given methods that apply to the data."""
         listed = entries_of(self.catalogue, "method", list(entries))
         return [x for x in map(self.resampled_by_design, listed) if not self.objection(x.part)]
 
@@ -236,7 +238,7 @@ class Problem:
         return _TRANSFORMS.get(self.estimand.valid_range)
 
     def every_method(self) -> list[Entry[Method]]:
-        """Return each one that applies as it stands."""
+        """Return every method that applies to the data and has no required options."""
         entries: list[Any] = []
         for name, definition in self.catalogue.own("method").items():
             if all(option.default is not REQUIRED for option in definition.options.values()):
@@ -248,10 +250,10 @@ class Problem:
     def prepared(
         self, method: Method, counts: Sequence[int], is_affordable: Callable[[int], bool]
     ) -> Method:
-        """Give a method the resamples that were asked for, or else its default number.
+        """Bind a method with the requested number of resamples, or with a default number.
 
-        That is the first of the falling `counts` that is affordable, or else the last. It is never
-        below what the level needs.
+        The default is the first affordable number in the decreasing `counts`, or the last if none
+        is affordable. It is never below the number that the level needs.
         """
         needed = method.resamples_needed(self.two_sided)
         counts = [max(count, needed) for count in counts]
@@ -263,7 +265,7 @@ class Problem:
         return procedure_of(method.bind(setting, resamples), self.two_sided)
 
     def objection(self, method: Method) -> str | None:
-        """Return why a method does not apply to the data, if it does not."""
+        """Return the reason why a method does not apply to the data, or None if it applies."""
         try:
             method.bind(self.setting, 1)
         except NotApplicableError as reason:

@@ -1,4 +1,4 @@
-"""A user's data in a shape that the estimand takes: one column, paired columns, or groups."""
+"""Reading a user's data in the shape that the estimand needs: one column, pairs, or groups."""
 
 import os
 from collections.abc import Collection, Sequence
@@ -26,20 +26,20 @@ _AS_PAIRS = "If each row is a pair, such as before and after, give --estimand pa
 
 @dataclass(frozen=True)
 class Wanted:
-    """What an estimand takes."""
+    """The data that an estimand needs."""
 
     shapes: Collection[Shape]
-    columns: list[str]  # that the user or the estimand names
-    is_fit: bool  # whether it is a regression, which takes factors
-    named: Sequence[str]  # its term and response. With a name, columns of text count too.
+    columns: list[str]  # named by the user or by the estimand
+    is_fit: bool  # whether the estimand is a regression, which accepts factors
+    named: Sequence[str]  # the term and response, if named; text columns are then used too
 
 
 @dataclass(frozen=True)
 class Reading:
-    """The data, and the table whose unused columns may tell of their design."""
+    """The data, and the table whose unused columns may reveal the design."""
 
     data: Dataset
-    table: DataTable | None = None  # None for groups that were given side by side
+    table: DataTable | None = None  # None if each group was given as a separate column
     unused: Sequence[int] = ()
 
 
@@ -55,14 +55,14 @@ def read_data(request: Request, wanted: Wanted) -> Reading:
         if _are_groups(request, wanted.shapes):
             return Reading(_of_groups(data, wanted.columns, dialect))
         if isinstance(data, dict) and set(wanted.shapes) == {Shape.GROUPS}:
-            # Padded, as a spreadsheet holds columns of unequal lengths.
+            # Pad the shorter columns with missing values, as in a spreadsheet.
             data = {name: pd.Series(pd.Series(each).array) for name, each in data.items()}
-    # Labels that are given row by row become further columns.
+    # Labels that are given row by row become additional columns.
     added = {f"`{role}`": x for role, x in request.keys.items() if is_list_like(x)}
     names = {role: f"`{role}`" if is_list_like(x) else str(x) for role, x in request.keys.items()}
     table = table_of(data, dialect, added)
     if isinstance(data, tuple) and Shape.ROWS in wanted.shapes and not (wanted.columns or names):
-        used = range(len(table.names))  # all of a tuple is meant
+        used = range(len(table.names))  # every column of a tuple is used
         return Reading(dataset_of(table, used, factors=wanted.is_fit), table)
     return _shaped(table, request, names, wanted)
 
@@ -70,7 +70,7 @@ def read_data(request: Request, wanted: Wanted) -> Reading:
 def _say_reading(path: str | os.PathLike[str], quiet: bool) -> None:
     if str(path) == "-":
         say("reading standard input", quiet)
-    with suppress(OSError):  # the reader says what is wrong
+    with suppress(OSError):  # `read_table` reports the error
         if (size := Path(path).stat().st_size) > _LARGE_FILE:
             say(f"reading {path} ({size / 1e6:,.0f} MB)", quiet)
 
@@ -83,7 +83,7 @@ def _are_groups(request: Request, shapes: Collection[Shape]) -> bool:
         return True
     if isinstance(data, tuple) and data[1:] and Shape.GROUPS in shapes:
         raise InputError(
-            "the sequences may be pairs or independent groups, and the estimand takes either. "
+            "the sequences may be pairs or independent groups, and the estimand accepts both. "
             "Give paired=True or paired=False."
         )
     return False
@@ -115,21 +115,21 @@ def _shaped(
     if not keys and chosen[1:] and Shape.GROUPS in shapes and Shape.ROWS not in shapes:
         if not (wanted.columns or is_ragged):
             raise InputError(
-                f"several columns hold numbers: {', '.join(names)}. {_AS_PAIRS} If each is an "
-                "independent group, give --column once for each. If one labels the groups, name "
-                "it with --by."
+                f"several columns contain numbers: {', '.join(names)}. {_AS_PAIRS} If each column "
+                "is an independent group, give --column once for each. If one column contains "
+                "group labels, name it with --by."
             )
         return Reading(_column_per_group(table, chosen, lengths))
     if is_ragged:
-        sizes = " and ".join(f"{x} after {n:,} rows" for x, n in zip(names, lengths, strict=True))
+        sizes = " and ".join(f"{x} has {n:,} rows" for x, n in zip(names, lengths, strict=True))
         if Shape.GROUPS in shapes:
             raise InputError(
                 f"the columns may be pairs or groups, since their lengths differ: {sizes}. For "
-                "pairs, give --missing '' to drop the incomplete rows. For groups, put the values "
-                "in one --column, and name a column of labels with --by."
+                "pairs, give --missing '' to drop the incomplete rows. For groups, put all the "
+                "values in one column, and name a column of group labels with --by."
             )
         table.notes.append(
-            f"The columns were read as pairs, though their lengths differ: {sizes}. If they are "
+            f"The columns were read as pairs, although their lengths differ: {sizes}. If they are "
             "groups, give an --estimand such as mean_difference."
         )
     data = dataset_of(table, chosen, by, request.groups, cluster, wanted.is_fit, keys.get("count"))
@@ -138,17 +138,19 @@ def _shaped(
 
 
 def _is_factor(table: DataTable, column: int) -> bool:
-    """Whether a column holds labels that repeat, unlike names or remarks."""
+    """Whether a column contains labels that repeat, unlike names or free text."""
     if not (table.is_text(column) or table.is_boolean(column)):
         return False
     return 2 <= len(table.dialect.present(table.cells(column).unique())) <= len(table.frame) / 2
 
 
 def _matched(data: Dataset, table: DataTable, key: int) -> Dataset:
-    """Put the two groups' values for each label side by side."""
+    """Pair the two groups' values by their labels in the column `key`."""
     name, has_clusters = table.names[key], bool(data.names.cluster)
     if len(data.groups) != 2 or len(data.columns) - has_clusters != 1:
-        raise InputError("--paired needs one --column and two groups. Pick two with --group.")
+        raise InputError(
+            "--paired needs one --column and two groups. Choose two groups with --group."
+        )
     labels = table.labels(key)
     first, second = (
         pd.Series(range(len(x)), labels[x]).drop("", errors="ignore") for x in data.rows
@@ -157,7 +159,7 @@ def _matched(data: Dataset, table: DataTable, key: int) -> Dataset:
         if places.index.has_duplicates:
             raise InputError(
                 f'{name} "{places.index[places.index.duplicated()][0]}" has several rows in group '
-                f'"{group}", so they are no pairs. Give --cluster {name} in place of --paired.'
+                f'"{group}", so the rows are not pairs. Give --cluster {name} instead of --paired.'
             )
     both = first.index.intersection(second.index, sort=False)
     if len(both) < 2:
@@ -168,7 +170,7 @@ def _matched(data: Dataset, table: DataTable, key: int) -> Dataset:
     columns = [*data.columns[:-1], *(f"{data.columns[-1]} ({x})" for x in data.labels)]
     notes = data.notes
     if alone := sum(data.sizes) - 2 * len(both):
-        notes += (f"Rows with no partner by {name} were dropped: {alone:,}.",)
+        notes += (f"Rows whose {name} has no match in the other group were dropped: {alone:,}.",)
     rows = (data.rows[0][first[both].to_numpy()],)
     values = np.column_stack([a, b[:, -1] if has_clusters else b])
     return Dataset(
@@ -177,7 +179,7 @@ def _matched(data: Dataset, table: DataTable, key: int) -> Dataset:
 
 
 def _length(table: DataTable, column: int) -> int:
-    """Count a column's rows down to its last filled cell, or all if empty cells are values."""
+    """Count the rows down to the last filled cell, or all rows if '' is a missing-value code."""
     values = table.frame.iloc[:, column]
     filled = np.flatnonzero(values != "" if table.is_file else values.notna())
     return int(filled[-1]) + 1 if len(filled) and "" not in table.dialect.missing else len(values)

@@ -1,4 +1,4 @@
-"""Which interval to lead with, by a table that follows the studies in configs/, and cautions."""
+"""Choosing the recommended interval from a table based on the studies in configs/, and cautions."""
 
 from collections.abc import Callable, Collection
 from operator import attrgetter
@@ -12,10 +12,10 @@ from coverlab.methods import tuned
 from coverlab.own_data.dependence import effects_of, is_handful, lag_correlation
 from coverlab.own_data.problem import Problem
 
-_FEWEST_BEYOND = 5  # a quantile, for the bootstrap
+_FEWEST_BEYOND = 5  # values beyond a quantile, for the bootstrap
 _FEWEST_ROWS, _FEWEST_CLUSTERS = 10, 20  # for the bootstrap
-_FEWEST_EFFECTIVE = 20  # independent rows that a series is worth
-_TIED = 0.25  # the share of repeats from which interpolation no longer helps
+_FEWEST_EFFECTIVE = 20  # the effective sample size of a series
+_TIED = 0.25  # the proportion of repeated values at which interpolation stops helping
 
 
 _QUANTILES = ("median", "quantile")
@@ -33,31 +33,42 @@ _BLOCK_T = {"name": "bootstrap_t", "scheme": "circular_block"}
 _BLOCK_PERCENTILE = {"name": "percentile", "scheme": "circular_block"}
 _EQUAL_VARIANCES = {"name": "robust_t", "errors": "classical", "label": "classical"}
 _REASONS = {
-    "few": "Its standard error and degrees of freedom allow for few, unequal clusters.",
-    "clusters": "It resamples whole clusters.",
-    "blocks": "It resamples blocks of neighbouring rows, which keep their dependence.",
-    "proportion": "It covers close to its level even with no events, and stays in range.",
-    "odds": "It covers close to its level whenever no cell is empty.",
-    "ties": "It covers at least at its level for any population, however many values are tied.",
-    "continuous": "It covers close to its level for any continuous population.",
-    "pairs": "Differences within pairs tend to be symmetric, as these are; then it is the best.",
-    "tails": "Of the intervals we have studied, its tails come nearest their level on real data.",
-    "robust": "It allows for unequal variances, and for the few rows that may decide a "
-    "coefficient.",
-    "exact": "It is exact for normal groups of one variance, and holds up in groups of like size.",
-    "paths": "It keeps its level where one path is 0, and BCa does not.",
-    "accurate": "It is second-order accurate, and the best of the bootstrap's in our studies.",
-    "steady": "It is the steadiest of the bootstrap's where the estimator is not smooth.",
-    "general": "It allows for bias and skewness, and needs no standard-error formula.",
+    "few": "This method's standard error and degrees of freedom account for a small number of "
+    "clusters and for unequal cluster sizes.",
+    "clusters": "This method resamples whole clusters.",
+    "blocks": "This method resamples blocks of neighbouring rows, which preserves their "
+    "dependence.",
+    "proportion": "This method's coverage is close to nominal even when there are no events, and "
+    "its limits stay within the valid range.",
+    "odds": "This method's coverage is close to nominal if no cell of the 2 × 2 table is empty.",
+    "ties": "This method's coverage is at least nominal for any population, with any number of "
+    "ties.",
+    "continuous": "This method's coverage is close to nominal for any continuous population.",
+    "pairs": "Differences within pairs tend to be symmetric, and these differences appear to be. "
+    "This method is the best choice for symmetric differences.",
+    "tails": "Of the methods that we have studied on real data, this method has left and right "
+    "miss rates closest to nominal.",
+    "robust": "This method accounts for unequal variances, and for a few influential rows that "
+    "may determine a coefficient.",
+    "exact": "This method is exact for normal groups with equal variances, and remains reliable "
+    "if the groups have similar sizes.",
+    "paths": "This method keeps its nominal coverage when one path coefficient is 0, whereas BCa "
+    "does not.",
+    "accurate": "This method is second-order accurate, and was the best bootstrap interval in our "
+    "studies.",
+    "steady": "This method is the most stable bootstrap interval for an estimator that is not "
+    "smooth.",
+    "general": "This method corrects for bias and skewness, and needs no formula for the standard "
+    "error.",
 }
 _ENOUGH_FOR_TAILS = 30
 LOCAL_BIAS = "A local fit is biased where the curve bends"
 
 
 class Choice(NamedTuple):
-    """Methods are written as in a study."""
+    """A recommended method, the reason for it, and alternatives, written as in a study file."""
 
-    best: Any  # None if nothing is sound
+    best: Any  # None if no method is reliable
     why: str
     others: tuple[Any, ...] = ()
 
@@ -72,13 +83,13 @@ class Choice(NamedTuple):
 
 
 class _Row(NamedTuple):
-    """A line of the table. The first whose design, targets and condition fit is taken."""
+    """A row of the table. The first row whose design, targets and condition match is used."""
 
     design: Literal["iid", "clusters", "series"]
     targets: Collection[str] | None  # None for any
     condition: Callable[[Problem], bool] | None
-    limit: Callable[[Problem, Choice], Choice] | None  # withholds the choice from too little data
-    methods: tuple[Any, ...]  # the best, and others to compare
+    limit: Callable[[Problem, Choice], Choice] | None  # withholds the choice if data are too few
+    methods: tuple[Any, ...]  # the best method, then others for comparison
     reason: str
 
 
@@ -114,20 +125,23 @@ def _with_transform(method: Any, problem: Problem) -> Any:
 def _why_no_bootstrap(problem: Problem) -> str | None:
     if problem.target == "maximum":
         return (
-            "The ordinary bootstrap fails for a maximum at any n: no resample goes beyond the "
-            "largest value, and most repeat it. An interval needs an assumption about the tail."
+            "The ordinary bootstrap fails for a maximum at any sample size: no resample exceeds "
+            "the largest value, and most resamples contain it. A valid interval needs an "
+            "assumption about the tail of the distribution."
         )
     if problem.target in ("quantile", "quantile_difference"):
         p = problem.estimand.part_options["p"]
         if p != 0.5 and min(problem.data.sizes) * min(p, 1 - p) < _FEWEST_BEYOND:
             return (
-                f"Fewer than {_FEWEST_BEYOND} values lie beyond this quantile. The bootstrap fails "
-                "there as it does for a maximum, since no resample goes beyond the data."
+                f"Fewer than {_FEWEST_BEYOND} values lie beyond this quantile. The bootstrap then "
+                "fails, as it does for a maximum, because no resample extends beyond the data."
             )
     if problem.target == "ratio":
         below = problem.data.groups[1] if problem.data.labels else problem.rows[:, 1]
         if abs(below.mean()) * np.sqrt(len(below)) < 3 * below.std():
-            return "The denominator's mean may be near 0, and then the ratio has no bound."
+            return (
+                "The mean of the denominator may be near 0, in which case the ratio is unbounded."
+            )
     return None
 
 
@@ -135,14 +149,15 @@ def few_clusters(problem: Problem) -> str | None:
     if problem.samples.clusters is None or not is_handful(problem.samples.clusters[0]):
         return None
     return (
-        "A handful of clusters hold all or most rows, too few to show how clusters vary. If they "
-        "are categories, and not a sample of many, leave out --cluster; in a regression, a "
-        "column of text is a factor."
+        "All or most rows belong to very few clusters, which are not enough to estimate the "
+        "variation between clusters. If the labels are fixed categories rather than a sample from "
+        "many clusters, leave out --cluster. In a regression, a text column is then treated as a "
+        "factor."
     )
 
 
 def informative(values: Floats) -> int:
-    """Count the values, or if most are one number, such as 0, the others."""
+    """Count the values. If most equal one number, such as 0, count only the other values."""
     commonest = int(np.unique(values, return_counts=True)[1].max())
     return len(values) - commonest if commonest > len(values) / 2 else len(values)
 
@@ -153,7 +168,7 @@ def _tied(problem: Problem) -> bool:
 
 
 def _symmetric(problem: Problem) -> bool:
-    """Whether the differences' skewness is within its standard error for normal data."""
+    """Whether the differences' skewness is smaller than its standard error for normal data."""
     (values,) = problem.variables
     if not (problem.is_paired and np.ptp(values)):
         return False
@@ -171,44 +186,57 @@ def _handful(problem: Problem, choice: Choice) -> Choice:
 
 
 def _clusters(problem: Problem, choice: Choice) -> Choice:
-    why = f"With under {_FEWEST_CLUSTERS} clusters, resampling them gives too narrow an interval."
+    why = (
+        f"With fewer than {_FEWEST_CLUSTERS} clusters, resampling clusters gives an interval that "
+        "is too narrow."
+    )
     return choice.withheld(why) if problem.data.clusters < _FEWEST_CLUSTERS else choice
 
 
 def _blocks(problem: Problem, choice: Choice) -> Choice:
     r = max(lag_correlation(np.concatenate(effects_of(problem))), 0)
     worth = min(problem.data.sizes) * (1 - r) / (1 + r)
-    why = f"The series is worth only about {worth:.0f} independent rows, too few for blocks."
+    why = (
+        f"The effective sample size of the series is only about {worth:.0f}, which is too small "
+        "for a block bootstrap."
+    )
     return choice.withheld(why) if worth < _FEWEST_EFFECTIVE else choice
 
 
 def _rows(problem: Problem, choice: Choice) -> Choice:
-    why = f"Under {_FEWEST_ROWS} rows are too few for the bootstrap to keep its level."
+    why = f"With fewer than {_FEWEST_ROWS} rows, the bootstrap does not reach its nominal coverage."
     return choice.withheld(why) if min(problem.data.sizes) < _FEWEST_ROWS else choice
 
 
 def _tail(problem: Problem, choice: Choice) -> Choice:
-    """Drop the bootstrap, the last of the others, where it fails for a quantile."""
+    """Drop the bootstrap, which is the last of the other methods, if it fails for the quantile."""
     return choice._replace(others=choice.others[:-1]) if _why_no_bootstrap(problem) else choice
 
 
 def _shape(problem: Problem, choice: Choice) -> Choice:
     groups, classical = problem.variables, _CLASSICAL[problem.target]
     if not any(map(np.ptp, groups)):
-        return Choice(None, "All values are equal, so nothing shows how far they may vary.")
+        return Choice(None, "All values are equal, so their variability cannot be estimated.")
     if min(problem.data.sizes) < tuned.FEWEST:
-        why = f"Under {tuned.FEWEST} values cannot show their shape, and {classical} assumes one."
+        why = (
+            f"Fewer than {tuned.FEWEST} values are not enough to show the shape of the "
+            f"distribution, and {classical} assumes a particular shape."
+        )
         return Choice(None, why, (classical,))
     if (fewest := min(map(informative, groups))) < tuned.FEWEST:
         rest = f"All but {fewest} values are equal" if fewest else "A group's values are all equal"
-        return Choice(None, f"{rest}, so they do not show how far they may vary.")
+        return Choice(None, f"{rest}, so their variability cannot be estimated.")
     if all(len(np.unique(each)) == 2 for each in groups):
-        why = "There are only two distinct values, too few for tuned."
+        why = "There are only two distinct values, which is too few for the method tuned."
         if not problem.is_paired:
-            why += " As zeros and ones they have the intervals of a proportion."
+            why += " Code them as 0 and 1 to get the intervals for a proportion."
         return Choice(None, why, (classical,))
     if choice.best == "tuned" and problem.two_sided > tuned.HIGHEST_LEVEL:
-        return Choice(None, "So high a level rests on tails that no sample shows.", (classical,))
+        why = (
+            "At such a high level, the interval depends on extreme tails of the distribution, "
+            "which the sample does not show."
+        )
+        return Choice(None, why, (classical,))
     return choice
 
 
@@ -241,37 +269,38 @@ _TABLE = (
 
 
 def remarks_on_data(problem: Problem) -> list[str]:
-    """Return how the data were read, and what every result assumes of them."""
+    """Return notes on how the data were read, and the assumption behind every result."""
     is_paired = problem.request.has_pairs or problem.is_paired
     units = "clusters" if problem.data.clusters else "pairs" if is_paired else "rows"
     if units == "rows" and problem.request.count is not None:
-        units = "the counted observations"
+        units = "counted observations"
     assumed = (
-        "rows taken as a stationary series"
-        if problem.is_series
-        else f"{units} taken as independent"
+        "the rows are a stationary series" if problem.is_series else f"the {units} are independent"
     )
     return [*problem.data.notes, f"Assumption: {assumed}."]
 
 
 def cautions(problem: Problem) -> list[str]:
-    """Return the doubts about the data, without the note on which columns were used."""
+    """Return the warnings about the data, without the note on which columns were used."""
     notes = [x for x in problem.data.notes if not x.startswith(COLUMNS_USED)]
     if problem.group and not problem.target:
         notes.append(
-            "The function was applied to each group on its own. One that compares two groups takes "
-            "two arguments."
+            "The function was applied to each group separately. To compare two groups, write a "
+            "function that takes two arguments."
         )
     if problem.fit and not problem.is_linear:
-        notes.append(f"{LOCAL_BIAS}, and no interval here allows for that.")
+        notes.append(f"{LOCAL_BIAS}, and none of these intervals accounts for this bias.")
     if problem.target in ("mean", "exp_mean", "variance", "sd") and not problem.is_binary:
         (values,) = problem.variables
         squares = (values - values.mean()) ** 2
         if 0 < (count := informative(values)) < min(len(values), _ENOUGH_FOR_TAILS):
-            notes.append(f"Most values are equal, so the interval rests on the other {count}.")
+            notes.append(
+                f"Most values are equal, so the interval depends mainly on the other {count}."
+            )
         if count >= _ENOUGH_FOR_TAILS and squares.max() > 0.5 * np.sum(squares):
             notes.append(
-                "One value makes up most of the variance. Check it. If the tail is so heavy that "
-                "the variance is infinite, no interval here holds at any n."
+                "One value accounts for most of the variance. Check that this value is correct. "
+                "If the tail is so heavy that the variance is infinite, none of these intervals "
+                "is valid at any sample size."
             )
     return notes

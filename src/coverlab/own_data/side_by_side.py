@@ -1,7 +1,7 @@
-"""The recommended interval and others beside it, through the code that studies use.
+"""Computing the recommended interval and alternatives, with the same code that studies use.
 
-Numbers of resamples follow from a count of operations, so that a command gives the same result on
-any machine. The clock overrules the count only where that is far too low, as for slow plugins.
+The number of resamples is chosen from an operation count, so that a command gives the same result
+on any machine. Measured time is used only if that count is far too low, as for a slow plugin.
 """
 
 import math
@@ -26,20 +26,23 @@ _TRIAL_RESAMPLES = 40
 _TRIAL_SECONDS = 0.02
 _SMALLEST_TRIAL = 256
 RESAMPLES = (99_999, 19_999, 9_999, 1_999, 999)
-MOST_SECONDS = 10  # for a method that was not asked for
+MOST_SECONDS = 10  # for a method that the user did not request
 _CHEAP_SECONDS = 2
-_QUICK_SECONDS = 0.05  # by the count, so far below the limits that the clock cannot overrule it
+_QUICK_SECONDS = 0.05  # by operation count; so far below the limits that no timing is needed
 _MANY_ROWS = 100_000
-_VISIBLE_MOVE = 0.02  # of the width
-_FIRST_STEP = "the standard error"  # which draws the plain resamples
-CUT_OFF = "The resamples pile up at one end, as a maximum's do, and there the bootstrap fails."
+_VISIBLE_MOVE = 0.02  # as a fraction of the interval's width
+_FIRST_STEP = "the standard error"  # this step draws the ordinary resamples
+CUT_OFF = (
+    "The replicates pile up at their smallest or largest value, as they do for a maximum. The "
+    "bootstrap fails in this situation."
+)
 
 
 def timed_seconds(method: Method, problem: Problem) -> tuple[float, float]:
     """Return a prepared method's fixed cost on the data, and its cost for each resample.
 
-    It is timed on more and more of the data until that takes long enough to go by. A jackknife
-    grows as the square of the size, so the growth is timed too.
+    The method is timed on growing subsets of the data until the time is long enough to be reliable.
+    The cost of a jackknife grows as the square of the size, so the growth rate is measured too.
     """
     n = max(problem.data.sizes)
     size = min(n, _SMALLEST_TRIAL)
@@ -57,7 +60,7 @@ def timed_seconds(method: Method, problem: Problem) -> tuple[float, float]:
 def _clocked(method: Method, problem: Problem, size: int, times: int) -> float:
     largest = max(problem.data.sizes)
     sizes = [max(each * size // largest, min(each, 16)) for each in problem.data.sizes]
-    # Evenly spaced rows, since the first of a sorted file may all be alike.
+    # Evenly spaced rows, because the first rows of a sorted file may all be equal.
     picks = [
         np.linspace(0, n - 1, k).astype(int) for n, k in zip(problem.data.sizes, sizes, strict=True)
     ]
@@ -78,9 +81,10 @@ class Interval:
     upper: float
     resamples: int | None
     note: str
-    flaw: str = ""  # that makes it unfit to report
-    moves: bool = False  # visibly with the seed, and not just for lack of the resamples asked for
-    rule: str = ""  # the method's name, whatever its label
+    flaw: str = ""  # a problem that makes the interval unfit to report
+    # Whether the limits change visibly with the seed, other than from too few requested resamples.
+    moves: bool = False
+    rule: str = ""  # the method's name, as opposed to its label
 
 
 @dataclass(frozen=True)
@@ -92,21 +96,21 @@ class SideBySide:
     acceleration: float  # NaN where the jackknife would take too long
     resamples: int
     lines: list[Interval]
-    recommended: str | None  # a method, which may not be among the lines if others were asked for
+    recommended: str | None  # may be absent from `lines` if other methods were requested
     why: str
     left_out: list[str]  # sentences
 
 
 @dataclass(frozen=True)
 class TimedMethod:
-    """A prepared method, and about how long it takes on the data."""
+    """A prepared method, and its approximate running time on the data."""
 
     method: Method
     seconds: float
 
 
 def timed(problem: Problem, method: Method) -> TimedMethod:
-    """Give a method the most resamples that are cheap, unless their number was given."""
+    """Prepare a method with the requested number of resamples, or the largest cheap number."""
     fixed = per_resample = 0.0
     if not _is_surely_quick(method, problem):
         fixed, per_resample = timed_seconds(method.bind(problem.setting, RESAMPLES[0]), problem)
@@ -120,7 +124,7 @@ def timed(problem: Problem, method: Method) -> TimedMethod:
 
 
 def _is_surely_quick(method: Method, problem: Problem) -> bool:
-    """Whether a method need not be timed: we chose it, and the data are few."""
+    """Whether a method needs no timing, because it is a default method and the sample is small."""
     is_ours = not (problem.asked or problem.request.all or method.user_functions)
     is_small = max(problem.data.sizes) <= _SMALLEST_TRIAL
     if not (is_ours and is_small and problem.target):
@@ -134,7 +138,7 @@ def _counted(method: Method, problem: Problem, resamples: int) -> float:
 
 
 def shortlist(problem: Problem, choice: Choice) -> list[Entry[Method]]:
-    """Return the methods asked for; else the chosen ones, then a plugin's or all the others."""
+    """Return the requested methods, or the default ones plus a plugin's (all of them for --all)."""
     if problem.asked:
         return problem.asked
     chosen = problem.methods([x for x in (choice.best, *choice.others) if x])
@@ -158,9 +162,9 @@ def side_by_side(problem: Problem) -> SideBySide:
     say(f"read {rows:,} rows; timing the methods on some of them", quiet or rows < _MANY_ROWS)
     standard, bca = (entry.part for entry in problem.methods(["standard", "bca"]))
     plain = timed(problem, standard)
-    # Its own number of resamples, so that no level raises it: only the jackknife is of interest.
+    # Only the jackknife's time matters here, so fix the resamples to stop the level raising them.
     jackknife = timed(problem, replace(bca, resamples=RESAMPLES[-1]))
-    # The plain resamples are drawn in any case, and then cost other methods nothing.
+    # The ordinary resamples are always drawn, so other methods can use them at no cost.
     allowed = MOST_SECONDS + plain.seconds
     kept, slow = {}, []
     for entry in shortlist(problem, choice):
@@ -189,7 +193,10 @@ def side_by_side(problem: Problem) -> SideBySide:
         best, why = None, CUT_OFF
         flaws = {line.method: line.flaw or "it fails here" for line in lines}
     elif best and best in flaws:
-        why = f"{best} is the usual choice, but here: {flaws[best]}."
+        why = (
+            f"The usual choice is {best}, but its interval has a problem on these data: "
+            f"{flaws[best]}."
+        )
         best = None
         flaws = {line.method: line.flaw or "it is also unreliable here" for line in lines}
     if problem.question:
@@ -197,10 +204,13 @@ def side_by_side(problem: Problem) -> SideBySide:
     left_out = []
     if slow:
         names = ", ".join(slow)
-        left_out.append(f"Left out for taking over {MOST_SECONDS} s: {names}. --method runs them.")
+        left_out.append(
+            f"Left out because each would take more than {MOST_SECONDS} seconds: {names}. To run "
+            "such a method, name it with --method."
+        )
     if flaws and not (problem.asked or problem.request.all):
         reasons = "; ".join(f"{method} ({flaw})" for method, flaw in flaws.items())
-        left_out.append(f"Left out: {reasons}. --all shows them.")
+        left_out.append(f"Left out: {reasons}. Give --all to show these methods.")
         lines = [line for line in lines if line.method not in flaws]
     return SideBySide(
         problem, error, bias, z0, acceleration, trials.count, lines, best, why, left_out
@@ -208,7 +218,7 @@ def side_by_side(problem: Problem) -> SideBySide:
 
 
 def piles_up(problem: Problem, trials: Trials) -> bool:
-    """Whether a user's estimator has a whole tail of its replicates at their last value."""
+    """Whether over 5% of the replicates of a user's estimator equal their minimum or maximum."""
     if problem.target:
         return False
     values = trials.replicates[np.isfinite(trials.replicates)]
@@ -216,7 +226,7 @@ def piles_up(problem: Problem, trials: Trials) -> bool:
 
 
 def _further(plan: TimedMethod, plain: TimedMethod) -> float:
-    """Return about what a method costs once the plain resamples are there."""
+    """Return a method's approximate cost once the ordinary resamples have been drawn."""
     shares = plan.method.resamples == plain.method.resamples
     return max(plan.seconds - shares * plain.seconds, 0.0)
 
@@ -224,7 +234,7 @@ def _further(plan: TimedMethod, plain: TimedMethod) -> float:
 def interval_of(
     label: str, plan: TimedMethod, problem: Problem, shared: SharedTrials, again: SharedTrials
 ) -> Interval:
-    """Apply a method. A cheap one is applied `again`, to see how far chance moves its limits."""
+    """Apply a method. A cheap method is also applied to `again`, to measure Monte Carlo noise."""
     method, move = plan.method, 0.0
     both, note = limits_of(method, problem.two_sided, shared)
     shown = np.array([problem.request.side != "upper", problem.request.side != "lower"])
@@ -239,7 +249,7 @@ def interval_of(
             amount = f", by {move:.0%} of the width" if move < math.inf else ""
             notes.append(f"moves with the seed{amount}")
     if _ignores_design(method, problem):
-        notes.append("takes the rows as independent")
+        notes.append("treats the rows as independent")
     lower, upper = np.where(shown, both, [-math.inf, math.inf])
     text = "; ".join(filter(None, notes))
     flaw = text if flaws or np.isnan(both).any() else ""

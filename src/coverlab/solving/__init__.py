@@ -1,1 +1,1 @@
-"""Finding where a measure reaches a target along a factor."""
+"""Finding the value of a factor at which a measure reaches a target."""

@@ -1,4 +1,4 @@
-"""A study's rows as curves along a factor, each of which can be planned at any value of it."""
+"""The rows of a study as functions of one factor. Each can be planned at any value of it."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
@@ -25,7 +25,7 @@ class Curve:
     planned: CellPlan
     row: RowPlan
     factor: str
-    names: dict[str, Any]  # its labels and its other factors
+    names: dict[str, Any]  # the row's labels and other factors
 
     @property
     def entries(self) -> dict[str, Entry[Any]]:
@@ -40,7 +40,7 @@ class Curve:
         }
 
     def at(self, x: float, seed: int, replications: int) -> CellPlan:
-        """Plan it at one value. That has no row if the method does not apply there."""
+        """Plan the row at one value. The plan has no rows if the method does not apply there."""
         base, kind, procedure = self.planned.study, self.row.kind, self.row.procedure
         given = {"n": self.planned.cell.n, "level": procedure.level or base.levels[0]}
         study = replace(
@@ -75,7 +75,7 @@ class Curve:
             raise InputError(f"at {self.factor} = {x:g}: {error}") from None
 
     def takes(self, x: float) -> bool:
-        """Whether it can be computed at a value, as an option that counts cannot at a fraction."""
+        """Whether the row can be computed at a value. An integer option fails at a fraction."""
         try:
             planned = self.at(x, self.planned.study.seed, 1)
             check_first_block(planned.cell, tuple(row.procedure for row in planned.rows))
@@ -92,7 +92,7 @@ class Curve:
 
 
 def curves_of(plan: Plan, kind: Kind, factor: str) -> list[Curve]:
-    """Return one for each row that has the factor, but for rows that differ only in that."""
+    """Return a curve for each row that has the factor. Rows that differ only in it share one."""
     pairs = [(cell, x) for cell in plan.cells for x in cell.rows if x.kind.name == kind.name]
     curves = [Curve(cell, row, factor, row_names(cell, row)) for cell, row in pairs]
     known = list(dict.fromkeys(name for curve in curves for name in _numeric_factors(curve)))
@@ -110,7 +110,7 @@ def _numeric_factors(curve: Curve) -> Iterator[str]:
         for name, option in entry.definition.options.items():
             if option.takes_numbers or type(entry.given.get(name)) in (int, float):
                 yield f"{part}.{name}"
-        # The options of inner parts, where the study gives them.
+        # The options of inner parts, if the study sets them.
         yield from (f"{part}.{k}" for k, x in entry.factors.items() if not isinstance(x, str))
 
 

@@ -1,7 +1,7 @@
-"""The search for where one noisy curve reaches a target.
+"""The search for the point at which one noisy curve reaches a target.
 
-Cheap rounds narrow a window around the crossing. Fresh replications across that window are then
-fitted by a cubic. The limits bound the values at which the fit does not differ significantly
+Cheap pilot rounds narrow a window around the crossing. A cubic is then fitted to new replications
+across that window. The limits enclose the values at which the fit does not differ significantly
 from the target (Fieller 1954). The fit uses none of the replications that chose the window.
 """
 
@@ -20,8 +20,8 @@ from coverlab.scoring import Z_95
 
 _FIRST_POINTS, _POINTS = 13, 9
 _PILOT_ROUNDS, _FINAL_ROUNDS = 8, 3  # at most
-_OFF_TARGET = 3.0  # standard errors, for a point to be on one side of the target
-_REVERSAL = 4.0  # standard errors of a difference; many pairs are compared
+_OFF_TARGET = 3.0  # standard errors by which a point must differ from the target
+_REVERSAL = 4.0  # standard errors of a difference; high because many pairs are compared
 _MISFIT = 0.005  # the p-value below which a cubic does not describe the curve
 _BEND = 2.5
 _GRID = 20_001
@@ -39,7 +39,7 @@ class Request(NamedTuple):
 
 
 class Solution(NamedTuple):
-    """NaN where there is no solution, or no limit within the range."""
+    """A field is NaN if there is no solution, or if the limit is outside the search range."""
 
     solution: float = math.nan
     solution_low: float = math.nan
@@ -57,16 +57,18 @@ class Search:
     is_jagged: bool  # whether the curve is known to zigzag
 
     def steps(self) -> Generator[Request, list[Point], Solution]:
-        """Yield the places to simulate at, and be sent the points that have a value there."""
+        """Yield the factor values to simulate, and receive the points that have a result."""
         window, is_pilot, last_pilot = (self.low, self.high), True, 0
-        known: list[Point] = []  # the earlier points that are off the target
+        known: list[Point] = []  # earlier points that differ significantly from the target
         for number in itertools.count():
             places = self._places(window, _POINTS if number else _FIRST_POINTS)
             points = yield Request(places, is_pilot)
             evidence = sorted(known + points)
             known = [point for point in evidence if self._side(point)]
             if len(points) < 2:
-                return Solution(note="it has no value with a Monte Carlo error there")
+                return Solution(
+                    note="the measure has no value with a Monte Carlo error in this range"
+                )
             changes = max(len(list(itertools.groupby(known, self._side))) - 1, 0)
             if changes > 1:
                 return Solution(note=self._not_monotone(evidence) or self._several_crossings(known))
@@ -77,7 +79,7 @@ class Search:
             if is_pilot:
                 is_pilot, last_pilot = has_shrunk and number < _PILOT_ROUNDS, number
             elif self.is_jagged and (len(points) < _POINTS or self._not_monotone(evidence)):
-                return self._zigzag(window, evidence)  # it may hide other crossings
+                return self._zigzag(window, evidence)  # a zigzag may hide other crossings
             elif (fit := self._fitted(points, may_narrow)) and not (
                 changes and math.isnan(fit.solution)  # the fit has missed a crossing
             ):
@@ -108,7 +110,7 @@ class Search:
         return int(np.sign(gap)) if abs(gap) > _OFF_TARGET * point.error else 0
 
     def _window(self, points: list[Point]) -> tuple[float, float] | None:
-        """Return the stretch that may hold the crossing, or None if all points are on one side."""
+        """Return the range that may contain the crossing, or None if all points are on one side."""
         off = [point for point in points if self._side(point)]
         for one, other in itertools.pairwise(off):
             if self._side(one) != self._side(other):
@@ -119,15 +121,15 @@ class Search:
         return self._around(near[0], near[-1], points) if near else None
 
     def _around(self, first: float, last: float, points: list[Point]) -> tuple[float, float]:
-        """Widen a stretch to the next point on each side."""
+        """Widen a range to the next point on each side."""
         before = max((point.x for point in points if point.x < first), default=first)
         return before, min((point.x for point in points if point.x > last), default=last)
 
     def _fitted(self, points: list[Point], may_narrow: bool) -> Solution | None:
         """Return where a cubic reaches the target, or None if it does not fit the points.
 
-        Where the curve bends much, a fit can be biased and yet pass the test. So then a narrower
-        window is preferred, if there may be one.
+        If the curvature is strong, a fit can be biased and still pass the goodness-of-fit test. In
+        that case also return None if `may_narrow`, so that a narrower window is tried.
         """
         x, values, errors = np.array(points, float).T
         grid, terms = self._spaced((x[0], x[-1]), _GRID), min(len(points), 4)
@@ -151,7 +153,7 @@ class Search:
             return Solution(note=self._never(points))
         low, high = grid[is_near][[0, -1]]
         root = math.nan
-        if len(crossings) % 2:  # else it ends on the side where it began
+        if len(crossings) % 2:  # otherwise the fit ends on the side where it began
             middle = crossings[len(crossings) // 2]
             root = float(grid[middle : middle + 2].mean())
         return self._within_range(root, low, high)
@@ -164,35 +166,46 @@ class Search:
             share = (self.target - first.value) / (last.value - first.value)
             root = first.x + share * (last.x - first.x)
         solution = self._within_range(root, *window)
-        jumps = "no smooth curve fits, so the limits are the nearest values that are off the target"
+        jumps = (
+            "no smooth curve fits, so the limits are the nearest values at which the measure "
+            "differs significantly from the target"
+        )
         return solution._replace(note="; ".join(filter(None, [solution.note, jumps])))
 
     def _within_range(self, root: float, low: float, high: float) -> Solution:
-        """Drop a limit that is only the end of the range, and a root that the noise decides."""
+        """Drop a limit that is only the end of the range, and a root that may be due to noise."""
         is_open = low <= self.low, high >= self.high
         limits = math.nan if is_open[0] else float(low), math.nan if is_open[1] else float(high)
-        near = f"it is within Monte Carlo error of the target from {self._at(low)} to {high:.4g}"
+        near = (
+            f"the measure is within Monte Carlo error of the target from {self._at(low)} to "
+            f"{high:.4g}"
+        )
         if math.isnan(root) or all(is_open):
             return Solution(math.nan, *limits, f"{near}, and may not cross it")
-        return Solution(root, *limits, f"{near}, so one limit is beyond the range" * any(is_open))
+        return Solution(
+            root, *limits, f"{near}, so one limit is outside the search range" * any(is_open)
+        )
 
     def _zigzag(self, window: tuple[float, float], points: list[Point]) -> Solution:
         advice = (
-            f"it is near the target from {self._at(window[0])} to {self._at(window[1])}, so run "
-            "a study of the values there and beyond"
+            f"the measure is near the target from {self._at(window[0])} to {self._at(window[1])}, "
+            "so run a study of the values in and beyond that range"
         )
         return self._noted(Solution(note=advice), points)
 
     def _noted(self, solution: Solution, points: list[Point]) -> Solution:
-        """Add that the curve is not monotone, if the points show that or it is known."""
-        known = f"it is not monotone in {self.factor}, since the data are discrete" * self.is_jagged
+        """Add a note if the curve is known not to be monotone, or if the points show this."""
+        known = (
+            f"the measure is not monotone in {self.factor}, since the data are discrete"
+            * self.is_jagged
+        )
         warning = self._not_monotone(points) or known
         if warning and not math.isnan(solution.solution):
             warning += ", so it may also reach the target elsewhere"
         return solution._replace(note="; ".join(filter(None, [solution.note, warning])))
 
     def _not_monotone(self, points: list[Point]) -> str:
-        """Give the clearest rise and the clearest fall, if there are both."""
+        """Describe the clearest rise and the clearest fall, if there are both."""
 
         def change(pair: tuple[Point, Point]) -> float:
             one, other = pair
@@ -203,20 +216,21 @@ class Search:
         if min(change(rise), -change(fall)) < _REVERSAL:
             return ""
         return (
-            f"it is not monotone in {self.factor}: it rises from {self._told(rise[0])} to "
+            f"the measure is not monotone in {self.factor}: it rises from {self._told(rise[0])} to "
             f"{self._told(rise[1])}, and falls from {self._told(fall[0])} to {self._told(fall[1])}"
         )
 
     def _several_crossings(self, off: list[Point]) -> str:
         turns = [next(some) for _, some in itertools.groupby(off, self._side)][:3]
-        return f"it is not monotone in {self.factor}: it is {', '.join(map(self._told, turns))}"
+        values = ", ".join(map(self._told, turns))
+        return f"the measure is not monotone in {self.factor}: it is {values}"
 
     def _never(self, points: list[Point]) -> str:
         nearest = min(points, key=lambda point: abs(point.value - self.target))
         side = "below" if nearest.value < self.target else "above"
         return (
-            f"it is {side} the target at all the values tried, and never crosses it; "
-            f"the nearest is {self._told(nearest)}"
+            f"the measure is {side} the target at all the values tried, and never crosses it; "
+            f"the closest result is {self._told(nearest)}"
         )
 
     def _told(self, point: Point) -> str:

@@ -1,1 +1,1 @@
-"""Which interval to trust on a user's data: a panel of populations, and a choice of method."""
+"""Choosing an interval for a user's data, by simulation on a panel of similar populations."""

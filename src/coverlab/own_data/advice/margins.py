@@ -1,7 +1,7 @@
-"""Populations that one column cannot rule out.
+"""Populations that are consistent with one column of data.
 
-Small samples understate skewness and the weight of the tails. Both are measured here by L-moments
-(Hosking 1990), which they understate least, and are then raised to a confidence limit.
+Small samples underestimate skewness and tail weight. Both are measured here by L-moments (Hosking
+1990), which are underestimated least, and are then increased to a confidence limit.
 """
 
 import functools
@@ -25,7 +25,7 @@ from coverlab.populations.distribution import Distribution
 from coverlab.populations.scipy_family import ScipyFamily
 from coverlab.scoring import wilson
 
-TABLE = 2**14  # rows of a table that stands for a population
+TABLE = 2**14  # rows of a table that represents a population
 _SHARES = (np.arange(TABLE) + 0.5) / TABLE
 NORMAL = ndtri(_SHARES)
 _SIGMAS = tuple(np.arange(1, 41) / 20)  # of a lognormal
@@ -33,17 +33,17 @@ _DEGREES = (30.0, 20.0, 15.0, 12.0, 10.0, 8.0, 7.0, 6.0, 5.0, 4.5, 4.0, 3.5, 3.0
 # √n times the standard errors of L-skewness and L-kurtosis, for normal samples.
 _SKEWNESS_ERROR, _KURTOSIS_ERROR = 0.45, 0.32
 _NORMAL_KURTOSIS = 0.1226
-_CHANCE = 3.3  # standard errors of independent values; those of a series are larger
+_CHANCE = 3.3  # standard errors for independent values; those for a series are larger
 _SLIGHT_SKEWNESS, _SLIGHT_KURTOSIS = 0.1, 0.05
 PESSIMISM = 1.28  # standard errors: a one-sided 90% limit
-_KOLMOGOROV = 1.36  # √n times a distance beyond this rules a distribution out, at the 5% level
+_KOLMOGOROV = 1.36  # the 5% critical value of √n times the Kolmogorov distance
 _MOST_VALUES = 20_000
 Role = Literal["sample", "best fit", "second fit", "skewed", "heavy", "unseen tail"]
 ROLES: tuple[Role, ...] = ("sample", "best fit", "second fit", "skewed", "heavy", "unseen tail")
-_REPEATS = 0.25  # the share of repeated values from which data count as discrete
+_REPEATS = 0.25  # the proportion of repeated values at which data count as discrete
 _FEW_WHOLE_NUMBERS = 20
-_FEWEST_OTHERS = 5  # than 0, to show a shape of their own
-_TAIL_DOUBT = 1.5  # √n times the logarithm of the factor by which sigma is raised
+_FEWEST_OTHERS = 5  # distinct non-zero values, for their distribution to be modelled separately
+_TAIL_DOUBT = 1.5  # √n times the logarithm of the factor by which sigma is multiplied
 _MOST_SIGMA = 3.0
 
 
@@ -54,7 +54,7 @@ def l_ratios(values: Floats) -> tuple[float, float]:
 
 
 def looks_normal(values: Floats) -> bool:
-    """Whether skewness and excess kurtosis are each slight, or within what chance explains."""
+    """Whether skewness and excess kurtosis are each small or not significant."""
     (skewness, kurtosis), root = l_ratios(values), math.sqrt(len(values))
     is_skewed = abs(skewness) > max(_CHANCE * _SKEWNESS_ERROR / root, _SLIGHT_SKEWNESS)
     is_heavy = kurtosis - _NORMAL_KURTOSIS > max(_CHANCE * _KURTOSIS_ERROR / root, _SLIGHT_KURTOSIS)
@@ -74,7 +74,7 @@ def _student(df: float) -> tuple[Floats, float]:
 
 
 def more_skewed(values: Floats) -> tuple[Floats, float]:
-    """Return a shifted lognormal, mirrored if the data lean to the left, and its sigma."""
+    """Return a shifted lognormal, mirrored if the data are left-skewed, and its sigma."""
     skewness, _ = l_ratios(values)
     wanted = abs(skewness) + PESSIMISM * _SKEWNESS_ERROR / math.sqrt(len(values))
     sigma = min(_SIGMAS, key=lambda each: abs(_lognormal(each)[1] - wanted))
@@ -86,7 +86,7 @@ def heavier_tailed(values: Floats) -> tuple[Floats, float] | None:
     (skewness, kurtosis), root = l_ratios(values), math.sqrt(len(values))
     wanted = kurtosis + PESSIMISM * _KURTOSIS_ERROR / root
     too_light = kurtosis + 2 * _KURTOSIS_ERROR / root < _student(_DEGREES[0])[1]
-    # Heavy tails throw the skewness about.
+    # Heavy tails make the sample skewness highly variable.
     if too_light or abs(skewness) > max(2 * _SKEWNESS_ERROR / root, kurtosis / 2):
         return None
     df = min(_DEGREES, key=lambda each: abs(_student(each)[1] - wanted))
@@ -94,7 +94,7 @@ def heavier_tailed(values: Floats) -> tuple[Floats, float] | None:
 
 
 def smoothed(values: Floats, rng: np.random.Generator) -> Floats:
-    """Blur each value with a normal kernel of Silverman's width, and restore the variance."""
+    """Smooth the values with a normal kernel of Silverman's bandwidth, and restore the variance."""
     low, high = np.quantile(values, [0.25, 0.75])
     spread = min(values.std(), (high - low) / 1.34 or math.inf)
     noise = 0.9 * spread * len(values) ** -0.2 * rng.permutation(NORMAL)
@@ -102,7 +102,7 @@ def smoothed(values: Floats, rng: np.random.Generator) -> Floats:
 
 
 def longer_tailed(values: Floats) -> Floats:
-    """Return the sample with the tail that it may have missed: a share 1/(n + 1) beyond its end."""
+    """Return the sample with an added tail of probability 1/(n + 1) beyond its extreme value."""
     side = math.copysign(1, l_ratios(values)[0])
     table, count = tabulated(np.sort(side * values)), max(TABLE // (len(values) + 1), 1)
     beyond = -np.log((np.arange(count) + 0.5) / count)
@@ -127,7 +127,7 @@ def _within_support(values: Floats, table: Floats) -> Floats:
 
 
 class _ClosedForm(ScipyFamily):
-    """A family whose moments SciPy has in closed form, so that no integral need check them."""
+    """A family whose moments SciPy has in closed form, so they need no numerical check."""
 
     true_mean = Distribution.true_mean
     true_variance = Distribution.true_variance
@@ -139,7 +139,7 @@ def scipy_family(name: str, **parameters: float) -> Distribution:
 
 
 def best_fits(values: Floats, discrete: bool) -> list[Distribution]:
-    """Return the families that the data do not rule out, the likeliest first."""
+    """Return the families that the data do not rule out, in order of decreasing likelihood."""
     ordered = np.sort(values)
     thinned = ordered[:: math.ceil(len(ordered) / _MOST_VALUES)]
     with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
@@ -150,17 +150,17 @@ def best_fits(values: Floats, discrete: bool) -> list[Distribution]:
 
 
 def _continuous(values: Floats) -> Iterator[Distribution]:
-    """Fit two parameters of each family, so that likelihoods can be compared as they are."""
+    """Fit two parameters of each family, so that likelihoods can be compared directly."""
     mean, sd, median = float(values.mean()), float(values.std()), float(np.median(values))
     yield Normal(mean=mean, sd=sd)
     yield scipy_family("laplace", loc=median, scale=np.abs(values - median).mean())
-    # Its ends are estimated without bias: at the extremes themselves it would win too often.
+    # Use unbiased end points. With the sample extremes, the uniform would be chosen too often.
     reach = float(values[-1] - values[0]) / (len(values) - 1)
     yield Uniform(low=float(values[0]) - reach, high=float(values[-1]) + reach)
     scale, side = sd * math.sqrt(6) / math.pi, 1 if mean >= median else -1
     name = "gumbel_r" if side > 0 else "gumbel_l"
     yield scipy_family(name, loc=mean - side * np.euler_gamma * scale, scale=scale)
-    if values[0] > 0 and sd > 0.05 * mean:  # else both are as good as normal
+    if values[0] > 0 and sd > 0.05 * mean:  # otherwise both are almost normal
         logs = np.log(values)
         yield Lognormal(mu=float(logs.mean()), sigma=float(logs.std()))
         shape, _, scale = stats.gamma.fit(values / mean, floc=0)
@@ -168,7 +168,7 @@ def _continuous(values: Floats) -> Iterator[Distribution]:
 
 
 def _counting(values: Floats) -> Iterator[Distribution]:
-    """Fit by moments the Poisson, and the family on the side to which the variance departs."""
+    """Fit a Poisson by moments, and a negative binomial or binomial if the variance needs it."""
     if values.min() < 0 or (values % 1).any():
         return
     mean, variance = float(values.mean()), float(values.var(ddof=1))
@@ -195,12 +195,12 @@ def _fits(frozen: Any, ordered: Floats) -> bool:
 
 @dataclass(frozen=True, eq=False)
 class Margin:
-    """A population of one group, in the pieces from which a study file spells it."""
+    """A population of one group, with the details needed to write it in a study file."""
 
     label: str
     source: Population
-    table: Floats | None = None  # the source's rows, if it has no name
-    mildest: Literal["skewness", "kurtosis"] | None = None  # to keep only samples that lack a tail
+    table: Floats | None = None  # the source's rows, if it is not a named distribution
+    mildest: Literal["skewness", "kurtosis"] | None = None  # keep only samples that miss the tail
 
     @classmethod
     def of_table(cls, label: str, table: Floats, names: Names = UNNAMED) -> "Margin":
@@ -214,7 +214,7 @@ class Margin:
         return replace(self, source=finite(table), table=table)
 
     def values(self, rng: np.random.Generator) -> Floats:
-        """Return the source's table, or a large sample that stands for it."""
+        """Return the source's table, or a large sample from the source."""
         if self.table is None:
             return np.asarray(self.source.draw(rng, 1, TABLE).values[0])
         return self.table
@@ -249,7 +249,7 @@ def margins(values: Floats, rng: np.random.Generator) -> dict[Role, Margin]:
     if values.min() > 0 or (values.min() == 0 and not _are_small_counts(values)):
         unseen, share = _long_tailed(others, step), len(others) / len(values)
         by_role["unseen tail"] = _with_zeros(unseen, share) if share < 1 else unseen
-    if discrete and not step:  # an atom amid continuous values, as with many zeros
+    if discrete and not step:  # a point mass among continuous values, such as many zeros
         by_role["skewed"] = Margin.of_table("longer tail", longer_tailed(values))
         return by_role
     table, sigma = more_skewed(values)
@@ -262,7 +262,7 @@ def margins(values: Floats, rng: np.random.Generator) -> dict[Role, Margin]:
 
 
 def _long_tailed(values: Floats, step: float | None) -> Margin:
-    """Return the mild samples of the longest-tailed lognormal that the upper half allows."""
+    """Return the least skewed samples of the longest-tailed lognormal that the upper half fits."""
     logs = np.log(values)
     centre = float(np.median(logs))
     seen = math.sqrt(2 * np.mean(np.maximum(logs - centre, 0) ** 2)) or float(logs.std())
@@ -276,7 +276,7 @@ def _long_tailed(values: Floats, step: float | None) -> Margin:
 
 
 def _with_zeros(margin: Margin, share: float) -> Margin:
-    """Let only this share of the values come from a population."""
+    """Mix a population with zeros. `share` is the proportion that comes from the population."""
     margin = replace(margin, label=f"zeros and {margin.label}")
     if margin.table is None:
         zero = scipy_family("randint", low=0, high=1)
@@ -287,7 +287,7 @@ def _with_zeros(margin: Margin, share: float) -> Margin:
 
 
 def _step(values: Floats) -> float | None:
-    """Return the spacing of the lattice on which the values lie, if they do."""
+    """Return the spacing of the lattice on which the values lie, or None if there is none."""
     points = np.unique(values)
     gap = float(np.diff(points).min())
     for step in (gap, 1.0):
@@ -303,7 +303,7 @@ def _on_lattice(table: Floats, values: Floats, step: float | None) -> Floats:
 
 
 def _two_valued(values: Floats) -> Iterator[tuple[Role, Margin]]:
-    """Yield the same two values, at the share seen and at a lower and a higher one."""
+    """Yield the same two values, at the observed proportion and at a lower and a higher one."""
     low, high = (0.0, 1.0) if family_of(values) else (values.min(), values.max())
     seen = float(np.mean(values == high))
     lower, upper = wilson(seen, len(values), PESSIMISM)

@@ -1,4 +1,4 @@
-"""The panel: a few populations that the data cannot rule out, each with its true value."""
+"""The panel: a few populations that are consistent with the data, each with its true value."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -39,9 +39,9 @@ _ROW_SCALE = 0.3  # the sigma of the lognormal factor that gives rows heavier ta
 
 
 def used_data(problem: Problem) -> Dataset:
-    """Return just what the estimand uses, in its order, after the clusters if any.
+    """Return only the columns that the estimand uses, in its order, after any cluster column.
 
-    So pairs are their differences, and a factor is its indicators.
+    Pairs are replaced by their differences, and a factor by its indicator columns.
     """
     data = problem.data
     if problem.samples.shape is not Shape.ROWS or problem.unbound is problem.estimand:
@@ -58,7 +58,7 @@ class PanelMember:
     """A population of the panel, with the true value that its intervals are compared with."""
 
     margins: Sequence[Margin]  # one for each group
-    ratio: float  # of the last group's size to the first's
+    ratio: float  # the last group's size divided by the first group's
     truth: float = math.nan
 
     @property
@@ -72,7 +72,7 @@ class PanelMember:
 
 
 def panel_for(problem: Problem, data: Dataset, is_series: bool) -> list[PanelMember]:
-    """`data` are those that the estimand uses."""
+    """Build the panel. `data` contains only the columns that the estimand uses."""
     rng, panel = numpy_generator(problem.request.seed, "panel"), {}
     for each in _candidates(problem, data, is_series, rng):
         candidate = PanelMember(each, data.sizes[-1] / data.sizes[0])
@@ -80,7 +80,9 @@ def panel_for(problem: Problem, data: Dataset, is_series: bool) -> list[PanelMem
         if math.isfinite(member.truth):
             panel[member.label] = member
     if not panel:
-        raise InputError(f"{problem.label} has no true value in populations like these data.")
+        raise InputError(
+            f"{problem.label} has no true value in the populations that were fitted to these data."
+        )
     return list(panel.values())
 
 
@@ -100,7 +102,7 @@ def _candidates(
         return [[_nearest(each, role) for each in by_group] for role in roles]
     candidates = [[x] for x in by_group[0].values()]
     if problem.target in ("variance", "sd") and (heavy := by_group[0].get("heavy")):
-        # Tails on both sides decide a variance, and a sample that lacks them is not skewed.
+        # A variance depends on both tails, so select samples by low kurtosis instead of skewness.
         candidates.append([replace(heavy, label=f"unseen {heavy.label}", mildest="kurtosis")])
     return candidates
 
@@ -113,7 +115,7 @@ def _nearest(by_role: dict[Role, Margin], role: Role) -> Margin:
 def _series(values: Floats) -> dict[Role, Margin]:
     """Return autoregressions at the estimated correlation, and at a lower and a higher one."""
     n, seen = len(values), lag_correlation(values)
-    phi = seen + (1 + 3 * seen) / n  # the estimate is too low by about that
+    phi = seen + (1 + 3 * seen) / n  # corrects the estimate's approximate downward bias
     error = math.sqrt(max(1 - seen**2, 0) / n)
     by_role: dict[Role, Margin] = {}
     for role, each in zip(ROLES, (phi, phi - error, phi + PESSIMISM * error), strict=False):
@@ -125,7 +127,7 @@ def _series(values: Floats) -> dict[Role, Margin]:
 
 
 def _bounded(values: Floats) -> Iterator[Margin]:
-    """Yield populations whose density is flat at the upper end, and falls to it in two ways."""
+    """Yield populations whose density near the upper bound is flat, linear or quadratic."""
     for power, label in ((1, "flat"), (2, "falling linearly"), (3, "falling as a square")):
         scale = np.ptp(values) / (1 - (len(values) + 1) ** (-1 / power))
         population = scipy_family("beta", a=1, b=power, loc=values.min(), scale=scale)
@@ -133,7 +135,7 @@ def _bounded(values: Floats) -> Iterator[Margin]:
 
 
 def _rows(rows: Floats, rng: np.random.Generator) -> Iterator[Margin]:
-    """Yield the smoothed rows, those with heavier tails, and other margins on a normal copula."""
+    """Yield the smoothed rows, a heavier-tailed version, and other margins on a normal copula."""
     centre, (n, width) = rows.mean(axis=0), rows.shape
     free = np.array([not is_discrete(column) for column in rows.T])
     table = tabulated(rows[rng.permutation(n)])
@@ -187,7 +189,7 @@ def _table_like(rows: Floats, label: str, table: Floats) -> Margin:
 def _with_truth(
     member: PanelMember, problem: Problem, is_series: bool, rng: np.random.Generator
 ) -> PanelMember:
-    """Add a member's true value, if it has one. Without a formula, tables stand in for it."""
+    """Add a member's true value, if it has one. Without a formula, compute it from tables."""
     population = member.population
     with np.errstate(all="ignore"):
         try:

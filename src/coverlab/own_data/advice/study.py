@@ -1,6 +1,6 @@
-"""The study behind some advice: what is simulated, how much, and its file.
+"""The study that `advise` runs: what it simulates, with how much effort, and its study file.
 
-The effort is scaled so that advice takes seconds at any n. The user can change the file and run it.
+The effort is scaled so that `advise` takes seconds at any n. The user can edit and run the file.
 """
 
 import os
@@ -38,45 +38,47 @@ _MOST_RATIO = 100
 _MANY_CLUSTERS = 30
 # Replications and resamples, from the most to the least.
 _STEPS = ((4000, 999), (4000, 399), (2000, 399), (1000, 399), (1000, 199), (500, 199))
-_PLAIN_SECONDS = 3  # of one core, for the resamples that most methods share
+_PLAIN_SECONDS = 3  # on one core, for the resamples that most methods share
 _METHOD_SECONDS = 6  # for any other method
-_LEEWAY = 3  # before the clock overrules the count of operations
+_LEEWAY = 3  # measured time overrides the operation count if it is this many times the budget
 _LEAST_CUT_N = 200
 _MOST_TIMED = 64  # replications
 _TABLES = "panel"
 _HEADING = """\
-# Written by `coverlab advise`, which overwrites it: to change it, work on a copy in this folder.
-# The tables in panel/ stand for populations that have no name.
+# Written by `coverlab advise`, which overwrites this file. To make changes, edit a copy of it in
+# the same folder.
+# The tables in panel/ represent the populations that are not named distributions.
 """
-_NO_FILE = "# Parts that were passed as Python functions need a file under `plugins`.\n"
+_NO_FILE = (
+    "# To run this study, put the Python functions that you passed in a file under `plugins`.\n"
+)
 
 
 @dataclass(frozen=True)
 class Simulation:
     problem: Problem
-    data: Dataset  # what the estimand uses
+    data: Dataset  # only the columns that the estimand uses
     panel: list[PanelMember]
     methods: dict[str, Method]  # by label
     usual: str | None  # the method that `interval` recommends
     cautions: list[str]
-    is_conclusive: bool  # whether doing well on the panel says that a method is reliable
+    is_conclusive: bool  # whether good results on the panel show that a method is reliable
 
     def setting(self, n: int, member: int = 0) -> Setting:
         population = self.panel[member].population
         return Setting.bind(population, self.problem.unbound, population.rows(n))
 
     def counted_seconds(self, method: Method, n: int, resamples: int) -> float:
-        """Return the cost of one replication, by the count of operations."""
+        """Return the cost of one replication, from the operation count."""
         setting = self.setting(n)
         numbers = self.data.samples.numbers_each * n // self.problem.n
-        if (
-            self.data.clusters and setting.require_estimator().expansion
-        ):  # a resample adds each one's sums
+        # With an expansion, a resample only adds up the sums of its clusters.
+        if self.data.clusters and setting.require_estimator().expansion:
             numbers = n * len(self.data.columns) ** 2
         return self.problem.procedure(method, setting, resamples).seconds(setting.estimand, numbers)
 
     def affords(self, method: Method, n: int, step: tuple[int, int], seconds: float) -> bool:
-        """Whether these replications and resamples on the whole panel fit in about that time."""
+        """Whether these replications and resamples on the whole panel take at most `seconds`."""
         replications, resamples = step
         each = seconds / (replications * len(self.panel))
         if self.counted_seconds(method, n, resamples) > each:
@@ -96,7 +98,7 @@ def simulation_for(problem: Problem) -> Simulation:
     is_series = problem.is_series and not is_maximum
     _check_constants(problem, needs_spread=is_maximum or is_series)
     data, choice = used_data(problem), choice_for(problem)
-    if not (choice.best or choice.others):  # the least bad is still asked for
+    if not (choice.best or choice.others):  # `advise` still reports the best available method
         small = {"name": "basic", "scheme": {"name": "m_out_of_n", "rate": 1}}
         choice = choice._replace(others=(small if is_maximum else "percentile",))
     usual = choice.label_in(problem)
@@ -111,27 +113,42 @@ def simulation_for(problem: Problem) -> Simulation:
     simulation = Simulation(problem, data, panel, {}, usual, notes, not any(doubts))
     methods = {x.label: x.part for x in shortlist(problem, choice) if _applies(x.part, simulation)}
     if not methods:
-        raise InputError("no --method that was given applies to the whole panel. Leave it out.")
+        raise InputError(
+            "none of the methods given with --method applies to all the simulated populations. "
+            "Leave out --method."
+        )
     return replace(simulation, methods=methods)
 
 
 def _check(problem: Problem) -> None:
     data = problem.data
     if min(*data.sizes, data.clusters or FEWEST_ROWS) < FEWEST_ROWS:
-        raise InputError(f"advice needs at least {FEWEST_ROWS} rows in each group, or clusters.")
+        raise InputError(
+            f"`advise` needs at least {FEWEST_ROWS} rows in each group and, for clustered data, "
+            f"at least {FEWEST_ROWS} clusters."
+        )
     if len(data.groups) > 2 or (len(data.groups) == 2 and len(data.columns) > 1):
-        raise InputError("advice covers one column, paired columns, or two groups of one column.")
+        raise InputError(
+            "`advise` supports only one column, paired columns, or two groups with one column."
+        )
     if max(data.sizes) > _MOST_RATIO * min(data.sizes):
-        raise InputError(f"one group may be at most {_MOST_RATIO} times as large as the other.")
+        raise InputError(
+            f"for `advise`, one group may be at most {_MOST_RATIO} times as large as the other."
+        )
     if problem.two_sided > HIGHEST_LEVEL:
-        raise InputError(f"misses are too rare to count above --level {HIGHEST_LEVEL}. Lower it.")
+        raise InputError(
+            f"above a two-sided level of {HIGHEST_LEVEL}, misses are too rare to count in the "
+            "simulation. Lower --level."
+        )
 
 
 def _check_constants(problem: Problem, needs_spread: bool) -> None:
-    """All zeros or all ones can stand for a proportion, unless the panel is scaled by a spread."""
+    """Refuse constant data. All zeros or all ones are a valid proportion, unless `needs_spread`."""
     constant = [x for x in problem.variables if (np.ptp(x, axis=0) == 0).any()]
     if any(needs_spread or not family_of(x) for x in constant):
-        raise InputError("a column or group is constant, so nothing shows its population's shape.")
+        raise InputError(
+            "a column or group is constant, so the shape of its population cannot be estimated."
+        )
 
 
 def _applies(method: Method, simulation: Simulation) -> bool:
@@ -146,8 +163,8 @@ def _applies(method: Method, simulation: Simulation) -> bool:
 def _order_caution(problem: Problem) -> str | None:
     if problem.lag and problem.target != "maximum":
         return (
-            "The rows look serially dependent, so they were taken as a series. If their order "
-            "means nothing, give --independent."
+            "The rows appear to be serially dependent, so they were treated as a series. If their "
+            "order has no meaning, give --independent."
         )
     is_settled = problem.request.independent or problem.request.count is not None
     if not is_settled and any(x.ndim == 1 and is_sorted(x) for x in problem.variables):
@@ -156,29 +173,35 @@ def _order_caution(problem: Problem) -> str | None:
 
 
 def _doubt_about_series(data: Dataset) -> str | None:
-    """Say so if the panel for dependent rows is not like these."""
+    """Return a warning if the panel's populations do not resemble this series."""
     if data.samples.shape is Shape.ROWS:
-        return "The panel's rows are independent, so its rates are too good."
+        return (
+            "The simulated populations have independent rows, so the simulated miss rates are too "
+            "optimistic."
+        )
     if any(is_discrete(x) or not looks_normal(x) for x in data.groups):
         return (
-            "The data are skewed, heavy-tailed or discrete, and the panel's autoregressions are "
-            "not, so the true miss rates may be much worse."
+            "The data are skewed, heavy-tailed or discrete, but the simulated series are normal "
+            "autoregressions, so the true miss rates may be much worse."
         )
     return None
 
 
 def _doubt_about_clusters(problem: Problem) -> str | None:
     if 0 < problem.data.clusters < _MANY_CLUSTERS and is_discrete(problem.data.groups[0][:, -1]):
-        return "The panel only repeats these few clusters, so the true miss rates may be worse."
+        return (
+            "The simulation only resamples the few observed clusters, so the true miss rates may "
+            "be worse."
+        )
     return None
 
 
 @dataclass(frozen=True)
 class Effort:
-    n: int  # less than the data's only where that would take too long
+    n: int  # smaller than the data's n only if the full n would take too long
     replications: int
     resamples: int
-    # A costly method's own replications and resamples.
+    # The reduced replications and resamples of each expensive method.
     reduced: dict[str, tuple[int, int]] = field(default_factory=dict)
     left_out: list[str] = field(default_factory=list)
 
@@ -209,7 +232,7 @@ def effort_for(simulation: Simulation) -> Effort:
 
 
 def _rounder_below(n: int) -> int:
-    """Return the next of 1, 2, 5, 10, 20, ... below n."""
+    """Return the largest of 1, 2, 5, 10, 20, ... that is below n."""
     power = 10 ** (len(str(n - 1)) - 1)
     return int(max(digit * power for digit in (1, 2, 5) if digit * power < n))
 
@@ -251,7 +274,7 @@ class _Writer:
         plugins = [Path(os.path.relpath(Path(x).resolve(), folder)).as_posix() for x in files]
         methods = [k for k in self._simulation.methods if k not in effort.left_out]
         return {
-            "title": f"Which interval for the {problem}",
+            "title": f"Intervals for the {problem}",
             **({"plugins": plugins} if plugins else {}),
             "population": [self._population(member) for member in self._simulation.panel],
             "n": effort.n,
@@ -296,5 +319,5 @@ class _Writer:
         return label if entry == {"name": label} else entry | {"label": label}
 
     def _entry(self, part: Part, of: Any = None) -> dict[str, Any]:
-        """Spell a part. `of` is an option that is already spelled."""
+        """Return a part's entry in the study file. `of` is an option already in that form."""
         return self._problem.catalogue.entry_of(part) | ({"of": of} if of else {})

@@ -1,4 +1,4 @@
-"""From the panel's miss rates to the advice."""
+"""Choosing a method from its miss rates on the panel."""
 
 import tempfile
 from collections.abc import Callable, Sequence
@@ -18,7 +18,7 @@ from coverlab.runner.pool import Pool
 from coverlab.scoring import tiers
 from coverlab.trials.ranks import fewest_for_tails
 
-# All are in clusters of 1 - level.
+# These three are multiples of 1 - level.
 NEAR_TIE = 0.1
 MOST_MISSES = 2.0
 MOST_IN_A_TAIL = 1.25
@@ -31,7 +31,7 @@ _LARGEST_N = 4000
 
 @dataclass(frozen=True)
 class Rates:
-    """How each method did on each population: every array is (populations, methods).
+    """Each method's results on each population. Every array has shape (populations, methods).
 
     Half of a method's failures count as misses in each tail.
     """
@@ -46,13 +46,13 @@ class Rates:
 
     @property
     def nominal(self) -> tuple[float, float]:
-        """The rates at which it should miss left and right."""
+        """The nominal rates of missing left and missing right."""
         left = {"two": 0.5, "lower": 0.0, "upper": 1.0}[self.side] * (1 - self.level)
         return left, 1 - self.level - left
 
     @cached_property
     def worst_error(self) -> Floats:
-        """The two tails' distances from their nominal rate, added, where that is largest."""
+        """Each method's largest tail error: the summed distances of its miss rates from nominal."""
         left, right = self.nominal
         return np.asarray((abs(self.miss_left - left) + abs(self.miss_right - right)).max(axis=0))
 
@@ -71,7 +71,7 @@ class Rates:
 
     @cached_property
     def relative_width(self) -> Floats:
-        """Width over that of the median method, averaged over the populations."""
+        """Each method's width divided by the median method's, averaged over the populations."""
         widths = np.nan_to_num(self.width, nan=np.inf, posinf=np.inf)
         ratios = [
             row / np.median(usual)
@@ -82,9 +82,10 @@ class Rates:
 
 
 def ranking(rates: Rates, usual: str | None = None) -> list[int]:
-    """Return the methods' places from best to worst. The reliable ones come first.
+    """Return the methods' indices from best to worst, with the reliable methods first.
 
-    The `usual` method leads if it is reliable, or if none is and it is about as good as any.
+    The `usual` method comes first if it is reliable. If no method is reliable, it comes first if it
+    is nearly as good as the best.
     """
     error, margin = rates.worst_error, NEAR_TIE * (1 - rates.level) + 1e-12
     order: list[int] = []
@@ -109,7 +110,7 @@ def rates_of(results: Results) -> Rates:
 
 
 def simulate(simulation: Simulation, effort: Effort, pool: Pool) -> Rates:
-    """Run a study that is not kept."""
+    """Run a study without storing its results."""
     with tempfile.TemporaryDirectory() as folder:
         plan = written_study(simulation, effort, Path(folder, "study.yaml"))
         return rates_of(run_in_memory(plan, pool))
@@ -118,8 +119,8 @@ def simulate(simulation: Simulation, effort: Effort, pool: Pool) -> Rates:
 @dataclass(frozen=True)
 class Verdict:
     rates: Rates
-    order: list[int]  # the methods' places in `rates`, the recommended one first
-    line: Interval  # its interval on the data
+    order: list[int]  # the methods' indices in `rates`, with the recommended method first
+    line: Interval  # the recommended method's interval on the data
     reliable: bool
 
     @property
@@ -130,7 +131,7 @@ class Verdict:
 
 
 def verdict_on(simulation: Simulation, rates: Rates, apply: Callable[[str], Interval]) -> Verdict:
-    """Recommend the best method whose interval on the data is fit to report, if any is."""
+    """Recommend the best method whose interval on the data is fit to report, if there is one."""
     order = ranking(rates, simulation.usual)
     lines = []
     for place in order:
@@ -148,7 +149,7 @@ def verdict_on(simulation: Simulation, rates: Rates, apply: Callable[[str], Inte
 def size_needed(simulation: Simulation, verdict: Verdict, n: int, pool: Pool) -> tuple[int, bool]:
     """Double n until one of the leading methods is reliable on the panel, or that takes too long.
 
-    Return the last size tried, and whether it did.
+    Return the last size tried, and whether a method was reliable at that size.
     """
     problem, rates = simulation.problem, verdict.rates
     resamples = max(_LARGER_RESAMPLES, 2 * fewest_for_tails(problem.two_sided) + 1)
