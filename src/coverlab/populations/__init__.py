@@ -1,1 +1,1 @@
-"""What samples are drawn from."""
+"""The populations from which samples are drawn."""

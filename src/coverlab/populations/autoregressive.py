@@ -21,10 +21,11 @@ from coverlab.populations.families import STEP, Family, Score, family
 @part
 @dataclass(frozen=True, kw_only=True)
 class Ar1(Univariate):
-    """A Gaussian series in which each value keeps `phi` of the last one's distance from the `mean`.
+    """A stationary Gaussian autoregression of order 1, with coefficient `phi`.
 
-    The innovations have standard deviation `sd`. The series is stationary from its first value,
-    and true values are those of its marginal distribution.
+    x(t) - `mean` = `phi` × (x(t - 1) - `mean`) + e(t), where the innovations e(t) are independent
+    normal variables with standard deviation `sd`. The series is stationary from its first value.
+    True values are those of the marginal distribution.
     """
 
     is_continuous = True
@@ -76,7 +77,7 @@ class Ar1(Univariate):
 
 @family("ar1")
 class Ar1Fit(Family):
-    """The sample mean, and about it the exact maximum-likelihood phi and sd."""
+    """Fits the mean by the sample mean, and then phi and sd by exact maximum likelihood."""
 
     def fit(self, values: Floats) -> Floats:
         n, shifted = values.shape[1], values - values[:, :1]
@@ -88,7 +89,7 @@ class Ar1Fit(Family):
         phi = _root_of_score(n, products / unit, inner / unit)
         variance = np.maximum(squares - 2 * phi * products + phi**2 * inner, 0) / n
         fits = np.stack([values[:, 0] + shift, np.sqrt(variance), phi], axis=1)
-        # A series that alternates exactly has its likelihood rise without end toward phi = -1.
+        # If a series alternates exactly, its likelihood is unbounded as phi approaches -1.
         return np.where(np.abs(phi[:, None]) < 1 - 1e-7, fits, np.nan)
 
     def draw(self, fits: Floats, uniforms: Floats) -> Floats:
@@ -100,9 +101,10 @@ class Ar1Fit(Family):
         return Ar1(mean=fit[0], sd=fit[1], phi=fit[2])
 
     def score(self, fits: Floats) -> Score:
-        """The cumulants are a long series' over its length, from the spectral density f.
+        """Compute a long series' cumulants per observation from the spectral density f.
 
-        With b the slope in the mean and h(ω) the change of log f, the third is 3b²h(0) + mean h³.
+        With b the slope in the mean and h(ω) the change in log f, the third cumulant is
+        3b²h(0) + mean h³.
         """
         _, sd, phi = fits.T
         spread = np.sqrt(1 - phi * phi)
@@ -121,9 +123,10 @@ class Ar1Fit(Family):
 
 
 def _root_of_score(n: int, products: Floats, inner: Floats) -> Floats:
-    """Solve the likelihood equation, a cubic whose middle root is the one between -1 and 1.
+    """Solve the likelihood equation, a cubic whose middle root lies between -1 and 1.
 
-    The sums of lagged products and of the inner squares come as shares of the sum of squares.
+    `products` (at lag 1) and `inner` (the squares without the first and the last) are sums divided
+    by the total sum of squares.
     """
     lead = (n - 1) * np.maximum(inner, 1e-8)
     a, b, c = -(n - 2) * products / lead, -(n * inner + 1) / lead, n * products / lead

@@ -1,4 +1,4 @@
-"""What every population offers, and how its replications are drawn."""
+"""The interface of a population, and the drawing of its replications."""
 
 import math
 from abc import ABC, abstractmethod
@@ -12,19 +12,21 @@ from coverlab.core.parts import Part
 from coverlab.core.samples import Samples, Shape
 from coverlab.core.streams import numpy_generator
 
-Blocks = list[tuple[np.random.Generator, int]]  # each with the number of samples to draw from it
+Blocks = list[tuple[np.random.Generator, int]]  # generators, each with its number of samples
 Truths = Mapping[str, float | Callable[..., float]]
 
 
 def stated_truths(truth: object) -> Truths:
     """Check the `truth` argument of a decorator."""
     if not isinstance(truth, Mapping | None):
-        raise ValueError('`truth` must be a dict by name, as in truth={"name": value}')
+        raise ValueError(
+            '`truth` must be a dict of true values by name, as in truth={"name": value}'
+        )
     return truth or {}
 
 
 class Population(Part, ABC):
-    """A source of samples. An unknown property is None, or has a default that passes checks."""
+    """A source of samples. An unknown property is None, or has a default that passes all checks."""
 
     category: ClassVar[str] = "population"
     has_normal_rows: ClassVar[bool] = False  # each row is normal; rows may be dependent
@@ -49,31 +51,31 @@ class Population(Part, ABC):
 
     @property
     def given_truths(self) -> Truths:
-        """True values that the population's author states, or functions of options that do."""
+        """The true values given by the population's author, as numbers or functions of options."""
         return {}
 
     @property
     def draws_in_turn(self) -> bool:
-        """Whether the first samples that `draw` gives are the same for any count."""
+        """Whether the first samples that `draw` returns do not depend on `count`."""
         return False
 
     @property
     def is_continuous(self) -> bool:
-        """Whether it is known that no two values are equal, but for rounding."""
+        """Whether ties are known to be impossible, except through rounding."""
         return False
 
     @property
     def may_be_binary(self) -> bool:
-        """Whether its values are zeros and ones, or only its samples can tell."""
+        """Whether the values are known to be zeros and ones, or only samples can show this."""
         return bool(self.user_functions)
 
     @property
     def is_two_valued(self) -> bool:
-        """Whether it is known to take no more than two values."""
+        """Whether the population is known to take at most two values."""
         return False
 
     def rows(self, n: int) -> int:
-        """Return about how many rows a sample's first group has: n, unless n counts clusters."""
+        """Return the approximate number of rows in the first group: n, unless n counts clusters."""
         return n
 
     def sizes(self, n: int) -> tuple[int, ...]:
@@ -81,20 +83,20 @@ class Population(Part, ABC):
         return (n,)
 
     def check_size(self, n: int) -> None:
-        """Raise ValueError if it has no samples of size n."""
+        """Raise ValueError if samples of size n cannot be drawn."""
         for inner in self.inner_parts:
             if isinstance(inner, Population):
                 inner.check_size(n)
 
     def tail_indices(self) -> tuple[float, float]:
-        """Return the powers at which the left and right tails fall off. Only lower moments exist.
+        """Return the left and right tail indices. Only moments of lower order exist.
 
-        They are infinite for a light tail, and for one that is unknown.
+        The index of a light tail or an unknown tail is infinite.
         """
         return math.inf, math.inf
 
     def exponential_rate(self) -> float:
-        """Return the c at which E exp(cX) turns infinite: 0 for a heavy tail, ∞ if unknown."""
+        """Return the c at which E exp(cX) becomes infinite: 0 for a heavy tail, ∞ if unknown."""
         return math.inf
 
     def has_moment(self, order: int) -> bool:
@@ -106,7 +108,7 @@ class Population(Part, ABC):
         return None
 
     def true_modes(self) -> Floats | None:
-        """Return where the density has its local maxima, if there is one and it is known."""
+        """Return the local maxima of the density, if the population has a known density."""
         return None
 
     def is_regular_at(self, p: float) -> bool:
@@ -121,15 +123,15 @@ class Population(Part, ABC):
         return None
 
     def margin(self, place: int) -> "Population | None":
-        """Return the population of one column, if it is drawn from one."""
+        """Return the population of one column, if the column is drawn from its own population."""
         return None
 
     def value_of(self, statistic: Callable[[Samples], Floats], plug_in: bool) -> float | None:
-        """Return an estimator's value on the whole population, if that is finite."""
+        """Return an estimator's value on the whole population, if the population is finite."""
         return None
 
     def example(self) -> Samples:
-        """Draw a small sample, to see how many variables and groups it has."""
+        """Draw a small sample, which shows the number of variables and groups."""
         return self.draw(numpy_generator("shape"), 1, 16)
 
     def replications(self, seed: int, n: int, span: range) -> Samples:
@@ -155,7 +157,7 @@ def block_size(rows: int) -> int:
 class Univariate(Population):
     """A population of one variable whose distribution is known.
 
-    A value that does not exist comes back as NaN or an infinity.
+    A true value that does not exist is returned as NaN or infinity.
     """
 
     @property

@@ -1,7 +1,7 @@
-"""The textbook families under their textbook parameters, and their maximum-likelihood fits.
+"""The textbook families with their usual parameters, and their maximum-likelihood fits.
 
-Those that the parametric bootstrap fits in closed form also know their true values in closed
-form, since it asks for one from every fit.
+A family with a closed-form fit also has closed-form true values, because the parametric bootstrap
+needs a true value from every fit.
 """
 
 import math
@@ -33,7 +33,7 @@ from coverlab.populations.families import (
 @part
 @dataclass(frozen=True, kw_only=True)
 class Normal(Distribution):
-    """The normal distribution."""
+    """The normal distribution with the given `mean` and standard deviation `sd`."""
 
     mean: float = 0.0
     sd: Positive = 1.0
@@ -60,7 +60,7 @@ class Normal(Distribution):
 @part
 @dataclass(frozen=True, kw_only=True)
 class Exponential(Distribution):
-    """The exponential distribution: skewness 2."""
+    """The exponential distribution with the given `mean`. Its skewness is 2."""
 
     mean: Positive = 1.0
 
@@ -87,7 +87,7 @@ class Exponential(Distribution):
 @part
 @dataclass(frozen=True, kw_only=True)
 class Uniform(Distribution):
-    """The uniform distribution: no tails."""
+    """The uniform distribution on the interval from `low` to `high`."""
 
     low: float = 0.0
     high: float = 1.0
@@ -96,7 +96,9 @@ class Uniform(Distribution):
         if self.low >= self.high:
             raise ValueError(f"low ({self.low:g}) must be below high ({self.high:g}).")
         if math.isinf(self.high - self.low):
-            raise ValueError("high - low is beyond the largest number. Rescale them.")
+            raise ValueError(
+                "high - low is beyond the largest floating-point number. Rescale both."
+            )
 
     def draw(self, rng: np.random.Generator, count: int, n: int) -> Samples:
         return Samples.of(rng.uniform(self.low, self.high, (count, n)))
@@ -126,7 +128,7 @@ class Uniform(Distribution):
 @part
 @dataclass(frozen=True, kw_only=True)
 class T(Distribution):
-    """Student's t distribution: symmetric, with heavy tails."""
+    """Student's t distribution with `df` degrees of freedom: symmetric, with heavy tails."""
 
     df: Positive
 
@@ -147,7 +149,10 @@ mark(t3, Definition("population", "t3", "Student's t with 3 degrees of freedom."
 @part
 @dataclass(frozen=True, kw_only=True)
 class Lognormal(Distribution):
-    """The exponential of a normal with mean `mu` and sd `sigma`: very skewed."""
+    """The lognormal distribution, which is skewed to the right.
+
+    Its logarithm is normal with mean `mu` and standard deviation `sigma`.
+    """
 
     mu: float = 0.0
     sigma: Positive = 1.0
@@ -176,7 +181,7 @@ class Lognormal(Distribution):
 @part
 @dataclass(frozen=True, kw_only=True)
 class Bernoulli(Distribution):
-    """One with probability `p`, else zero."""
+    """The Bernoulli distribution: 1 with probability `p`, and 0 otherwise."""
 
     p: Share = 0.5
 
@@ -286,7 +291,7 @@ class UniformFit(Family):
         return Uniform(low=self.low, high=fit[0])
 
     def score(self, fits: Floats) -> None:
-        """The likelihood jumps at the fit, so it has no derivative there."""
+        """The likelihood is discontinuous at its maximum, so there is no score."""
 
 
 @family("bernoulli")

@@ -1,4 +1,4 @@
-"""Populations made `of` others: two groups, a mixture, and the mildest of several samples."""
+"""Populations built from others: two groups, a mixture, and the mildest of several samples."""
 
 import math
 from collections.abc import Mapping
@@ -20,9 +20,9 @@ from coverlab.populations.distribution import Distribution, modes_of, trimmed_fr
 @part
 @dataclass(frozen=True, kw_only=True)
 class Groups(Population):
-    """Independent samples `of` two populations: n of the first, `ratio` × n of the second.
+    """Two independent samples, one from each of the two populations listed in `of`.
 
-    The second size is rounded, and is at least 2.
+    The first sample has size n. The second has size `ratio` × n, rounded, and at least 2.
     """
 
     shape = Shape.GROUPS
@@ -33,7 +33,9 @@ class Groups(Population):
 
     def __post_init__(self) -> None:
         if len(self.of) != 2:
-            raise ValueError(f"of lists {len(self.of)} populations. Give two: [normal, normal].")
+            raise ValueError(
+                f"`of` lists {len(self.of)} populations. Give two, as in [normal, normal]."
+            )
 
     @property
     def members(self) -> tuple[Population, ...]:
@@ -60,9 +62,14 @@ class Groups(Population):
 
 def _as_groups(drawn: list[Samples]) -> Samples:
     if {each.shape for each in drawn} not in ({Shape.VECTOR}, {Shape.ROWS}):
-        raise ValueError("`of` must list two single variables, or two populations of rows.")
+        raise ValueError(
+            "`of` must list two populations of one variable, or two populations of rows."
+        )
     if any(each.names.cluster for each in drawn):
-        raise ValueError("`of` takes no clusters. Make the group a column of their rows.")
+        raise ValueError(
+            "`of` cannot list a population with clusters. Make the group a column of the "
+            "clustered rows."
+        )
     first, second = drawn
     groups = Samples.of(first.values, second.values)
     return groups.named_like(first) if first.names == second.names else groups
@@ -71,8 +78,8 @@ def _as_groups(drawn: list[Samples]) -> Samples:
 def _checked_component(population: Population) -> Distribution:
     if not isinstance(population, Distribution):
         raise ValueError(
-            f"{population.name} cannot be mixed. `of` takes named distributions of one variable; "
-            "write any other mixture as a plugin."
+            f"{population.name} cannot be mixed. `of` accepts only named distributions of one "
+            "variable. Write any other mixture as a plugin."
         )
     return population
 
@@ -80,7 +87,10 @@ def _checked_component(population: Population) -> Distribution:
 @part
 @dataclass(frozen=True, kw_only=True)
 class Mixture(Univariate):
-    """Each value comes from one of the distributions `of`, chosen by `weights` (default equal)."""
+    """A mixture of the distributions listed in `of`.
+
+    `weights` are the mixing probabilities. They must add up to 1, and are equal by default.
+    """
 
     family = None
 
@@ -91,10 +101,11 @@ class Mixture(Univariate):
         count = len(self.components)
         weights = self.weights or (1 / count,) * count
         if len(weights) != count:
-            raise ValueError(f"give {count} `weights`, one for each of `of`.")
+            raise ValueError(f"give {count} `weights`, one for each distribution in `of`.")
         if abs(sum(weights) - 1) > 0.002:
             raise ValueError(f"`weights` must add up to 1, not {sum(weights):g}.")
-        object.__setattr__(self, "weights", weights)  # so that equal weights are one population
+        # Store the default, so that it gives the same population as equal weights written out.
+        object.__setattr__(self, "weights", weights)
 
     @cached_property
     def components(self) -> tuple[Distribution, ...]:
@@ -137,7 +148,7 @@ class Mixture(Univariate):
         return self._average(squares)
 
     def _excess(self, x: float, p: float) -> float:
-        """Return F(x) - p from each component's nearer tail, to keep its sign between modes."""
+        """Return F(x) - p. Using each component's nearer tail keeps the sign between modes."""
         below = np.array([each.frozen.cdf(x) for each in self.components])
         above = np.array([each.frozen.sf(x) for each in self.components])
         passed = below > above
@@ -154,8 +165,8 @@ class Mixture(Univariate):
             return low
         tiny = 1e-14 * min(-low, high or -low)
         if low < 0 <= high and self._excess(-tiny, p) < 0 <= self._excess(tiny, p):
-            return 0.0  # where numbers are so dense that bisection would end on rounding noise
-        # Bisection, since F may jump or be flat. It ends at neighbouring numbers.
+            return 0.0  # near 0, bisection would end on rounding noise
+        # Use bisection, since F may jump or be flat. Stop at adjacent floating-point numbers.
         while low < (middle := low / 2 + high / 2) < high:
             low, high = (low, middle) if self._excess(middle, p) >= 0 else (middle, high)
         return high
@@ -189,10 +200,14 @@ class Mixture(Univariate):
 @part
 @dataclass(frozen=True, kw_only=True)
 class Mildest(Univariate):
-    """The least skewed `among` several samples `of` a population, or the least `by: kurtosis`.
+    """The sample with the least skewness or kurtosis among several from one population.
 
-    It shows how a method does on the samples that happen to lack the tail, and so look benign.
-    The true values are the population's. Zeros are left out of both moments.
+    Each replication draws `among` samples from the population `of`, and keeps the sample with the
+    smallest absolute skewness, or with `by: kurtosis` the smallest kurtosis. Zeros are left out
+    when these are computed. The true values are those of the population `of`.
+
+    This shows how a method performs on samples that contain no values from the tail, and so give no
+    sign of it.
     """
 
     family = None
@@ -216,7 +231,7 @@ class Mildest(Univariate):
 
     @property
     def part_options(self) -> Mapping[str, Any]:
-        """The default `by` is left out, since these options seed the samples."""
+        """Omit `by` if it has its default value, since these options seed the samples."""
         return {k: x for k, x in super().part_options.items() if (k, x) != ("by", "skewness")}
 
     def draw(self, rng: np.random.Generator, count: int, n: int) -> Samples:

@@ -36,13 +36,13 @@ _MANY_ROWS = 2**12
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Finite(Population):
-    """Rows that are all equally likely. The values, not their file, identify the population."""
+    """A table of equally likely rows. It is identified by its values, not by its file."""
 
     name = "data"
 
     values: Floats
     names: Names = UNNAMED
-    notes: tuple[str, ...] = ()  # on how its file was read
+    notes: tuple[str, ...] = ()  # on how the file was read
     replace: bool = True
 
     @cached_property
@@ -54,7 +54,7 @@ class Finite(Population):
 
     @property
     def fingerprint(self) -> str:
-        """A user's method may read a DataFrame's names, which the values do not show."""
+        """Include a DataFrame's column names, since a user's method may read them."""
         return repr(self.names) if self.names.is_frame else ""
 
     @property
@@ -70,12 +70,12 @@ class Finite(Population):
 
     @property
     def units(self) -> tuple[int, str]:
-        """How many it has of what n counts, and what those are."""
+        """The number of sampling units, and their name for messages."""
         return len(self.values), "rows"
 
     def _chosen(self, rng: np.random.Generator, count: int, n: int) -> Ints:
         total, _ = self.units
-        if self.replace or n > total:  # only planning's probes are that large
+        if self.replace or n > total:  # n > total only in the probes made during planning
             return rng.integers(total, size=(count, n))
         return np.array([rng.choice(total, n, replace=False) for _ in range(count)])
 
@@ -90,7 +90,7 @@ class Finite(Population):
     def value_of(self, statistic: Callable[[Samples], Floats], plug_in: bool) -> float | None:
         """Return an estimator's value on the whole population, or None if that is not its limit.
 
-        Unless it is known to be a plug-in estimator, it must give the same value when the number
+        An estimator that is not known to be a plug-in estimator must keep its value when the number
         of copies of each row is doubled. Without replacement, the largest sample is the table.
         """
 
@@ -177,11 +177,13 @@ def data(
 ) -> Finite:
     """The rows of a CSV or xlsx `file`, drawn with replacement unless `replace` is false.
 
-    `column` is a name or number, or a list of them for rows of several variables; by default, all
-    that hold numbers. A listed column of text is a factor. With a `cluster` column, n whole
-    clusters are drawn; if that is listed too, a regression has its fixed effects. `missing` is a
-    further code for a missing value, or a list of them. The other options settle a file that can be
-    read in more than one way.
+    `column` is the name or number of a column, or a list of columns for rows of several variables.
+    The default is all numeric columns. A listed column of text is a factor. If `cluster` names a
+    column, n whole clusters are drawn. If that column is also listed in `column`, a regression has
+    a fixed effect for each cluster.
+
+    `missing` is an additional code for missing values, or a list of codes. `separator`, `decimal`,
+    `header` and `sheet` say how to read a file that can be read in more than one way.
     """
     from coverlab.datafiles.files import errors_in, read_table  # see `_population_of`
 
@@ -244,7 +246,7 @@ def _texts(given: Any) -> tuple[str, ...]:
 
 
 def _in_study_syntax(message: str) -> str:
-    """Respell a command's options: `--decimal ,` is `decimal: ","`."""
+    """Rewrite command-line options as study-file options: `--decimal ,` becomes `decimal: ","`."""
     message = re.sub(r"--(decimal|separator) ([.,])", r'\1: "\2"', message)
     return re.sub(r"--([a-z]+)\.", r"`\1`.", re.sub(r"--([a-z]+) ", r"\1: ", message))
 

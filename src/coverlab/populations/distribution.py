@@ -17,15 +17,16 @@ _MAX_STEPS = 2**18
 MAX_TERMS, _MAX_TOTAL_TERMS = 2**21, 2**28
 _SHARES = np.concatenate([[1e-9, 1e-6, 1e-4], np.arange(1, 1000) / 1000])
 _FLAT = 1e-7  # a smaller relative change may be SciPy's own error
-# SciPy's discrete families with a power tail: the parameter, and what to add for the index.
+# SciPy's discrete families with a power tail. The tail index is the parameter plus the offset.
 _DISCRETE_POWERS = {"zipf": ("a", -1), "yulesimon": ("alpha", 0), "betanbinom": ("a", 0)}
 
 
 def _survival_area(frozen: Any, low: float, high: float) -> float:
-    """Return ∫ (1 - F) from low to high, where F steps at whole distances from its median.
+    """Return ∫ (1 - F) from low to high, where F jumps at integer distances from its median.
 
-    It is exact for up to 2¹⁸ steps. More are joined in stretches, each summed by the trapezoid
-    rule. Those are shortest at the low end, where a heavy tail has most of its mass.
+    The result is exact for up to 2¹⁸ steps. More steps are grouped into segments, each summed by
+    the trapezoid rule. Segments are shortest at the low end, where a heavy tail has most of its
+    mass.
     """
     median = float(frozen.median())
     # Beyond these quantiles 1 - F is 1 or 0, so a narrow distribution keeps its single steps.
@@ -38,7 +39,7 @@ def _survival_area(frozen: Any, low: float, high: float) -> float:
     else:
         steps = np.rint([*np.linspace(0, count, _MAX_STEPS), *np.geomspace(1, count, _MAX_STEPS)])
     edges = np.unique(np.clip([low, *(first + steps), high], low, high))
-    inset = np.minimum(np.diff(edges), 1) / 2  # to the middle of a stretch's first or last step
+    inset = np.minimum(np.diff(edges), 1) / 2  # to the middle of a segment's first or last step
     heights = frozen.sf(edges[:-1] + inset)
     if count > _MAX_STEPS:
         heights = (heights + frozen.sf(edges[1:] - inset)) / 2
@@ -48,8 +49,8 @@ def _survival_area(frozen: Any, low: float, high: float) -> float:
 def _guard_steps(frozen: Any) -> None:
     """Correct a discrete distribution's F and 1 - F, on its own copy of the SciPy family.
 
-    Some families interpolate between whole numbers. Others sum every probability below the value,
-    which can exhaust the memory.
+    Some families interpolate between integers. Others sum every probability below the value, which
+    can exhaust the memory.
     """
     from scipy import stats
 
@@ -61,8 +62,9 @@ def _guard_steps(frozen: Any) -> None:
         terms = np.asarray(values - family._get_support(*shapes)[0] if sums else 0)
         if terms.max(initial=0) > MAX_TERMS or terms.sum() > _MAX_TOTAL_TERMS:
             raise ValueError(
-                f"SciPy adds up the probabilities of {family.name} one by one, and this one "
-                "spreads over too many values. Narrow it, or take a continuous distribution."
+                f"SciPy adds up the probabilities of {family.name} one by one, and with these "
+                "parameters it has too many values. Choose a narrower distribution, or a "
+                "continuous one."
             )
         return cdf(np.floor(values), *shapes)
 
@@ -77,25 +79,26 @@ def centre_and_spread(frozen: Any) -> tuple[float, float]:
 
 
 def _tail_index(frozen: Any, end: float) -> float:
-    """Return the power at which the tail at an end falls off. Only lower moments exist."""
+    """Return the tail index at one end. Only moments of lower order exist."""
     if math.isfinite(end):
         return math.inf
     median, spread = centre_and_spread(frozen)
     logs = frozen.logpdf(median + math.copysign(spread, end) * 10.0 ** np.arange(6, 26, 2))
     slopes = -np.diff(logs[np.isfinite(logs)]) / math.log(100)
-    # A density computed from differences turns to noise far out; a true power is steady.
+    # A numerical density is noisy far in the tail, whereas a true power has a steady slope.
     steady = slopes[1:][(np.abs(np.diff(slopes)) < 0.05) & (slopes[1:] > 1)]
     return float(steady[-1] - 1) if steady.size else math.inf
 
 
 def modes_of(components: Sequence[Any], shares: Sequence[float]) -> Floats:
-    """Return the local maxima of a mixture of SciPy's distributions, at its ends too.
+    """Return the local maxima of a mixture of SciPy distributions, including any at its ends.
 
-    A flat top is one mode, in its middle. The density is evaluated at each component's quantiles.
+    A flat top counts as one mode, at its middle. The density is evaluated at the quantiles of each
+    component.
     """
     with warnings.catch_warnings(action="ignore"):
         x = np.unique([each.ppf(np.append(_SHARES, 1 - _SHARES[:3])) for each in components])
-        x = np.sort(np.append(x, (x[1:] + x[:-1]) / 2))  # which shows a gap in the support
+        x = np.sort(np.append(x, (x[1:] + x[:-1]) / 2))  # midpoints reveal gaps in the support
         density = sum(share * each.pdf(x) for share, each in zip(shares, components, strict=True))
         steps = np.diff(np.log(density), prepend=-np.inf, append=-np.inf)
     (changes,) = np.nonzero(np.abs(steps) > _FLAT)
@@ -200,7 +203,7 @@ class Distribution(Univariate):
 
         if self.is_discrete:
             return low + _survival_area(self.frozen, low, high)
-        # Breaks keep the integral from stepping over a distribution far narrower than its range.
+        # Breakpoints keep the integration from missing a distribution far narrower than the range.
         tails = np.array([1e-12, 1e-6, 1e-3, 0.1])
         breaks = self._breakpoints(np.concatenate([tails, [0.5], 1 - tails[::-1]]))
         edges = np.unique(np.clip([low, *breaks, high], low, high))
@@ -227,10 +230,10 @@ def scipy_parameters(population: Population | None) -> dict[str, float]:
 
 
 def trimmed_from_clipped(clipped_mean: float, low: float, high: float, trim: float) -> float:
-    """Return the trimmed mean, given the mean clipped at the two quantiles where it is trimmed."""
+    """Return the trimmed mean, given the mean of the variable clipped at the trimming quantiles."""
     return _zero_if_negligible((clipped_mean - trim * (low + high)) / (1 - 2 * trim), high - low)
 
 
 def _zero_if_negligible(value: float, spread: float) -> float:
-    """Return 0 for a value within the integral's own error of it, as by symmetry."""
+    """Return 0 if the value is within the integration error of 0, as happens by symmetry."""
     return 0.0 if abs(value) <= 1e-12 * spread else value

@@ -1,9 +1,9 @@
-"""What the parametric bootstrap needs of a family. A population's own file registers its fit.
+"""The interface of a family for the parametric bootstrap. A population's file registers its fit.
 
-BCa needs the score in the least favourable direction (Efron 1987), which is ∇θᵀ I⁻¹ s, where s is
-the score of the parameters, I their information and ∇θ the estimand's gradient in them. A family
-knows s and I. It proposes small moves of its fitted parameters, and receives the change in the
-estimand for each move, so it needs to know nothing else about the estimand.
+BCa needs the score in the least favourable direction (Efron 1987). This is ∇θᵀ I⁻¹ s, where s is
+the score of the parameters, I is their information and ∇θ is the gradient of the estimand. A family
+knows s and I. It proposes small changes ("moves") of its fitted parameters and receives the
+resulting changes in the estimand, so it needs to know nothing else about the estimand.
 """
 
 import math
@@ -19,16 +19,16 @@ from coverlab.core.samples import Shape
 from coverlab.errors import NotApplicableError
 from coverlab.populations.base import Population, Univariate
 
-# Steps relative to a parameter's scale, large enough to change an estimator that counts
-# observations of a large sample. Where the values are counts, as few as 64 observations may
-# differ from the rest.
+# Step sizes relative to a parameter's scale. They must be large enough to change an estimator that
+# counts observations in a large sample. If the values are counts, as few as 64 observations may
+# differ from the rest, so the step is larger.
 STEP, COUNT_STEP = 0.01, 0.1
 
 
 class Score(NamedTuple):
     """`cumulants` maps the changes, (samples, moves), to the variance and the third cumulant.
 
-    Both are for one observation, and are NaN where the model has no score.
+    Both are for one observation, and are NaN if the model has no score.
     """
 
     moves: Iterable[Floats]  # each shaped like the fits
@@ -36,9 +36,10 @@ class Score(NamedTuple):
 
 
 def mean_score(step: Floats, variance: Floats, third: Floats) -> Score:
-    """For an exponential family fitted by its mean alone, whose score is the value itself.
+    """Return the score of an exponential family that is fitted by its mean alone.
 
-    The mean is a fit's first entry, and `step` is the one move.
+    The score is then the value itself. The mean is a fit's first entry, and `step` is the only
+    move.
     """
 
     def cumulants(changes: Floats) -> tuple[Floats, Floats]:
@@ -49,9 +50,10 @@ def mean_score(step: Floats, variance: Floats, third: Floats) -> Score:
 
 
 def normal_score(fits: Floats) -> Score:
-    """For the means, then the rows of R, of values m + Rᵀz. For one variable R is the sd.
+    """Return the score of normal values m + Rᵀz, where a fit contains m and then the rows of R.
 
-    The moves have the uncorrelated scores zᵢ, (zᵢ² - 1)/√2 and zᵢzⱼ, all of variance 1.
+    For one variable, R is the standard deviation. The moves have the uncorrelated scores zᵢ,
+    (zᵢ² - 1)/√2 and zᵢzⱼ, all with variance 1.
     """
     width = math.isqrt(fits.shape[1])
     root = fits[:, width:].reshape(-1, width, width)
@@ -64,7 +66,7 @@ def normal_score(fits: Floats) -> Score:
             yield move.reshape(fits.shape)
 
     def cumulants(changes: Floats) -> tuple[Floats, Floats]:
-        """The score is bᵀz + zᵀHz/2 less its mean, with third cumulant 3 bᵀHb + tr H³."""
+        """The score is bᵀz + zᵀHz/2 minus its mean, with third cumulant 3 bᵀHb + tr H³."""
         slopes, h = changes / STEP, np.empty(root.shape)
         b = slopes[:, :width]
         h[:, i, j] = h[:, j, i] = slopes[:, width:] * np.where(i == j, math.sqrt(2), 1)
@@ -87,18 +89,19 @@ class Family(ABC):
 
     @property
     def lower_end(self) -> float:
-        """Where every fit's support starts, if that is known and not fitted."""
+        """The lower end of the support, if it is known and not fitted."""
         return -math.inf
 
     def anchored(self, low: float | None, own: Population | None) -> "Family":
-        """Take the lower end from `low`, else from the population if it is of this family."""
+        """Fix the lower end at `low`, or by default at that of a population of this family."""
         return self
 
     def check(self, population: Univariate, name: str) -> None:
-        """Raise NotApplicableError if the population takes values that no member can."""
+        """Raise NotApplicableError if the population has values outside the family's support."""
         if population.support()[0] < self.lower_end:
             raise NotApplicableError(
-                f"{population.name} goes below {self.lower_end:g}, where a fitted {name} starts"
+                f"{population.name} has values below {self.lower_end:g}, the lower end of a "
+                f"fitted {name}"
             )
 
     @abstractmethod
@@ -107,7 +110,7 @@ class Family(ABC):
 
     @abstractmethod
     def draw(self, fits: Floats, uniforms: Floats) -> Floats:
-        """Turn uniforms, (samples, resamples, n) or (..., variables), into as many values."""
+        """Transform uniforms, (samples, resamples, n) or (..., variables), into drawn values."""
 
     @abstractmethod
     def member(self, fit: Floats) -> Population:
@@ -123,7 +126,7 @@ F = TypeVar("F", bound=type[Family])
 
 
 def family(name: str) -> Callable[[F], F]:
-    """Make a class the fit of the populations whose `family` has this name."""
+    """Register a class as the fit for the populations whose `family` has this name."""
 
     def register(cls: F) -> F:
         FAMILIES[name] = cls

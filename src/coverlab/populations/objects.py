@@ -1,4 +1,4 @@
-"""Samples of a user's population that make no regular array, and may be any objects."""
+"""Samples from a user's population that do not form a regular array, and may be any objects."""
 
 import inspect
 import io
@@ -19,23 +19,22 @@ from coverlab.usercode.pickling import Pickler
 
 Groups = tuple[Floats, ...]
 _ARRAY_TYPES = (np.ndarray, list, range, pd.Series)
-_FOR_PARAMETERS = "Anything else needs `estimand: parameter`, and methods of your own."
+_FOR_PARAMETERS = "Any other kind of sample needs `estimand: parameter` and methods of your own."
 
 
 class Pickled:
     """One sample, from which each method gets a copy."""
 
     def __init__(self, sample: Any, rng: np.random.Generator | None = None) -> None:
-        self._referenced: list[
-            Any
-        ] = []  # arrays and code, which are quicker left out of the pickle
+        self._referenced: list[Any] = []  # arrays and code; not pickling them is faster
         self._floats: list[float] = []
 
         def reference(thing: Any) -> int | None:
             if rng is not None and thing is rng.bit_generator:
                 raise ValueError(
-                    "a sample may not hold the population's `rng`, since replications would share "
-                    "its numbers. Give it a generator of its own: `rng.spawn(1)[0]`."
+                    "a sample must not contain the population's `rng`, because replications "
+                    "would then share its random numbers. Give the sample its own generator: "
+                    "`rng.spawn(1)[0]`."
                 )
             if type(thing) is float:
                 self._floats.append(thing)
@@ -59,7 +58,7 @@ class Pickled:
 
 
 def _is_code(thing: Any) -> bool:
-    """Whether it is a class, a module, or a function that holds no data."""
+    """Whether the object is a class, a module, or a function that contains no data."""
     if inspect.isfunction(thing):
         return not (thing.__closure__ or thing.__defaults__ or thing.__kwdefaults__)
     return inspect.isclass(thing) or inspect.ismodule(thing)
@@ -100,14 +99,14 @@ def _is_values_or_rows(array: Any) -> bool:
 
 
 def flaw_of(groups: Groups, n: int, stacked: int | None = None) -> str:
-    """Say why an estimator cannot take a sample, or a number of `stacked` ones. Else return ""."""
+    """Return why an estimator cannot use a sample, or `stacked` samples; "" if it can."""
     for group in groups:
         shape = group.shape[1:] if stacked else group.shape
         is_sized = len(shape) in (1, 2) and (len(groups) > 1 or shape[0] == n)
         if not is_sized or (stacked and len(group) != stacked):
             return (
-                f"shape {group.shape} for n = {n}. A sample is n values, n rows, a tuple with an "
-                "array for each group, or a DataFrame."
+                f"shape {group.shape} for n = {n}. A sample must be n values, n rows, a tuple "
+                "with an array for each group, or a DataFrame."
             )
         if not np.isfinite(group).all():
             return "a NaN or an infinite value. For missing values, return a DataFrame."
@@ -115,7 +114,7 @@ def flaw_of(groups: Groups, n: int, stacked: int | None = None) -> str:
 
 
 class Objects(Irregular):
-    """A user's methods get them as they are. Only an estimator needs them to be arrays."""
+    """Samples that a user's methods receive unchanged. Only an estimator needs them as arrays."""
 
     items: list[Groups | Pickled]
     _n: int
@@ -148,7 +147,7 @@ class Objects(Irregular):
         item = self.items[row]
         return item.copy() if isinstance(item, Pickled) else super().as_drawn(row)
 
-    # These two agree with `Samples` on any sample that a regular array could hold too.
+    # The next two properties agree with `Samples` on samples that also fit in a regular array.
 
     @property
     def constant(self) -> Flags:

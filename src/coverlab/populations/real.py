@@ -28,10 +28,12 @@ def _tables() -> dict[Any, dict[str, Any]]:
 
 @dataclass(frozen=True, kw_only=True)
 class Real(Univariate):
-    """A column of real `data`, such as "AER/CPSSW8:earnings", or all 130 with `set: benchmark`.
+    """The distribution of a variable from a real data set.
 
-    Each is a table of quantiles, with flat stretches for ties, and its true values are exactly that
-    table's. The factor `population.skewness` is the band of its absolute skewness.
+    `data` names one variable, such as "AER/CPSSW8:earnings", and `set: benchmark` selects all 130.
+    Each variable is stored as a table of quantiles, with flat segments for ties, and its true
+    values are exactly those of the table. Results can be arranged by `population.skewness`, which
+    groups the variables into ranges of absolute skewness.
     """
 
     family = None
@@ -41,7 +43,9 @@ class Real(Univariate):
 
     def __post_init__(self) -> None:
         if self.data is None:
-            raise ValueError('give `set: benchmark`, or one as `data: "AER/CPSSW8:earnings"`.')
+            raise ValueError(
+                'give `set: benchmark`, or name one variable, as in `data: "AER/CPSSW8:earnings"`.'
+            )
         if self.data not in _tables():
             raise ValueError(
                 f'the benchmark has no "{self.data[:80]}".{did_you_mean(self.data, _tables())} '
@@ -50,9 +54,9 @@ class Real(Univariate):
 
     @functools.cached_property
     def _segments(self) -> tuple[Floats, Floats, Floats]:
-        """The shares between the stretches, from 0 to 1, and each one's low and high value.
+        """The probabilities that bound the segments, and each segment's low and high value.
 
-        The population is uniform within a stretch.
+        The population is uniform within a segment.
         """
         table = [(x[0], x[1], x[-1]) for x in _tables()[self.data]["stretches"]]
         rows, low, high = np.array(table, float).T
@@ -102,7 +106,7 @@ class Real(Univariate):
         return float(low[0]), float(high[-1])
 
     def is_regular_at(self, p: float) -> bool:
-        """Whether p lies inside a stretch that is not flat."""
+        """Whether p lies inside a segment that is not flat."""
         edges, low, high = self._segments
         return bool(np.any((edges[:-1] < p) & (p < edges[1:]) & (low < high)))
 

@@ -1,4 +1,4 @@
-"""A response that scatters about a curve."""
+"""Regression populations: a response that is a function of predictors, plus noise."""
 
 import inspect
 import math
@@ -23,7 +23,7 @@ from coverlab.usercode.calling import options_asked_by
 
 
 def _if_known(*populations: Population) -> list[Univariate]:
-    """Return the populations if the distribution of every one is known, or else an empty list."""
+    """Return the populations if all their distributions are known, and otherwise an empty list."""
     known = [each for each in populations if isinstance(each, Univariate)]
     return known if len(known) == len(populations) else []
 
@@ -48,8 +48,9 @@ class WithNoise(Multivariate):
                 raise ValueError(f"{name} must be a single variable, not {each.shape.value}.")
         if not math.isfinite(self._noise_mean):
             raise ValueError(
-                f"the noise needs a mean, and {self.noise.name} has none that is known. Choose "
-                'another, or state a plugin\'s with `truth={"mean": ...}`.'
+                f"the noise needs a mean, and {self.noise.name} has no known mean. Choose another "
+                "noise distribution or, for a plugin, state its mean with "
+                f'`truth={{"mean": ...}}`.'
             )
 
     @cached_property
@@ -78,7 +79,7 @@ class WithNoise(Multivariate):
 
 
 def own_model(population: Population, columns: tuple[int | str, ...] | None) -> WithNoise | None:
-    """Return the population if the regression of the last of these columns is its own model."""
+    """Return the population if its own model is the regression of the last column on the others."""
     if not isinstance(population, WithNoise):
         return None
     is_own = columns in (None, tuple(range(1, len(population.sources) + 2)))
@@ -87,12 +88,14 @@ def own_model(population: Population, columns: tuple[int | str, ...] | None) -> 
 
 @dataclass(frozen=True, kw_only=True)
 class Regression(WithNoise):
-    """Rows (x, y) about the curve y = c₀ + c₁x + c₂x² + ..., whose `coefficients` are given.
+    """Rows (x, y) with y = c₀ + c₁x + c₂x² + ... + noise, for the given `coefficients`.
 
     `x` and `noise` are any populations of one variable. The noise is centred at its mean, and
-    multiplied by √(1 + (`growth` × x)²). With a list of independent `predictors` in place of `x`,
-    rows (x1, x2, ..., y) scatter about c₀ + c₁x1 + c₂x2 + ..., `growth` goes with x1, and the noise
-    is also multiplied by the size of the mean to the `power`.
+    multiplied by √(1 + (`growth` × x)²).
+
+    For a linear model, give a list of independent `predictors` instead of `x`. The rows are then
+    (x1, x2, ..., y), and y has the mean m = c₀ + c₁x1 + c₂x2 + ..., given the predictors. `growth`
+    applies to x1, and the noise is also multiplied by |m|^`power`.
     """
 
     names = Names(("x", "y"))
@@ -158,7 +161,9 @@ class LinearModel(WithNoise):
         super().__post_init__()
         count = len(self.predictors) + 1
         if len(self.coefficients) != count:
-            raise ValueError(f"give {count} `coefficients`: the intercept, and one a predictor.")
+            raise ValueError(
+                f"give {count} `coefficients`: the intercept, and one for each predictor."
+            )
 
     @property
     def sources(self) -> tuple[Population, ...]:
@@ -196,7 +201,7 @@ class LinearModel(WithNoise):
 def regression(**options: Any) -> Population:
     if "predictors" not in options:
         if "power" in options:
-            raise ValueError("power goes with `predictors`. For `x`, there is `growth`.")
+            raise ValueError("`power` applies only with `predictors`. With `x`, use `growth`.")
         return Regression(**options)
     if "x" in options:
         raise ValueError("give `x` for a curve, or `predictors` for a linear model, not both.")

@@ -43,7 +43,7 @@ class JointlyNormal(Multivariate):
     def draw(self, rng: np.random.Generator, count: int, n: int) -> Samples:
         root = np.linalg.cholesky(self.true_covariance())
         normals = rng.standard_normal((len(root), count, n, 1))
-        # Not a matrix product, whose last bits vary with the linear-algebra library.
+        # Avoid a matrix product, whose rounding depends on the linear-algebra library.
         deviations = sum(z * column for z, column in zip(normals, root.T, strict=True))
         return Samples.of(self.true_means() + deviations, names=self.names)
 
@@ -51,7 +51,7 @@ class JointlyNormal(Multivariate):
 @part
 @dataclass(frozen=True, kw_only=True)
 class BivariateNormal(JointlyNormal):
-    """Two standard normal variables with correlation `rho`."""
+    """Two jointly normal variables with means 0, variances 1 and correlation `rho`."""
 
     rho: Annotated[float, Field(gt=-1, lt=1)] = 0.0
 
@@ -65,7 +65,10 @@ class BivariateNormal(JointlyNormal):
 @part
 @dataclass(frozen=True, kw_only=True)
 class MultivariateNormal(JointlyNormal):
-    """Normal variables with the list `mean` (zeros) and the matrix `cov` (the identity)."""
+    """The multivariate normal distribution with mean vector `mean` and covariance matrix `cov`.
+
+    By default the means are 0, and `cov` is the identity matrix.
+    """
 
     mean: tuple[float, ...] | None = None
     cov: tuple[tuple[float, ...], ...] | None = None
@@ -75,16 +78,23 @@ class MultivariateNormal(JointlyNormal):
         mean = self.mean or (0.0,) * width
         cov = self.cov or tuple(map(tuple, np.eye(width).tolist()))
         if width < 2 or any(len(row) != width for row in cov):
-            raise ValueError("cov must be a square matrix of two or more rows: [[1, 0], [0, 1]].")
+            raise ValueError(
+                "cov must be a square matrix with two or more rows, such as [[1, 0], [0, 1]]."
+            )
         if len(mean) != width:
-            raise ValueError(f"mean has {len(mean)} values and cov {width} rows. Make them agree.")
+            raise ValueError(
+                f"mean has {len(mean)} values and cov has {width} rows. Give one mean for each row."
+            )
         if not np.allclose(cov, np.transpose(cov), rtol=1e-12, atol=0):
-            raise ValueError("cov must be symmetric. Give each covariance twice, the same.")
+            raise ValueError(
+                "cov must be symmetric. Give the same value above and below the diagonal."
+            )
         try:
             np.linalg.cholesky(cov)
         except np.linalg.LinAlgError:
             raise ValueError(
-                "cov must be positive definite. Raise its diagonal, or lower the covariances."
+                "cov must be positive definite. Increase its diagonal, or move the covariances "
+                "towards 0."
             ) from None
         # Filled in, so that a default and the same value written out draw the same samples.
         object.__setattr__(self, "mean", mean)
@@ -100,9 +110,10 @@ class MultivariateNormal(JointlyNormal):
 @part
 @dataclass(frozen=True, kw_only=True)
 class Mediation(JointlyNormal):
-    """Rows (x, m, y) with m = `a` x + noise, and y = `b` m + `direct` x + noise.
+    """A mediation model, with rows (x, m, y) in which x affects y through m.
 
-    x and both noises are standard normal.
+    m = `a` × x + noise, and y = `b` × m + `direct` × x + noise. The variable x and both noise terms
+    are independent and standard normal.
     """
 
     names = Names(("x", "m", "y"))
@@ -121,7 +132,7 @@ class Mediation(JointlyNormal):
 
 @family("multivariate_normal")
 class NormalRowsFit(Family):
-    """A fit is the means, then the rows of the triangular R whose RᵀR is the covariance."""
+    """A fit contains the means, then the rows of the triangular R with covariance RᵀR."""
 
     shape: ClassVar[Shape] = Shape.ROWS
 
@@ -170,10 +181,11 @@ class _FittedNormal(JointlyNormal):
 @part
 @dataclass(frozen=True, kw_only=True)
 class Clustered(Multivariate):
-    """n clusters of rows (cluster, x, y), with y = `slope` × x + noise.
+    """Clustered rows (cluster, x, y) with y = `slope` × x + noise, where n counts the clusters.
 
-    x and the noise are standard normal, with the intraclass correlations `x_icc` and `icc`. A
-    cluster's `size` is a number, or is drawn from a population: rounded, and at least 1.
+    x is standard normal with intraclass correlation `x_icc`, and the noise is standard normal with
+    intraclass correlation `icc`. `size` is the number of rows in a cluster, or a population from
+    which that number is drawn. A drawn size is rounded, and is at least 1.
     """
 
     family = None

@@ -1,12 +1,12 @@
-"""Every other univariate distribution of `scipy.stats`, under SciPy's own names, and its fit.
+"""All other univariate distributions of `scipy.stats`, under SciPy's names, and their fits.
 
-Moments are checked against the density. SciPy's own moments are closed forms for some distributions
-and integrals good to about 1e-8 for others, and a few closed forms return a number where the moment
-does not exist.
+Moments are checked against the density. SciPy's moments are closed forms for some distributions and
+integrals accurate to about 1e-8 for others, and a few closed forms return a number although the
+moment does not exist.
 
-Samples are fitted one at a time. A fit's quantile function may take microseconds, so it is
-interpolated piecewise over normal scores. The function itself is used in the tails, and on a piece
-whose relative error at a check point exceeds 1e-11, as at a corner or a pole.
+Samples are fitted one at a time. A fit's quantile function may take microseconds per value, so it
+is interpolated piecewise over normal scores. The exact function is used in the tails, and on any
+piece whose relative error at a check point exceeds 1e-11, such as at a corner or a pole.
 """
 
 import functools
@@ -39,14 +39,14 @@ from coverlab.populations.distribution import (
 from coverlab.populations.families import COUNT_STEP, STEP, Family, Score, mean_score
 from coverlab.populations.stable import Stable
 
-# On the circle there is no mean or quantile to cover.
+# A circular distribution has no mean or quantile to cover.
 _READ_AS = {"vonmises": "vonmises_line"}
 _VECTOR_SHAPES = {"poisson_binom"}
 _TAIL_SHARES = np.array([1e-6, 1e-3, 0.02, 0.1, 0.3])
-_LARGEST_COUNT = 2.0**63  # NumPy's samplers wrap, clip or redraw what lies beyond it
+_LARGEST_COUNT = 2.0**63  # NumPy's samplers wrap, clip or redraw larger values
 _LIMIT, _WIDTH = 4.0, 0.2  # in normal scores: the pieces span ±_LIMIT, each _WIDTH wide
 _TOLERANCE = 1e-11
-_NODES, _CHECK = chebpts2(TERMS), 0.0  # the middle is where such a polynomial errs most
+_NODES, _CHECK = chebpts2(TERMS), 0.0  # the interpolation error is largest in the middle
 _MIDDLES = np.arange(-_LIMIT + _WIDTH / 2, _LIMIT, _WIDTH)
 _SHARES = ndtr(_MIDDLES[:, None] + np.append(_NODES, _CHECK) * _WIDTH / 2)
 _TO_COEFFICIENTS = np.linalg.inv(np.vander(_NODES)).round(12)
@@ -54,7 +54,7 @@ _TOO_SLOW = {"levy_stable", "studentized_range"}
 # The midpoint rule over normal scores. No point is the median, where a density may have a corner.
 _POINTS = np.linspace(-6, 6, 240)
 _WEIGHTS = np.exp(-(_POINTS**2) / 2) / np.exp(-(_POINTS**2) / 2).sum()
-_DIFFERENCE_STEP = 1e-4  # of a move, for the derivative of the log density
+_DIFFERENCE_STEP = 1e-4  # as a fraction of a move, to differentiate the log density
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -66,18 +66,20 @@ class ScipyFamily(Distribution):
         with warnings.catch_warnings(action="ignore"):
             if math.isnan(self.support()[0]):
                 name = f"scipy.stats.{self.scipy_name}"
-                raise ValueError(f"these are not valid parameters. See the docs of {name}.")
-            # Some parameters are valid, and yet beyond the sampler.
+                raise ValueError(
+                    f"these are not valid parameters. See the documentation of {name}."
+                )
+            # Some parameters are valid, but the sampler cannot handle them.
             if self.scipy_name == "nhypergeom" and self.support()[1] > MAX_TERMS:
-                raise self._cannot_draw("it would write out every possible value")
+                raise self._cannot_draw("it would have to list every possible value")
             self.draw(numpy_generator("trial"), 1, 1)
             if self.is_discrete and self.frozen.pmf(_LARGEST_COUNT) * _LARGEST_COUNT > 1e-4:
                 raise self._cannot_draw("its values go beyond the largest integer")
 
     def _cannot_draw(self, reason: object) -> InputError:
         return InputError(
-            f"SciPy cannot draw from {self.scipy_name} with these parameters ({reason}). "
-            "Choose less extreme ones."
+            f"SciPy cannot draw from {self.scipy_name} with these parameters ({reason}). Choose "
+            "less extreme parameters."
         )
 
     @property
@@ -111,7 +113,7 @@ class ScipyFamily(Distribution):
             standard = self.frozen.dist.rvs(**shapes, size=(count, n), random_state=rng)
         except (ArithmeticError, RuntimeError, TypeError, ValueError) as error:
             raise self._cannot_draw(error) from None
-        # Shifted here, since SciPy wraps a shifted von Mises draw, and not its true values.
+        # Shift here, since SciPy wraps a shifted von Mises draw but does not wrap its true values.
         return Samples.of(loc + scale * standard)
 
     def true_mean(self) -> float:
@@ -127,7 +129,7 @@ class ScipyFamily(Distribution):
 
     def _checked_moment(self, order: int, scipy_value: float) -> float:
         """Return the mean (order 1) or variance (order 2), or NaN where it does not exist."""
-        # Where a tail is on the border, accept SciPy's result that there is no moment.
+        # If a tail index is close to the order, accept SciPy's result that there is no moment.
         margin = 1e-6 if math.isfinite(scipy_value) else 0.05
         if min(self.tail_indices()) <= order + margin:
             return math.nan
@@ -141,7 +143,7 @@ class ScipyFamily(Distribution):
 
 
 def _integrals(frozen: Any, order: int) -> tuple[list[float], float]:
-    """Integrate the powers up to `order` of the standardised variable; add up the errors."""
+    """Return the standardised variable's moments up to `order`, and the total integration error."""
     from scipy import integrate
 
     median, spread = centre_and_spread(frozen)
@@ -192,7 +194,7 @@ def _definition(name: str, distribution: Any) -> Definition:
 
     def build(**given: Any) -> Distribution:
         family = ScipyFamily(scipy_name=name, parameters=defaults | given)
-        # SciPy's stable quantiles are off near alpha 1 and near `loc`.
+        # SciPy's stable quantiles are inaccurate near alpha = 1 and near `loc`.
         return Stable(**family.parameters) if name == "levy_stable" else family
 
     doc = f"SciPy's `{name}` distribution."
@@ -224,7 +226,7 @@ def scipy_fit(name: str) -> Family:
     if name == "poisson":
         return PoissonFit(name)
     if not hasattr(getattr(stats, name), "fit"):
-        raise NotApplicableError(f"SciPy has no fit of the discrete family {name}")
+        raise NotApplicableError(f"SciPy has no fit for the discrete family {name}")
     return ScipyFit(name)
 
 
@@ -232,7 +234,7 @@ def scipy_fit(name: str) -> Family:
 class ScipyFit(Family):
     name: str
     loc: float = 0.0
-    scale: float = 1.0  # fixed only where the lower end moves with it, as a Pareto's does
+    scale: float = 1.0  # fixed only if the lower end depends on it, as for the Pareto
 
     @property
     def _distribution(self) -> Any:
@@ -242,7 +244,7 @@ class ScipyFit(Family):
 
     @property
     def _start(self) -> float:
-        """The standard member's lower end, where fixing parameters can hold it in place."""
+        """The standard member's lower end, if fixing parameters can keep it constant; or -∞."""
         start = float(self._distribution.a)
         return start if start >= 0 else -math.inf
 
@@ -320,8 +322,8 @@ class ScipyFit(Family):
 def _least_favourable(scores: Floats, changes: Floats) -> tuple[float, float]:
     """Return the two cumulants of one fit, or NaN if an end of its support dominates its score.
 
-    Where the density jumps at a fitted end, the score's mean is not 0. Where it only falls too
-    steeply, the third moment is infinite, and so comes from the outermost points.
+    If the density jumps at a fitted end, the score's mean is not 0. If the density only falls too
+    steeply there, the third moment is infinite, and the outermost points dominate it.
     """
     if not (np.isfinite(scores).all() and np.isfinite(changes).all()):
         return math.nan, math.nan
@@ -342,7 +344,7 @@ class PoissonFit(ScipyFit):
         return np.stack([means, np.full(len(values), self.loc)], axis=1)
 
     def draw(self, fits: Floats, uniforms: Floats) -> Floats:
-        """Search a table of the distribution function, as far as these uniforms reach."""
+        """Search a table of the distribution function that covers the range of the uniforms."""
         out = np.full(uniforms.shape, np.nan)
         for row in np.flatnonzero(~np.isnan(fits[:, 0])):
             own, (mean, loc) = uniforms[row], fits[row]
@@ -375,7 +377,7 @@ class _FittedScipyFamily(ScipyFamily):
 
     @cached_property
     def frozen(self) -> Any:
-        """Avoid SciPy's freezing, which would take most of the time spent on a fit."""
+        """Avoid creating a frozen SciPy distribution, which would take most of a fit's time."""
         from scipy import stats
 
         name, parameters = self.scipy_form()

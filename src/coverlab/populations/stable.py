@@ -1,7 +1,8 @@
-"""Stable distributions: the limits of sums whose terms have no variance.
+"""Stable distributions: the limits of sums whose terms have infinite variance.
 
-The distribution function is Zolotarev's integral (Nolan 1997, theorem 1). SciPy's own rounds points
-near 0 and alphas near 1, and gives NaN near alpha 1 if told not to.
+The distribution function is computed by Zolotarev's integral (Nolan 1997, theorem 1). SciPy's
+version rounds x near 0 and alpha near 1, and returns NaN near alpha = 1 if the rounding is turned
+off.
 """
 
 import functools
@@ -65,12 +66,12 @@ def _upper_tail_at_one(x: float, beta: float) -> float:
 
 
 def _log(values: Floats) -> Floats:
-    """At the ends of the range, rounding may take a positive factor to 0 or below."""
+    """At the ends of the range, rounding may make a positive factor 0 or negative."""
     return np.asarray(np.log(np.maximum(values, 1e-300)))
 
 
 def _integral(log_g: Callable[[Floats], Floats], start: float, complement: bool) -> float:
-    """Return (1/π) ∫ exp(-g), or of 1 - exp(-g), from `start` to π/2.
+    """Return (1/π) ∫ exp(-g), or (1/π) ∫ (1 - exp(-g)), from `start` to π/2.
 
     g is monotone. The integrand may fall very steeply where g is 1, so the range is split there.
     """
@@ -119,9 +120,10 @@ def stable_law() -> Any:
 @part
 @dataclass(frozen=True, kw_only=True)
 class Stable(Distribution):
-    """The stable distribution with index `alpha` and skewness `beta`, in SciPy's S1 form.
+    """The stable distribution with index `alpha` and skewness parameter `beta`.
 
-    Below alpha 2 it has no variance, and from alpha 1 down no mean. Above that its mean is `loc`.
+    `loc` and `scale` follow SciPy's S1 parametrisation. The variance is infinite unless `alpha` is
+    2. The mean is `loc` if `alpha` is above 1, and otherwise does not exist.
     """
 
     alpha: Annotated[float, Field(ge=0.1, le=2)]
@@ -167,7 +169,7 @@ class Stable(Distribution):
         return trimmed_from_clipped(self.clipped_mean(low, high), low, high, trim)
 
     def _breakpoints(self, shares: Floats) -> Floats:
-        # The tails fall off as powers, so far quantiles would be few and very far apart.
+        # With power tails, extreme quantiles would be too few and too far apart as breakpoints.
         steps = self.scale * 10.0 ** np.arange(-6, 31)
         return np.asarray(self.frozen.median() + np.concatenate([-steps[::-1], [0], steps]))
 
