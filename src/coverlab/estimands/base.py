@@ -1,4 +1,4 @@
-"""An estimand, which is what a study file names, and its binding to a cell."""
+"""The interface of an estimand, as named in a study file, and its binding to a cell."""
 
 import math
 from abc import ABC, abstractmethod
@@ -13,49 +13,50 @@ from coverlab.estimands.design import Column, Selector
 from coverlab.estimands.estimator import Estimator
 from coverlab.populations.base import Population, Truths, Univariate
 
-COMPILED_SECONDS = 1.5e-9  # for each number of a resample that a kernel reduces
+COMPILED_SECONDS = 1.5e-9  # per number in a resample that a kernel evaluates
 
 
 class Estimand(Part, ABC):
-    """All of this is for planning. While a study runs, only the `estimator` is used."""
+    """These members are for planning. While a study runs, only the `estimator` is used."""
 
     category: ClassVar[str] = "estimand"
     shapes: ClassVar[tuple[Shape, ...]] = (Shape.VECTOR,)
-    is_scalar: ClassVar[bool] = True  # whether it has one true value
-    reads_samples: ClassVar[bool] = True  # or else only a user's methods do, which take any
+    is_scalar: ClassVar[bool] = True  # whether the true value is a single number
+    # If False, only a user's methods read the samples, which may then be any objects.
+    reads_samples: ClassVar[bool] = True
     reads_clusters: ClassVar[bool] = False  # whether its estimator needs the clusters' labels
-    is_moment: ClassVar[bool] = False  # whether the mean and the variance decide it
-    relation: ClassVar[str] = "and"  # between the names of two groups
-    fails_where: ClassVar[str] = ""  # as a clause: on which samples it has no value
-    seconds_per_number: ClassVar[float] = 2e-8  # of a resample that is written out
+    is_moment: ClassVar[bool] = False  # whether the mean and the variance determine it
+    relation: ClassVar[str] = "and"  # the word between the names of two groups
+    fails_where: ClassVar[str] = ""  # a clause that says when the estimate is undefined
+    seconds_per_number: ClassVar[float] = 2e-8  # for a resample built as an array
 
     @property
     def estimator(self) -> Estimator | None:
-        """That of one number."""
+        """The estimator, if the estimand is a single number."""
         return None
 
     def selection(self, example: Samples) -> Selector | None:
-        """Return what to take from rows for the estimator, or None to give it all of a sample."""
+        """Return the columns that the estimator uses, or None if it uses the whole sample."""
         return None
 
     def bind(self, example: Samples) -> "Estimand":
-        """Return it with the names of columns resolved, or raise NotApplicableError."""
+        """Return the estimand with its column names resolved, or raise NotApplicableError."""
         return self
 
     def adapted(self, population: Population, samples: Samples, as_vector: bool) -> "Estimand":
-        """Return it with what only a cell's own samples show, such as a vector's length."""
+        """Return the estimand adapted to a cell's samples, for example to a vector's length."""
         return self
 
     def check(self, population: Population, n: int) -> None:
         """Raise NotApplicableError if samples of this population and size give no estimate."""
 
     def truth(self, population: Population) -> float | None:
-        """Return the exact true value: not finite if there is none, None if it is not known."""
+        """Return the exact true value: not finite if it does not exist, None if it is unknown."""
         return None
 
     @property
     def given_truths(self) -> Truths:
-        """True values that the estimand's author states, by the population's name."""
+        """The true values given by the estimand's author, by population name."""
         return {}
 
     def rate(self, population: Population) -> float:
@@ -67,7 +68,7 @@ class Estimand(Part, ABC):
         return -math.inf, math.inf
 
     def seconds(self, numbers: int) -> float:
-        """Return the rough cost of one resample that holds this many numbers."""
+        """Return the rough cost of one resample that contains this many numbers."""
         return self.seconds_per_number * numbers
 
     def most_observations(self, variables: int) -> int:
@@ -75,21 +76,21 @@ class Estimand(Part, ABC):
         return caps.SAMPLE_NUMBERS // variables
 
     def described(self, example: Samples) -> str:
-        """Say which columns play which part, if its label may leave that open."""
+        """Describe the role of each column, if the label may not make it clear."""
         return ""
 
     @property
     def remark(self) -> str:
-        """What `coverlab check` should say of how it runs."""
+        """A remark for `coverlab check` on how the estimator is evaluated."""
         return ""
 
     def traceback_on(self, samples: Samples) -> str | None:
-        """Return the traceback of a user's function on one sample, if it raises there."""
+        """Return the traceback if a user's function raises an exception on the sample."""
         return None
 
 
 class ScalarEstimand(Estimand, Estimator):
-    """An estimand that is its own estimator, as most built-in ones are."""
+    """An estimand that is its own estimator, as most built-in estimands are."""
 
     @property
     def estimator(self) -> Estimator:
@@ -120,7 +121,7 @@ class UnivariateEstimand(ScalarEstimand):
 class ClusteredEstimand(ScalarEstimand):
     """An estimand of one `column` and of its clusters, such as an intraclass correlation.
 
-    Once it is bound, `column` is a position among the population's columns, counted from 1.
+    After binding, `column` is a position among the population's columns, counted from 1.
     """
 
     reads_clusters = True
@@ -130,7 +131,7 @@ class ClusteredEstimand(ScalarEstimand):
     def selection(self, example: Samples) -> Selector:
         select = Selector.of(self.column, example) if example.names.cluster else None
         if select is None:
-            raise NotApplicableError("it needs rows with a column that names their clusters")
+            raise NotApplicableError("it needs rows with a column of cluster labels")
         return replace(select, keeps_clusters=True)
 
     def bind(self, example: Samples) -> Estimand:

@@ -1,4 +1,4 @@
-"""Any estimator of rows, as one whose observations are whole clusters."""
+"""Adapts an estimator of rows so that its observations are whole clusters."""
 
 from dataclasses import dataclass
 
@@ -63,7 +63,7 @@ class _OverClusters(Estimator):
 
 
 class _SmoothOverClusters(_OverClusters, SmoothEstimator):
-    """Each cluster's terms are added up once. A resample adds those sums, and the sizes."""
+    """Sums each cluster's terms once. A resample then adds up these sums and the cluster sizes."""
 
     kernel = SmoothEstimator.kernel
 

@@ -1,4 +1,4 @@
-"""What the estimands of several variables share: picking columns, and covariances from means."""
+"""Shared by the estimands of several variables: column selection, and covariances from means."""
 
 import math
 from collections.abc import Callable, Iterator
@@ -24,7 +24,7 @@ class RowEstimand(Estimand):
     """An estimand of rows. It uses all their variables, or the `columns` that are listed."""
 
     shapes: ClassVar[tuple[Shape, ...]] = (Shape.ROWS,)
-    finite_moment: ClassVar[int] = 4  # the order that must be finite for the usual rate
+    finite_moment: ClassVar[int] = 4  # this moment must be finite for the usual rate
 
     columns: ColumnList | None = None
 
@@ -49,8 +49,8 @@ class RowEstimand(Estimand):
         for each in sources:
             if not each.has_moment(self.finite_moment):
                 raise NotApplicableError(
-                    f"{each.name} has no moment of order {self.finite_moment}, and the rate "
-                    "1/2 fails"
+                    f"{each.name} has no moment of order {self.finite_moment}, and the "
+                    "convergence rate 1/2 does not hold"
                 )
         return 0.5
 
@@ -59,7 +59,7 @@ class RowEstimand(Estimand):
 
     def most_observations(self, variables: int) -> int:
         width = self.table_width(len(self.columns) if self.columns else variables)
-        terms = width * (width + 3) // 2  # as `products_of` has
+        terms = width * (width + 3) // 2  # as in `products_of`
         return min(super().most_observations(variables), caps.PRODUCTS // terms)
 
     def table_width(self, width: int) -> int:
@@ -94,15 +94,15 @@ class RowEstimand(Estimand):
 
 def check_distinct(columns: tuple[Column, ...] | None) -> None:
     if columns and len(set(columns)) < len(columns):
-        raise ValueError("columns lists a variable twice. List each once.")
+        raise ValueError("`columns` lists a variable twice. List each variable once.")
 
 
 def numeric_positions(columns: tuple[Column, ...] | None, example: Samples) -> tuple[int, ...]:
-    """Return those of the listed columns, or else of all variables that hold numbers."""
+    """Return the positions of the listed columns, or by default of all numeric variables."""
     names, levels = column_names(example), example.names.levels
     positions = positions_of(columns, example, levels)
     if text := [names[i - 1] for i in positions if names[i - 1] in levels]:
-        raise NotApplicableError(f"{text[0]} holds text, which only `coefficient` takes")
+        raise NotApplicableError(f"{text[0]} contains text, which only `coefficient` accepts")
     return positions
 
 
@@ -124,13 +124,13 @@ def products_of(rows: Floats) -> Floats:
 
 
 def _pairs(means: Floats, width: int) -> Iterator[tuple[int, tuple[int, int]]]:
-    """Yield the place of each product among the means, and its two variables."""
+    """Yield the index of each product among the means, and its two variables."""
     pairs = combinations_with_replacement(range(width), 2)
     return zip(range(width, means.shape[1]), pairs, strict=False)
 
 
 def covariances(means: Floats, width: int) -> Floats:
-    """Return (samples, width, width, k) covariances from means of products. Any left off is NaN."""
+    """Return (samples, width, width, k) covariances from means of products; NaN if omitted."""
     out = np.full((len(means), width, width, means.shape[2]), np.nan)
     for term, (i, j) in _pairs(means, width):
         out[:, i, j] = out[:, j, i] = means[:, term] - means[:, i] * means[:, j]
@@ -138,7 +138,7 @@ def covariances(means: Floats, width: int) -> Floats:
 
 
 def gradient_in_products(means: Floats, slopes: Floats) -> Floats:
-    """Turn derivatives in each entry of the covariance matrix into ones in the means."""
+    """Convert a gradient in the entries of the covariance matrix into a gradient in the means."""
     width, both = slopes.shape[1], slopes + slopes.transpose(0, 2, 1, 3)
     out = np.empty(means.shape)
     out[:, :width] = -dot(both, means[:, :width, None])

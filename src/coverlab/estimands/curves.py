@@ -1,7 +1,7 @@
 """Values of a fitted curve (Efron and Tibshirani 1993, section 7.3).
 
-The local fits are loess (Cleveland 1979) and a line with a Gaussian kernel. There, `dx` holds each
-x less the point at which the line is evaluated, with observations on the last axis.
+The local fits are loess (Cleveland 1979) and local linear regression with a Gaussian kernel. `dx`
+is each x minus the point at which the line is evaluated, with observations on the last axis.
 """
 
 import math
@@ -36,13 +36,13 @@ from coverlab.kernels.smoothing import FLAT, loess_at_points, resampled_loess
 from coverlab.kernels.sums import resampled_sums
 from coverlab.populations.base import Population
 
-_CANCELLED = 1e-9  # a variance that is this share of its mean square is mostly rounding
+_CANCELLED = 1e-9  # a variance below this fraction of the mean square is mostly rounding error
 _SPAN = 0.75
-_MIN_NEIGHBOURS = 3  # the farthest has no weight, and a line needs two
+_MIN_NEIGHBOURS = 3  # the farthest has weight 0, and a line needs two points
 
 
 def tricube_weights(dx: Floats, near: int) -> tuple[Floats, Floats]:
-    """Return the weights of the `near` nearest observations, and the radius that holds them."""
+    """Return the weights of the `near` nearest observations, and the radius that contains them."""
     radius = np.partition(np.abs(dx), near - 1, axis=-1)[..., [near - 1]]
     distance = np.minimum(np.abs(dx) / radius, 1)
     inside = 1 - distance * distance * distance
@@ -67,7 +67,7 @@ def _centre_and_variance(dx: Floats, weights: Floats, radius: Any) -> tuple[Floa
 
 
 def local_line(dx: Floats, y: Floats, weights: Floats, radius: Any) -> Floats:
-    """Return the weighted line's value at dx = 0, or NaN where it has no slope."""
+    """Return the weighted line's value at dx = 0, or NaN if its slope is undefined."""
     nearest = np.take_along_axis(y, weights.argmax(axis=-1)[..., None], axis=-1)
     (centre, variance), level = (
         _centre_and_variance(dx, weights, radius),
@@ -78,7 +78,7 @@ def local_line(dx: Floats, y: Floats, weights: Floats, radius: Any) -> Floats:
 
 
 def local_sensitivity(dx: Floats, weights: Floats, radius: Any) -> Floats:
-    """Return that value's derivative in each response."""
+    """Return the derivative of `local_line` with respect to each response."""
     centre, variance = _centre_and_variance(dx, weights, radius)
     return np.asarray(weights * (1 - centre * (dx - centre) / variance))
 
@@ -86,7 +86,7 @@ def local_sensitivity(dx: Floats, weights: Floats, radius: Any) -> Floats:
 def _lines(
     dx: Floats, y: Floats, weights: Floats, radius: Any, add: Callable[[Floats], Floats]
 ) -> Floats:
-    """Return the lines through the rows that `add` sums a table over, with the same weights."""
+    """Return the value of the line through each set of rows that `add` sums; weights are fixed."""
     centre, level = _mean(weights, dx), _mean(weights, y)
     u, v = dx - centre, y - level
     terms = np.stack([weights * each for each in (1, u, v, u * u, u * v)], axis=2)
@@ -98,7 +98,7 @@ def _lines(
 
 
 def resampled_gaussian(dx: Floats, y: Floats, indices: Indices, bandwidth: float) -> Floats:
-    """Return (samples, resamples) lines. The weights stay as they are, so five sums give each."""
+    """Return (samples, resamples) fitted values. With fixed weights, each needs only five sums."""
     return _lines(dx, y, *gaussian_weights(dx, bandwidth), lambda x: resampled_sums(x, indices))
 
 
@@ -117,14 +117,14 @@ class FittedCurve(RegressionEstimand):
     @property
     @abstractmethod
     def weighted_points(self) -> list[tuple[float, float]]:
-        """Each weight, with the x that it goes with."""
+        """The pairs (weight, x)."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.span and self.fit != "loess":
-            raise ValueError("span goes with loess. Add `fit: loess`.")
+            raise ValueError("`span` applies only to loess. Add `fit: loess`.")
         if (self.bandwidth is None) == (self.fit == "kernel"):
-            raise ValueError("`fit: kernel` and a `bandwidth` go together. Give both.")
+            raise ValueError("`fit: kernel` and `bandwidth` need each other. Give both.")
         if self.degree > 1 and self.fit != "polynomial":
             raise ValueError(f"{self.fit} is locally linear. Remove `degree`.")
 
@@ -139,7 +139,7 @@ class FittedCurve(RegressionEstimand):
         super().check_size(width, n)
         if self.fit == "loess" and self.near(n) < _MIN_NEIGHBOURS:
             raise NotApplicableError(
-                f"the span must hold {_MIN_NEIGHBOURS} of the {n} rows or more"
+                f"the span must contain at least {_MIN_NEIGHBOURS} of the {n} rows"
             )
 
     def truth(self, population: Population) -> float | None:
@@ -156,7 +156,7 @@ class FittedCurve(RegressionEstimand):
         return max(int(whole_part((self.span or _SPAN) * n)), 1)
 
     def oversmoothed(self, factor: float) -> Self:
-        """Return it with its bandwidth or span times a factor. A polynomial has neither."""
+        """Return the curve with its bandwidth or span multiplied by a factor, if it has either."""
         if self.fit == "loess":
             return replace(self, span=min((self.span or _SPAN) * factor, 1))
         return replace(self, bandwidth=self.bandwidth and self.bandwidth * factor)
@@ -178,7 +178,7 @@ class _Polynomial(LeastSquares):
 
 @dataclass(frozen=True)
 class LocalFit(Smoother):
-    """It has no weighted form: the neighbourhood of loess jumps as the weights change."""
+    """A local linear fit. It has no weighted form: loess neighbourhoods jump with the weights."""
 
     target = "local_fit"
 
@@ -217,7 +217,7 @@ class LocalFit(Smoother):
             return fitted, slack
         for rows, span in tiles(len(x), x.shape[1], 8 * x.shape[1]):
             hat = local_sensitivity(*self._local_weights(samples[rows], x[rows][:, span]))
-            # Where a point has no neighbour the line has no slope, but goes through it.
+            # At a point with no neighbour the slope is undefined, but the line goes through it.
             hat = np.where(np.isnan(hat), np.eye(len(span), x.shape[1], span.start), hat)
             fitted[rows, span] = np.sum(hat * y[rows, None], axis=2)
             slack[rows, span] = 1 - 2 * hat.diagonal(span.start, 1, 2) + np.sum(hat * hat, axis=2)
@@ -230,13 +230,12 @@ class LocalFit(Smoother):
             np.isnan(values) & ~np.isnan(self.estimate(samples))[:, None]
         ):
             one = leaving_out(samples[row : row + 1], 0, range(left_out, left_out + 1))
-            values[row, left_out] = written_out(
-                self, one
-            ).values.item()  # its sums may have cancelled
+            # Recompute directly, since the sums may have lost their digits to cancellation.
+            values[row, left_out] = written_out(self, one).values.item()
         return values
 
     def _without_each(self, dx: Floats, y: Floats) -> Floats:
-        """Leaving out a row within the radius moves that out to the next row."""
+        """Leaving out a row within the radius extends the radius to the next row."""
         if self.curve.bandwidth:
             return lines_without_each(dx, y, *gaussian_weights(dx, self.curve.bandwidth))
         near = self.curve.near(dx.shape[1] - 1)
@@ -261,10 +260,11 @@ class LocalFit(Smoother):
 @part
 @dataclass(frozen=True, kw_only=True)
 class CurveValue(FittedCurve):
-    """The mean of y `at` one x, from a polynomial of some `degree` or with `fit: loess`.
+    """The conditional mean of y at the point x = `at`, estimated by a fitted curve.
 
-    Loess is locally linear, with tricube weights on the share `span` (0.75) of the rows. So is
-    `fit: kernel`, with Gaussian weights whose standard deviation is `bandwidth`.
+    `fit: polynomial` is a least-squares polynomial of the given `degree`. `fit: loess` is locally
+    linear, with tricube weights on the nearest fraction `span` of the rows (default 0.75).
+    `fit: kernel` is locally linear, with Gaussian weights whose standard deviation is `bandwidth`.
     """
 
     at: float
@@ -277,7 +277,11 @@ class CurveValue(FittedCurve):
 @part
 @dataclass(frozen=True, kw_only=True)
 class CurveContrast(FittedCurve):
-    """A sum of the curve's values `at` several x, with `weights`. The fit is `curve_value`'s."""
+    """A weighted sum of the conditional means of y at several values of x.
+
+    `at` lists the values of x, and `weights` lists their weights. The other options are those of
+    `curve_value`.
+    """
 
     at: tuple[float, ...]
     weights: tuple[float, ...]
@@ -285,9 +289,9 @@ class CurveContrast(FittedCurve):
     def __post_init__(self) -> None:
         super().__post_init__()
         if len(self.at) != len(self.weights):
-            raise ValueError("at and weights differ in length. Give a weight for each x.")
+            raise ValueError("`at` and `weights` differ in length. Give a weight for each x.")
         if not any(self.weights):
-            raise ValueError("weights are all 0. Give others, such as [-1, 1].")
+            raise ValueError("`weights` are all 0. Give nonzero weights, such as [-1, 1].")
 
     @property
     def weighted_points(self) -> list[tuple[float, float]]:

@@ -1,4 +1,4 @@
-"""The form of a cell's data, settled once, and the variable that an estimand takes from rows."""
+"""The structure of a cell's data, and the variable that an estimand selects from rows."""
 
 from collections.abc import Callable, Container
 from dataclasses import dataclass, replace
@@ -50,14 +50,19 @@ def position_of(column: Column, example: Samples) -> int:
     else:
         raise NotApplicableError(f'there is no column "{column}" among {", ".join(names)}')
     if names[position - 1] == example.names.cluster:
-        raise NotApplicableError(f"{example.names.cluster} names the clusters, and is no variable")
+        raise NotApplicableError(
+            f"{example.names.cluster} contains the cluster labels, and cannot be used as a variable"
+        )
     return position
 
 
 def positions_of(
     columns: tuple[Column, ...] | None, example: Samples, unless_listed: Container[str] = ()
 ) -> tuple[int, ...]:
-    """Return those of the listed columns, or else of all but these and that of the clusters."""
+    """Return the positions of the listed columns.
+
+    The default is all columns except the cluster column and those in `unless_listed`.
+    """
     if columns:
         positions = tuple(position_of(each, example) for each in columns)
         if len(set(positions)) < len(positions):
@@ -69,18 +74,18 @@ def positions_of(
 
 @dataclass(frozen=True)
 class Selector:
-    """Takes some columns from rows, or the first of two minus the second."""
+    """Selects some columns from rows, or the difference of two columns."""
 
     positions: tuple[int, ...]
     is_difference: bool = False
-    keeps_clusters: bool = False  # beside the variable
+    keeps_clusters: bool = False  # whether the cluster labels are kept with the variable
 
     @classmethod
     def of(cls, columns: tuple[Column, ...] | Column | None, example: Samples) -> Self | None:
         """Read the option `column`, whose default is the rows' only variable."""
         if example.shape is not Shape.ROWS:
             if columns is not None:
-                raise NotApplicableError(f"`column` goes with rows, not with {example.shape.value}")
+                raise NotApplicableError(f"`column` applies to rows, not to {example.shape.value}")
             return None
         names, levels = column_names(example), example.names.levels
         free = [names[i - 1] for i in positions_of(None, example, levels)]
@@ -90,7 +95,7 @@ class Selector:
         listed = columns if isinstance(columns, tuple) else (columns or free[0],)
         positions = positions_of(listed, example)
         if text := {names[i - 1] for i in positions} & levels.keys():
-            raise NotApplicableError(f"{min(text)} holds text")
+            raise NotApplicableError(f"{min(text)} contains text")
         return cls(positions)
 
     @property
@@ -119,7 +124,7 @@ class Selector:
         return None if self.is_difference else population.margin(self.places[0])
 
     def normal_like(self, population: Population) -> Population | None:
-        """Return the normal with the variable's mean and variance, if those are known."""
+        """Return the normal distribution with the variable's mean and variance, if known."""
         means, matrix = population.true_means(), population.true_covariance()
         if means is None or matrix is None:
             return None
@@ -130,7 +135,7 @@ class Selector:
 
 @dataclass(frozen=True)
 class Design:
-    """How the observations hang together, and what the estimator reads of them."""
+    """The dependence structure of the observations, and the columns that the estimator uses."""
 
     structure: Structure = "iid"
     select: Selector | None = None
@@ -149,7 +154,7 @@ class Design:
 
 
 class OnRows(Estimator):
-    """An estimator of a selected variable, for where whole rows have to be resampled."""
+    """An estimator of a selected variable, for use when whole rows must be resampled."""
 
     def __init__(self, inner: Estimator, select: Selector) -> None:
         self.inner, self.select = inner, select
@@ -186,7 +191,7 @@ class OnRows(Estimator):
 
 @dataclass(frozen=True, kw_only=True)
 class UnknownVariable(Population):
-    """A selected variable of which nothing is known."""
+    """A selected variable whose distribution is unknown."""
 
     family = None
 

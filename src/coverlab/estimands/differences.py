@@ -54,7 +54,7 @@ class GroupDifference(TwoGroups):
     @property
     @abstractmethod
     def within(self) -> Mean | OrderEstimand:
-        """What is estimated in each group."""
+        """The estimand within each group."""
 
     def rate(self, population: Population) -> float:
         return min(map(self.within.rate, population.members))
@@ -99,7 +99,7 @@ def _combined(first: Floats, second: Floats) -> Floats:
 @part
 @dataclass(frozen=True, kw_only=True)
 class MeanDifference(GroupDifference):
-    """The first group's mean minus the second's."""
+    """The mean of the first group minus the mean of the second."""
 
     within = Mean()
 
@@ -126,7 +126,7 @@ class MeanDifference(GroupDifference):
 @part
 @dataclass(frozen=True, kw_only=True)
 class MedianDifference(GroupDifference):
-    """The first group's median minus the second's."""
+    """The median of the first group minus the median of the second."""
 
     within = Median()
 
@@ -134,7 +134,7 @@ class MedianDifference(GroupDifference):
 @part
 @dataclass(frozen=True, kw_only=True)
 class QuantileDifference(GroupDifference):
-    """The first group's `p`-quantile minus the second's."""
+    """The `p`-quantile of the first group minus the `p`-quantile of the second."""
 
     p: Share
 

@@ -14,8 +14,8 @@ from coverlab.errors import InputError
 @dataclass(frozen=True)
 class DrawnTruth:
     population: str  # its name, for messages
-    key: str  # in the `truth` of its Draws
-    targets: int  # in the first replication; 0 if the true value is one number
+    key: str  # in the `truth` of each Draw
+    targets: int  # their number in the first replication; 0 if the true value is one number
 
     def values(self, samples: Samples, numbers: Sequence[int]) -> Floats:
         """Return a number for each replication, or a row of targets that is padded with NaN."""
@@ -30,18 +30,19 @@ class DrawnTruth:
 
     def _checked(self, truths: dict[str, Any] | None, number: int) -> Any:
         value: Any = (truths or {}).get(self.key)
-        if type(value) is float and not self.targets and abs(value) < np.inf:  # the usual, at once
+        if type(value) is float and not self.targets and abs(value) < np.inf:  # the usual case
             return value
         shape = np.shape(value)
         if value is None:
-            problem = "is missing from `truth`. Every Draw must have it"
+            problem = "is missing from `truth`. Every Draw must contain it"
         elif len(shape) > 1 or 0 in shape:
             problem = (
-                f"has shape {shape}. Give a number, or an array with one axis that is not empty"
+                f"has shape {shape}. Give a number, or a one-dimensional array that is not empty"
             )
         elif bool(shape) != bool(self.targets):
             problem = (
-                "is a number in one replication and an array in another. Give the same form in all"
+                "is a number in one replication and an array in another. Use the same form in "
+                "all replications"
             )
         elif not np.isfinite(value).all():
             problem = "is NaN or infinite. A true value must be a finite number"
@@ -54,7 +55,7 @@ class DrawnTruth:
 
 
 def mean_over_targets(values: Any, truths: Floats) -> Floats:
-    """Average within each replication, whatever the padding. `values` broadcast to `truths`."""
+    """Average within each replication, ignoring the padding. `values` broadcast to `truths`."""
     is_target = ~np.isnan(truths)
     sizes = is_target.sum(axis=1)
     flat = np.broadcast_to(values, truths.shape)[is_target].astype(float)

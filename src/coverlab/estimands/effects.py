@@ -27,7 +27,7 @@ from coverlab.populations.rows import Mediation
 class _StandardisedForm(SmoothForm):
     """Each group's terms are its deviations from its mean, and their squares."""
 
-    difference: Floats  # of the samples' means, as a column
+    difference: Floats  # of the two sample means, as a column
     weights: tuple[float, ...]  # of the variances with divisor n
 
     def _variance(self, means: Means) -> Floats:
@@ -53,9 +53,10 @@ class _StandardisedForm(SmoothForm):
 @part
 @dataclass(frozen=True, kw_only=True)
 class CohensD(TwoGroups, SmoothEstimand):
-    """The difference of two groups' means over their pooled sd, with divisor n₁ + n₂ - 2.
+    """Cohen's d: the difference of two groups' means, divided by their pooled standard deviation.
 
-    The true value pools the variances in proportion to the groups' sizes.
+    The pooled variance has divisor n₁ + n₂ - 2. For the true value, the population variances are
+    weighted in proportion to the group sizes.
     """
 
     fails_where = "neither group varies"
@@ -81,7 +82,7 @@ class CohensD(TwoGroups, SmoothEstimand):
         )
 
     def kernel(self, resamples: AnyResamples, with_errors: bool = False) -> Replicates | None:
-        """The form holds for samples of the full size alone."""
+        """The form is valid only for resamples of the full size."""
         sizes = isinstance(resamples, Indexed) and tuple(x.shape[2] for x in resamples.indices)
         return super().kernel(resamples, with_errors) if sizes == resamples.source.sizes else None
 
@@ -97,7 +98,7 @@ class CohensD(TwoGroups, SmoothEstimand):
 
 
 def are_binary(samples: Samples) -> Flags:
-    """Which samples hold only zeros and ones."""
+    """Return which samples contain only zeros and ones."""
     return np.asarray(np.all([((x == 0) | (x == 1)).all(axis=1) for x in samples.groups], axis=0))
 
 
@@ -116,14 +117,15 @@ class _OddsForm(SmoothForm):
 @part
 @dataclass(frozen=True, kw_only=True)
 class OddsRatio(TwoGroups, SmoothEstimand):
-    """The odds of a one in the first group, over those in the second.
+    """The odds of a 1 in the first group, divided by the odds of a 1 in the second.
 
-    A sample with an empty cell has none, and is a failure. A resample with one counts as 0 or ∞.
+    If a count in the 2 × 2 table is 0, a sample has no estimate and counts as a failure, but a
+    resample has the value 0 or ∞.
     """
 
     valid_range = 0.0, math.inf
     relation = "over"
-    fails_where = "a group has no zeros, or no ones (a mean_difference has a value there)"
+    fails_where = "a group has no zeros, or no ones (mean_difference is still defined in this case)"
 
     def check(self, population: Population, n: int) -> None:
         super().check(population, n)
@@ -151,7 +153,7 @@ class OddsRatio(TwoGroups, SmoothEstimand):
             return None
         values, errors = replicates
         values[np.isnan(self.estimate(resamples.source))] = np.nan
-        if errors is not None:  # so that the pivot of an empty cell is extreme, as its value is
+        if errors is not None:  # make the pivot extreme for a zero count, like the value
             errors[(values == 0) | (values == np.inf)] = 0.0
         return replicates
 
@@ -160,7 +162,7 @@ class OddsRatio(TwoGroups, SmoothEstimand):
 
 
 def _paths(matrices: Floats) -> tuple[Floats, Floats, Floats]:
-    """From (samples, 3, 3, ...) covariances return a, b, and the variance of m given x."""
+    """Return a, b, and the variance of m given x, from (samples, 3, 3, ...) covariances."""
     (xx, xm, xy), (_, mm, my), _ = np.moveaxis(matrices, 0, 2)
     a = xm / xx
     left = mm - a * xm
@@ -175,7 +177,7 @@ class _MediationForm(SmoothForm):
         return np.where((matrices[:, 0, 0] > CANCELLED * x) & (left > CANCELLED * m), a * b, np.nan)
 
     def gradient(self, means: Means) -> Means:
-        """Each path moves with the covariance of its own predictor's residual and its noise."""
+        """A path's derivative comes from the covariance of its predictor's residual and noise."""
         matrices = covariances(means[0], 3)
         (a, b, left), xx = _paths(matrices), matrices[:, 0, 0]
         zero, one = np.zeros_like(a), np.ones_like(a)
@@ -188,10 +190,14 @@ class _MediationForm(SmoothForm):
 @part
 @dataclass(frozen=True, kw_only=True)
 class IndirectEffect(RowEstimand, SmoothEstimand):
-    """For columns X, M, Y: the slope of M on X, times that of Y on M given X."""
+    """The indirect effect ab of X on Y through a mediator M.
+
+    a is the slope of M on X, and b is the coefficient of M in the regression of Y on X and M.
+    `columns` lists X, M and Y, in this order.
+    """
 
     finite_moment: ClassVar[int] = 2
-    fails_where = "X is constant, or M lies on a line in X"
+    fails_where = "X is constant, or M is a linear function of X"
 
     def check_size(self, width: int, n: int) -> None:
         if width != 3:

@@ -22,8 +22,8 @@ from coverlab.kernels.eigen import eigensystems, largest_shares
 from coverlab.kernels.sums import CANCELLED
 from coverlab.populations.base import Population
 
-_TIED = 1e-9  # eigenvalues this close, beside the largest, have no eigenvectors of their own
-_MIN_COSINE = 0.1  # nearer a right angle to `toward`, an eigenvector's sign is left to chance
+_TIED = 1e-9  # eigenvalues this close, relative to the largest, have no unique eigenvectors
+_MIN_COSINE = 0.1  # with a smaller cosine to `toward`, an eigenvector's sign is unstable
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,7 @@ class _ShareForm(_Spectrum):
 @part
 @dataclass(frozen=True, kw_only=True)
 class EigenvalueShare(RowEstimand, SmoothEstimand):
-    """The covariance matrix's largest eigenvalue over the sum of all."""
+    """The largest eigenvalue of the covariance matrix, divided by the sum of all eigenvalues."""
 
     valid_range = 0.0, 1.0
 
@@ -71,7 +71,7 @@ class EigenvalueShare(RowEstimand, SmoothEstimand):
 
 
 def _aligned(values: Floats, vectors: Floats, component: int, toward: Floats) -> Floats:
-    """Return a component's eigenvector, (samples, width, k), on the side of `toward`."""
+    """Return a component's eigenvector, (samples, width, k), signed to agree with `toward`."""
     vector = vectors[:, component]
     gaps = np.delete(np.abs(values - values[:, [component]]), component, axis=1)
     sign = np.where(dot(vector, toward) < 0, -1.0, 1.0)
@@ -80,7 +80,7 @@ def _aligned(values: Floats, vectors: Floats, component: int, toward: Floats) ->
 
 @dataclass(frozen=True)
 class _LoadingForm(_Spectrum):
-    component: int  # from 0, as is the variable
+    component: int  # counted from 0, like `variable`
     variable: int
     toward: Floats  # (samples, width, 1)
 
@@ -104,8 +104,9 @@ class _LoadingForm(_Spectrum):
 class Eigenvector(RowEstimand, SmoothEstimand):
     """The loading of one `variable` on a principal `component` of the covariance matrix.
 
-    The population's and the sample's eigenvector point to the side of `toward` (all ones), and a
-    resample's to the side of its sample's.
+    The sign of an eigenvector is arbitrary. In the population and in a sample, it is chosen so that
+    the inner product with `toward` (default: all ones) is positive. In a resample, it is chosen so
+    that the inner product with the sample's eigenvector is positive.
     """
 
     valid_range = -1.0, 1.0
@@ -117,7 +118,7 @@ class Eigenvector(RowEstimand, SmoothEstimand):
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.toward and not any(self.toward):
-            raise ValueError("toward is all zeros. Give a direction, such as [1, -1].")
+            raise ValueError("`toward` is all zeros. Give a direction, such as [1, -1].")
 
     def check_size(self, width: int, n: int) -> None:
         for name, position in (("variable", self.variable), ("component", self.component)):
@@ -138,7 +139,7 @@ class Eigenvector(RowEstimand, SmoothEstimand):
             raise NotApplicableError("its eigenvalue is tied with another")
         if vector @ toward < _MIN_COSINE * np.linalg.norm(toward):
             example = spell((vector.round(1) + 0).tolist())
-            raise NotApplicableError(f"its sign is open (fix it with `toward: {example}`)")
+            raise NotApplicableError(f"its sign is ambiguous (fix it with `toward: {example}`)")
 
     def truth(self, population: Population) -> float | None:
         return self.of_covariance(population, lambda x: self._vector_of(x)[self.variable - 1])

@@ -1,4 +1,4 @@
-"""An estimator, which knows only arrays, and the choice of the quickest way to resample it."""
+"""The interface of an estimator on arrays, and the choice of the fastest way to resample it."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
@@ -15,17 +15,17 @@ OfSamples = Callable[[Samples], Floats]
 
 
 class Estimator(ABC):
-    """Only `estimate` is required. Each other capability is a method, or None if it is lacking.
+    """Only `estimate` is required. Each other capability is a method, or None if absent.
 
     Attributes
     ----------
     target
-        What it estimates, such as "mean". Rules that hold for one estimand go by it.
+        The quantity estimated, such as "mean". Rules for a specific estimand check this name.
     se
         Each estimate's standard error, by a formula.
     influence
-        (samples, observations): the empirical influence over the group's size. Added up within
-        clusters or blocks, it gives their standard errors.
+        (samples, observations): the empirical influence divided by the group's size. Its sums
+        within clusters or blocks give the standard error under dependence.
     weighted
         (samples, k) estimates under (samples, k, observations) weights that add up to 1 in each
         group. The weights are positive, unless there is an `expansion`.
@@ -34,12 +34,12 @@ class Estimator(ABC):
     form
         The estimator as a function of means, so that a cluster's terms are added up only once.
     linear_fit
-        The least-squares fit of which it is a coefficient.
+        The least-squares fit of which the estimate is a coefficient.
     orientation
-        The ±1 that gives a derived sample's estimate the sense of its original's, where a sign is
-        a convention. Each original has equally many derived samples.
+        For an estimate whose sign is a convention, the factor ±1 that aligns a derived sample's
+        estimate with that of its original. Each original has the same number of derived samples.
     kernel
-        Replicates of resamples that are not written out, or None for a sort that it cannot take.
+        Computes replicates without building the resamples. Returns None for unsupported resamples.
     """
 
     se: OfSamples | None = None
@@ -57,7 +57,7 @@ class Estimator(ABC):
 
     @abstractmethod
     def estimate(self, samples: Samples) -> Floats:
-        """Return the estimate from each sample, or NaN where there is none."""
+        """Return the estimate from each sample, or NaN where it is undefined."""
 
     def jackknife(self, samples: Samples) -> Floats:
         """Return (samples, observations) estimates, each without one observation."""
@@ -73,11 +73,11 @@ class Estimator(ABC):
         return self.form(samples) if self.form and not self.orientation else None
 
     def jackknife_factor(self, n: int) -> float | None:
-        """Return the jackknife's standard error over the formula's, if that is a constant."""
+        """Return the ratio of the jackknife to the formula standard error, if it is a constant."""
         return None
 
     def jackknife_errors(self, resamples: Indexed) -> Floats:
-        """Return each resample's standard error from its sums, or NaN where they do not give it."""
+        """Return each resample's jackknife standard error from sums, or NaN where sums fail."""
         sizes, variances = [each.shape[2] for each in resamples.indices], np.zeros(resamples.shape)
         for group in range(len(sizes)):
             form = self.form_at(resamples.source, [n - (g == group) for g, n in enumerate(sizes)])
@@ -93,7 +93,7 @@ def replicates_of(
     if from_kernel is None:
         return written_out(estimator, resamples, with_errors)
     if with_errors and from_kernel.errors is None:
-        # The replicates must not depend on whether some method asked for their errors.
+        # The replicates must not depend on whether some method asked for their standard errors.
         return Replicates(from_kernel.values, written_out(estimator, resamples, True).errors)
     return from_kernel
 
@@ -101,7 +101,7 @@ def replicates_of(
 def written_out(
     estimator: Estimator, resamples: Resamples, with_errors: bool = False
 ) -> Replicates:
-    """Evaluate resamples as samples of their own. The kernels are tested against this."""
+    """Build the resamples and evaluate them as samples. The kernels are tested against this."""
     samples = resamples.as_samples()
     values = estimator.estimate(samples).reshape(resamples.shape)
     if with_errors and estimator.se:

@@ -1,4 +1,4 @@
-"""Evaluating a user's function on many samples, with the results that it gives on each alone."""
+"""Evaluating a user's function on many samples, with the same results as on each sample alone."""
 
 import hashlib
 import warnings
@@ -22,9 +22,9 @@ from coverlab.usercode.stack import MOST_EACH, Interruption, Stack, call_on_stac
 from coverlab.usercode.substitutes import for_samples, for_stacks
 
 Arguments = Sequence[Samples]
-ResultShape = tuple[int, ...]  # of the function on one sample
+ResultShape = tuple[int, ...]  # of the function's result on one sample
 
-_SMALLEST_STACK = 8  # fewer samples are quicker one at a time
+_SMALLEST_STACK = 8  # with fewer samples, one at a time is faster
 
 
 class Stacked(NamedTuple):
@@ -36,7 +36,7 @@ class Stacked(NamedTuple):
 def evaluate(
     function: UserFunction, *arguments: Samples, shape: ResultShape = (), stack: bool = True
 ) -> Floats:
-    """Return the function's result on each sample, or NaN with a warning where it raises."""
+    """Return the function's result on each sample, or NaN and a warning if it raises an error."""
     with globals_kept():
         if not stack or function.batched:
             return _unstacked(function, arguments, shape)
@@ -50,11 +50,11 @@ def evaluate(
 
 
 def on_stacks(function: UserFunction, arguments: Arguments, shape: ResultShape) -> Stacked:
-    """Evaluate the samples that can be evaluated together, in one stack for each path they take."""
+    """Evaluate samples together where possible, in one stack for each path through the function."""
     every = np.arange(len(arguments[0]))
     values = np.empty((every.size, *shape))
     if arguments[0].numbers_each > MOST_EACH:
-        return Stacked(values, every, "its samples are too large to gain from a stack")
+        return Stacked(values, every, "its samples are too large to benefit from a stack")
     together, alone = function.using(for_stacks), function.using(for_samples)
 
     def split_until_done() -> Stacked:
@@ -94,15 +94,15 @@ def _on_one_stack(
             ends = _call(alone, [each[:: count - 1] for each in arguments], shape)
         except (Exception, SystemExit) as error:
             raise Interruption(f"it raises {reason_for(error)}") from None
-    if warned:  # narrow down the samples that warn, which do so again alone
+    if warned:  # bisect to find the samples that warn; they warn again when evaluated alone
         raise Interruption("it gives warnings", np.arange(count) < count // 2)
     if ends.tobytes() != values[:: count - 1].tobytes():
-        raise Interruption("it gives other values on a stack")
+        raise Interruption("it returns different values on a stack")
     return values
 
 
 def _unstacked(function: UserFunction, arguments: Arguments, shape: ResultShape) -> Floats:
-    """Evaluate all samples in a row or, if that raised or drew random numbers, each on its own."""
+    """Evaluate all samples in one pass, or separately if that raises or draws random numbers."""
     with suppress(Exception):
         if (values := unless_drawing(lambda: _call(function, arguments, shape))) is not None:
             return values
@@ -156,6 +156,6 @@ def _of_shape(name: str, result: Any, shape: ResultShape) -> Any:
     if np.shape(result) != shape:
         raise RunError(
             f"{name} returned {shape[0]} numbers on one sample and {np.size(result)} on another. "
-            "A vector must keep its length: give NaN for a component that has no value."
+            "A vector must keep its length: return NaN for a component that has no value."
         )
     return np.asarray(result, float)

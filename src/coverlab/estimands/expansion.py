@@ -1,6 +1,8 @@
-"""An estimator's derivatives in the weights: numerically, or as those of a function of means.
+"""The derivatives of an estimator with respect to the weights of the observations.
 
-An estimator as a smooth function of means (Hall 1992, section 2.4), and its derivatives.
+They are computed numerically, or from the estimator's form as a smooth function of means (Hall
+1992, section 2.4). An observation's "effect" is its empirical influence divided by the size of its
+group.
 """
 
 from abc import ABC, abstractmethod
@@ -18,21 +20,21 @@ from coverlab.kernels.sums import CANCELLED, column_means, influence_squares, re
 
 WeightedForm = Callable[[Samples, Floats], Floats]
 
-# Five-point differences are accurate at steps this long, and long steps keep their digits on
-# data far from zero.
+# Five-point differences are accurate with steps this long, and long steps lose fewer digits on data
+# far from zero.
 _POINT_STEP = 0.125  # of one observation's weight
 _DIRECTION_STEP = 0.05  # of a standard error
 Means = Sequence[Floats]  # per group: (samples, terms, k), for k sets of weights
 _MEANS_AT_ONCE = 2**17
 _STEP = 1e-4  # of an observation's weight, or of a standard error
-_ROUNDING = 1e-13  # an influence this small beside its terms is 0
+_ROUNDING = 1e-13  # an influence this small relative to its terms is treated as 0
 
 
 @dataclass(frozen=True)
 class Expansion:
-    """What ABC needs of each sample."""
+    """The quantities that the ABC interval needs for each sample."""
 
-    effects: Floats  # (samples, observations): the empirical influence over the group's size
+    effects: Floats  # (samples, observations): the empirical influence / the group's size
     bias: Floats  # the second-order bias b
     curvature: Floats  # c_q, the nonlinearity along the least favourable direction
 
@@ -51,7 +53,7 @@ class Expansion:
 
 
 def sigma_of(effects: Floats) -> Floats:
-    """Return the delta-method standard error that each row of effects adds up to."""
+    """Return the delta-method standard error from each row of effects."""
     return np.asarray(np.sqrt(np.sum(effects**2, axis=1)))
 
 
@@ -102,11 +104,11 @@ class SmoothForm(ABC):
 
     @abstractmethod
     def value(self, means: Means) -> Floats:
-        """Return (samples, k) estimates: NaN where there is none, or the means have cancelled."""
+        """Return (samples, k) estimates: NaN if undefined, or if cancellation lost the digits."""
 
     @abstractmethod
     def gradient(self, means: Means) -> Means:
-        """Return the derivative of `value` in each mean."""
+        """Return the derivative of `value` with respect to each mean."""
 
     @cached_property
     def means(self) -> list[Floats]:
@@ -121,7 +123,7 @@ class SmoothForm(ABC):
     def second_derivative(self, moves: dict[int, Floats]) -> Floats:
         """Return the second derivative as the means of some groups move together.
 
-        It is a difference of gradients, which do not lose digits when the value is far from zero.
+        It is computed from gradients, which do not lose digits when the value is far from zero.
         """
         no_move = np.zeros(next(iter(moves.values())).shape[2])
 
@@ -133,7 +135,7 @@ class SmoothForm(ABC):
         return (slope(_STEP) - slope(-_STEP)) / (2 * _STEP)
 
     def effects(self) -> Floats:
-        """Return each observation's empirical influence, over its group's size."""
+        """Return each observation's empirical influence, divided by its group's size."""
         effects = []
         for table, means, slopes in zip(
             self.tables, self.means, self.gradient(self.means), strict=True
@@ -155,7 +157,7 @@ class SmoothForm(ABC):
         return np.sqrt(variances)
 
     def jackknife_variances(self, resamples: Indexed, group: int) -> Floats:
-        """Return one group's part of each resample's variance, or NaN where it has lost digits."""
+        """Return one group's part of each resample's variance, or NaN if digits were lost."""
         sums = list(map(resampled_sums, self.tables, resamples.indices))
         sizes, out = [each.shape[2] for each in resamples.indices], np.empty(resamples.shape)
         step = max(_MEANS_AT_ONCE // (sums[group][:, :, 0].size * sizes[group]), 1)

@@ -1,4 +1,4 @@
-"""Regression by least squares, and a coefficient by its number or by the name of its term."""
+"""Least-squares regression, and a coefficient chosen by its number or by its term's name."""
 
 import itertools
 import math
@@ -28,12 +28,12 @@ from coverlab.populations.regression import LinearModel, own_model
 
 LEAST_SQUARES = ("coefficient", "polynomial")  # the targets of such fits
 Degree = Annotated[int, Field(ge=1, le=10)]
-_ROUNDING = 1e-13  # a true coefficient this small beside its scale is 0
+_ROUNDING = 1e-13  # a true coefficient this small relative to its scale is treated as 0
 
 
 @dataclass(frozen=True)
 class _FitForm(SmoothForm):
-    """The residuals' regression on the sample's own basis, which is well conditioned."""
+    """Regresses the residuals on the sample's own basis, which is well conditioned."""
 
     fit: LinearFit
 
@@ -65,9 +65,10 @@ class _FitForm(SmoothForm):
 
 
 def _solved(system: Floats, means: Floats) -> Floats:
-    """Solve `system[s, :, :, k]` for its last columns, or give NaN where a pivot has cancelled.
+    """Solve `system[s, :, :, k]` for its last columns; NaN where a pivot is lost to cancellation.
 
-    This is Gauss-Jordan on all at once: LAPACK's cost for each tiny system is many times as high.
+    This is Gauss-Jordan elimination on all systems at once. Calling LAPACK for each tiny system is
+    many times slower.
     """
     size = system.shape[1]
     least = [CANCELLED * (system[:, j, j] + means[:, j] ** 2) for j in range(size)]
@@ -84,16 +85,16 @@ class Smoother(Estimator):
 
     @abstractmethod
     def sensitivity(self, samples: Samples) -> Floats:
-        """Return the estimate's derivative in each response."""
+        """Return the estimate's derivative with respect to each response."""
 
     @abstractmethod
     def smoothed(self, samples: Samples) -> tuple[Floats, Floats]:
-        """Return the fitted values, and each residual's variance over that of the noise."""
+        """Return the fitted values, and each residual's variance divided by the noise variance."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class RegressionEstimand(RowEstimand):
-    """The last variable is the response. It is fitted on the others, or on powers of the one."""
+    """Regresses the last variable on the others, or on the powers of a single predictor."""
 
     finite_moment: ClassVar[int] = 2
     seconds_per_number = SmoothEstimand.seconds_per_number
@@ -169,9 +170,9 @@ def powers_of(values: Floats, degree: int) -> list[Floats]:
 
 
 def true_coefficients(estimand: RegressionEstimand, population: Population) -> Floats | None:
-    """Return the true coefficients: of the one predictor's powers, or of each predictor.
+    """Return the true coefficients of each predictor, or of the powers of a single predictor.
 
-    Where rows are normal, or predictors independent, that is the projection on the listed columns.
+    For normal rows or independent predictors, they come from the projection on the listed columns.
     """
     if model := own_model(population, estimand.columns):
         return np.array(model.coefficients, float)
@@ -191,12 +192,15 @@ def true_coefficients(estimand: RegressionEstimand, population: Population) -> F
 @part
 @dataclass(frozen=True, kw_only=True)
 class Coefficient(LeastSquares):
-    """A least-squares coefficient: `term` is a predictor's name, or its number (0: the intercept).
+    """One coefficient of a least-squares regression.
 
-    The `response` is by default the last variable. With one predictor the fit is a polynomial of
-    some `degree`, and term k goes with xᵏ. A column of text is a factor: each level but the first
-    is a term, as in `arm[placebo]`. If the column of clusters is among the data's variables, each
-    cluster has a fixed effect, which is no term.
+    `term` is the name or the number of a predictor, and 0 is the intercept. The `response` is by
+    default the last variable. With one predictor, the fit is a polynomial of the given `degree`,
+    and term k is the coefficient of xᵏ.
+
+    A column of text is a factor: each level except the first is a term, such as `arm[placebo]`. If
+    the cluster column is also one of the data's variables, each cluster has a fixed effect. Fixed
+    effects cannot be chosen as `term`.
     """
 
     term: Annotated[int, Field(ge=0)] | str = 1
@@ -206,11 +210,13 @@ class Coefficient(LeastSquares):
         names, levels, positions = column_names(example), example.names.levels, self._used(example)
         if names[positions[-1] - 1] in levels:
             name = names[positions[-1] - 1]
-            raise NotApplicableError(f"the response {name} holds text (name another as `response`)")
+            raise NotApplicableError(
+                f"the response {name} contains text (name another column as `response`)"
+            )
         counts = tuple(len(levels.get(names[i - 1], ())) for i in positions)
         has_effects = example.names.cluster in levels
         if (any(counts) or has_effects) and self.degree > 1:
-            raise NotApplicableError("`degree` goes with one predictor of numbers")
+            raise NotApplicableError("`degree` applies only to a single numeric predictor")
         is_all = not self.columns and positions == tuple(range(1, len(names) + 1))
         bound = replace(self, columns=None if is_all else positions, response=None)
         bound = replace(bound, term=bound._number_of(example))
@@ -253,7 +259,7 @@ class Coefficient(LeastSquares):
     def check_size(self, width: int, n: int) -> None:
         super().check_size(width, n)
         if int(self.term) > (last := self.table_width(width) - 1):
-            raise NotApplicableError(f"the fit has terms 0 to {last} (`degree` adds powers)")
+            raise NotApplicableError(f"the fit has only terms 0 to {last} (`degree` adds powers)")
 
     def truth(self, population: Population) -> float | None:
         known, k = true_coefficients(self, population), int(self.term)
@@ -275,9 +281,9 @@ class Coefficient(LeastSquares):
 @dataclass(frozen=True, kw_only=True)
 class _WithFactors(Coefficient):
     name = "coefficient"
-    fails_where = "the predictors are collinear, or a factor lacks a level"
+    fails_where = "the predictors are collinear, or a level of a factor does not occur"
 
-    levels: tuple[int, ...]  # how many each variable has; 0 for numbers
+    levels: tuple[int, ...]  # the number of levels of each variable; 0 if it is numeric
 
     def table_width(self, width: int) -> int:
         return sum(count - 1 if count else 1 for count in self.levels)
@@ -289,11 +295,11 @@ class _WithFactors(Coefficient):
 
 
 class WithinClusters(_WithFactors):
-    """Subtracting each cluster's means gives the fit that an indicator for each cluster would."""
+    """Subtracts each cluster's means, which is equivalent to fitting an indicator per cluster."""
 
     name = "coefficient"
     reads_clusters = True
-    fails_where = "the predictors are collinear, or one does not vary within clusters"
+    fails_where = "the predictors are collinear, or a predictor does not vary within clusters"
 
     @property
     def part_options(self) -> Mapping[str, Any]:

@@ -17,14 +17,14 @@ Model = tuple[list[Floats], list[Floats | float]]
 
 @dataclass(frozen=True)
 class LinearFit:
-    """The fits to some samples. A singular one is NaN."""
+    """The fits to some samples. A singular fit is NaN."""
 
     basis: Floats  # (samples, coefficients, observations): orthonormal, the constant first
     residuals: Floats
-    contrast: Floats  # (samples, coefficients): the estimand's weights on the basis's
+    contrast: Floats  # (samples, coefficients): the estimand's weights in this basis
     estimate: Floats
-    absorbed: int = 0  # fixed effects that were taken out of the rows before the fit
-    response: int = -1  # the column of the rows that holds it, to which noise may be added
+    absorbed: int = 0  # the number of fixed effects removed from the rows before the fit
+    response: int = -1  # the column of the response, to which noise may be added
 
     def __getitem__(self, rows: slice) -> "LinearFit":
         basis, residuals, contrast = self.basis[rows], self.residuals[rows], self.contrast[rows]
@@ -49,12 +49,12 @@ class LinearFit:
 
     @cached_property
     def sensitivity(self) -> Floats:
-        """The estimate's derivative in each response."""
+        """The estimate's derivative with respect to each response."""
         return dot(self.basis, self.contrast[:, :, None])
 
     @property
     def classical_se(self) -> Floats:
-        """The standard error if all the noise has one variance."""
+        """The standard error under the assumption of constant noise variance."""
         variance = np.sum(self.residuals**2, axis=1) / self.df
         return np.asarray(np.sqrt(variance * dot(self.contrast, self.contrast)))
 

@@ -47,7 +47,7 @@ class _MomentForm(SmoothForm):
 
 
 class OfMoment(UnivariateEstimand):
-    """A smooth, increasing function g of the mean or of the variance: by default that itself."""
+    """A smooth, increasing function g of the mean or the variance. By default g is the identity."""
 
     seconds_per_number = COMPILED_SECONDS
     is_moment = True
@@ -58,7 +58,7 @@ class OfMoment(UnivariateEstimand):
         return moments
 
     def inverse(self, values: Floats) -> Floats:
-        """Undo `forward`, without decreasing outside its range."""
+        """Invert `forward`. Outside its range, the inverse is extended monotonically."""
         return values
 
     def error(self, values: Floats, errors: Floats) -> Floats:
@@ -77,7 +77,7 @@ class OfMoment(UnivariateEstimand):
 
     @property
     def form(self) -> Callable[[Samples], SmoothForm] | None:  # type: ignore[override]
-        """With `ddof` it depends on the number of rows, and not on their means alone."""
+        """None with `ddof`, since the estimate then depends on the number of rows too."""
         return None if self.ddof else lambda samples: self.form_at(samples, samples.sizes)
 
     def form_at(self, samples: Samples, sizes: Sequence[int]) -> SmoothForm:
@@ -104,7 +104,9 @@ class Mean(OfMoment):
 
     def rate(self, population: Population) -> float:
         if not population.has_moment(2):
-            raise NotApplicableError(f"{population.name} has no variance, and the rate 1/2 fails")
+            raise NotApplicableError(
+                f"{population.name} has no variance, and the convergence rate 1/2 does not hold"
+            )
         return 0.5
 
     def estimate(self, samples: Samples) -> Floats:
@@ -158,10 +160,14 @@ class Variance(OfMoment):
             return 0.5
         if not population.has_moment(4):
             name = population.name
-            raise NotApplicableError(f"{name} has no fourth moment, and the rate 1/2 fails")
+            raise NotApplicableError(
+                f"{name} has no fourth moment, and the convergence rate 1/2 does not hold"
+            )
         low, high = population.support()
         if math.isclose(math.sqrt(population.true_variance()), (high - low) / 2):
-            raise NotApplicableError("two equally likely values make the rate 1/2 fail")
+            raise NotApplicableError(
+                "the convergence rate 1/2 does not hold for two equally likely values"
+            )
         return 0.5
 
     def estimate(self, samples: Samples) -> Floats:
@@ -180,7 +186,7 @@ class Variance(OfMoment):
         (n,) = samples.sizes
         squares = deviations(samples.values) ** 2
         left = squares.sum(axis=1, keepdims=True) - squares * n / (n - 1)
-        # Without its farthest value a sample's sum of squares may cancel, so that one is redone.
+        # Leaving out the farthest value can cause cancellation, so compute that case directly.
         rows, farthest = np.arange(len(samples)), squares.argmax(axis=1)
         others = samples.values[np.arange(n) != farthest[:, None]].reshape(-1, n - 1)
         left[rows, farthest] = np.sum(deviations(others) ** 2, axis=1)
@@ -216,7 +222,7 @@ class Variance(OfMoment):
 
 
 class FunctionOfMoment(OfMoment):
-    """All follows from the moment, by the delta method."""
+    """Everything is derived from the moment by the delta method."""
 
     @property
     @abstractmethod

@@ -39,7 +39,7 @@ Definition = Literal[
     "nearest",
 ]
 
-_SPARSE = 16  # observations for each one drawn
+_SPARSE = 16  # resamples are sparse if n exceeds this multiple of their size
 
 
 class OrderEstimand(UnivariateEstimand):
@@ -55,7 +55,7 @@ class OrderEstimand(UnivariateEstimand):
         return self.share * (n - 1)
 
     def position(self, n: int) -> tuple[int, float]:
-        """Return the lower order statistic's place (from 0), and the weight of the next one."""
+        """Return the index (from 0) of the lower order statistic, and the weight of the next."""
         exact = self.exact_place(n)
         place = int(whole_part(exact))
         return place, exact - place if exact - place > 1e-9 else 0.0
@@ -66,8 +66,8 @@ class OrderEstimand(UnivariateEstimand):
     def rate(self, population: Population) -> float:
         if not population.is_regular_at(self.share):
             raise NotApplicableError(
-                f"{population.name} has no positive, finite density at its {self.name}, "
-                "and the usual rate fails"
+                f"{population.name} has no positive, finite density at its {self.name}, and the "
+                "usual convergence rate does not hold"
             )
         return 0.5 if self.share < 1 else 1.0
 
@@ -85,7 +85,7 @@ class OrderEstimand(UnivariateEstimand):
         values, ordered = samples.values, np.sort(samples.values, axis=1)
 
         def without_each(k: int) -> Floats:
-            """Leaving out a value at or below place k moves the next one up into it."""
+            """If a value at or below index k is left out, the next value takes index k."""
             return np.where(values <= ordered[:, [k]], ordered[:, [k + 1]], ordered[:, [k]])
 
         return _between(without_each(place), without_each(place + (weight > 0)), weight)
@@ -106,7 +106,7 @@ def _place_by(definition: Definition, p: float, n: int) -> float:
 
 
 def _is_sparse(resamples: Indexed) -> bool:
-    """Whether sorting a resample's few values is quicker than counting over all the ranks."""
+    """Whether sorting a resample's few values is faster than counting over all the ranks."""
     return bool(resamples.source.sizes[0] > _SPARSE * resamples.indices[0].shape[2])
 
 
@@ -125,7 +125,10 @@ class Median(OrderEstimand):
 @part
 @dataclass(frozen=True, kw_only=True)
 class Quantile(OrderEstimand):
-    """The `p`-quantile, estimated by one of NumPy's methods as its `definition`."""
+    """The `p`-quantile.
+
+    `definition` chooses the sample quantile, as `method` does in `numpy.quantile`.
+    """
 
     p: Share
     definition: Definition = "linear"
@@ -142,7 +145,7 @@ class Quantile(OrderEstimand):
 @part
 @dataclass(frozen=True, kw_only=True)
 class Maximum(OrderEstimand):
-    """The upper end of the population, estimated by the largest value."""
+    """The upper end of the population's support, estimated by the sample maximum."""
 
     share = 1.0
 
@@ -153,7 +156,10 @@ class Maximum(OrderEstimand):
 @part
 @dataclass(frozen=True, kw_only=True)
 class TrimmedMean(UnivariateEstimand):
-    """The mean without the share `trim` of each tail, which is floor(n × trim) values."""
+    """The mean after the fraction `trim` is removed from each tail.
+
+    The estimator removes floor(n × `trim`) values from each end of the sorted sample.
+    """
 
     seconds_per_number = COMPILED_SECONDS
 
@@ -185,7 +191,7 @@ class TrimmedMean(UnivariateEstimand):
         return mean_of(np.sort(samples.values, axis=1)[:, cut : n - cut])
 
     def se(self, samples: Samples) -> Floats:
-        """The influence function is the winsorised value over the share that is kept."""
+        """The influence function is the winsorised value divided by the fraction that is kept."""
         (n,) = samples.sizes
         cut, ordered = self.cut(n), np.sort(samples.values, axis=1)
         winsorised = np.clip(ordered, ordered[:, [cut]], ordered[:, [n - 1 - cut]])

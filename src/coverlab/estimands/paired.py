@@ -26,13 +26,16 @@ from coverlab.estimands.smooth import SmoothEstimand
 from coverlab.kernels.sums import correlations
 from coverlab.populations.base import Population
 
-_ZERO = 1e-13  # a mean this small beside the mean absolute value is 0
+_ZERO = 1e-13  # a mean this small relative to the mean absolute value is treated as 0
 
 
 @part
 @dataclass(frozen=True, kw_only=True)
 class PairedDifference(Mean):
-    """The mean of the first variable minus the second. It takes every method for a mean."""
+    """The mean of the paired differences: the first variable minus the second.
+
+    `columns` lists the two variables. Every method for a mean applies.
+    """
 
     shapes = (Shape.ROWS,)
 
@@ -57,7 +60,7 @@ class _CorrelationForm(SmoothForm):
     def gradient(self, means: Means) -> Means:
         x, y, xx, _, yy = means[0].transpose(1, 0, 2)
         r, of_x, of_y = self.value(means), xx - x * x, yy - y * y
-        moves = np.where(np.abs(r) == 1, 0.0, 1.0)  # no weights move points off their line
+        moves = np.where(np.abs(r) == 1, 0.0, 1.0)  # collinear points stay so under any weights
         in_xx, in_yy = -moves * r / (2 * of_x), -moves * r / (2 * of_y)
         in_xy = moves / np.sqrt(of_x * of_y)
         in_x, in_y = -2 * x * in_xx - y * in_xy, -2 * y * in_yy - x * in_xy
@@ -74,7 +77,9 @@ class Correlation(RowEstimand, SmoothEstimand):
     def check_size(self, width: int, n: int) -> None:
         needs_pair(width)
         if n < 3:
-            raise NotApplicableError("two rows always lie on a line")
+            raise NotApplicableError(
+                "it needs at least 3 rows, since two rows always lie on a line"
+            )
 
     def truth(self, population: Population) -> float | None:
         return self.of_covariance(population, lambda x: x[0, 1] / np.sqrt(x[0, 0] * x[1, 1]))
@@ -84,7 +89,7 @@ class Correlation(RowEstimand, SmoothEstimand):
 
 
 class _RatioForm(SmoothForm):
-    """The first term of all is the numerator. The last two are the denominator and its size."""
+    """The first term is the numerator; the last two are the denominator and its absolute value."""
 
     def value(self, means: Means) -> Floats:
         above, below, size = means[0][:, 0], means[-1][:, -2], means[-1][:, -1]
@@ -99,7 +104,7 @@ class _RatioForm(SmoothForm):
 @part
 @dataclass(frozen=True, kw_only=True)
 class Ratio(RowEstimand, SmoothEstimand):
-    """The mean of the first variable, or group, over the mean of the second."""
+    """The mean of the first variable or group, divided by the mean of the second."""
 
     shapes: ClassVar[tuple[Shape, ...]] = (Shape.ROWS, Shape.GROUPS)
     finite_moment: ClassVar[int] = 2
@@ -110,7 +115,7 @@ class Ratio(RowEstimand, SmoothEstimand):
         if population.shape is Shape.GROUPS:
             check_two_groups(population)
             if self.columns:
-                raise NotApplicableError("`columns` goes with rows, not with groups")
+                raise NotApplicableError("`columns` applies to rows, not to groups")
 
     def check_size(self, width: int, n: int) -> None:
         needs_pair(width)

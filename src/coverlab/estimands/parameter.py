@@ -20,7 +20,7 @@ class Parameter(Estimand):
 
     @property
     def part_options(self) -> Mapping[str, Any]:
-        return {"label": self.label}  # methods see it, but never the value
+        return {"label": self.label}  # methods see the label, but never the value
 
     def labelled(self, label: str) -> "Parameter":
         return replace(self, label=label)
@@ -28,7 +28,7 @@ class Parameter(Estimand):
 
 @dataclass(frozen=True, kw_only=True)
 class NoEstimand(Parameter):
-    """Stands in where a study needs no estimand."""
+    """A placeholder for a study that needs no estimand."""
 
     is_scalar: ClassVar[bool] = False
 
@@ -36,9 +36,10 @@ class NoEstimand(Parameter):
 
 
 def parameter(*, truth: float | None = None) -> Parameter:
-    """A number that each method estimates in its own way, by returning a `coverlab.Fit`.
+    """A parameter that each method estimates in its own way, by returning a `coverlab.Fit`.
 
-    Its true value is `truth`, or else is found by its label in the population's `truth`.
+    The true value is `truth`. If `truth` is not given, the parameter's label is looked up in the
+    population's `truth`.
     """
     return Parameter(value=truth)
 

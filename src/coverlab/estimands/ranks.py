@@ -38,7 +38,10 @@ def _below(ranks: Indices, weights: Floats, points: Indices, distinct: int) -> F
 @part
 @dataclass(frozen=True, kw_only=True)
 class Auc(TwoGroups):
-    """The chance that a value of the first group exceeds one of the second, ties counting half."""
+    """The area under the ROC curve, P(X > Y) + P(X = Y)/2.
+
+    X is a value from the first group, and Y is a value from the second.
+    """
 
     seconds_per_number = COMPILED_SECONDS
     valid_range = 0.0, 1.0
@@ -124,7 +127,7 @@ def _summed_chance(first: Population, second: Population) -> float | None:
 
 
 def _atoms(population: Population) -> tuple[Floats, Floats] | None:
-    """Return a discrete population's values and their chances."""
+    """Return a discrete population's values and their probabilities."""
     if isinstance(population, FiniteColumn):
         return population.values, np.full(len(population.values), 1 / len(population.values))
     if not (isinstance(population, Distribution) and population.is_discrete):
@@ -139,7 +142,7 @@ def _atoms(population: Population) -> tuple[Floats, Floats] | None:
 
 
 def _integrated_chance(first: Distribution, second: Distribution) -> float:
-    """Integrate the second's cdf over the first's quantiles, in pieces on which it is smooth."""
+    """Integrate the cdf of `second` over the quantiles of `first`, in smooth pieces."""
     from scipy.integrate import tanhsinh
 
     breaks = first.frozen.cdf(second.frozen.ppf([0, 1e-6, 0.1, 0.5, 0.9, 1 - 1e-6, 1]))
@@ -153,7 +156,7 @@ def _integrated_chance(first: Distribution, second: Distribution) -> float:
 @part
 @dataclass(frozen=True, kw_only=True)
 class Spearman(RowEstimand, ScalarEstimand):
-    """Spearman's correlation: Pearson's, of the midranks."""
+    """Spearman's rank correlation, which is Pearson's correlation of the midranks."""
 
     seconds_per_number = COMPILED_SECONDS
     valid_range = -1.0, 1.0
@@ -194,11 +197,11 @@ class Spearman(RowEstimand, ScalarEstimand):
         return np.asarray(uv / np.sqrt(uu * vv) + 0 * self.estimate(samples)[:, None])
 
     def jackknife(self, samples: Samples) -> Floats:
-        """Leaving out a row moves each centred midrank by half a step toward that row's."""
+        """Leaving out a row moves every other centred midrank by 1/2 towards that row's rank."""
         (x, y), (n,) = self._ranks(samples), samples.sizes
 
         def signed_sums(ranks: Indices, values: Floats) -> Floats:
-            """Add the values of the rows ranked above each, less those of the rows below."""
+            """For each row, sum the values of higher-ranked rows minus those of lower rows."""
             below = _below(ranks, values[:, None], ranks, n)[:, 0]
             return np.asarray(values.sum(axis=1, keepdims=True) - 2 * below)
 

@@ -1,4 +1,4 @@
-"""An estimand bound to a population and a size. That settles the form of the data, once."""
+"""An estimand bound to a population and a sample size, which determines the form of the data."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -17,18 +17,18 @@ from coverlab.populations.objects import Objects
 
 @dataclass(frozen=True)
 class Setting:
-    """What a rule or a scheme may know of a cell."""
+    """The information about a cell that a rule or a scheme may use."""
 
     population: Population
-    n: int  # rows, where a study's n counts clusters
+    n: int  # the number of rows, even if the study's n counts clusters
     estimand: Estimand
     design: Design
-    estimator: Estimator | None  # of samples in the form that the population gives
+    estimator: Estimator | None  # takes samples in the form in which they are drawn
     drawn_truth: DrawnTruth | None = None
 
     @classmethod
     def bind(cls, population: Population, estimand: Estimand, n: int = 0) -> "Setting":
-        """Settle the form of the data, or raise NotApplicableError."""
+        """Determine the form of the data, or raise NotApplicableError."""
         example = population.example()
         if isinstance(example, Objects) and not estimand.reads_samples:
             return cls(population, n, estimand, Design(), None)
@@ -45,14 +45,14 @@ class Setting:
         return replace(self, estimand=estimand, estimator=estimator)
 
     def adapted(self, samples: Samples, as_vector: bool) -> "Setting":
-        """Return it with what only the cell's own samples show. A selection gives no vector."""
+        """Return the setting adapted to the cell's samples. A selected variable is not a vector."""
         as_vector &= not self.design.select
         selected = self.design.selected(samples)
         return self.with_estimand(self.estimand.adapted(self.population, selected, as_vector))
 
     @cached_property
     def selected(self) -> "Setting":
-        """The setting of the selected variable alone. Only independent rows give it a family."""
+        """The setting of the selected variable. It has a family only if rows are independent."""
         select, known = self.design.select, None
         if select is None:
             return self
@@ -73,7 +73,7 @@ class Setting:
 
     @property
     def targets(self) -> int:
-        """About how many true values a replication has, or 0 if it has one number."""
+        """The approximate number of true values per replication, or 0 for a single number."""
         return self.drawn_truth.targets if self.drawn_truth else 0
 
     @property
@@ -89,7 +89,7 @@ class Setting:
         return None if known is None else self.estimand.truth(known)
 
     def exact_truth(self) -> float | None:
-        """Return the true value by a formula, or else from the whole of a finite population."""
+        """Return the true value from a formula, or otherwise from a whole finite population."""
         with np.errstate(all="ignore"):
             exact = self.truth_in(self.population)
             if exact is None and self.estimator:
@@ -101,7 +101,7 @@ class Setting:
         return self.estimand.rate(self._distribution(self.population) or self.population)
 
     def described(self) -> str:
-        """Say which columns play which part, if the estimand's label may leave that open."""
+        """Describe the role of each column, if the estimand's label may not make it clear."""
         example, select = self.population.example(), self.design.select
         if select is None:
             return self.estimand.described(example)
@@ -114,24 +114,27 @@ class Setting:
     def require_scalar(self) -> None:
         if not self.estimand.is_scalar:
             raise NotApplicableError(
-                f"it is for one number, and {self.estimand.name} is a vector, which takes `bands`"
+                f"it applies to a single number, and {self.estimand.name} is a vector, which "
+                "needs `bands`"
             )
 
     def require_estimator(self) -> Estimator:
         self.require_scalar()
         if self.estimator is None:
             raise NotApplicableError(
-                f"it needs an estimator, and a {self.estimand.name} has none: each of its methods "
-                "is your own, and returns a coverlab.Fit"
+                f"it needs an estimator, and a {self.estimand.name} has none: use methods of your "
+                "own that return a coverlab.Fit"
             )
         return self.estimator
 
     def require_clusters(self, name: str) -> None:
         if self.design.structure != "clusters":
-            raise NotApplicableError(f"{name} needs rows with a column that names their clusters")
+            raise NotApplicableError(f"{name} needs rows with a column of cluster labels")
 
     def require_numbers(self, name: str) -> None:
         if self.design.has_text:
-            raise NotApplicableError(f"{name} draws new values, which a column of text cannot take")
+            raise NotApplicableError(
+                f"{name} draws new values, which is not possible for a column of text"
+            )
         if self.estimand.reads_clusters:
             raise NotApplicableError(f"{name} draws new rows, which belong to no cluster")

@@ -1,7 +1,8 @@
 """Estimands that are smooth functions of means.
 
-Such an estimand gives a table of terms, the function and its gradient. Replicates, standard
-errors, the jackknife, the weighted form and ABC's derivatives follow, each in time linear in n.
+Such an estimand defines a table of terms, a function of their means, and its gradient. Replicates,
+standard errors, the jackknife, the weighted form and ABC's derivatives are derived from these, each
+in time linear in n.
 """
 
 from abc import abstractmethod
@@ -81,7 +82,7 @@ class SmoothEstimator(Estimator):
         pairs = zip(form.tables, resamples.indices, strict=True)
         means = [resampled_sums(table, indices, 1 / indices.shape[2]) for table, indices in pairs]
         values, errors = form.value(means), form.errors(resamples, means) if with_errors else None
-        # Where sums about the sample's centre cancel, the resample is done again about its own.
+        # If sums about the sample's centre lose digits, recompute about the resample's centre.
         cancelled = np.isnan(values)
         for row in np.flatnonzero(cancelled.any(axis=1)):
             indices = tuple(each[row, cancelled[row]][None] for each in resamples.indices)

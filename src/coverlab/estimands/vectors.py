@@ -30,14 +30,14 @@ _CDF_SHARES = np.arange(1, 20) / 20
 
 
 class VectorEstimand(Estimand):
-    """It has no one estimate or true value. Its `components` have."""
+    """An estimand whose `components` each have their own estimate and true value."""
 
     is_scalar: ClassVar[bool] = False
 
     @property
     @abstractmethod
     def at(self) -> Floats:
-        """Where each component stands: its x, or else its number."""
+        """The position of each component: its x if it has one, and otherwise its number."""
 
     @property
     def components(self) -> Sequence[Estimand]:
@@ -45,7 +45,7 @@ class VectorEstimand(Estimand):
 
     @property
     def regression(self) -> RegressionEstimand | None:
-        """The fit that all its components are read from, if there is one."""
+        """The regression from which all components are computed, if there is one."""
         return None
 
     def values(self, samples: Samples) -> Floats:
@@ -53,11 +53,11 @@ class VectorEstimand(Estimand):
         return self.stacked(lambda each: each.estimator.estimate(samples))
 
     def sensitivities(self, samples: Samples) -> Floats:
-        """Return (samples, components, observations) derivatives in the responses."""
+        """Return (samples, components, observations) derivatives with respect to the responses."""
         return self.stacked(lambda each: each.estimator.sensitivity(samples))
 
     def stacked(self, of: Callable[[Any], Floats]) -> Floats:
-        """Put something that is linear in a component, for each of them, on the second axis."""
+        """Evaluate the linear function `of` on each component, and stack the results on axis 1."""
         return np.stack([of(each) for each in self.components], axis=1)
 
     def truths(self, setting: Setting) -> Floats | None:
@@ -65,7 +65,7 @@ class VectorEstimand(Estimand):
         return None if None in known else np.array(known)
 
     def jointly(self, resamples: Resamples) -> Floats | None:
-        """Return (samples, components, resamples) replicates, if that beats taking each in turn."""
+        """Return (samples, components, resamples) replicates, if faster than one by one."""
         return None
 
 
@@ -92,7 +92,10 @@ class RegressionVector(VectorEstimand):
     def check(self, population: Population, n: int) -> None:
         self.first.check(population, n)
         if n * len(self.components) > caps.PRODUCTS:
-            raise NotApplicableError(f"rows times components may be at most {caps.PRODUCTS:,}")
+            raise NotApplicableError(
+                "the number of rows times the number of components must be at most "
+                f"{caps.PRODUCTS:,}"
+            )
 
     def seconds(self, numbers: int) -> float:
         return COMPILED_SECONDS * numbers
@@ -100,7 +103,10 @@ class RegressionVector(VectorEstimand):
 
 @dataclass(frozen=True, kw_only=True)
 class Curve(RegressionVector):
-    """The mean of y `at` several x, as a vector. The other options are `curve_value`'s."""
+    """The vector of the conditional means of y at the values of x listed in `at`.
+
+    The other options are those of `curve_value`.
+    """
 
     first: CurveValue
     points: tuple[float, ...]
@@ -147,7 +153,10 @@ class Curve(RegressionVector):
 
 @dataclass(frozen=True, kw_only=True)
 class Coefficients(RegressionVector):
-    """All least-squares coefficients, from the intercept on. The options are `coefficient`'s."""
+    """The vector of all least-squares coefficients, starting with the intercept.
+
+    The options are those of `coefficient`, without `term`.
+    """
 
     first: Coefficient
     count: int = 1
@@ -172,16 +181,19 @@ class Coefficients(RegressionVector):
 @part
 @dataclass(frozen=True)
 class Cdf(VectorEstimand):
-    """The distribution function. Its bands are scored over the whole line."""
+    """The cumulative distribution function.
 
-    points: tuple[float, ...] = ()  # at which it is reported
+    A band covers only if it contains the true function at every x.
+    """
+
+    points: tuple[float, ...] = ()  # at which results are reported
 
     @property
     def at(self) -> Floats:
         return np.array(self.points)
 
     def adapted(self, population: Population, samples: Samples, as_vector: bool) -> Estimand:
-        """It is reported at 19 true quantiles, or on a user's data at each value."""
+        """Report at 19 true quantiles or, for a user's data, at each observed value."""
         if isinstance(population, Univariate) and population.true_cdf(np.zeros(1)) is not None:
             return Cdf(tuple(np.unique([population.true_quantile(p) for p in _CDF_SHARES])))
         return Cdf(tuple(np.unique(samples.values[0])))
@@ -192,7 +204,7 @@ class Cdf(VectorEstimand):
         return np.take_along_axis(steps, places, axis=1)
 
     def values(self, samples: Samples) -> Floats:
-        """Its steps: before the least value, and from each value on."""
+        """Return the heights of the steps: below the smallest value, and from each value on."""
         ordered = np.sort(samples.values)
         is_last = np.diff(ordered, prepend=-np.inf, append=np.inf) > 0  # among its ties
         steps = np.where(is_last, np.arange(samples.sizes[0] + 1) / samples.sizes[0], 1)
@@ -201,7 +213,7 @@ class Cdf(VectorEstimand):
     def truths(self, setting: Setting) -> Floats:
         population = setting.population
         if (values := population.true_cdf(self.at)) is None:
-            raise ValueError(f"a cdf needs a named distribution, and {population.name} is none.")
+            raise ValueError(f"a cdf needs a named distribution, which {population.name} is not.")
         return values
 
     def jointly(self, resamples: Resamples) -> Floats:
