@@ -1,4 +1,4 @@
-"""What every scheme offers, and what a rule may need of one."""
+"""The interface of a resampling scheme, and what a rule may need from a scheme."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -15,17 +15,17 @@ from coverlab.errors import NotApplicableError
 from coverlab.estimands.estimator import Estimator, replicates_of
 from coverlab.estimands.setting import Setting
 
-# A drawn value or weight passes through several arrays of doubles, which should all stay in cache.
+# A drawn value or weight passes through several float arrays, which should all fit in the cache.
 FLOAT_ROOM = 4
 Noise = Callable[[Floats, Streams, range], Floats]
 
 
 class Need(Enum):
-    """What a rule may need of its scheme. The value describes it in messages."""
+    """What a rule may need from its scheme. The value is the description used in messages."""
 
     SAMPLES = "resamples that are samples themselves"
     FULL_SIZE = "resamples that are samples of the full size"
-    IID = "independent draws of n of the n observations"
+    IID = "independent draws of n observations with replacement"
 
 
 class Scheme(Part, ABC):
@@ -34,12 +34,12 @@ class Scheme(Part, ABC):
     # Whether unstudentised rules see t + scale × (t* - centre) in place of t*.
     recentres: ClassVar[bool] = False
     takes_clusters: ClassVar[bool] = False  # whether it needs rows with their clusters
-    room_per_number: ClassVar[int] = 1  # in a tile, counted in indices
-    noise: Noise | None = None  # if it keeps the predictors, and draws noise from the residuals
+    room_per_number: ClassVar[int] = 1  # memory per number in a tile, in units of one index
+    noise: Noise | None = None  # for schemes that keep the predictors and draw only noise
 
     def require(self, need: Need | None) -> None:
         if need and need not in self.offers:
-            raise NotApplicableError(f"it needs {need.value}, which {self.name} does not give")
+            raise NotApplicableError(f"it needs {need.value}, which {self.name} does not provide")
 
     def bind(self, setting: Setting) -> "Scheme":
         """Fill in the options that follow from the setting, or raise NotApplicableError."""
@@ -51,19 +51,19 @@ class Scheme(Part, ABC):
 
     @property
     def stream_name(self) -> str:
-        """All that the resamples' random numbers depend on."""
+        """A name that contains everything on which the resamples' random numbers depend."""
         return self.identity
 
     def observations(self, samples: Samples, setting: Setting) -> tuple[Samples, Setting]:
-        """Return the samples and their setting in terms of what it draws."""
+        """Return the samples and their setting, with the units that are drawn as observations."""
         return samples, setting
 
     def enumerating(self, samples: Samples, count: int) -> tuple["Scheme", int]:
-        """Return it, and how many resamples to take, if they can go through all that there are."""
+        """Return the scheme and the number of resamples, changed to enumerate all if possible."""
         return self, count
 
     def fit(self, samples: Samples) -> Samples:
-        """Work out once what `draw` needs of each sample."""
+        """Compute once what `draw` needs from each sample."""
         return samples
 
     @abstractmethod
@@ -78,15 +78,15 @@ class Scheme(Part, ABC):
         return resamples.as_samples(), self
 
     def centre(self, samples: Samples, setting: Setting) -> Floats | None:
-        """Return the estimand's value in what resamples are drawn from; None for the estimate."""
+        """Return the estimand's value in the resampling distribution; None means the estimate."""
         return None
 
     def scale(self, sizes: tuple[int, ...]) -> float:
-        """Return the factor that gives t* - centre the size of t - θ."""
+        """Return the factor that brings t* - centre to the scale of t - θ."""
         return 1.0
 
     def numbers_each(self, samples: Samples) -> int:
-        """Return the room that one resample takes in a tile, counted in indices."""
+        """Return the memory that one resample takes in a tile, in units of one index."""
         return self.room_per_number * samples.numbers_each
 
     def has_formula(self, estimator: Estimator) -> bool:
@@ -98,7 +98,7 @@ class Scheme(Part, ABC):
     def fused(
         self, estimator: Estimator, samples: Samples, streams: Streams, span: range
     ) -> Replicates | None:
-        """Draw and evaluate in one kernel, with the same result; or return None."""
+        """Draw and evaluate in one kernel, with the same result. Return None if not supported."""
         return None
 
     def formula_se(self, samples: Samples, estimator: Estimator) -> Floats | None:
@@ -108,20 +108,20 @@ class Scheme(Part, ABC):
     def score_cumulants(self, samples: Samples, setting: Setting) -> Floats | None:
         """Return the variance and third cumulant of a fitted model's least favourable score.
 
-        They are NaN where the model has no score, and None for a scheme that has no model.
+        Both are NaN if the model has no score. A scheme without a model returns None.
         """
         return None
 
     def spread_correction(self, samples: Samples, estimator: Estimator) -> Floats | float:
-        """Return the factor that rids the replicates' spread of a bias that the scheme gives it."""
+        """Return the factor that corrects the scheme's bias in the spread of the replicates."""
         return 1.0
 
     def drawn_effects(self, samples: Samples, effects: Floats) -> tuple[Floats, Floats | float]:
-        """Return the effects of the units that are drawn, and how often a resample holds each."""
+        """Return the effects of the drawn units, and each unit's expected count in a resample."""
         return effects, 1.0
 
     def error_from(self, samples: Samples, effects: Floats) -> Floats:
-        """Return the standard error that the observations' effects add up to."""
+        """Return the standard error computed from the observations' effects."""
         inflation = np.repeat([n / (n - 1) for n in samples.sizes], samples.sizes)
         return np.asarray(np.sqrt((effects**2 * inflation).sum(axis=1)))
 

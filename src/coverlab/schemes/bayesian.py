@@ -18,7 +18,7 @@ from coverlab.schemes.base import FLOAT_ROOM, Need, Scheme
 
 @dataclass(frozen=True)
 class Weighted:
-    """Resamples that keep every observation, and weigh them."""
+    """Resamples that keep every observation and give it a random weight."""
 
     source: Samples
     weights: Floats  # (samples, resamples, observations)
@@ -34,17 +34,20 @@ class Weighted:
 @part
 @dataclass(frozen=True, kw_only=True)
 class Bayesian(Scheme):
-    """Weigh the observations by a flat Dirichlet distribution (Rubin 1981)."""
+    """The Bayesian bootstrap: weight the observations by a flat Dirichlet draw (Rubin 1981)."""
 
     offers: ClassVar[tuple[Need, ...]] = ()
     room_per_number = FLOAT_ROOM
 
     def bind(self, setting: Setting) -> Scheme:
         if setting.target == "maximum":
-            raise NotApplicableError("no weight of bayesian is 0, so the maximum never changes")
+            raise NotApplicableError(
+                "bayesian never gives a weight of 0, so the maximum never changes"
+            )
         if not (setting.estimator and setting.estimator.weighted):
             raise NotApplicableError(
-                f"bayesian needs a weighted form, and {setting.estimand.name} has none"
+                f"bayesian needs a weighted form of the estimator, and {setting.estimand.name} "
+                "has none"
             )
         return self
 

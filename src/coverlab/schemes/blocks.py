@@ -1,9 +1,9 @@
 """Block bootstraps, for dependent data.
 
-Standard errors are Götze and Künsch's (1996). A resample's comes from the sums of its
-observations' effects over the blocks it was made of, which are independent. The same sums over a
-sample would give its autocovariances Bartlett's weights, whose bias of order 1/length no resample
-imitates. So a sample's standard error has rectangular weights.
+Standard errors follow Götze and Künsch (1996). The standard error of a resample is computed from
+the sums of the observations' effects over its blocks, which are independent. The same sums over a
+sample would give Bartlett weights to its autocovariances, and so a bias of order 1/length that the
+resamples do not reproduce. The standard error of a sample therefore uses rectangular weights.
 """
 
 import math
@@ -28,17 +28,17 @@ from coverlab.kernels.blocks import RAW, fill_own_blocks, flat_top_ratios, varia
 from coverlab.kernels.order import resampled_order_statistics
 from coverlab.schemes.base import FittedScheme, Scheme
 
-# In the optimal length (constant × n × ratio²)^(1/3).
+# The constant in the optimal block length, (constant × n × ratio²)^(1/3).
 FIXED, GEOMETRIC = 1.5, 1.0
-_MAX_POOLED = 2**23  # observations in all the blocks of a sample, joined
-_MIN_FRACTION = 0.5  # of Bartlett's variance: the rectangular one can be near 0, or negative
+_MAX_POOLED = 2**23  # the most observations in a sample's pooled blocks
+_MIN_FRACTION = 0.5  # of the Bartlett variance; the rectangular one can be near 0 or negative
 
 
 @dataclass(frozen=True)
 class Blocks(Indexed):
-    """Resamples that know where their blocks start."""
+    """Resamples with a record of where their blocks start."""
 
-    starts: tuple[Flags, ...]  # like the indices, or with one row for all resamples of a sample
+    starts: tuple[Flags, ...]  # shaped like the indices, or one row for all resamples of a sample
 
 
 class Blockwise(Scheme):
@@ -61,14 +61,14 @@ class Blockwise(Scheme):
         return Replicates(values, errors)
 
     def plain_errors(self, estimator: Estimator, resamples: Blocks) -> Floats:
-        """Write the resamples out, and sum their influence values block by block."""
+        """Build the resamples, and sum their influence values block by block."""
         assert estimator.influence
         samples, own = self.within(resamples)
         return own.error_from(samples, estimator.influence(samples)).reshape(resamples.shape)
 
 
 class OwnBlocks(Blockwise):
-    """Draws from the very blocks that a resample was made of. Its samples mark their starts."""
+    """Resamples the blocks that form a resample. The samples' parameters mark the block starts."""
 
     def _starts(self, samples: Samples) -> list[Flags]:
         assert isinstance(samples, FittedSamples)
@@ -101,7 +101,7 @@ def _variances(
 
 
 def _compiled_errors(estimator: Estimator, resamples: Blocks, replicates: Floats) -> Floats | None:
-    """Return the errors straight from the indices, where the influence values are simple."""
+    """Return the standard errors directly from the indices, if the influence values are simple."""
     groups, starts, n = resamples.source.groups, resamples.starts[0], resamples.source.sizes[0]
     indices = resamples.indices[0]
     if isinstance(estimator, TrimmedMean):
@@ -116,7 +116,7 @@ def _compiled_errors(estimator: Estimator, resamples: Blocks, replicates: Floats
 
 @dataclass(frozen=True, kw_only=True)
 class BlockScheme(Blockwise, FittedScheme):
-    """Its parameters are each group's block length."""
+    """A block scheme. The fitted parameters are the block length of each group."""
 
     wraps: ClassVar[bool] = True
 
@@ -171,7 +171,7 @@ class BlockScheme(Blockwise, FittedScheme):
         return np.concatenate(sums, axis=1), np.concatenate(uses, axis=1)
 
     def _variances(self, samples: Samples, effects: Floats) -> tuple[Floats, Floats]:
-        """Return the estimate's variance with Bartlett's weights, and with rectangular ones."""
+        """Return the estimate's variance with Bartlett weights, and with rectangular weights."""
         sums, uses = self.drawn_effects(samples, effects)
         bartlett, rectangular = np.zeros((2, len(samples)))
         for own, squares, lengths in zip(
@@ -190,7 +190,7 @@ class BlockScheme(Blockwise, FittedScheme):
         return np.sqrt(self._variances(samples, effects)[1])
 
     def spread_correction(self, samples: Samples, estimator: Estimator) -> Floats:
-        """The replicates' variance has the bias of Bartlett's weights."""
+        """Correct the replicates' variance, which has the bias of Bartlett weights."""
         bartlett, rectangular = self._variances(samples, estimator.jackknife(samples))
         return np.where(bartlett > 0, np.sqrt(rectangular / bartlett), 1.0)
 
@@ -200,7 +200,7 @@ class BlockScheme(Blockwise, FittedScheme):
 
 
 def _lagged_products(values: Floats, lengths: Ints) -> Floats:
-    """Sum the products of all pairs of a row's values that lie less than its length apart."""
+    """Sum the products of all pairs of values in a row whose lag is below the block length."""
     n, running = values.shape[1], np.cumsum(np.pad(values, ((0, 0), (1, 0))), axis=1)
     before, through = (
         np.take_along_axis(running, np.clip(np.arange(n) + shift, 0, n), axis=1)
@@ -227,19 +227,21 @@ class _FixedBlocks(BlockScheme):
 @part
 @dataclass(frozen=True, kw_only=True)
 class CircularBlock(_FixedBlocks):
-    """Join blocks of `length` consecutive values, with the series closed into a circle.
+    """The circular block bootstrap: join random blocks of `length` consecutive values.
 
-    The default length is Politis and White's for each sample.
+    A block wraps around from the end of the series to its start. By default, the length is chosen
+    for each sample by the method of Politis and White.
     """
 
 
 @part
 @dataclass(frozen=True, kw_only=True)
 class MovingBlock(_FixedBlocks):
-    """Join blocks of `length` consecutive values (Künsch 1989).
+    """The moving block bootstrap: join random blocks of `length` consecutive values (Künsch 1989).
 
-    The default length is Politis and White's for each sample. Values near the ends are drawn less
-    often, so the replicates are centred on the bootstrap's own value, and not on the estimate.
+    By default, the length is chosen for each sample by the method of Politis and White. Values near
+    the ends of the series are drawn less often. Deviations of the replicates are therefore measured
+    from the estimand's value in the bootstrap distribution, and not from the estimate.
     """
 
     wraps: ClassVar[bool] = False
@@ -260,7 +262,7 @@ class MovingBlock(_FixedBlocks):
 
 
 def _expected_weights(n: int, lengths: Ints) -> Floats:
-    """Return each observation's mean share of a resample, whose last block may be cut short."""
+    """Return each observation's expected weight in a resample, whose last block may be shorter."""
     places, last_start = np.arange(n), n - lengths
 
     def starts_that_reach(length: Ints) -> Ints:
@@ -272,7 +274,7 @@ def _expected_weights(n: int, lengths: Ints) -> Floats:
 
 
 def _all_blocks(series: Floats, length: int) -> Floats:
-    """Join all blocks of a series into one sample; of a huge one, evenly spaced blocks."""
+    """Join all blocks of a series into one sample. For a huge series, use evenly spaced blocks."""
     choices = len(series) - length + 1
     starts = np.linspace(0, choices - 1, min(choices, max(_MAX_POOLED // length, 2)))
     places = np.rint(starts).astype(np.int64)[:, None] + np.arange(length)
@@ -282,9 +284,10 @@ def _all_blocks(series: Floats, length: int) -> Floats:
 @part
 @dataclass(frozen=True, kw_only=True)
 class Stationary(BlockScheme):
-    """Join circular blocks of geometric lengths with mean `length` (Politis and Romano 1994).
+    """The stationary bootstrap: join circular blocks of random length (Politis and Romano 1994).
 
-    The default mean length is Politis and White's for each sample.
+    Block lengths are geometric with mean `length`. By default, this mean is chosen for each sample
+    by the method of Politis and White.
     """
 
     length: Annotated[float, Field(ge=1)] | None = None
@@ -303,7 +306,7 @@ class Stationary(BlockScheme):
 
 
 def automatic_lengths(group: Floats, constant: float) -> Floats:
-    """Return each sample's length, at least 1: for rows, the longest that any variable needs.
+    """Return each sample's block length, at least 1. For rows, use the maximum over variables.
 
     The tuning constants and the window are those of the `arch` package.
     """

@@ -28,16 +28,17 @@ WeightName = Literal["rademacher", "webb"]
 
 _WEBB = np.sqrt([0.5, 1, 1.5])
 _VALUES = {"rademacher": np.array([-1.0, 1.0]), "webb": np.concatenate([-_WEBB, _WEBB])}
-_FEW_CLUSTERS = 10  # with fewer, two weights give too few distinct resamples
-_STRIDE = 2654435761  # a prime, so that the first patterns are spread over all of them
+_FEW_CLUSTERS = 10  # with fewer, Rademacher weights give too few distinct resamples
+_STRIDE = 2654435761  # a prime, so that the first patterns are spread over all patterns
 
 
 @part
 @dataclass(frozen=True, kw_only=True)
 class Cluster(Iid):
-    """Draw whole clusters with replacement: the pairs cluster bootstrap.
+    """The pairs cluster bootstrap: draw whole clusters with replacement.
 
-    The jackknife, the acceleration and the standard errors of bootstrap-t are over clusters too.
+    The jackknife, the BCa acceleration and the standard errors of `bootstrap_t` also treat each
+    cluster as one observation.
     """
 
     takes_clusters = True
@@ -45,7 +46,7 @@ class Cluster(Iid):
     def bind(self, setting: Setting) -> Scheme:
         setting.require_clusters(self.name)
         if setting.estimator is None:
-            raise NotApplicableError("cluster needs an estimator of one number")
+            raise NotApplicableError("cluster needs an estimator of a single number")
         return self
 
     def observations(self, samples: Samples, setting: Setting) -> tuple[Samples, Setting]:
@@ -68,7 +69,7 @@ class ClusterWeights:
         return _VALUES[self.name or ("webb" if self.clusters < _FEW_CLUSTERS else "rademacher")]
 
     def patterns(self, resamples: int) -> int | None:
-        """Return how many patterns of weights there are, if the resamples can hold them all."""
+        """Return the number of weight patterns, or None if it exceeds the number of resamples."""
         fits = (
             self.clusters < resamples.bit_length()
             and len(self.values) ** self.clusters <= resamples
@@ -76,7 +77,7 @@ class ClusterWeights:
         return len(self.values) ** self.clusters if fits else None
 
     def picks(self, streams: Streams, span: range, enumerates: bool) -> Indices:
-        """Return (samples, resamples, clusters) places among the values."""
+        """Return (samples, resamples, clusters) indices into `values`."""
         base = len(self.values)
         if not enumerates:
             return streams.indices(span, self.clusters, base)
@@ -86,7 +87,7 @@ class ClusterWeights:
 
 @dataclass(frozen=True)
 class ClusterFit:
-    """A least-squares fit, added up within its clusters."""
+    """A least-squares fit, with its sums within clusters."""
 
     samples: Samples
     fit: LinearFit
@@ -107,7 +108,7 @@ class ClusterFit:
 
     @cached_property
     def depends_on_one_cluster(self) -> Flags:
-        """Which estimates depend on something that a single cluster decides."""
+        """Which estimates depend on a quantity that is determined by a single cluster."""
         if not self.samples.names.cluster:
             return self.fit.depends_on_one_row
         return np.asarray(np.isnan(self.adjusted(0.0)).any(axis=1) & ~np.isnan(self.fit.estimate))
@@ -140,10 +141,12 @@ class _Reweighted:
 @part
 @dataclass(frozen=True, kw_only=True)
 class WildCluster(Scheme):
-    """Keep x, and multiply each cluster's residuals from a least-squares fit by a random weight.
+    """The wild cluster bootstrap: multiply each cluster's residuals by one random weight.
 
-    The `weights` are Rademacher's, ±1, or Webb's six values, the default below ten clusters. Where
-    the resamples can hold all patterns of weights, they hold each equally often.
+    The residuals are those of a least-squares fit, and the predictors stay fixed. `weights` is
+    `rademacher` (±1) or `webb` (Webb's six values). The default is `webb` with fewer than ten
+    clusters, and `rademacher` otherwise. If there are at least as many resamples as possible
+    patterns of weights, every pattern is used equally often.
     """
 
     takes_clusters = True

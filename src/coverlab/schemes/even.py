@@ -1,4 +1,4 @@
-"""Evenly spread points, which stand in for a continuous distribution."""
+"""Evenly spread points that approximate a continuous distribution."""
 
 import functools
 from collections.abc import Callable
@@ -32,19 +32,19 @@ def variables_of(setting: Setting) -> int:
 
 
 def check_memory(setting: Setting, times: int) -> None:
-    """Raise NotApplicableError if a stand-in `times` as large as a sample would fill memory."""
+    """Raise NotApplicableError if a sample `times` as large would not fit in memory."""
     most = setting.estimand.most_observations(variables_of(setting)) // times
     if sum(setting.sizes) > most:
         raise NotApplicableError(
-            f"its centre takes a sample {times:,} times as large, "
-            f"which fits in memory only up to {most:,} observations"
+            f"centring the replicates needs a sample {times:,} times as large, so the sample may "
+            f"have at most {most:,} observations to fit in memory"
         )
 
 
 def large_sample_values(
     samples: Samples, setting: Setting, enlarged: Callable[[Samples], Samples], times: int
 ) -> Floats:
-    """Apply the estimator to each sample's stand-in, `times` as large, a few at once."""
+    """Apply the estimator to a version of each sample that is `times` as large, a few at a time."""
     estimator = setting.require_estimator()
     step = max(TILE_DRAWS // (times * samples.numbers_each), 1)
     pieces = (samples[start : start + step] for start in range(0, len(samples), step))

@@ -14,7 +14,10 @@ from coverlab.schemes.base import Need, Scheme
 @part
 @dataclass(frozen=True, kw_only=True)
 class Iid(Scheme):
-    """Draw n observations with replacement: whole rows (pairs), each group on its own."""
+    """The ordinary bootstrap: draw n observations with replacement.
+
+    Rows are drawn whole (the pairs bootstrap), and each group is resampled separately.
+    """
 
     offers: ClassVar[tuple[Need, ...]] = tuple(Need)
 

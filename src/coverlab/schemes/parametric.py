@@ -21,17 +21,19 @@ from coverlab.populations.scipy_family import scipy_definitions, scipy_fit
 from coverlab.schemes.base import FLOAT_ROOM, FittedScheme, Scheme
 from coverlab.schemes.even import check_memory, even_uniforms, large_sample_values
 
-# A sample that stands in for a model has at least this size, and this many times the sample's.
+# A sample that approximates a model has at least this size, and this multiple of the size n.
 _MIN_SIZE, _SIZE_FACTOR = 2**14, 64
 
 
 @part
 @dataclass(frozen=True, kw_only=True)
 class Parametric(Scheme):
-    """Draw from a `family` fitted by maximum likelihood: by default the population's own.
+    """The parametric bootstrap: draw from a `family` fitted by maximum likelihood.
 
-    The support's lower end is not fitted. It is `low`, else the population's if the family is
-    right, else the standard member's. Pivots are centred on the fitted model's value.
+    The default family is that of the population. The lower end of the support is not fitted, but
+    fixed at `low`. The default of `low` is the population's lower end if the population belongs to
+    the family, and otherwise the lower end of the family's standard form. Pivots are centred on the
+    value of the estimand in the fitted model.
     """
 
     family: str | None = None
@@ -52,7 +54,7 @@ class Parametric(Scheme):
         if setting.target == "maximum" and not models[0][1].has_upper_end:
             raise NotApplicableError(f"a fitted {models[0][0]} has no upper end")
         if setting.population.shape is Shape.GROUPS or setting.estimand.user_functions:
-            check_memory(setting, _SIZE_FACTOR)  # no exact value is taken
+            check_memory(setting, _SIZE_FACTOR)  # the centre is then computed from a large sample
         return _PreparedParametric(models=models)
 
     def _model(self, population: Population) -> tuple[str, Family]:
@@ -145,7 +147,7 @@ class _PreparedParametric(FittedScheme):
         return total
 
     def _values(self, fitted: Samples, setting: Setting, exactly: bool) -> Floats:
-        """Take the model's exact value where the estimand knows it, else that of a large sample."""
+        """Return the model's exact value if known, and otherwise the estimate on a large sample."""
         values = self._exact(fitted, setting) if exactly else None
         if values is None:
             times = max(_SIZE_FACTOR, _MIN_SIZE // min(fitted.sizes))
@@ -169,5 +171,5 @@ class _PreparedParametric(FittedScheme):
 
 
 def _side_by_side(fits: list[Floats]) -> Floats:
-    """Join the groups' fits, each after a column that holds its width."""
+    """Join the groups' fits, each after a column that contains its width."""
     return np.hstack([np.insert(each, 0, each.shape[1], axis=1) for each in fits])

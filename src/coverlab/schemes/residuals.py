@@ -24,7 +24,7 @@ _GOLDEN = (1 + math.sqrt(5)) / 2
 
 
 def rescaled(residuals: Floats, slack: Floats) -> Floats:
-    """Give residuals the variance of the noise. `slack` is the share of it that they have."""
+    """Rescale residuals to the noise variance. `slack` is their variance as a fraction of it."""
     return np.asarray(residuals / np.sqrt(np.where(slack > LEAST_SLACK, slack, np.inf)))
 
 
@@ -48,7 +48,7 @@ class NewNoise:
 
 @dataclass(frozen=True, kw_only=True)
 class NoiseScheme(Scheme):
-    """The model is the estimand's own, so the replicates are centred on the estimate."""
+    """The model is the estimand's own fit, so the replicates are centred on the estimate."""
 
     keeps_variances: ClassVar[bool] = False  # whether a row's noise comes from its own residual
 
@@ -56,7 +56,7 @@ class NoiseScheme(Scheme):
 
     @abstractmethod
     def noise(self, residuals: Floats, streams: Streams, span: range) -> Floats:
-        """Draw (samples, resamples, observations) noise, given residuals over √(1 - leverage)."""
+        """Draw (samples, resamples, observations) noise, given residuals / √(1 - leverage)."""
 
     def bind(self, setting: Setting) -> Scheme:
         if setting.target not in LEAST_SQUARES:
@@ -79,10 +79,11 @@ class NoiseScheme(Scheme):
 @part
 @dataclass(frozen=True, kw_only=True)
 class Residual(NoiseScheme):
-    """Keep x, and add residuals drawn with replacement to a least-squares fit.
+    """The residual bootstrap: add resampled residuals to the fitted values of a least-squares fit.
 
-    They are divided by √(1 - leverage), then centred (Davison and Hinkley 1997, section 6.2).
-    It assumes that all the noise has one distribution.
+    The predictors stay fixed. The residuals are divided by √(1 - leverage), centred, and drawn with
+    replacement (Davison and Hinkley 1997, section 6.2). The scheme assumes that the noise is
+    identically distributed.
     """
 
     def noise(self, residuals: Floats, streams: Streams, span: range) -> Floats:
@@ -95,10 +96,11 @@ class Residual(NoiseScheme):
 @part
 @dataclass(frozen=True, kw_only=True)
 class Wild(NoiseScheme):
-    """Keep x, and multiply each residual of a least-squares fit by a random weight (Wu 1986).
+    """The wild bootstrap: multiply each least-squares residual by a random weight (Wu 1986).
 
-    Residuals are divided by √(1 - leverage). The `weights` are Rademacher's, ±1, or Mammen's two
-    values, which also keep the skewness. The noise may change with x.
+    The predictors stay fixed, and the residuals are divided by √(1 - leverage). `weights` is
+    `rademacher` (±1) or `mammen` (Mammen's two values, which also preserve the skewness). The
+    distribution of the noise may depend on the predictors.
     """
 
     keeps_variances = True
@@ -106,7 +108,7 @@ class Wild(NoiseScheme):
     weights: Literal["rademacher", "mammen"] = "rademacher"
 
     def noise(self, residuals: Floats, streams: Streams, span: range) -> Floats:
-        # Either pair is (-1/high, high), with the chances that give mean 0 and variance 1.
+        # The two weights are -1/high and high, with probabilities that give mean 0 and variance 1.
         high = _GOLDEN if self.weights == "mammen" else 1.0
         is_high = streams.indices(span, residuals.shape[1], 2**31) < 2**31 / (1 + high**2)
         return (is_high * (high + 1 / high) - 1 / high) * residuals[:, None]

@@ -28,14 +28,15 @@ class SmallResamples(Scheme):
     def __post_init__(self) -> None:
         if self.m >= 1 and (self.m < 2 or self.m % 1):
             raise ValueError(
-                f"m must be a whole number from 2 up, or a power of n below 1, not {self.m:g}."
+                "m must be a whole number of at least 2, or an exponent of n below 1, not "
+                f"{self.m:g}."
             )
 
     def _count(self, n: int) -> int:
         return int(self.m) if self.m > 1 else max(int(whole_part(n**self.m)), 2)
 
     def _sizes(self, sizes: tuple[int, ...]) -> list[int]:
-        """m is the smallest group's. The others keep their proportion, so one factor rescales."""
+        """The smallest group gets m, and the others proportionally more, so all share one scale."""
         n = min(sizes)
         return [round(self._count(n) * size / n) for size in sizes]
 
@@ -88,10 +89,13 @@ class SmallResamples(Scheme):
 @part
 @dataclass(frozen=True, kw_only=True)
 class MOutOfN(SmallResamples):
-    """Draw only `m` observations, with replacement (Bickel, Götze and van Zwet 1997).
+    """The m-out-of-n bootstrap: draw only `m` observations, with replacement.
 
-    An `m` below 1 is a power of n. An unstudentised rule sees t + (m/n)^rate × (t* - t); `rate` is
-    the estimand's own, and must be given where that does not hold.
+    See Bickel, Götze and van Zwet (1997). An `m` below 1 is an exponent: 0.5 means √n observations.
+    For a method that is not studentised, each replicate t* is rescaled to
+    t + (m/n)^rate × (t* - t), where t is the estimate. `rate` is the estimator's convergence rate.
+    The default is the usual rate for the estimand, and `rate` must be given if the usual rate does
+    not hold.
     """
 
     replaces: ClassVar[bool] = True
@@ -100,7 +104,7 @@ class MOutOfN(SmallResamples):
 @part
 @dataclass(frozen=True, kw_only=True)
 class Subsampling(SmallResamples):
-    """Draw only `m` observations, without replacement (Politis and Romano 1994).
+    """Subsampling: draw only `m` observations, without replacement (Politis and Romano 1994).
 
     `m` and `rate` are as in `m_out_of_n`.
     """

@@ -15,16 +15,18 @@ from coverlab.kernels.variates import jittered, normal_quantiles
 from coverlab.schemes.base import FLOAT_ROOM, Scheme
 from coverlab.schemes.even import check_memory, even_uniforms, large_sample_values, variables_of
 
-_POINTS = 32  # for each variable, to stand in for the kernel
+_POINTS = 32  # per variable, to approximate the kernel
 
 
 @part
 @dataclass(frozen=True, kw_only=True)
 class Smoothed(Scheme):
-    """Draw with replacement, add Gaussian noise, and shrink back to the sample's variance.
+    """The smoothed bootstrap: draw with replacement and add Gaussian noise.
 
-    `bandwidth` is the noise's standard deviation over the sample's: by default the normal
-    reference rule, 1.06 n^(-1/5) for one variable. Rows get noise with their own correlations.
+    The values are then shrunk towards the mean, to restore the sample's variance. `bandwidth` is
+    the standard deviation of the noise, as a multiple of the sample's standard deviation. The
+    default is the normal reference rule, which is 1.06 n^(-1/5) for one variable. For rows, the
+    noise has the same correlations as the sample.
     """
 
     room_per_number = FLOAT_ROOM
@@ -81,7 +83,7 @@ class Smoothed(Scheme):
 
 
 def _covariance_roots(centred: Floats) -> Floats:
-    """Return each sample's L with L Lᵀ its covariance, whatever the variables' units."""
+    """Return each sample's L with covariance L Lᵀ, in a way that does not depend on the units."""
     sds = np.sqrt(np.mean(centred**2, axis=1))[:, :, None]
     if centred.shape[2] == 1:
         return np.asarray(sds)
