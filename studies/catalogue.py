@@ -14,20 +14,24 @@ INTRODUCTION = f"""\
 
 <!-- Written by `python studies/catalogue.py` from the methods' docstrings. Do not edit. -->
 
-A study leaves a method out of the cells where it does not apply, and says why.
-`coverlab list NAME` prints a method's entry.
+If a method does not apply to a cell, the study leaves it out of that cell and says why.
+`coverlab list NAME` prints a method's entry. In a formula of the form "estimate ± z × standard
+error", z is the (1 + level)/2 quantile of the standard normal distribution, and t is the same
+quantile of Student's distribution. Φ is the standard normal distribution function.
 
-- **Accuracy** is how fast one tail's miss rate nears its nominal value, in regular problems:
-  first order as 1/√n, second order as 1/n.
-- A method respects **transformations** if its interval for an increasing function of the estimand
-  is that function of its interval. For `bca` that is nearly so, since a function that is not linear
-  changes the jackknife's acceleration a little.
-- It respects the **range** if no limit can be an impossible value. A scheme that recentres the
-  replicates (`moving_block`, `m_out_of_n`, `subsampling`) can move any limit out of range.
-- **Cost** is the most samples and resamples that one replication evaluates, with default options
-  and {RESAMPLES:,} `resamples`. Methods with the same `scheme` and `resamples` share their
-  replicates. [The double bootstrap](double-bootstrap.md) evaluates far fewer than its most, and
-  nested standard errors multiply the cost of `bootstrap_t` by `inner` + 1.
+- **Accuracy** is the rate at which the miss rate of one tail converges to its nominal value, in
+  regular problems. The error is of order 1/√n for a first-order method, and 1/n for a second-order
+  method.
+- A method respects **transformations** if its interval for g(θ) is g applied to its interval for θ,
+  for every increasing function g. For `bca` this is only approximately true, because a nonlinear
+  function changes the jackknife estimate of the acceleration slightly.
+- A method respects the **range** if its limits are always possible values of the estimand. Under a
+  scheme that recentres the replicates (`moving_block`, `m_out_of_n`, `subsampling`), the limits of
+  any method can be out of range.
+- **Cost** is the maximum number of samples and resamples that one replication evaluates, with the
+  default options and {RESAMPLES:,} `resamples`. Methods with the same `scheme` and `resamples`
+  share their replicates. [The double bootstrap](double-bootstrap.md) evaluates far fewer than its
+  maximum. Nested standard errors multiply the cost of `bootstrap_t` by `inner` + 1.
 """
 COLUMNS = ["method", "applies to", "accuracy", "transformations", "range", "cost"]
 
@@ -57,13 +61,13 @@ def option_text(option):
 
 
 def section(definition):
-    # A docstring is plain text, in which t* must not start an emphasis.
+    # A docstring is plain text, in which t* must not start Markdown emphasis.
     lines = [f"## {definition.name}", definition.doc.replace("*", r"\*")]
     if definition.options:
         lines.append(f"Options: {', '.join(map(option_text, definition.options.values()))}.")
     if need := definition.build().rule.needs:
-        only = "is `iid`" if need is Need.IID else f"gives {need.value}"
-        lines.append(f"It needs a scheme that {only}.")
+        only = "the scheme `iid`" if need is Need.IID else f"a scheme that provides {need.value}"
+        lines.append(f"This method needs {only}.")
     return "\n\n".join(lines)
 
 

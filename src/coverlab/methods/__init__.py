@@ -1,1 +1,1 @@
-"""Rules that turn trials into intervals: a file per family, each rule a pure function."""
+"""Rules that compute intervals from trials: one file per family, one pure function per rule."""

@@ -1,4 +1,4 @@
-"""A user's interval method: what is kept of each answer, and what one cell and level read of it."""
+"""A user's interval method: keeping its answers, and reading them for one cell and level."""
 
 import numbers
 import reprlib
@@ -20,7 +20,7 @@ from coverlab.trials.trials import Trials
 from coverlab.trials.view import Trial
 from coverlab.usercode.calling import call, globals_kept
 
-Fields = tuple[Any, ...]  # those in FIELDS, each a number, an array or None
+Fields = tuple[Any, ...]  # as in FIELDS; each is a number, an array or None
 _NONE = (None,) * len(FIELDS)
 _SCALAR_TYPES = {type(None), float, int, bool, np.float64}  # fields that need no copy
 _MAX_LABELS = 8  # in a message
@@ -29,7 +29,7 @@ FIXED_LIMITS = "its limits ignore the level: give it a `level` argument, or its 
 
 @dataclass(slots=True)
 class _Kept:
-    """One result. Plain `Fields` stand for one that has only numbers, the same at every level."""
+    """One result. A bare `Fields` is used instead if it has only numbers that ignore the level."""
 
     fields: dict[float, Fields | Failure]  # by level
     extras: dict[Any, Any]
@@ -37,7 +37,7 @@ class _Kept:
 
 
 def result_of(method: Method, trials: Trials, level: float) -> Result:
-    """Call a user's method, unless its answers are at hand, and read them for a level."""
+    """Call a user's method, unless its answers are cached, and read them for a level."""
     code = method.user_code
     assert code is not None
     levels = (level,) if method.takes_level else method.levels or (level,)
@@ -48,7 +48,7 @@ def result_of(method: Method, trials: Trials, level: float) -> Result:
 
 @dataclass(frozen=True)
 class _Keeper:
-    """Copies an answer's numbers, and asks for its limits while its model is still the same."""
+    """Copies an answer's numbers, and requests its limits before the user's model can change."""
 
     name: str
     levels: tuple[float, ...]
@@ -97,7 +97,7 @@ class _Keeper:
 
 
 def _attempt(rows: Rows, function: Callable[..., Any], *arguments: Any) -> Any:
-    """Let one label or level fail alone. A block fails whole, to be tried sample by sample."""
+    """Let one label or level fail alone. A block fails as a whole, and is retried per sample."""
     try:
         return function(*arguments)
     except Exception as error:
@@ -108,7 +108,7 @@ def _attempt(rows: Rows, function: Callable[..., Any], *arguments: Any) -> Any:
 
 @contextmanager
 def _random_state_restored(trial: Trial) -> Iterator[None]:
-    """Leave the random numbers as they were, so that no level's limits depend on another's."""
+    """Restore the random state afterwards, so that no level's limits depend on another level."""
     state = trial.rng.bit_generator.state
     try:
         with globals_kept():
@@ -118,7 +118,7 @@ def _random_state_restored(trial: Trial) -> Iterator[None]:
 
 
 def _copied(field: Any, rows: Rows) -> Any:
-    """Return None, a number, or a copy of an array. A block's has the replications first."""
+    """Return None, a number, or a copy of an array. For a block, axis 0 is the replication."""
     if type(field) in _SCALAR_TYPES:
         return field
     array, count = np.array(field, float), count_of(rows)
@@ -205,7 +205,7 @@ class _Reader:
         return Failure(f'it returned no result for "{self._labels[0]}"{only}')
 
     def _extra(self, name: Any, value: Any, rows: Rows) -> Any:
-        if isinstance(value, (float, int, numbers.Real)):  # the first two are quick
+        if isinstance(value, (float, int, numbers.Real)):  # the first two checks are fast
             return value
         with suppress(ValueError):  # a ragged list
             array = np.asarray(value)
@@ -217,7 +217,7 @@ class _Reader:
         )
 
     def _for_many_targets(self, name: str, field: Any, rows: Rows) -> Any:
-        """Return a field as wide as the padded truths. A number holds for all the targets."""
+        """Return a field as wide as the padded truths. A single number applies to all targets."""
         if not isinstance(field, np.ndarray):
             return field
         is_block, is_target = isinstance(rows, slice), self._is_target[rows]

@@ -24,14 +24,14 @@ _VARIADIC = inspect.Parameter.VAR_POSITIONAL
 
 @dataclass(frozen=True)
 class Facts:
-    """What a rule states about itself. None of it enters a result."""
+    """The properties that a rule declares. They do not affect any result."""
 
     applies_to: str = ""
     accuracy: str = ""  # of a tail's miss rate: "exact", "first order", "second order", ...
     respects_transformations: bool = False
     respects_range: bool = False
-    is_erratic: bool = False  # whether its answer on one sample is mostly the seed's
-    null_hypothesis: str = ""  # of a test, in words, with $subject and $option for those
+    is_erratic: bool = False  # whether its answer on one sample depends mostly on the seed
+    null_hypothesis: str = ""  # of a test, in words, with the placeholders $subject and $option
     null_true: NullTrue = None
 
 
@@ -42,7 +42,7 @@ class RuleKind:
     gives_limits: ClassVar[bool] = False
 
     def check(self, method: "Method", setting: Setting) -> None:
-        """Raise NotApplicableError for a cell that such a rule cannot serve."""
+        """Raise NotApplicableError if rules of this kind do not apply to the cell."""
 
     def bound_scheme(self, method: "Method", setting: Setting) -> Scheme:
         scheme = method.scheme
@@ -66,21 +66,21 @@ class Rule:
     Attributes
     ----------
     fewest
-        The fewest resamples that it can work with, or 0 if it takes none. A function for this may
-        name `level` and any option.
+        The minimum number of resamples, or 0 if the rule does not resample. It may be a function
+        that takes `level` and any of the options by name.
     resamples
-        Its default number of them, in place of the study's.
+        The default number of resamples, which overrides that of the study.
     scheme
-        Its default scheme, or None if it resamples in its own way.
+        The default scheme, or None if the rule resamples in its own way.
     needs
-        What it needs of its scheme.
+        What the rule needs from its scheme.
     studentized
-        Whether it uses the replicates only through their pivots, and so needs no rate.
+        Whether the rule uses the replicates only through their pivots, and so needs no rate.
     takes_rows
-        Whether it sees whole rows with their clusters, even where one variable is selected.
+        Whether the rule receives whole rows with their clusters, even if one variable is selected.
     prepare
         `prepare(setting, **options)` may raise NotApplicableError, or return the options that
-        follow from a cell. It also gets `scheme`, if it names that argument.
+        follow from a cell. It also receives `scheme` if it has an argument of that name.
     """
 
     kind: RuleKind
@@ -104,7 +104,7 @@ class Rule:
     def of_user(self, function: Function | None, batched: bool) -> Any:
         """Declare a user's function, which the kind calls through a guard.
 
-        Without a function, return the decorator that does so.
+        Without a function, return a decorator.
         """
         if function is None:
             return partial(self.of_user, batched=batched)
@@ -119,7 +119,9 @@ class Rule:
         if reserved := sorted(
             own.keys() & {"name", "label", "scheme", "resamples", "replications"}
         ):
-            raise ValueError(f'"{reserved[0]}" is an option of every method: name yours otherwise')
+            raise ValueError(
+                f'"{reserved[0]}" is an option of every method: give your option another name'
+            )
         shared = {}
         if self.resampling and self.scheme:
             shared["scheme"] = Option("scheme", Scheme, self.scheme)
@@ -150,8 +152,8 @@ class Method(Part):
     scheme: Scheme
     resamples: int | None  # None until the study gives its default
     user_code: UserFunction | None
-    selects: bool = False  # whether it sees only the variable that the design takes from rows
-    # For a user's rule that answers for several at once: the levels, and the estimand's labels.
+    selects: bool = False  # whether it receives only the variable selected from the rows
+    # For a user's rule that returns several results in one call: the levels and estimand labels.
     levels: tuple[float, ...] = ()
     labels: tuple[str, ...] = ()
 
@@ -170,18 +172,18 @@ class Method(Part):
 
     @cached_property
     def takes_level(self) -> bool:
-        """Whether it has a second positional argument. If not, one call serves all levels."""
+        """Whether the function takes a level as second argument. If not, one call serves all."""
         function = inspect.unwrap(self.function, stop=lambda x: _VARIADIC not in _arguments(x))
         arguments = _arguments(function)
         return len(arguments) > 1 or _VARIADIC in arguments
 
     @property
     def is_nested(self) -> bool:
-        """Whether it is known to draw resamples of each resample."""
+        """Whether the method is known to draw resamples of each resample."""
         return bool(self.options.get("inner")) and not self.user_code
 
     def resamples_needed(self, level: float) -> int:
-        """Return the fewest resamples with which it can work at a level."""
+        """Return the minimum number of resamples at a level."""
         if isinstance(fewest := self.rule.fewest, int):
             return fewest
         return fewest(**options_asked_by(fewest, {**self.options, "level": level}))
@@ -231,7 +233,7 @@ class Method(Part):
         return rule.kind.finished(self, trials, result)
 
     def traceback(self, trials: Trials, level: float) -> str | None:
-        """Return what a user's rule raises on the first replication."""
+        """Return the traceback if a user's rule raises an exception on the first replication."""
         return (
             self.rule.kind.users_result(self, trials, level).traceback if self.user_code else None
         )

@@ -23,11 +23,11 @@ from coverlab.trials.trials import Trials
     facts=Facts("any estimand", "second order", respects_transformations=True, respects_range=True),
 )
 def bca(trials: Trials, level: float) -> Result:
-    """Percentile limits at levels adjusted for bias and acceleration (Efron 1987).
+    """The BCa interval: percentile limits adjusted for bias and acceleration (Efron 1987).
 
-    The acceleration is the jackknife's, or under `parametric` a sixth of the skewness of the
-    fitted model's score in the least favourable direction. Replicates tied with the estimate count
-    half in z0.
+    The acceleration is estimated by the jackknife. Under the `parametric` scheme, it is instead one
+    sixth of the skewness of the fitted model's score in the least favourable direction. In the bias
+    correction z0, a replicate that is tied with the estimate counts as one half.
     """
     result = _adjusted_percentile(trials, level, trials.acceleration)
     irregular = trials.has_no_score & ~np.isnan(result.limits[0])
@@ -42,7 +42,7 @@ def bca(trials: Trials, level: float) -> Result:
     facts=Facts("any estimand", "first order", respects_transformations=True, respects_range=True),
 )
 def bc(trials: Trials, level: float) -> Result:
-    """Percentile limits at levels adjusted for bias: BCa with no acceleration (Efron 1981)."""
+    """The bias-corrected percentile interval: BCa with acceleration 0 (Efron 1981)."""
     return _adjusted_percentile(trials, level, np.zeros_like(trials.estimate))
 
 
@@ -62,10 +62,10 @@ def _adjusted_percentile(trials: Trials, level: float, a: Floats) -> Result:
 
 
 def _adjusted(z0: Floats, zt: Floats, a: Floats, z: float) -> Floats:
-    """Return z0 + w / (1 - aw). Past the pole it stays infinite, and does not change sign.
+    """Return z0 + w / (1 - aw). Beyond the pole the result stays infinite with the same sign.
 
-    A fitted model's value need not be the estimate. Then Efron's argument starts from zt, the
-    estimate's own normal score, where the standard error is 1 + a(zt - z0).
+    The value in a fitted model may differ from the estimate. Efron's argument then starts from zt,
+    the normal score of the estimate, at which the standard error is 1 + a(zt - z0).
     """
     w = z0 + z
     return np.asarray(zt + np.maximum(1 + a * (zt - z0), EPSILON) * w / np.maximum(1 - a * w, 0))
@@ -74,7 +74,9 @@ def _adjusted(z0: Floats, zt: Floats, a: Floats, z: float) -> Floats:
 def _needs_smoothness(setting: Setting) -> None:
     if not setting.require_estimator().expansion:
         name = setting.estimand.name
-        raise NotApplicableError(f"it needs a smooth weighted form, and {name} has none")
+        raise NotApplicableError(
+            f"it needs a smooth weighted form of the estimator, and {name} has none"
+        )
 
 
 @Rule(
@@ -83,9 +85,11 @@ def _needs_smoothness(setting: Setting) -> None:
     facts=Facts("smooth estimands", "second order", respects_transformations=True),
 )
 def abc(trials: Trials, level: float) -> Result:
-    """BCa approximated by derivatives, with no resampling (DiCiccio and Efron 1992).
+    """The ABC interval: an analytic approximation to BCa (DiCiccio and Efron 1992).
 
-    This is the nonparametric form, `abcnon` in R, with z0 = Φ⁻¹(2Φ(a)Φ(-γ)).
+    It uses derivatives of the estimator instead of resamples. This is the nonparametric form,
+    `abcnon` in R, with z0 = Φ⁻¹(2Φ(a)Φ(-γ)), where a is the acceleration and γ is the total
+    curvature.
     """
     assert trials.estimator.weighted
     expansion = trials.batch.expansion
@@ -93,7 +97,7 @@ def abc(trials: Trials, level: float) -> Result:
     gamma = expansion.bias / sigma - expansion.curvature
     z0 = ndtri(2 * ndtr(a) * ndtr(-gamma))
     w = z0[:, None] + ndtri((1 - level) / 2) * np.array([1, -1])
-    steps = w / np.maximum(1 - a[:, None] * w, 0) ** 2  # as in BCa, infinite past the pole
+    steps = w / np.maximum(1 - a[:, None] * w, 0) ** 2  # as in BCa, infinite beyond the pole
     moves = steps[:, :, None] * least_favourable(expansion.effects)[:, None]
     ends = trials.estimator.weighted(trials.samples, equal_weights(trials.samples) * (1 + moves))
     lower, upper = np.where(sigma[:, None] == 0, trials.estimate[:, None], ends).T

@@ -1,17 +1,17 @@
-"""The double bootstrap: a percentile interval whose levels a second bootstrap calibrates.
+"""The double bootstrap: a percentile interval whose levels are calibrated by a second bootstrap.
 
-Each inner loop stops as soon as the rest of it cannot matter. Only the k-th smallest and k-th
-largest u are used. So the resamples are taken in waves, those likely to be extreme first, and the
-u's found so far fence in the two that are wanted. A loop stops once its u must end between the
-fences whatever its remaining replicates are. Its share so far lies between them too, and stands in
-for u.
+Each inner loop stops as soon as its remaining replicates cannot change the interval. Only the k-th
+smallest and the k-th largest u are used. The resamples are therefore processed in rounds, starting
+with those likely to be extreme, and the values of u known so far give bounds ("fences") for these
+two order statistics. A loop stops once its u is certain to lie between the fences. Its proportion
+so far also lies between the fences, and is used instead of u.
 
-A quantile needs no inner loop. Sort the sample, and let F be the share of a resample that lies
-among its first r values. An iid resample of that resample has a Binomial(n, F) number of draws
-there, so the chance that one of its order statistics is below a point is a binomial tail. A
-quantile between two neighbouring order statistics is not below the point if the lower of them is
-not, or else if the lower is the r-th value and all the draws above it are far enough up: a sum over
-r of products of powers.
+A quantile needs no inner loop. Sort the sample, and let F be the fraction of a resample that lies
+among the first r values. An iid resample of that resample has a Binomial(n, F) number of draws
+there, so the probability that one of its order statistics is below a point is a binomial tail. A
+quantile between two adjacent order statistics is at or above the point in two cases: the lower
+order statistic is at or above the point, or it is the r-th value and all draws above it are large
+enough. The probability of the second case is a sum over r of products of powers.
 """
 
 from collections.abc import Callable, Iterator
@@ -42,13 +42,14 @@ from coverlab.trials.trials import Resampling, Tile, Trials
 _SHORTEST_STAGE = 16
 
 
-# Runs the loops of some of a tile's resamples, numbered sample by sample, given each sample's
-# two fences (NaN while too few u's are known). It returns each loop's share when it stops.
+# Runs the inner loops of some of a tile's resamples, numbered sample by sample, given each sample's
+# two fences (NaN while too few values of u are known). It returns each loop's proportion at the
+# time the loop stops.
 Run = Callable[[Ints, Floats], Floats]
 
 
 def simulated_shares(trials: Trials, inner: int, depth: int) -> Floats:
-    """Return each resample's u. The `depth` smallest and largest are those of the full loops."""
+    """Return each resample's u. The `depth` smallest and largest equal those from full loops."""
     shares, sort_keys = np.full(trials.replicates.shape, np.nan), _sort_keys(trials)
     ties = trials.raw_centre[:, None] + trials.tolerance[:, None] * np.array([-1, 1])
     is_small = max(trials.samples.sizes) <= kernels.LARGEST_MOMENT_SAMPLE
@@ -67,7 +68,7 @@ def simulated_shares(trials: Trials, inner: int, depth: int) -> Floats:
 
 
 def _sort_keys(trials: Trials) -> Floats:
-    """Return a number for each resample that is extreme where u is likely to be."""
+    """Return a sort key for each resample, which is extreme if u is likely to be extreme."""
     if trials.default_error_kind != "formula":
         return trials.replicates
     pivots = trials.deviations / trials.replicate_errors("formula")
@@ -87,7 +88,7 @@ def _rounds(keys: Floats, depth: int) -> Iterator[tuple[Ints, Ints]]:
 
 
 def _in_stages(trials: Trials, tile: Tile, inner: int, ties: Floats) -> Run:
-    """For any estimand and scheme: all running loops take a stage, then the settled ones stop."""
+    """For any estimand and scheme: advance all loops in stages, and stop those that are decided."""
     nested = trials.resampling().within(tile, trials.streams("double"), inner)
     samples = nested.scheme.fit(nested.samples)
     signs = np.ones((len(samples), 1))
@@ -110,7 +111,7 @@ def _in_stages(trials: Trials, tile: Tile, inner: int, ties: Floats) -> Run:
 
 
 def _kernel_for(estimator: Estimator) -> int | None:
-    """Return the kind of compiled inner loop that serves an estimator, if one does."""
+    """Return the kind of compiled inner loop for an estimator, if there is one."""
     if moment := as_moment(estimator):
         return kernels.VARIANCE if moment.is_spread else kernels.MEAN
     kinds = {"mean_difference": kernels.DIFFERENCE, "correlation": kernels.CORRELATION}
@@ -118,7 +119,7 @@ def _kernel_for(estimator: Estimator) -> int | None:
 
 
 def _in_one_kernel(trials: Trials, tile: Tile, inner: int, ties: Floats) -> Run:
-    """For an increasing function of a moment, the ties are mapped back."""
+    """Run compiled loops. For a function of a moment, the tie limits are mapped to the moment."""
     assert isinstance(tile.resamples, Indexed)
     estimator, source, kind = trials.estimator, tile.resamples.source, _kernel_for(trials.estimator)
     assert kind is not None
@@ -135,12 +136,12 @@ def _in_one_kernel(trials: Trials, tile: Tile, inner: int, ties: Floats) -> Run:
 
 
 def exact_shares(trials: Trials) -> Floats:
-    """Return each iid resample's u, as an infinite inner loop would give it."""
+    """Return each iid resample's u, as if the inner loop were infinite."""
     assert isinstance(trials.estimator, OrderEstimand)
     place, weight = trials.estimator.position(trials.n)
     order = np.argsort(trials.samples.values, axis=1)
     ordered, ranks = np.take_along_axis(trials.samples.values, order, axis=1), np.argsort(order)
-    # Ties count half: u is the mean of the chances of being below two points.
+    # Ties count half: u is the mean of the probabilities of being below two points.
     low, high = trials.estimate - trials.tolerance, trials.estimate + trials.tolerance
     points = np.stack([low, np.nextafter(high, np.inf)], axis=1)
     below: Ints = np.sum(ordered[:, None] < points[:, :, None], axis=2)
@@ -155,11 +156,12 @@ def exact_shares(trials: Trials) -> Floats:
 
 
 def _tables(n: int, k: int) -> Floats:
-    """Tabulate, for F = 0, 1/n, ..., 1, what `chances_below` needs of the k-th order statistic."""
+    """Tabulate, for F = 0, 1/n, ..., 1, what `chances_below` needs for the k-th order statistic."""
     shares = np.arange(n + 1) / n
     log_ways = gammaln(n + 1) - gammaln(k + 1) - gammaln(n - k + 1)
     at_least_k = betainc(k, n - k + 1, shares)
-    log_rest = xlogy(n - k, 1 - shares) if k < n else np.full(n + 1, -np.inf)  # none above the top
+    # None above the maximum.
+    log_rest = xlogy(n - k, 1 - shares) if k < n else np.full(n + 1, -np.inf)
     return np.stack([at_least_k, log_ways + xlogy(k, shares), log_rest])
 
 
@@ -176,19 +178,21 @@ def _choose_inner(setting: Setting, scheme: Scheme, inner: int) -> dict[str, Any
     facts=Facts("any estimand", "second order", respects_transformations=True, respects_range=True),
 )
 def double(trials: Trials, level: float, *, inner: InnerResamples = 999) -> Result:
-    """The percentile interval, calibrated tail by tail (Davison and Hinkley 1997, ch. 5).
+    """The double bootstrap: a percentile interval with each tail calibrated separately.
 
-    For each resample, u is the share of its `inner` replicates below the original estimate, ties
-    counting half. With p = (1 - level)/2, the outer replicates are cut below at the p-quantile
-    of u, and above at the p-quantile of 1 - u. An inner loop stops once it cannot change either.
-    For a quantile or the maximum under `iid`, u is a probability worked out exactly, as if
-    `inner` were infinite.
+    See Davison and Hinkley (1997, ch. 5). Each resample is itself resampled `inner` times, and u is
+    the proportion of these inner replicates that are below the original estimate, with ties counted
+    as one half. Let p = (1 - level)/2. The p-quantile of u is the fraction of the outer replicates
+    that is cut off below, and the p-quantile of 1 - u is the fraction cut off above.
+
+    An inner loop stops as soon as it cannot change either quantile. For a quantile or the maximum
+    under `iid`, u is computed exactly as a probability, as if `inner` were infinite.
     """
     tail = (1 - level) / 2
     if inner is None:
         shares = Ranked(trials.once("exact shares", lambda: exact_shares(trials)))
     else:
-        # Shares that are right to some depth from each end serve all smaller depths too.
+        # Values of u that are exact to some depth from each end also serve all smaller depths.
         depths: set[int] = trials.once(("depths", inner), set)
         depths.add(int(whole_part((trials.count + 1) * tail)))
         key = "shares", inner, max(depths)

@@ -1,4 +1,4 @@
-"""Intervals from a handful of evaluations of the estimator."""
+"""Intervals that need only a few evaluations of the estimator."""
 
 from itertools import count
 from typing import Annotated
@@ -21,10 +21,11 @@ MedianBias = Annotated[float, Field(ge=0, le=0.49)]
 
 @Rule(INTERVAL, fewest=1, resamples=5, facts=Facts("any estimand", "first order", is_erratic=True))
 def cheap(trials: Trials, level: float) -> Result:
-    """The estimate ± t × S, from as few resamples as one (Lam 2022).
+    """The cheap bootstrap: the estimate ± t × S, which works even with one resample (Lam 2022).
 
-    S is the replicates' root mean square distance from the estimate, not from their own mean,
-    and t is Student's quantile with as many degrees of freedom as there are replicates.
+    S is the root mean square deviation of the replicates from the estimate, not from their own
+    mean. t is the quantile of Student's distribution whose degrees of freedom equal the number of
+    replicates.
     """
     used = trials.ranked.counts
     squares = np.nansum(trials.deviations**2, axis=1)
@@ -43,13 +44,16 @@ def cheap(trials: Trials, level: float) -> Result:
     ),
 )
 def hulc(trials: Trials, level: float, *, median_bias: MedianBias = 0.0) -> Result:
-    """The range of the estimates from a few disjoint parts of the sample.
+    """The HulC interval: the range of the estimates from a few disjoint parts of the sample.
 
     This is Algorithm 1 of Kuchibhotla, Balakrishnan and Wasserman (2021), not their adaptive
-    form. The sample is shuffled and split evenly, each group on its own. B parts miss with chance
-    (1/2 - Δ)^B + (1/2 + Δ)^B, where Δ is the estimator's `median_bias` on a part, and B is drawn
-    from two neighbouring numbers so that this averages 1 - level: 5 or 6 at 95%. The parts of a
-    small sample are tiny, and an estimator such as the variance is far from median-unbiased there.
+    version. Each group is shuffled and split evenly into B parts. The interval misses with
+    probability (1/2 - Δ)^B + (1/2 + Δ)^B, where Δ is `median_bias`, the median bias of the
+    estimator on one part. B is chosen at random from two consecutive integers so that this
+    probability averages 1 - level. At 95%, B is 5 or 6 by default.
+
+    The parts of a small sample are tiny, and on such parts an estimator like the variance is far
+    from median-unbiased.
     """
     most, chance_of_fewer = _number_of_parts(1 - level, median_bias)
     ends = np.full((2, len(trials.samples)), np.nan)
@@ -68,7 +72,7 @@ def hulc(trials: Trials, level: float, *, median_bias: MedianBias = 0.0) -> Resu
 
 
 def _number_of_parts(alpha: float, bias: float) -> tuple[int, float]:
-    """Return the fewest parts that miss at most `alpha`, and how often one fewer is to be used."""
+    """Return the fewest parts with miss rate ≤ `alpha`, and the probability of using one fewer."""
 
     def miss(parts: int) -> float:
         return (0.5 - bias) ** parts + (0.5 + bias) ** parts

@@ -1,4 +1,4 @@
-"""Calling a user's rule, once for all that can share its answer, so that failures are counted."""
+"""Calling a user's rule so that failures are counted, and answers are shared where possible."""
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
@@ -22,19 +22,19 @@ from coverlab.usercode.calling import (
     user_traceback,
 )
 
-Rows = int | slice  # of one call: a replication, or some for a batched rule
+Rows = int | slice  # of one call: one replication, or several for a batched rule
 
 
 @dataclass(frozen=True)
 class Failure:
-    """Why a call has no result. Only that of a batch's first replication keeps its traceback."""
+    """Why a call has no result. The traceback is kept only for a batch's first replication."""
 
     reason: str
     traceback: str | None = None
 
     @classmethod
     def of(cls, error: Exception, rows: Rows) -> "Failure":
-        """Describe an error, or raise it again if it is the run's failure and not the rule's."""
+        """Describe an error of the rule. An error of the run itself is raised again."""
         if isinstance(error, RunError | MemoryError):
             raise error
         return cls(reason_for(error), None if first_of(rows) else user_traceback(error))
@@ -47,17 +47,17 @@ class Calls(NamedTuple):
 
 @dataclass
 class Guard:
-    """Calls a user's rule on every replication. The trials of a batched one are whole blocks.
+    """Calls a user's rule on every replication. A batched rule receives whole blocks.
 
     Attributes
     ----------
     arguments
-        What the rule gets after the trial.
+        The arguments that the rule receives after the trial.
     keep
-        `keep(answer, rows, trial)` takes what is needed of an answer, before the next call can
-        change it. If it raises, the call has failed.
+        `keep(answer, rows, trial)` copies what is needed from an answer, before the next call can
+        change it. If `keep` raises an exception, the call has failed.
     variant
-        Whatever else decides what is kept.
+        Anything else that determines what is kept. It is part of the cache key.
     """
 
     code: UserFunction
@@ -69,7 +69,7 @@ class Guard:
     _has_read_estimand: bool = False
 
     def calls(self) -> Calls:
-        """Return the answers. They serve all estimands, unless the rule looked at this one."""
+        """Return the answers. All estimands share them, unless the rule read the estimand."""
         trials, batch = self.trials, self.trials.batch
         rule = id(self.code.function), self.code.dependencies.fingerprint, self.arguments
         resamples = trials.scheme.identity, trials.scheme.fingerprint, trials.count
@@ -93,7 +93,7 @@ class Guard:
         return Calls(rows, list(outcomes)), self._has_read_estimand
 
     def _one_by_one(self, count: int) -> list[Any]:
-        """Seeding the global generators costs more than a cheap rule, so it waits for their use."""
+        """Seed the global generators only if used, since seeding costs more than a cheap rule."""
         first, rest = self._seeded(0), range(1, count)
         if rest and not has_drawn(*self._seed(0)):
             unseeded = unless_drawing(lambda: list(map(self._attempt, rest)))
@@ -103,7 +103,8 @@ class Guard:
 
     def _of_block(self, rows: slice) -> list[tuple[slice, Any]]:
         outcome = self._seeded(rows)
-        if isinstance(outcome, Failure) and rows.stop - rows.start > 1:  # one may be at fault
+        # One sample may be the cause.
+        if isinstance(outcome, Failure) and rows.stop - rows.start > 1:
             alone = (slice(row, row + 1) for row in range(rows.start, rows.stop))
             return [(each, self._seeded(each)) for each in alone]
         return [(rows, outcome)]
@@ -130,26 +131,26 @@ def first_of(rows: Rows) -> int:
 
 
 def count_of(rows: Rows) -> int | None:
-    """Return the number of replications that a batched rule was given; None for any other."""
+    """Return the number of replications that a batched rule was given; None if not batched."""
     return None if isinstance(rows, int) else rows.stop - rows.start
 
 
 class Returned(NamedTuple):
     values: Floats  # (fields, replications); NaN where a field is None, or the call failed
-    given: Flags  # which of them are not None
+    given: Flags  # which fields are not None
     failures: dict[str, Flags]  # by reason
     traceback: str | None  # of the first replication
 
 
 def tabulated(calls: Calls, width: int, shape: tuple[int, ...]) -> Returned:
-    """Join outcomes that each have `width` fields, into arrays of a shape for each field."""
+    """Join outcomes that each have `width` fields into one array of the given shape per field."""
     failures: dict[str, Flags] = defaultdict(lambda: np.zeros(shape[0], bool))
     fields, first = list(calls.outcomes), calls.outcomes[0]
     for place, outcome in enumerate(fields):
         if isinstance(outcome, Failure):
             failures[outcome.reason][calls.rows[place]] = True
             fields[place] = (None,) * width
-    if isinstance(calls.rows, range) and len(shape) == 1:  # only numbers, which is quicker
+    if isinstance(calls.rows, range) and len(shape) == 1:  # only numbers: a faster path
         table = np.array(fields, object).T
         values, given = table.astype(float), table != None  # noqa: E711
     else:

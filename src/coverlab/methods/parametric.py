@@ -31,12 +31,13 @@ FamilyName = Literal["normal", "exponential", "uniform", "bernoulli"]
 
 @Rule(INTERVAL, prepare=needs_mean, facts=Facts("a mean", "second order"))
 def hall_t(trials: Trials, level: float) -> Result:
-    """The t interval through a monotone cubic that removes the pivot's skewness (Hall 1992).
+    """The t interval with a monotone cubic transformation that removes skewness (Hall 1992).
 
-    With T = √n (mean - μ)/s and a = skewness/(6√n), it holds the μ for which
-    T + 2aT² + 4a²T³/3 + a lies between Student's quantiles with n - 1 degrees of freedom. The
-    skewness is the plug-in one, and there is no resampling. Hall uses normal quantiles; with
-    Student's, a sample without skewness gets exactly `student_t`.
+    Let T = √n (mean - μ)/s and a = skewness/(6√n), with the plug-in skewness of the sample. The
+    interval contains every μ for which T + 2aT² + 4a²T³/3 + a lies between the quantiles of
+    Student's distribution with n - 1 degrees of freedom. There is no resampling. Hall uses normal
+    quantiles. With Student's quantiles, the interval equals `student_t` if the sample skewness is
+    0.
     """
     a = acceleration_of(deviations(trials.samples.values))
     quantile, error = -stdtrit(trials.n - 1, (1 - level) / 2), trials.batch.formula_se
@@ -45,7 +46,7 @@ def hall_t(trials: Trials, level: float) -> Result:
 
 
 def _cubic_inverse(quantile: float, a: Floats) -> Floats:
-    """Return (∛(1 + 6a(q - a)) - 1)/(2a), in a form that holds at a = 0."""
+    """Return (∛(1 + 6a(q - a)) - 1)/(2a), in a form that is also valid at a = 0."""
     root = np.cbrt(1 + 6 * a * (quantile - a))
     return np.asarray(3 * (quantile - a) / (root * root + root + 1))
 
@@ -62,11 +63,12 @@ def _needs_spread(setting: Setting) -> None:
     facts=Facts("a variance or sd", "first order", respects_range=True),
 )
 def bonett(trials: Trials, level: float) -> Result:
-    """A normal interval for the log variance, with an estimated kurtosis (Bonett 2006).
+    """Bonett's interval: a normal interval for the log variance, with estimated kurtosis.
 
-    The limits are c s² exp(± z c √((kurtosis - (n - 3)/n)/(n - 1))), with c = n/(n - z) and
-    divisor n - 1 in s², whatever the estimand's `ddof`. The kurtosis takes its fourth powers
-    about the mean trimmed by 1/(2√(n - 4)) in each tail. No prior kurtosis is pooled in.
+    The limits for the variance are c s² exp(± z c √((kurtosis - (n - 3)/n)/(n - 1))), with
+    c = n/(n - z) (Bonett 2006). s² has divisor n - 1, whatever the estimand's `ddof`. The fourth
+    moment in the kurtosis is taken about a trimmed mean, with the fraction 1/(2√(n - 4)) trimmed
+    from each tail. No prior estimate of the kurtosis is used.
     """
     n, z = trials.n, -ndtri((1 - level) / 2)
     centred = deviations(trials.samples.values)
@@ -83,7 +85,7 @@ def bonett(trials: Trials, level: float) -> Result:
 
 
 def from_moment(result: Result, estimator: Estimator) -> Result:
-    """Carry limits for a mean or variance over to an estimand that may be a function of it."""
+    """Transform limits for a mean or variance, if the estimand is a function of that moment."""
     if (moment := as_moment(estimator)) is None:
         return result
     lower, upper = map(moment.forward, result.limits)
@@ -92,7 +94,7 @@ def from_moment(result: Result, estimator: Estimator) -> Result:
 
 @Rule(INTERVAL, prepare=needs_mean, facts=Facts("a mean", "first order; exact if normal"))
 def student_t(trials: Trials, level: float) -> Result:
-    """The mean ± t × s/√n, with n - 1 degrees of freedom (Student 1908)."""
+    """Student's t interval: the mean ± t × s/√n, with n - 1 degrees of freedom (Student 1908)."""
     return _normal_mean(trials.samples, (1 - level) / 2)._replace(se=trials.batch.formula_se)
 
 
@@ -108,7 +110,10 @@ def _normal_mean(samples: Samples, tail: float) -> Result:
     facts=Facts("a difference of means", "first order"),
 )
 def welch_t(trials: Trials, level: float) -> Result:
-    """The difference ± t × √(s₁²/n₁ + s₂²/n₂), with Welch's degrees of freedom (Welch 1947)."""
+    """Welch's t interval for a difference of means (Welch 1947).
+
+    The limits are the difference ± t × √(s₁²/n₁ + s₂²/n₂), with Welch's degrees of freedom.
+    """
     error, (first, _) = trials.batch.formula_se, each_group(trials.samples)
     share = (Mean().se(first) / np.where(error > 0, error, 1)) ** 2
     n1, n2 = trials.samples.sizes
@@ -129,7 +134,10 @@ def _needs_correlation(setting: Setting) -> None:
     facts=Facts("a correlation", "first order if normal", respects_range=True),
 )
 def fisher_z(trials: Trials, level: float) -> Result:
-    """tanh(atanh(r) ± z/√(n - 3)), which assumes a bivariate normal population (Fisher 1921)."""
+    """Fisher's z interval for a correlation r: tanh(atanh(r) ± z/√(n - 3)) (Fisher 1921).
+
+    It assumes a bivariate normal population.
+    """
     (n,) = trials.samples.sizes
     centre, margin = np.arctanh(trials.estimate), -ndtri((1 - level) / 2) / np.sqrt(n - 3)
     return Result(np.tanh(centre - margin), np.tanh(centre + margin))
@@ -186,8 +194,8 @@ def _choose_family(
         columns = setting.estimand.part_options["columns"]
         forward = family == "normal_regression" and own_model(population, columns)
         if not forward and family not in ("normal", "multivariate_normal"):
-            hint = "`assume: normal` takes that for granted"
-            raise NotApplicableError(f"it needs normal noise of one variance ({hint})")
+            hint = "add `assume: normal` to assume this"
+            raise NotApplicableError(f"it needs normal noise with constant variance ({hint})")
         family = "normal"
     elif (family, estimand) not in _EXACT:
         others = " or ".join(each for each, name in _EXACT if name == estimand)
@@ -195,7 +203,7 @@ def _choose_family(
         what = f"{setting.estimand.name} of {family or population.name}"
         raise NotApplicableError(f"there is no exact interval for the {what}{hint}")
     if low is not None and family != "uniform":
-        raise NotApplicableError("`low` goes only with a uniform population")
+        raise NotApplicableError("`low` applies only to a uniform population")
     if low is None and family == "uniform":
         low = population.support()[0] if isinstance(population, Univariate) else 0.0
         if not np.isfinite(low):
@@ -207,8 +215,8 @@ def _choose_family(
     INTERVAL,
     prepare=_choose_family,
     facts=Facts(
-        "the families below",
-        "exact if the family is right",
+        "the families listed below",
+        "exact if the family is correct",
         respects_transformations=True,
         respects_range=True,
     ),
@@ -216,12 +224,14 @@ def _choose_family(
 def exact(
     trials: Trials, level: float, *, assume: FamilyName | None = None, low: float | None = None
 ) -> Result:
-    """The exact parametric interval of the population's family, or of the one to `assume`.
+    """The exact parametric interval for the population's family, or for the family in `assume`.
 
-    Normal: t for the mean and exp(mean), χ² for the variance and sd. Exponential mean: χ² with
-    2n degrees of freedom. Uniform maximum, from the known lower end `low`. Bernoulli mean:
-    Clopper and Pearson (1934). A least-squares coefficient or curve with normal noise: t with
-    n - p degrees of freedom.
+    For a normal population, it is the t interval for the mean or exp(mean), and the χ² interval for
+    the variance or standard deviation. For an exponential mean, it is the χ² interval with 2n
+    degrees of freedom. For the maximum of a uniform population, the lower end `low` must be known;
+    the default is that of the population. For a Bernoulli mean, it is the interval of Clopper and
+    Pearson (1934). For a least-squares coefficient or curve with normal noise, it is the t interval
+    with n - p degrees of freedom, where p is the number of coefficients.
     """
     assert assume is not None
     estimator, tail = trials.estimator, (1 - level) / 2
@@ -241,7 +251,7 @@ def exact(
 def delong(trials: Trials, level: float) -> Result:
     """The AUC ± z × the standard error of DeLong, DeLong and Clarke-Pearson (1988).
 
-    The limits are not clipped to 0 and 1.
+    The limits are not clipped to [0, 1].
     """
     margin = -ndtri((1 - level) / 2) * trials.batch.formula_se
     return Result(trials.estimate - margin, trials.estimate + margin, se=trials.batch.formula_se)
@@ -250,12 +260,13 @@ def delong(trials: Trials, level: float) -> Result:
 @Rule(
     INTERVAL,
     prepare=only_for({"cohens_d"}, "Cohen's d"),
-    facts=Facts("Cohen's d", "exact if normal, with one variance"),
+    facts=Facts("Cohen's d", "exact if normal with equal variances"),
 )
 def noncentral_t(trials: Trials, level: float) -> Result:
-    """The effects under which the two-sample t lies within the central part of its distribution.
+    """The noncentral t interval for Cohen's d (Steiger and Fouladi 1997).
 
-    That is a noncentral t with n₁ + n₂ - 2 degrees of freedom (Steiger and Fouladi 1997).
+    It contains every effect size for which the observed two-sample t statistic lies within the
+    central part of its distribution, which is noncentral t with n₁ + n₂ - 2 degrees of freedom.
     """
     (m, n), tail = trials.samples.sizes, (1 - level) / 2
     scale = math.sqrt(m * n / (m + n))
@@ -265,12 +276,12 @@ def noncentral_t(trials: Trials, level: float) -> Result:
 
 
 def _noncentrality(t: Floats, df: int, tail: float) -> Floats:
-    """Return the one that leaves `tail` below t. SciPy's own inverse has only four digits."""
+    """Return the noncentrality with P(T < t) = `tail`. SciPy's inverse has only four digits."""
     from scipy.optimize.elementwise import bracket_root, find_root
 
     def excess(centre: Floats, t: Floats) -> Floats:
         below = nctdtr(df, centre, t)
-        return np.where(np.isnan(below), centre < t, below) / tail - 1  # NaN is far in a tail
+        return np.where(np.isnan(below), centre < t, below) / tail - 1  # NaN: far in a tail
 
     spread = np.sqrt(1 + t * t / (2 * df))
     guess = t - ndtri(tail) * spread
@@ -284,7 +295,10 @@ def _noncentrality(t: Floats, df: int, tail: float) -> Floats:
     facts=Facts("an indirect effect", "first order, unless both paths are 0"),
 )
 def sobel(trials: Trials, level: float) -> Result:
-    """ab ± z × √(a² se(b)² + b² se(a)²), with the classical standard errors (Sobel 1982)."""
+    """Sobel's interval for an indirect effect: ab ± z × √(a² se(b)² + b² se(a)²) (Sobel 1982).
+
+    se(a) and se(b) are the classical least-squares standard errors.
+    """
     assert isinstance(trials.estimator, IndirectEffect)
     rows = Samples.of(trials.estimator.rows(trials.samples))
     a, b = Coefficient(columns=(1, 2)).linear_fit(rows), Coefficient(term=2).linear_fit(rows)

@@ -1,4 +1,4 @@
-"""Intervals for a proportion, which is the mean of zeros and ones, and for two."""
+"""Intervals for one proportion (the mean of zeros and ones), and for comparing two proportions."""
 
 import numpy as np
 from scipy.special import ndtri
@@ -32,9 +32,10 @@ def _proportions(trials: Trials) -> tuple[list[Floats], Notes]:
 
 @Rule(INTERVAL, prepare=_needs_proportion, facts=Facts("a proportion", "first order"))
 def wald(trials: Trials, level: float) -> Result:
-    """The proportion p ± z × √(p(1 - p)/n) (Brown, Cai and DasGupta 2001).
+    """The Wald interval for a proportion: p ± z × √(p(1 - p)/n) (Brown, Cai and DasGupta 2001).
 
-    There is no continuity correction, and the limits are not clipped to 0 and 1.
+    p is the sample proportion. There is no continuity correction, and the limits are not clipped to
+    [0, 1].
     """
     (p,), notes = _proportions(trials)
     se = np.sqrt(p * (1 - p) / trials.n)
@@ -48,9 +49,10 @@ def wald(trials: Trials, level: float) -> Result:
     facts=Facts("a proportion", "first order", respects_transformations=True, respects_range=True),
 )
 def wilson(trials: Trials, level: float) -> Result:
-    """The proportions that the score test does not reject (Wilson 1927).
+    """The Wilson interval: the proportions that the score test does not reject (Wilson 1927).
 
-    They are the π with |p - π| ≤ z × √(π(1 - π)/n). There is no continuity correction.
+    It contains every π with |p - π| ≤ z × √(π(1 - π)/n), where p is the sample proportion. There is
+    no continuity correction.
     """
     (p,), notes = _proportions(trials)
     return Result(*_score_limits(p, trials.n, level), notes)
@@ -72,9 +74,10 @@ def _lower_root(p: Floats, k: float) -> Floats:
     facts=Facts("a difference of proportions", "first order", respects_range=True),
 )
 def newcombe(trials: Trials, level: float) -> Result:
-    """Each proportion's distances to its Wilson limits, added in squares (Newcombe 1998).
+    """Newcombe's hybrid score interval for a difference of proportions (Newcombe 1998).
 
-    This is his method 10, with no continuity correction.
+    On each side, the margin is √(d₁² + d₂²), where d₁ and d₂ are the distances from the two sample
+    proportions to their Wilson limits. This is Newcombe's method 10, with no continuity correction.
     """
     (p, q), notes = _proportions(trials)
     (p_low, p_high), (q_low, q_high) = map(_score_limits, (p, q), trials.samples.sizes, [level] * 2)
@@ -88,9 +91,10 @@ def newcombe(trials: Trials, level: float) -> Result:
     facts=Facts("a difference of proportions", "first order"),
 )
 def agresti_caffo(trials: Trials, level: float) -> Result:
-    """Wald's interval after adding a one and a zero to each group (Agresti and Caffo 2000).
+    """The Wald interval after adding one success and one failure to each of two groups.
 
-    The limits are not clipped to -1 and 1.
+    It is an interval for a difference of proportions (Agresti and Caffo 2000). The limits are not
+    clipped to [-1, 1].
     """
     (p, q), notes = _proportions(trials)
     m, n = trials.samples.sizes
@@ -105,9 +109,11 @@ def agresti_caffo(trials: Trials, level: float) -> Result:
     facts=Facts("an odds ratio", "first order", respects_range=True),
 )
 def woolf(trials: Trials, level: float) -> Result:
-    """The log odds ratio ± z × √(1/a + 1/b + 1/c + 1/d), from the four counts (Woolf 1955).
+    """Woolf's interval for an odds ratio, computed on the log scale (Woolf 1955).
 
-    Nothing is added to an empty cell: such a sample has no odds ratio, and is a failure.
+    The limits are exp(log(odds ratio) ± z × √(1/a + 1/b + 1/c + 1/d)), where a, b, c and d are the
+    counts in the 2 × 2 table. Nothing is added to a count of 0: such a sample has no odds ratio,
+    and counts as a failure.
     """
     factor = np.exp(-ndtri((1 - level) / 2) * trials.batch.formula_se / trials.estimate)
     return Result(trials.estimate / factor, trials.estimate * factor, se=trials.batch.formula_se)

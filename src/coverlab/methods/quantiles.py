@@ -13,7 +13,7 @@ from coverlab.methods.intervals import INTERVAL
 from coverlab.methods.result import Result
 from coverlab.trials.trials import Trials
 
-LowerLimit = Callable[[Floats, float, float], Floats]  # of sorted samples, p and the tail
+LowerLimit = Callable[[Floats, float, float], Floats]  # takes sorted samples, p and the tail rate
 _needs_quantile = only_for({"median", "quantile"}, "a median or another quantile")
 
 
@@ -22,7 +22,7 @@ _needs_quantile = only_for({"median", "quantile"}, "a median or another quantile
     prepare=_needs_quantile,
     facts=Facts(
         "a quantile",
-        "misses at most as often as nominal",
+        "at most the nominal miss rate",
         respects_transformations=True,
         respects_range=True,
     ),
@@ -30,8 +30,9 @@ _needs_quantile = only_for({"median", "quantile"}, "a median or another quantile
 def order_statistic(trials: Trials, level: float) -> Result:
     """The distribution-free interval between two order statistics, as in SciPy's `quantile_test`.
 
-    Each limit is the innermost order statistic whose binomial chance of missing is at most
-    (1 - level)/2. Where not even the sample's extreme will do, the limit is infinite.
+    Each limit is the innermost order statistic whose binomial probability of missing is at most
+    (1 - level)/2. If even the most extreme value of the sample misses too often, the limit is
+    infinite.
     """
     return _both_ends(trials, level, _order_statistic)
 
@@ -42,16 +43,17 @@ def order_statistic(trials: Trials, level: float) -> Result:
     facts=Facts("a quantile", "second order", respects_range=True),
 )
 def nyblom(trials: Trials, level: float) -> Result:
-    """Order statistics interpolated to bring each tail near its nominal rate (Nyblom 1992).
+    """Order statistics, interpolated to bring each tail near its nominal miss rate (Nyblom 1992).
 
-    Each limit of `order_statistic` moves toward its inner neighbour; an infinite one stays so.
-    At the median this is the interval of Hettmansperger and Sheather (1986).
+    Each finite limit of `order_statistic` is moved towards the next order statistic on the inside.
+    An infinite limit stays infinite. For the median, this is the interval of Hettmansperger and
+    Sheather (1986).
     """
     return _both_ends(trials, level, _interpolated)
 
 
 def _both_ends(trials: Trials, level: float, lower_limit: LowerLimit) -> Result:
-    """The upper limit is the mirror image of the lower limit of the mirrored sample."""
+    """The upper limit is the negative of the lower limit for the negated sample."""
     assert isinstance(trials.estimator, Median | Quantile)
     p, tail = trials.estimator.share, (1 - level) / 2
     ordered = trials.once("ordered", lambda: np.sort(trials.samples.values, axis=1))
@@ -61,7 +63,7 @@ def _both_ends(trials: Trials, level: float, lower_limit: LowerLimit) -> Result:
 
 
 def _chance_above(rank: int, n: int, p: float) -> float:
-    """Return the chance that the order statistic of this rank, from 1, exceeds the p-quantile."""
+    """Return the probability that the order statistic of a rank (from 1) exceeds the p-quantile."""
     return float(betaincc(rank, n - rank + 1, p))
 
 

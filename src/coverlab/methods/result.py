@@ -1,4 +1,4 @@
-"""What every rule returns, and how it is made ready for the store."""
+"""The result that every rule returns, and its preparation for the store."""
 
 import functools
 import operator
@@ -12,12 +12,12 @@ from numpy.typing import NDArray
 from coverlab.core.arrays import Flags, Floats
 
 Notes = Mapping[str, Flags]
-EXTRA = "extra."  # begins the name of the stored column of an extra
+EXTRA = "extra."  # the prefix of the stored column of an extra
 AT_LAST_REPLICATE = "a limit is at the last replicate"
 
 
 class Result(NamedTuple):
-    """Arrays with a row for each replication, or None for what a rule does not give.
+    """Arrays with a row for each replication, or None for fields that a rule does not return.
 
     A NaN is a failure, and `notes` may say why. A band's limits have a column for each component.
     """
@@ -25,14 +25,14 @@ class Result(NamedTuple):
     lower: Floats | None = None
     upper: Floats | None = None
     notes: Notes = MappingProxyType({})
-    estimate: Floats | None = None  # if it is the rule's own
+    estimate: Floats | None = None  # if the rule has its own estimate
     se: Floats | None = None
     statistic: Floats | None = None
     p_value: Floats | None = None
     empty: Flags | None = None
-    note: NDArray[np.object_] | None = None  # once it is finished: the notes as one text, or None
+    note: NDArray[np.object_] | None = None  # the notes joined into one text, once finished
     extras: Mapping[str, Floats] = MappingProxyType({})
-    named: Floats | None = None  # where a user's rule gave a mapping: whether it had this estimand
+    named: Floats | None = None  # whether the mapping from a user's rule had this estimand
     traceback: str | None = None  # of a user's rule on the first replication
 
     @property
@@ -65,7 +65,7 @@ def anywhere(flags: Flags) -> Flags:
 
 
 def with_checked_limits(result: Result, remarks: Notes) -> Result:
-    """Fail what is not an interval in every component, and join the notes and remarks."""
+    """Mark limits as failed unless all components are intervals, and join the notes and remarks."""
     lower, upper = result.limits
     missing, reversed_ = anywhere(np.isnan(lower) | np.isnan(upper)), anywhere(lower > upper)
     fitted = ~np.isnan(np.nan if result.estimate is None else result.estimate)

@@ -31,7 +31,7 @@ _POWERS = {"hc2": 0.5, "cr2": 0.5, "hc3": 1.0, "cr3": 1.0, "jackknife": 1.0}  # 
 
 def needs_linear(setting: Setting, **_: Any) -> None:
     if not (setting.estimator and setting.estimator.linear_fit):
-        raise NotApplicableError(f"it is for {LINEAR}")
+        raise NotApplicableError(f"it applies only to {LINEAR}")
 
 
 def _choose_errors(setting: Setting, errors: Errors | None, df: Df) -> dict[str, Any]:
@@ -45,12 +45,16 @@ def _choose_errors(setting: Setting, errors: Errors | None, df: Df) -> dict[str,
 def robust_t(
     trials: Trials, level: float, *, errors: Errors | None = None, df: Df = "satterthwaite"
 ) -> Result:
-    """The estimate ± t × a sandwich standard error: by default Bell and McCaffrey's (2002).
+    """The estimate ± t × a sandwich standard error, by default that of Bell and McCaffrey (2002).
 
-    That is `errors: hc2`, or `cr2` on clusters, with Satterthwaite's degrees of freedom under noise
-    of one variance. `hc0` to `hc4` take the rows as independent. `cr0` to `cr3` and `jackknife`
-    add up within clusters; `cr1` is Stata's without, and `cr1s` with, its factor (N - 1)/(N - k).
-    `df` may also be `normal`, `residual` (N - k) or `clusters` (G - 1).
+    `errors` chooses the standard error. The default is `hc2`, or `cr2` if there are clusters.
+    `classical` assumes constant variance. `hc0` to `hc4` treat the rows as independent. `cr0` to
+    `cr3` and `jackknife` allow dependence within clusters. `cr1s` is Stata's standard error, and
+    `cr1` is the same without the factor (N - 1)/(N - k) in the variance, for N rows and k
+    coefficients.
+
+    `df` chooses the degrees of freedom: `satterthwaite` (computed under constant variance),
+    `residual` (N - k), `clusters` (G - 1, for G clusters) or `normal` (normal quantiles).
     """
     assert errors is not None
     fit, tail = trials.batch.linear_fit, (1 - level) / 2
@@ -73,7 +77,7 @@ def robust_t(
 
 
 def _adjusted(trials: Trials, errors: Errors, is_clustered: bool) -> Floats:
-    """Return what multiplies each residual: the estimate's sensitivity, adjusted for leverage."""
+    """Return the multiplier of each residual: the estimate's sensitivity, adjusted for leverage."""
     fit, power = trials.batch.linear_fit, _POWERS.get(errors, 0.0)
     if is_clustered:
         return trials.once(
@@ -87,7 +91,7 @@ def _adjusted(trials: Trials, errors: Errors, is_clustered: bool) -> Floats:
 
 
 def _hc4_exponents(fit: LinearFit) -> Floats:
-    """Return HC4's powers (Cribari-Neto 2004)."""
+    """Return the exponents of HC4 (Cribari-Neto 2004)."""
     _, size, n = fit.basis.shape
     return np.asarray(np.minimum(4, n * fit.leverage / size))
 
@@ -134,15 +138,18 @@ class Restricted:
     fewest=fewest_for_tails,
     takes_rows=True,
     prepare=needs_linear,
-    facts=Facts(LINEAR, "first order; second if the noise is symmetric"),
+    facts=Facts(LINEAR, "first order; second order if the noise is symmetric"),
 )
 def wild_restricted(trials: Trials, level: float, *, weights: WeightName | None = None) -> Result:
-    """The values that the wild (cluster) bootstrap-t does not reject with the null imposed.
+    """The values that the wild (cluster) bootstrap-t test does not reject, with the null imposed.
 
-    This is the WCR bootstrap of Cameron, Gelbach and Miller (2008), by its symmetric p-value. Rows
-    without clusters are each their own. `weights` are as in `wild_cluster`, all their patterns are
-    taken if they are no more than the resamples, and a tie counts as extreme. Each limit is where
-    the p-value falls to 1 - level, by bisection; where it never does, the limit is infinite.
+    This is the WCR bootstrap of Cameron, Gelbach and Miller (2008), with the symmetric p-value. If
+    there are no clusters, each row is its own cluster. `weights` is as in `wild_cluster`. If there
+    are at least as many resamples as possible patterns of weights, every pattern is used. A tie
+    with the observed statistic counts as extreme.
+
+    Each limit is found by bisection, as the value at which the p-value falls to 1 - level. If the
+    p-value never falls that far, the limit is infinite.
     """
     wild = trials.once(("restricted", weights), lambda: Restricted(trials, weights))
     fewest = int(whole_part(wild.total * (1 - level))) + 1 - wild.added

@@ -15,7 +15,7 @@ from coverlab.trials.trials import Trials
 
 @Rule(INTERVAL, fewest=2, facts=Facts("any estimand", "first order"))
 def standard(trials: Trials, level: float) -> Result:
-    """The estimate ± z bootstrap standard errors.
+    """The standard interval: the estimate ± z × the bootstrap standard error.
 
     There is no bias correction (Efron and Tibshirani 1993, ch. 12).
     """
@@ -29,16 +29,20 @@ def standard(trials: Trials, level: float) -> Result:
     facts=Facts("any estimand", "first order", respects_transformations=True, respects_range=True),
 )
 def percentile(trials: Trials, level: float) -> Result:
-    """The central share of the replicates (Efron and Tibshirani 1993, ch. 13)."""
+    """The percentile interval: the (1 - level)/2 and (1 + level)/2 quantiles of the replicates.
+
+    See Efron and Tibshirani (1993, ch. 13).
+    """
     tail = (1 - level) / 2
     return Result(*trials.cut(below=tail, above=tail), se=trials.bootstrap_se)
 
 
 @Rule(INTERVAL, fewest=fewest_for_tails, facts=Facts("any estimand", "first order"))
 def basic(trials: Trials, level: float) -> Result:
-    """The percentile limits reflected about the estimate (Davison and Hinkley 1997, ch. 5).
+    """The basic interval: the percentile limits reflected about the estimate.
 
-    Where the replicates come from a fitted model, the pivot is t* less that model's value.
+    See Davison and Hinkley (1997, ch. 5). If the resamples are drawn from a fitted model, the pivot
+    is the replicate minus the value of the estimand in that model.
     """
     tail = (1 - level) / 2
     low, high = trials.cut(below=tail, above=tail)
@@ -55,8 +59,9 @@ def basic(trials: Trials, level: float) -> Result:
 def expanded_percentile(trials: Trials, level: float) -> Result:
     """Percentile limits widened to match the t interval on normal data (Hesterberg 2015).
 
-    The tail share p becomes Φ(√(n/(n - 1)) × the p-quantile of t with n - 1 degrees of freedom).
-    With several groups, n is the size of the smallest.
+    The tail probability p is replaced by Φ(√(n/(n - 1)) × q), where q is the p-quantile of
+    Student's distribution with n - 1 degrees of freedom. With several groups, n is the size of the
+    smallest group.
     """
     n = min(trials.samples.sizes)
     tail = ndtr(math.sqrt(n / (n - 1)) * stdtrit(n - 1, (1 - level) / 2))

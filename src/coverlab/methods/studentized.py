@@ -36,7 +36,7 @@ class Transform:
     back: Callable[[Floats], Floats]
 
     def error(self, values: Floats, errors: Floats) -> Floats:
-        """Carry standard errors to the new scale by the delta method. An error of 0 stays 0."""
+        """Transform standard errors by the delta method. A standard error of 0 stays 0."""
         return np.where(errors == 0, 0.0, errors * self.slope(values))
 
 
@@ -50,7 +50,7 @@ TRANSFORMS: dict[TransformName, Transform] = {
 
 @dataclass(frozen=True)
 class Polyline:
-    """An increasing map per replication: linear between its knots, and beyond them."""
+    """An increasing map per replication: piecewise linear, and linear beyond its end knots."""
 
     x: Floats  # (replications, knots), of which each row uses its first `counts`
     y: Floats
@@ -71,7 +71,7 @@ class Polyline:
 
 
 def stabilized(trials: Trials, level: float, inner: int) -> Result:
-    """Take the basic interval on the scale g, and map it back."""
+    """Compute the basic interval on the variance-stabilising scale g, and transform it back."""
     g = trials.once(("stabilizer", inner), lambda: _stabilizer(trials, inner))
     tail, t = (1 - level) / 2, trials.estimate
     cuts, stretch = np.array(trials.cut(below=tail, above=tail)), trials.spread_correction
@@ -85,11 +85,11 @@ def stabilized(trials: Trials, level: float, inner: int) -> Result:
 
 
 def _stabilizer(trials: Trials, inner: int) -> Polyline:
-    """Return g(t* - t) = ∫ 1/se, with se from a smooth of log se* on t* over pilot resamples."""
+    """Return g(t* - t) = ∫ 1/se, with se from smoothing log se* against t* in pilot resamples."""
     pilot = trials.resampling("stabilize", PILOT_RESAMPLES)
     errors = pilot.nested_errors(trials.estimator, trials.streams("stabilize inner"), inner)
     offsets = pilot.replicates(trials.estimator).values - trials.estimate[:, None]
-    # A resample whose standard error is 0 has no logarithm, and says nothing of the curve.
+    # A standard error of 0 has no logarithm, and gives no information about the curve.
     usable = (errors > trials.tolerance[:, None]) & np.isfinite(errors + offsets)
     offsets, counts = np.where(usable, offsets, np.nan), usable.sum(axis=1)
     order = np.argsort(offsets, axis=1, kind="stable")
@@ -102,7 +102,7 @@ def _stabilizer(trials: Trials, inner: int) -> Polyline:
 
 
 def _with_ties_equal(ordered: Floats, tolerance: Floats) -> Floats:
-    """Give values that differ only by rounding the same value, or they'd weigh differently."""
+    """Make values equal if they differ only by rounding, so that they get the same weight."""
     tied = np.diff(ordered, axis=1, prepend=-np.inf) <= tolerance[:, None]
     return np.maximum.accumulate(np.where(tied, -np.inf, ordered), axis=1)
 
@@ -119,18 +119,21 @@ def _choose_errors(
     if stabilize:
         scheme.require(Need.FULL_SIZE)
     if stabilize and (transform or se not in (None, "nested")):
-        raise NotApplicableError("`stabilize` finds its own transform, from nested standard errors")
+        raise NotApplicableError(
+            "`stabilize` estimates its own transformation from nested standard errors, so leave "
+            "out `transform` and `se`"
+        )
     se = se or (
         "formula" if scheme.has_formula(estimator) and not (stabilize or inner) else "nested"
     )
     if inner and se != "nested":
-        raise NotApplicableError("`inner` goes only with `se: nested`")
+        raise NotApplicableError("`inner` applies only with `se: nested`")
     if se == "formula" and not estimator.se:
         raise NotApplicableError(f"{name} has no standard-error formula")
     if se == "formula" and not scheme.has_formula(estimator):
         raise NotApplicableError(
-            f"the formula of {name} does not hold under {scheme.name}, "
-            "so use `se: nested` or `se: jackknife`"
+            f"the standard-error formula of {name} does not hold under {scheme.name}, so use `se: "
+            "nested` or `se: jackknife`"
         )
     return {"se": se, "inner": (inner or INNER) if se == "nested" else None}
 
@@ -152,11 +155,16 @@ def bootstrap_t(
     transform: TransformName | None = None,
     stabilize: bool = False,
 ) -> Result:
-    """Limits from the resampled distribution of (t* - t) / se* (Efron and Tibshirani 1993, ch. 12).
+    """The bootstrap-t interval, from the bootstrap distribution of the pivot (t* - t)/se*.
 
-    `se` is the estimand's formula if it has one, else nested, from `inner` (25) resamples of each
-    resample. `transform` works on that scale and maps back. `stabilize` finds a scale on which
-    the standard error is constant (Tibshirani 1988).
+    t is the estimate, t* is a replicate, and se* is the replicate's standard error (Efron and
+    Tibshirani 1993, ch. 12). `se` chooses how standard errors are computed: `formula`, `jackknife`,
+    or `nested`, which draws `inner` resamples (default 25) from each resample. The default is
+    `formula` if the estimand has one, and `nested` otherwise.
+
+    With `transform`, the interval is computed on the transformed scale and then transformed back.
+    With `stabilize`, a variance-stabilising transformation is estimated from the resamples
+    (Tibshirani 1988).
     """
     kind, inner = se or trials.default_error_kind, inner or INNER
     if stabilize:
@@ -186,7 +194,7 @@ def _pivots_under(name: TransformName, trials: Trials, errors: Floats) -> Ranked
     tolerance = trials.tolerance[:, None]
     errors = g.error(replicates, np.where(errors <= tolerance, 0.0, errors))
     moved = g.forward(replicates) - g.forward(t)
-    # At the edge of the domain both may be infinite; the error grows faster, so the limit is 0.
+    # At the edge of the domain both may be infinite. The error grows faster, so the pivot is 0.
     pivots = np.where(np.isinf(errors), 0.0, moved / errors)
     return Ranked(np.where(np.abs(replicates - t) <= tolerance, 0.0, pivots))
 
@@ -215,10 +223,11 @@ def _limits_under(
     facts=Facts("a mean", "second order"),
 )
 def beta_t(trials: Trials, level: float) -> Result:
-    """The bootstrap-t for a mean under normalised Beta(1/2, 3/2) weights (Owen 2025).
+    """The bootstrap-t interval for a mean, with normalised Beta(1/2, 3/2) weights (Owen 2025).
 
-    The pivot is (weighted mean - mean)/weighted sd, and its quantiles are scaled by the sample's
-    sd; both are plug-in ones. No weight is 0, so no limit is infinite.
+    The pivot is (weighted mean - mean)/(weighted standard deviation), and its quantiles are
+    multiplied by the standard deviation of the sample. Both standard deviations are plug-in
+    estimates. No weight is 0, so no limit is infinite.
     """
     sd = trials.batch.formula_se * math.sqrt(trials.n - 1)
     pivots = trials.once("beta pivots", lambda: _beta_pivots(trials))

@@ -1,8 +1,9 @@
-"""Our own interval, whose critical values were chosen by simulation in studies/tuned.
+"""coverlab's own interval, whose critical values were chosen by simulation in studies/tuned.
 
-Each limit lies c standard errors from the estimate. The curve c(z), over the normal quantile z of
-the level, has three parameters: its height and slope at 50%, and its bend. They are those of the
-Cornish-Fisher expansion, plus the output of a small network that fades as 1/n.
+Each limit lies c standard errors from the estimate. c is a function of the normal quantile z of the
+level, with three parameters: its height and slope at the 50% level, and its curvature ("bend").
+Each parameter is its value in the Cornish-Fisher expansion, plus the output of a small neural
+network whose weight decreases as 1/n.
 """
 
 import hashlib
@@ -24,16 +25,16 @@ from coverlab.methods.result import Result
 from coverlab.trials.trials import Trials
 
 Z0 = float(ndtri(0.75))
-_HALF_WEIGHT_AT = 0.02  # the kurtosis over n at which the network has half its say
-_EVEN_FEATURES = 6  # of one sample's features do not change sign with the data
+_HALF_WEIGHT_AT = 0.02  # the value of kurtosis / n at which the network's weight is 1/2
+_EVEN_FEATURES = 6  # the number of a sample's features that do not change sign with the data
 _APPLIES_TO = "a mean, a difference of means, a variance or an sd"
 FEWEST, HIGHEST_LEVEL = 5, 0.999
 _GENERATED = Path(__file__).with_name("tuned.json").read_text("utf-8")  # by `make tuned`
 
 
 class Network(NamedTuple):
-    ranges: Floats  # (2, features): the lowest and highest that the fit saw
-    layers: list[Floats]  # a layer's first row is its bias, and the others weigh its inputs
+    ranges: Floats  # (2, features): the lowest and highest values in the training data
+    layers: list[Floats]  # a layer's first row is its bias, and the others are its input weights
 
 
 _NETWORKS = {
@@ -43,14 +44,14 @@ _NETWORKS = {
 
 
 class Summary(NamedTuple):
-    """What the formula needs of each sample. The last axis counts samples."""
+    """What the formula needs from each sample. The last axis indexes the samples."""
 
-    centres: Floats  # (2, samples): where the lower and the upper limit start from
+    centres: Floats  # (2, samples): the centres for the lower and the upper limit
     error: Floats
     df: float
-    features: Floats  # (features, samples): the later half change sign with the data
+    features: Floats  # (features, samples): the second half change sign with the data
     expansion: Floats  # (2, 3, samples): each side's parameters, to second order
-    say: Floats  # the network's, from 0 to 1
+    say: Floats  # the weight of the network, from 0 to 1
 
 
 def of_mean(values: Floats) -> Summary:
@@ -64,7 +65,7 @@ def of_mean(values: Floats) -> Summary:
 
 
 def of_difference(first: Floats, second: Floats) -> Summary:
-    """It is the sum of two means, whose features weigh as their shares of its variance."""
+    """Treat the difference as a sum of two means, and weight their features by variance share."""
     groups = first, -second
     standard, sds = zip(*map(_standardised, groups), strict=True)
     own, skewness, kurtosis = (
@@ -93,7 +94,7 @@ def of_difference(first: Floats, second: Floats) -> Summary:
 
 
 def of_log_variance(values: Floats) -> Summary:
-    """The lower limit starts from the variance with divisor n, and the upper from n - 1."""
+    """The lower limit is centred on the variance with divisor n, and the upper limit with n - 1."""
     n, (z, sd) = values.shape[1], _standardised(values)
     features, skewness, kurtosis = _features(z)
     tau, excess = np.sqrt(kurtosis - (n - 3) / (n - 1)), z * z - 1
@@ -121,7 +122,7 @@ def _standardised(values: Floats) -> tuple[Floats, Floats]:
 
 
 def _features(z: Floats) -> tuple[Floats, Floats, Floats]:
-    """Return those of sorted, standardised samples, and then their skewness and kurtosis."""
+    """Return the features, skewness and kurtosis of sorted, standardised samples."""
     n, squares = z.shape[1], z * z
     skewness, kurtosis = np.mean(squares * z, axis=1), np.mean(squares * squares, axis=1)
     l2, l3, l4, l5 = (np.mean(z * weights, axis=1) for weights in _l_weights(n))
@@ -153,15 +154,15 @@ def _network_weight(kurtosis_over_n: Floats) -> Floats:
 
 
 def mirror(features: int) -> Floats:
-    """Return what negating the data does to this many features, as a column."""
+    """Return, as a column, the factor ±1 by which each feature changes if the data are negated."""
     return np.where(np.arange(features) < features - features // 2, 1.0, -1.0)[:, None]
 
 
 def parameters(summary: Summary, network: Network) -> Floats:
-    """Return each side's three. The network is not extrapolated beyond the features that it saw.
+    """Return each side's three parameters. Features are clipped to their range in training.
 
-    A mean's lower side is the upper side of the mirrored sample. A variance has weights for both
-    sides, and takes the average over the sample and its mirror image.
+    For a mean, the lower side is the upper side of the negated sample. For a variance, the network
+    has outputs for both sides, which are averaged over the sample and the negated sample.
     """
     features = np.clip(summary.features, *network.ranges[:, :, None])
     units = np.array([features * mirror(len(features)), features])
@@ -174,13 +175,13 @@ def parameters(summary: Summary, network: Network) -> Floats:
 
 
 def _affine(weights: Floats, inputs: Floats) -> Floats:
-    """Not a matrix product, whose last bits vary with the batch."""
+    """Avoid a matrix product, whose rounding depends on the batch."""
     terms = (row[:, None] * inputs[:, None, j] for j, row in enumerate(weights[1:]))
     return np.asarray(sum(terms, weights[0][:, None]))
 
 
 def critical_values(sides: Floats, level: float, df: float) -> Floats:
-    """Return (2, samples) values of c. Below 50% they fall to 0 along a line."""
+    """Return (2, samples) values of c. Below the 50% level they fall linearly to 0."""
     (height, slope, bend), tail = sides.swapaxes(0, 1), (1 - level) / 2
     z, t = -ndtri(tail), -stdtrit(df, tail)
     beyond = max(z - Z0, 0)
@@ -193,17 +194,20 @@ def _prepare(setting: Setting) -> dict[str, str]:
     if min(setting.sizes) < FEWEST:
         raise NotApplicableError(f"it needs at least {FEWEST} observations")
     if all(each.is_two_valued for each in setting.population.members):
-        raise NotApplicableError("it is not good on two values, which have `wilson` and `newcombe`")
-    # As an option this enters the key of stored rows, so a refit has them recomputed.
+        raise NotApplicableError(
+            "it is unreliable on data with only two values (use `wilson` or `newcombe`)"
+        )
+    # As an option, this digest is part of the key of stored rows, so a refit recomputes them.
     return {"coefficients": hashlib.sha256(_GENERATED.encode()).hexdigest()[:16]}
 
 
 @Rule(INTERVAL, prepare=_prepare, facts=Facts(_APPLIES_TO, "second order"))
 def tuned(trials: Trials, level: float, **_: str) -> Result:
-    """The estimate ± c standard errors, with each c a fitted function of the sample's shape.
+    """The estimate ± c standard errors, with each side's c a fitted function of the sample's shape.
 
-    A variance is taken on the log scale. The function was fitted so that both tails come out right
-    over real and synthetic populations. It is coverlab's own method, and not peer-reviewed.
+    A variance is treated on the log scale. The function was fitted so that both tails have close to
+    their nominal miss rate over real and synthetic populations. This is coverlab's own method, and
+    it has not been peer-reviewed.
     """
     is_mean = trials.estimator.target in ("mean", "mean_difference")
     summary, sides = trials.once("tuned", lambda: _fitted(trials.samples.groups, is_mean))

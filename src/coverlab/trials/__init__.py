@@ -1,1 +1,1 @@
-"""A batch of replications, and all that is derived from it: lazily, and once."""
+"""A batch of replications, and the quantities derived from it, each computed lazily and once."""

@@ -1,4 +1,4 @@
-"""Consecutive replications of a cell, with what needs no resampling."""
+"""Consecutive replications of a cell, with the quantities that need no resampling."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
@@ -23,7 +23,7 @@ class Batch:
     key: Key  # what the samples depend on, besides their numbers
     span: range  # the replications' numbers
     _: KW_ONLY
-    picked: Ints | None = None  # their places in the span, if it has only some of them
+    picked: Ints | None = None  # their indices in the span, if the batch has only some of them
     source: "Batch | None" = None  # the batch as it was drawn, if this is another view of it
     across_estimands: Memo = field(default_factory=Memo)  # shared by all cells of these samples
     memo: Memo = field(default_factory=Memo, init=False)
@@ -38,7 +38,7 @@ class Batch:
 
     @property
     def is_regular(self) -> bool:
-        """Whether its samples agree in size by design, so that a block of them stays whole."""
+        """Whether the samples have equal sizes by design, so that blocks need not be split."""
         return self.picked is None
 
     @property
@@ -46,7 +46,7 @@ class Batch:
         return self.span if self.picked is None else [self.span[i] for i in self.picked]
 
     def alike(self) -> Iterator[tuple[slice | Ints, "Batch"]]:
-        """Split it into samples of one size, unless only a user's methods will read them."""
+        """Split the batch by sample size, unless only a user's methods will read the samples."""
         if not self.setting.estimand.reads_samples or not isinstance(self.samples, Irregular):
             yield slice(None), self
             return

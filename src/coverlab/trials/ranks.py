@@ -1,4 +1,4 @@
-"""Cutting tails off replicates (Davison and Hinkley 1997, section 5.2)."""
+"""Quantiles of replicates (Davison and Hinkley 1997, section 5.2)."""
 
 import math
 from dataclasses import dataclass, field
@@ -16,14 +16,14 @@ _FIRST_FEW = 32
 
 
 def fewest_for_tails(level: float) -> int:
-    """Return the smallest B at which a tail of this level holds a replicate."""
+    """Return the smallest B at which a tail of this level contains a replicate."""
     tail = (1 - level) / 2
     guess = max(math.ceil(1 / tail) - 2, 1)
     return guess if whole_part((guess + 1) * tail) >= 1 else guess + 1
 
 
 class Tails(NamedTuple):
-    """The values that cut off the same share at each end."""
+    """The values that cut off the same fraction at each end."""
 
     low: Floats
     high: Floats
@@ -32,7 +32,7 @@ class Tails(NamedTuple):
 
 @dataclass(frozen=True)
 class Studentized:
-    """(replicate - centre) / error, which is never written out: that takes longer than cutting."""
+    """The pivots (replicate - centre) / error. They are not stored, since that would be slower."""
 
     replicates: Floats
     errors: Floats
@@ -40,7 +40,7 @@ class Studentized:
     tolerances: Floats
 
     def tails(self, share: float) -> Tails:
-        """As `Ranked.tails` gives them."""
+        """Return the same as `Ranked.tails` would for the pivots."""
         count = self.replicates.shape[1]
         ranks = whole_part((np.arange(count + 1) + 1.0) * share)
         (low, high), counts = studentized_ends(
@@ -51,7 +51,7 @@ class Studentized:
 
 @dataclass(frozen=True)
 class Ranked:
-    """Values per replication, (replications, B). A NaN is left out, and B is one less."""
+    """Values per replication, (replications, B). A NaN is left out, and reduces B by 1."""
 
     values: Floats
     _cuts: dict[tuple[float, float], Floats] = field(default_factory=dict)
@@ -72,7 +72,7 @@ class Ranked:
         return Tails(*self.cut(share, share), self.counts < self.values.shape[1])
 
     def cut_adjusted(self, below: Floats, above: Floats) -> tuple[Floats, Floats, Flags]:
-        """Cut each row at its own shares. One beyond the last value takes it, and is flagged."""
+        """Cut each row at its own fractions. A rank out of range is clipped and flagged."""
         shares = np.stack([below, above])
         known = ~np.isnan(shares).any(axis=0)
         wanted = whole_part((self.counts + 1.0) * np.where(known, shares, 0))
@@ -82,12 +82,13 @@ class Ranked:
 
 
 def tie_tolerance(samples: Samples, estimate: Floats, replicates: Floats) -> Floats:
-    """Bound how far rounding alone may move a replicate from the estimate.
+    """Bound the distance by which rounding alone may move a replicate from the estimate.
 
-    The estimate itself is rounded. So are the data, by a share of their range that grows with
-    their distance from zero, and that moves a replicate by a like share of the replicates' spread.
+    The estimate is rounded, and so are the data. The rounding error of the data, as a fraction of
+    their range, grows with their distance from zero. It moves a replicate by a similar fraction of
+    the spread of the replicates.
     """
-    # An upper quartile of the first few: only its order of magnitude matters, and outliers don't.
+    # Use the upper quartile of the first few: it is robust, and only its magnitude matters.
     distances = np.sort(np.abs(replicates[:, :_FIRST_FEW] - estimate[:, None]), axis=1)
     spread = np.nan_to_num(distances[:, 3 * distances.shape[1] // 4], nan=0.0, posinf=0.0)
     coarseness = np.zeros(len(samples))

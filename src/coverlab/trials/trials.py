@@ -1,4 +1,4 @@
-"""A batch under one scheme and number of resamples: what a method is handed."""
+"""The input of a method: a batch under one scheme and one number of resamples."""
 
 from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, field
@@ -21,7 +21,7 @@ from coverlab.schemes.iid import Iid
 from coverlab.trials.batch import Batch, acceleration_of, jackknife_effects
 from coverlab.trials.ranks import Ranked, tie_tolerance
 
-_INNER_TILES = 4  # for each outer one: enough that handling it is a small part of the work
+_INNER_TILES = 4  # per outer tile; enough to make an outer tile's overhead small
 ErrorKind = Literal["formula", "jackknife", "nested"]
 INNER = 25
 _NEGLIGIBLE = 1e-6  # of the replicates' spread
@@ -110,7 +110,7 @@ class Trials:
     memo: Memo = field(default_factory=Memo)
 
     def once(self, key: Hashable, compute: Callable[[], T]) -> T:
-        """Keep a result for other methods and levels."""
+        """Cache a result for other methods and levels."""
         return self.memo.once(key, compute)
 
     @property
@@ -142,12 +142,12 @@ class Trials:
         return self.batch.streams(purpose, self.scheme.stream_name)
 
     def resampling(self, purpose: str = "resample", count: int | None = None) -> Resampling:
-        """Return the shared resamples, or for another purpose ones independent of them."""
+        """Return the shared resamples or, for another purpose, independent resamples."""
         span = range(count or self.count)
         return Resampling(self.fitted, self.scheme, self.streams(purpose), span)
 
     def _evaluated(self, with_errors: bool = False) -> Replicates:
-        """Resample once, or twice if the errors are asked for second and did not come free."""
+        """Resample once, or again if standard errors are requested later and were not computed."""
 
         def evaluate() -> Replicates:
             return self.resampling().replicates(self.estimator, with_errors)
@@ -158,12 +158,12 @@ class Trials:
 
     @property
     def raw_replicates(self) -> Floats:
-        """t*, the estimator on each resample, as a studentised rule takes it."""
+        """t*, the estimator on each resample, as a studentised rule uses it."""
         return self._evaluated().values
 
     @Memoized
     def raw_centre(self) -> Floats:
-        """The estimand's value in what the resamples are drawn from."""
+        """The estimand's value in the distribution from which resamples are drawn."""
         centre = self.scheme.centre(self.fitted, self.setting)
         return self.estimate if centre is None else centre
 
@@ -173,24 +173,24 @@ class Trials:
 
     @Memoized
     def deviations(self) -> Floats:
-        """The scaled t* - centre, which stands for t - θ."""
+        """The scaled t* - centre, which is the bootstrap analogue of t - θ."""
         return (self.raw_replicates - self.raw_centre[:, None]) * self.scale
 
     @Memoized
     def replicates(self) -> Floats:
-        """t* as an unstudentised rule takes it: rescaled or recentred if the scheme asks."""
+        """t* as an unstudentised rule uses it: rescaled or recentred if the scheme requires."""
         if self.scheme.recentres:
             return self.estimate[:, None] + self.deviations
         return self.raw_replicates
 
     @property
     def centre(self) -> Floats:
-        """What `replicates` are centred on: the estimate, or the fitted model's value."""
+        """The centre of `replicates`: the estimate, or the value in the fitted model."""
         return self.estimate if self.scheme.recentres else self.raw_centre
 
     @Memoized
     def atom(self) -> Floats:
-        """The share of raw replicates that are tied with the estimate."""
+        """The proportion of raw replicates that are tied with the estimate."""
         distances = np.abs(self.raw_replicates - self.estimate[:, None])
         ties = np.count_nonzero(distances <= self.tolerance[:, None], axis=1)
         return np.asarray(ties / count_numbers(self.raw_replicates))
@@ -200,7 +200,7 @@ class Trials:
         return Ranked(self.replicates)
 
     def cut(self, below: float, above: float) -> tuple[Floats, Floats]:
-        """Return the replicates that cut off these shares of the lower and the upper tail."""
+        """Return the replicates that cut off these fractions of the lower and the upper tail."""
         return self.ranked.cut(below, above)
 
     @property
@@ -258,7 +258,7 @@ class Trials:
 
     def _jackknife_errors(self, tile: Tile) -> Floats:
         resamples = tile.resamples
-        if type(resamples) is not Indexed:  # as blocks are, whose draws are not independent
+        if type(resamples) is not Indexed:  # such as blocks, whose draws are dependent
             return self._written_jackknife_errors(resamples)
         errors = self.estimator.jackknife_errors(resamples)
         if (left := np.isnan(errors)).any():
@@ -274,11 +274,11 @@ class Trials:
 
     @Memoized
     def tolerance(self) -> Floats:
-        """How near the estimate a replicate counts as tied with it."""
+        """The distance from the estimate within which a replicate counts as tied."""
         return tie_tolerance(self.batch.drawn.samples, self.estimate, self.raw_replicates)
 
     def normal_score(self, points: Floats) -> Floats:
-        """Return the normal quantile of the share of replicates below each point."""
+        """Return the normal quantile of the proportion of replicates below each point."""
         return np.asarray(ndtri(shares_below(self.replicates, points, self.tolerance)))
 
     @Memoized
@@ -288,7 +288,7 @@ class Trials:
 
     @Memoized
     def acceleration(self) -> Floats:
-        """The fitted model's acceleration if it has one, else the jackknife's."""
+        """The acceleration from the fitted model if available, and otherwise from the jackknife."""
         of_model = self._model_acceleration
         if of_model is not None and not self.has_no_score.any():
             return of_model
@@ -309,7 +309,7 @@ class Trials:
 
     @Memoized
     def _model_acceleration(self) -> Floats | None:
-        """A sixth of the score's skewness; 0 where the parameters move the estimand by rounding."""
+        """One sixth of the score's skewness; 0 if the estimand's change is only rounding error."""
         cumulants = self.scheme.score_cumulants(self.fitted, self.setting)
         if cumulants is None:
             return None
@@ -319,7 +319,7 @@ class Trials:
 
 
 class SharedTrials:
-    """Hands all methods with one scheme and number of resamples the same trials of a batch."""
+    """Gives the same trials of a batch to all methods with the same scheme and resample count."""
 
     def __init__(self, batch: Batch) -> None:
         self.batch = batch
@@ -333,6 +333,6 @@ class SharedTrials:
 
     @cached_property
     def selected(self) -> "SharedTrials":
-        """The trials of the one variable that the design takes from rows."""
+        """The trials of the one variable that the design selects from rows."""
         samples, setting = self.batch.samples, self.batch.setting
         return SharedTrials(self.batch.seen_as(setting.design.selected(samples), setting.selected))
