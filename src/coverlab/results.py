@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from functools import cached_property, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Literal
 
 import pandas as pd
 import pyarrow as pa
@@ -18,6 +18,7 @@ from coverlab.report.pivot import arrange_checked, number_table, with_error_colu
 from coverlab.report.scores import Scores, score_study
 from coverlab.report.times import seconds_of
 from coverlab.report.views import views_of
+from coverlab.result_figures import FigureMethods, plots_by_method_name
 from coverlab.runner.replay import Replay, find_cell, replay, stored_plan
 from coverlab.spec.kind import Kind, kinds
 from coverlab.spec.layouts import FIGURE, TABLE, Layout
@@ -28,7 +29,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
-class Results:
+class Results(FigureMethods):
     """What `coverlab.run` and `coverlab.load` return. All of it is read from the store.
 
     Each kind of result is a DataFrame named as its CSV file: `summary`, `standard_errors`,
@@ -59,29 +60,47 @@ class Results:
     scores = property(lambda self: self._scores)
     scores_among = _scores_among
 
-    def __getattr__(self, name: str) -> Any:
-        for kind in kinds():
-            if name == kind.name:
-                return self._scores.frame(kind)
-            if name == kind.details:
-                return self._scores.details(kind)
-        if name.startswith("plot_") and name in (plots := self._plots()):
-            return plots[name]
+    def _table_named(self, name: str) -> pd.DataFrame:
+        kind = _kinds_by_table_name()[name]
+        return self._scores.frame(kind) if name == kind.name else self._scores.details(kind)
+
+    def _third_party_member(self, name: str) -> pd.DataFrame | Callable[..., Figure]:
+        """Return a table, or a method that draws a figure, of a kind from another package."""
+        if name in _kinds_by_table_name():
+            return self._table_named(name)
+        if name.startswith("plot_") and name in plots_by_method_name():
+            return partial(self._figure, name)
         raise AttributeError(f"the results have no attribute '{name}'", name=name, obj=self)
 
-    def __dir__(self) -> list[str]:
-        return [*super().__dir__(), *(kind.name for kind in kinds()), *self._plots()]
+    if not TYPE_CHECKING:  # so that type checkers report a misspelled name
+        __getattr__ = _third_party_member
 
-    def _plots(self) -> dict[str, Callable[..., Figure]]:
-        from coverlab.report.figures import Plot, figure_of
-        from coverlab.report.page import plots_of
+    def __dir__(self) -> set[str]:
+        return {*super().__dir__(), *_kinds_by_table_name(), *plots_by_method_name()}
 
-        def draw(kind: Kind, plot: Plot, /, **choice: object) -> Figure:
-            return figure_of(self._scores, kind, plot, choice)
+    @property
+    def summary(self) -> pd.DataFrame:
+        return self._table_named("summary")
 
-        return {
-            f"plot_{x.name}": partial(draw, kind, x) for kind in kinds() for x in plots_of(kind)
-        }
+    @property
+    def standard_errors(self) -> pd.DataFrame:
+        return self._table_named("standard_errors")
+
+    @property
+    def distributions(self) -> pd.DataFrame:
+        return self._table_named("distributions")
+
+    @property
+    def tests(self) -> pd.DataFrame:
+        return self._table_named("tests")
+
+    @property
+    def bands(self) -> pd.DataFrame:
+        return self._table_named("bands")
+
+    @property
+    def band_points(self) -> pd.DataFrame:
+        return self._table_named("band_points")
 
     @property
     def notes(self) -> pd.DataFrame:
@@ -155,7 +174,7 @@ class Results:
         --------
         >>> results.table("coverage", rows="method", columns="n", among="common")  # doctest: +SKIP
         """
-        given: dict[str, Any] = {
+        given: dict[str, object] = {
             "measure": measure,
             "rows": rows,
             "columns": columns,
@@ -204,7 +223,7 @@ class Results:
         """
         from coverlab.report.charts import measure_chart
 
-        given: dict[str, Any] = {
+        given: dict[str, object] = {
             "measure": measure,
             "x": x,
             "by": by,
@@ -248,3 +267,7 @@ class Results:
 
     def __repr__(self) -> str:
         return text_report(self._scores)
+
+
+def _kinds_by_table_name() -> dict[str, Kind]:
+    return {name: kind for kind in kinds() for name in (kind.name, kind.details) if name}
