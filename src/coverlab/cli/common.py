@@ -86,8 +86,8 @@ Missing = Annotated[
 ]
 _SYMBOLS = {"−": "-", "√": "sqrt", "∞": "inf", "≥": ">=", "≤": "<=", "Σ": "sum "}
 RESUME = "The completed work is stored: run the same command again to resume."
-_STATUS = 130
-_advice = [""]  # a stack; the last entry applies
+_INTERRUPTED_STATUS = 130
+_hints = [""]  # a stack; the last entry applies
 
 
 class OutputFormat(StrEnum):
@@ -157,15 +157,20 @@ def show(form: OutputFormat, document: "Document", frame: "pd.DataFrame") -> Non
 
 
 @contextmanager
-def if_interrupted(advice: str) -> Iterator[None]:
-    _advice.append(f" {advice}")
+def if_interrupted(hint: str) -> Iterator[None]:
+    _hints.append(f" {hint}")
     try:
         yield
     except KeyboardInterrupt as interruption:
-        print(_message(), *getattr(interruption, "__notes__", []), sep="", file=sys.stderr)
-        raise typer.Exit(_STATUS) from None
+        print(
+            _interruption_message(),
+            *getattr(interruption, "__notes__", []),
+            sep="",
+            file=sys.stderr,
+        )
+        raise typer.Exit(_INTERRUPTED_STATUS) from None
     finally:
-        _advice.pop()
+        _hints.pop()
 
 
 def interrupt(_signal: int, frame: FrameType | None) -> None:
@@ -173,9 +178,9 @@ def interrupt(_signal: int, frame: FrameType | None) -> None:
     if not is_inside(frame, COMPILER):
         raise KeyboardInterrupt
     cursor = "\x1b[?25h" if sys.stderr.isatty() else ""  # a progress bar hides the cursor
-    os.write(2, f"{cursor}{_message()}\n".encode())
-    os._exit(_STATUS)  # safe, because each file of the store is written atomically
+    os.write(2, f"{cursor}{_interruption_message()}\n".encode())
+    os._exit(_INTERRUPTED_STATUS)  # safe, because each file of the store is written atomically
 
 
-def _message() -> str:
-    return f"\nInterrupted.{_advice[-1]}"
+def _interruption_message() -> str:
+    return f"\nInterrupted.{_hints[-1]}"

@@ -38,7 +38,7 @@ TableName = Annotated[
 ]
 
 
-def _names(text: str, metavar: str = "FACTOR") -> Any:
+def _list_option(text: str, metavar: str = "FACTOR") -> Any:
     return typer.Option(
         metavar=metavar, help=f"{text} To give several, repeat the option or use commas."
     )
@@ -50,11 +50,13 @@ def report(
     table: TableName = None,
     measure: Annotated[
         list[str] | None,
-        _names("Make one table or figure of this measure, such as coverage.", "NAME"),
+        _list_option("Make one table or figure of this measure, such as coverage.", "NAME"),
     ] = None,
-    rows: Annotated[list[str] | None, _names("Put this factor in the rows of the table.")] = None,
+    rows: Annotated[
+        list[str] | None, _list_option("Put this factor in the rows of the table.")
+    ] = None,
     columns: Annotated[
-        list[str] | None, _names("Put this factor in the columns of the table.")
+        list[str] | None, _list_option("Put this factor in the columns of the table.")
     ] = None,
     figure: Annotated[
         Path | None,
@@ -65,17 +67,17 @@ def report(
     ] = None,
     x: Annotated[
         list[str] | None,
-        _names(
+        _list_option(
             "Put this factor on the x axis of the figure. Two or more factors give a nested-loop "
             "plot."
         ),
     ] = None,
     by: Annotated[
         list[str] | None,
-        _names("Draw one curve for each value of this factor, by default for each method."),
+        _list_option("Draw one curve for each value of this factor, by default for each method."),
     ] = None,
     facet: Annotated[
-        list[str] | None, _names("Draw one panel for each value of this factor.")
+        list[str] | None, _list_option("Draw one panel for each value of this factor.")
     ] = None,
     where: Annotated[
         list[str] | None,
@@ -87,7 +89,7 @@ def report(
     ] = None,
     over: Annotated[
         list[str] | None,
-        _names(
+        _list_option(
             "Summarise over the values of a factor by the mean, minimum or maximum, for example "
             "population=mean.",
             "FACTOR=mean|min|max",
@@ -151,14 +153,14 @@ def report(
             given[key] = re.split(r"\s*,\s*", ",".join(texts))
     for name, _, value in (each.partition("=") for each in where or []):
         given.setdefault("where", {}).setdefault(name, []).append(value)
-    finishing = {
+    formatting = {
         "over": _pairs("--over", [x for each in over or [] for x in each.split(",")], "n=mean"),
         "names": _pairs("--names", names or [], "bca=BCa"),
         "digits": digits,
         "percent": percent or None,
         "mcse": mcse,
     }
-    given |= {key: value for key, value in finishing.items() if value not in (None, {})}
+    given |= {key: value for key, value in formatting.items() if value not in (None, {})}
     if given or figure:
         _table_or_figure(folder, given, form, figure, table, among)
     else:
@@ -196,13 +198,13 @@ def _table_or_figure(
             "these options arrange one table or figure, so they need a measure. Give --measure, "
             "for example --measure coverage."
         )
-    if wrong := given.keys() & set(TABLE if figure else FIGURE):
+    if misplaced := given.keys() & set(TABLE if figure else FIGURE):
         fix = (
             "applies only to a table. Leave it out, or leave out --figure"
             if figure
             else "applies only to a figure. Add --figure FILE"
         )
-        raise InputError(f"--{min(wrong)} {fix}.")
+        raise InputError(f"--{min(misplaced)} {fix}.")
     scores = load(folder).scores_among(among)
     kind = kind_named(table, scores.stored.kinds) if table else None
     arranged = pivot.arrange_checked(scores, Layout.of(FIGURE if figure else TABLE, given), kind)
@@ -326,8 +328,10 @@ def replay(
     from coverlab.api import load
     from coverlab.report.documents import replay_text
 
-    again = load(folder).replay(rep, population=population, n=n, estimand=estimand, method=method)
-    print(replay_text(again, width()), end="")
+    replayed = load(folder).replay(
+        rep, population=population, n=n, estimand=estimand, method=method
+    )
+    print(replay_text(replayed, width()), end="")
 
 
 def export(
@@ -354,7 +358,7 @@ def export(
     load(folder).export(file, table)
 
 
-def _column(text: str, metavar: str = "COLUMN") -> Any:
+def _score_option(text: str, metavar: str = "COLUMN") -> Any:
     return typer.Option(metavar=metavar, help=text)
 
 
@@ -365,59 +369,64 @@ def score(
             metavar="FILE", help="Read the replications from this CSV, TSV, xlsx or Parquet file."
         ),
     ],
-    estimate: Annotated[str | None, _column("Read the point estimates from this column.")] = None,
-    se: Annotated[str | None, _column("Read the standard errors from this column.")] = None,
+    estimate: Annotated[
+        str | None, _score_option("Read the point estimates from this column.")
+    ] = None,
+    se: Annotated[str | None, _score_option("Read the standard errors from this column.")] = None,
     truth: Annotated[
         str | None,
-        _column("Use this true value, or read the true values from this column.", "NUMBER|COLUMN"),
+        _score_option(
+            "Use this true value, or read the true values from this column.", "NUMBER|COLUMN"
+        ),
     ] = None,
     method: Annotated[
-        str | None, _column("Read the labels of the methods from this column.")
+        str | None, _score_option("Read the labels of the methods from this column.")
     ] = None,
     lower: Annotated[
         str | None,
-        _column(
+        _score_option(
             "Read the lower confidence limits from this column. Without --lower and --upper, both "
             "limits are computed from --estimate and --se."
         ),
     ] = None,
     upper: Annotated[
-        str | None, _column("Read the upper confidence limits from this column.")
+        str | None, _score_option("Read the upper confidence limits from this column.")
     ] = None,
     df: Annotated[
         str | None,
-        _column(
+        _score_option(
             "Compute t intervals instead of normal intervals, with these degrees of freedom. Give "
             "a number or a column.",
             "NUMBER|COLUMN",
         ),
     ] = None,
     p_value: Annotated[
-        str | None, _column("Read the p-values from this column. This option needs --null-value.")
+        str | None,
+        _score_option("Read the p-values from this column. This option needs --null-value."),
     ] = None,
     rep: Annotated[
         str | None,
-        _column(
+        _score_option(
             "Read the replication numbers, which pair the rows of different methods, from this "
             "column. [default: rows are paired by their order]"
         ),
     ] = None,
     by: Annotated[
         list[str] | None,
-        _column(
+        _score_option(
             "Treat this column as a factor of the design, and score each of its values "
             "separately. Repeat the option for several factors."
         ),
     ] = None,
     extra: Annotated[
         list[str] | None,
-        _column(
+        _score_option(
             "Also report the mean of this numeric column. Repeat the option for several columns."
         ),
     ] = None,
     replications: Annotated[
         int | None,
-        _column(
+        _score_option(
             "State how many replications were attempted for each method and cell. A replication "
             "that has no row counts as a failure.",
             "N",
@@ -425,13 +434,13 @@ def score(
     ] = None,
     level: Annotated[
         str | None,
-        _column(
+        _score_option(
             "Use this confidence level, or read the levels from this column. [default: 0.95]",
             "NUMBER|COLUMN",
         ),
     ] = None,
     null_value: Annotated[
-        str | None, _column("Report how often this null value is rejected.", "NUMBER")
+        str | None, _score_option("Report how often this null value is rejected.", "NUMBER")
     ] = None,
     out: Annotated[
         Path,

@@ -37,7 +37,7 @@ Out = Annotated[
         "file.",
     ),
 ]
-_START_AND_EXIT = 1.0  # seconds of a time limit that are reserved for Python to start and exit
+_OVERHEAD_SECONDS = 1.0  # seconds of a time limit that are reserved for Python to start and exit
 
 
 def run(
@@ -87,7 +87,9 @@ def run(
       coverlab run costs.yaml
       coverlab run costs.yaml --replications 20000 --jobs 4 --max-time 2h
     """
-    deadline = NEVER if max_time is None else Deadline.after(seconds_in(max_time) - _START_AND_EXIT)
+    deadline = (
+        NEVER if max_time is None else Deadline.after(seconds_in(max_time) - _OVERHEAD_SECONDS)
+    )
     with if_interrupted("Nothing was computed yet: run the same command again."):
         from coverlab.runner.pool import Pool
 
@@ -126,21 +128,23 @@ def _run_all(
             discard(plan, store_in(folder))
     resume = RESUME.replace("command", "command, without --fresh,") if fresh else RESUME
     with if_interrupted(resume), pool.watchdog.over_this_process():
-        for (plan, folder), own in zip(studies, _in_turns(deadline, len(studies)), strict=True):
+        for (plan, folder), study_deadline in zip(
+            studies, _split_deadline(deadline, len(studies)), strict=True
+        ):
             store, progress = store_in(folder), Progress(folder.name)
             if shard is None:
                 if (folder / SHARDS).is_dir():
                     progress.say(
                         "this run does not use the stored shards. To use them, run `coverlab merge`"
                     )
-                _show(run_plan(plan, store, pool, report, progress, own), folder)
-            elif run_shard(plan, shard, store, pool, own, overrides, progress):
+                _show(run_plan(plan, store, pool, report, progress, study_deadline), folder)
+            elif run_shard(plan, shard, store, pool, study_deadline, overrides, progress):
                 progress.say(f"shard {shard} is in {store}. `coverlab merge` combines the shards")
             else:
                 progress.say(f"shard {shard} stopped at the time limit and is unfinished. {resume}")
 
 
-def _in_turns(deadline: Deadline, count: int) -> Iterator[Deadline]:
+def _split_deadline(deadline: Deadline, count: int) -> Iterator[Deadline]:
     """Yield a deadline as each study starts, which gives it an equal part of the remaining time."""
     for remaining in range(count, 0, -1):
         yield Deadline.after(deadline.left / remaining)
@@ -239,9 +243,9 @@ def solve(
         from coverlab.report.table import Document
         from coverlab.solving import solve as solving
 
-        asked: list[Any] = [factor, measure, target, between]  # `solve` parses the numbers
+        arguments: list[Any] = [factor, measure, target, between]  # `solve` parses the numbers
         overrides: dict[str, Any] = {"replications": replications, "seed": seed}
-        frame = solving.solve(study, *asked, jobs=jobs, **overrides)
+        frame = solving.solve(study, *arguments, jobs=jobs, **overrides)
     show(form, Document(study.stem, [], [solving.solution_table(frame)]), frame)
 
 

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from coverlab.spec.plan import Plan
 
 _PACKAGE = Path(__file__).parent.parent
-_RULES = ("method", "band")
+_RESAMPLING_CATEGORIES = ("method", "band")
 _TO_COMPARE = {"intervals": "stretched bca", "estimators": "adjusted crude"}  # per starter
 
 
@@ -167,7 +167,7 @@ def list_parts(
             print(_entry(definition, definition.summary))
         if others := [each for name, each in catalogue.all(category).items() if name not in own]:
             names = " ".join(
-                _call(each, skip=("loc", "scale")).replace(", ", ",") for each in others
+                _signature(each, skip=("loc", "scale")).replace(", ", ",") for each in others
             )
             print(
                 _indented(
@@ -179,7 +179,7 @@ def list_parts(
         for kind in (each for each in kinds() if each.category == category):
             entry_options = " and ".join(f"`{each.name}`" for each in entry_options_of(kind))
             print(_indented(f"Under `{kind.key}`, each entry also takes {entry_options}.", 2))
-        if category in _RULES:
+        if category in _RESAMPLING_CATEGORIES:
             print(_indented(f"A {category} that resamples also takes `scheme` and `resamples`.", 2))
         print()
     if not categories:
@@ -197,11 +197,14 @@ def list_parts(
 
 
 def _entry(definition: "Definition", text: str) -> str:
-    call = _call(definition, skip=("scheme", "resamples") if definition.category in _RULES else ())
+    call = _signature(
+        definition,
+        skip=("scheme", "resamples") if definition.category in _RESAMPLING_CATEGORIES else (),
+    )
     return f"{_indented(call, 2)}\n{_indented(text, 6)}"
 
 
-def _call(definition: "Definition", skip: tuple[str, ...]) -> str:
+def _signature(definition: "Definition", skip: tuple[str, ...]) -> str:
     options = [_option(each) for name, each in definition.options.items() if name not in skip]
     return definition.name + (f"({', '.join(options)})" if options else "")
 

@@ -29,7 +29,7 @@ from coverlab.datafiles.source import (
     marks_of,
     records_of,
 )
-from coverlab.datafiles.summaries import CAPTION, drop_summaries, refuse_remarks
+from coverlab.datafiles.summaries import CAPTION, drop_summaries, refuse_footnotes
 from coverlab.datafiles.table import DataTable
 from coverlab.errors import InputError
 
@@ -70,7 +70,7 @@ def read_table(
     table.merged = {i for row, some in source.merged.items() if row > body[0].number for i in some}
     # Decimal commas in one column make a point in another column ambiguous.
     marks = ({"".join(marks_of(cell)) for cell in table.head(i)} for i in all_columns)
-    table.doubt_point = separator == ";" or (separator != "," and {","} in marks)
+    table.point_is_ambiguous = separator == ";" or (separator != "," and {","} in marks)
     measured = list(map(table.find, values)) or table.measured_columns()
     numberings = [i for i in measured if not values and measured[1:] and table.is_numbering(i)]
     measured = [i for i in measured if i not in numberings] or measured
@@ -92,7 +92,7 @@ def read_table(
     has_row_names = name_column in others and name_column not in measured
     drop_summaries(table, kept, name_column if has_row_names else None, blanks)
     if name_column is not None:
-        refuse_remarks(table, measured, name_column, last_block)
+        refuse_footnotes(table, measured, name_column, last_block)
     return table
 
 

@@ -140,8 +140,8 @@ def _may_be_names(head: _Head) -> bool:
     first, *others = head.rows[head.start :]
     cells, below = list(filter(None, first.cells)), [x for row in others for x in head.cells(row)]
     if cells == [str(i) for i in range(len(cells))]:
-        alike = any(cell.isdecimal() if len(cells) == 1 else cell in cells for cell in below)
-        return not alike or len(cells) > 2 or not all(map(first.cell, head.columns))
+        is_like_data = any(cell.isdecimal() if len(cells) == 1 else cell in cells for cell in below)
+        return not is_like_data or len(cells) > 2 or not all(map(first.cell, head.columns))
     years = all(re.fullmatch(r"(19|20)\d\d", cell) for cell in head.cells(first))
     return years and bool(below) and not any(re.match(r"\d{4}", cell) for cell in below)
 
@@ -159,12 +159,12 @@ def _names(
 ) -> list[str]:
     """Return the header's names, or an empty list if it has more words than there are columns."""
     names, separator = header.cells, source.separator
-    is_wordy = separator == " " and all(len(row.cells) < len(names) for row in body)
-    if is_wordy and names[0] == "#" and len(names) == width + 1:
+    has_extra_words = separator == " " and all(len(row.cells) < len(names) for row in body)
+    if has_extra_words and names[0] == "#" and len(names) == width + 1:
         return names[1:]
-    if is_wordy and all(map(str.isdecimal, wanted)):
+    if has_extra_words and all(map(str.isdecimal, wanted)):
         return []
-    if not separator or (len(names) >= width and not is_wordy):
+    if not separator or (len(names) >= width and not has_extra_words):
         return [names[0] or "row names", *names[1:]]
     # R writes no header for row names. With unquoted commas, an extra cell may be half of a number.
     firsts = [row.cells[0] for row in body if row.width == len(names) + 1]

@@ -91,7 +91,7 @@ def read_replications(
     groups = rows.groupby(keys, sort=False, dropna=False).ngroup()
     used = set(map(table.find, wanted))
     unused = [i for i in range(len(table.names)) if i not in used and not is_export]
-    if pooled := [table.names[i] for i in unused if _splits(table.cells(i), groups)]:
+    if pooled := [table.names[i] for i in unused if _has_subgroups(table.cells(i), groups)]:
         table.notes.append(
             f"Rows that differ in {listed(pooled)} were pooled. If a column distinguishes "
             "methods, levels or cells, name it with --method, --level or --by."
@@ -106,7 +106,7 @@ def _numbered(labels: "pd.Series[str]") -> "pd.Series[Any]":
     return parts[1].astype(np.int64) if is_numbered else labels
 
 
-def _splits(cells: "pd.Series[str]", groups: "pd.Series[int]") -> bool:
+def _has_subgroups(cells: "pd.Series[str]", groups: "pd.Series[int]") -> bool:
     """Whether a column has a few values that recur among rows that are scored together."""
     counts = cells.loc[groups.index].groupby(groups).agg(["nunique", "size"])
     return bool(counts["nunique"].between(2, counts["size"] / 2).any())

@@ -34,9 +34,9 @@ def number_pattern(mark: Mark) -> str:
     digits = rf"(?:{plain}|[1-9]\d{{0,2}}(?:[{other}{SPACERS}]\d{{3}})+{decimals})"
     sign, before, after = "[-+\u2212]?", f"(?:{UNIT})[{SPACERS}]*", f"[{SPACERS}]*(?:{UNIT})"
     forms = f"{sign}{digits}(?:{after})?", f"(?:{sign}{before}|{before}{sign}){digits}"
-    debts = rf"\({before}{digits}\)", rf"{before}\({digits}\)", rf"\({digits}{after}\)"
+    negatives = rf"\({before}{digits}\)", rf"{before}\({digits}\)", rf"\({digits}{after}\)"
     zeros = f"{before}{DASH}", f"{DASH}{after}", PADDED_DASH
-    return f"(?:{'|'.join([*forms, *debts, *zeros])})"
+    return f"(?:{'|'.join([*forms, *negatives, *zeros])})"
 
 
 def marks_of(cell: str) -> list[Mark]:

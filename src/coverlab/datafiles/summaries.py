@@ -56,7 +56,7 @@ def drop_summaries(
     table.frame = table.frame.iloc[rest if (rest >= len(rest)).any() else slice(len(rest))]
 
 
-def refuse_remarks(table: DataTable, read: list[int], name_column: int, last_block: int) -> None:
+def refuse_footnotes(table: DataTable, read: list[int], name_column: int, last_block: int) -> None:
     """Refuse a row that looks like a comment or a footnote but contains a number to be read.
 
     `name_column` contains the row names. `last_block` is the row that follows the last blank row.
@@ -98,15 +98,15 @@ def _summaries(
             summarises(place, plain[slice(*blocks.searchsorted([x, x + 1]))]) for x in beside
         )
 
-    alike, summaries = dict[str, list[int]](), set()
+    by_word, summaries = dict[str, list[int]](), set()
     for place in sorted(captions):
         caption = captions[place]
         if not _word(caption, _TOTAL) or caption.lower() in ("total", "sum"):
-            alike.setdefault(_word(caption), []).append(place)
+            by_word.setdefault(_word(caption), []).append(place)
         elif ends_block(place):
             summaries.add(place)
     # "Total" between data rows may be a name, unless every block has one or a blank row follows.
-    for rows in alike.values():
+    for rows in by_word.values():
         inner = [i for i in rows if i not in footer]
         closing = [i for i in rows if i in footer][:1]
         is_plausible = inner and (closing or inner[0] == 0 or all(i in breaks for i in inner))
@@ -141,8 +141,8 @@ def _is_statistic(word: str, columns: Iterable[tuple[float, Floats]]) -> bool:
         return any(_rounds_to(*each) for each in sums)
     statistics: Any = next(x for k, x in (_MAIN | _AMBIGUOUS).items() if re.fullmatch(k, word))
     varied = [(x, block) for x, block in known if len(block) and np.ptp(block)]
-    held = [any(_rounds_to(each(block), x) for each in statistics) for x, block in varied]
-    return 2 * sum(held) > len(held)
+    agrees = [any(_rounds_to(each(block), x) for each in statistics) for x, block in varied]
+    return 2 * sum(agrees) > len(agrees)
 
 
 def _rounds_to(exact: float, shown: float) -> bool:

@@ -41,7 +41,24 @@ _TEXT = pd.ArrowDtype(pa.string())
 _ROW_NAMES = ("row names", "Unnamed: 0")  # coverlab's and pandas' names for an unnamed first column
 _FEWEST_NUMBERED = 8  # distinct numbers, if they repeat; fewer may be a rating scale
 Cells = Any  # a Series of Arrow text, named after its column and indexed by row number
-_CODES = [9, 77, 88, 98, 99, 99.9, 777, 888, 998, 999, 999.9, 8888, 9998, 9999, 99999, 999999]
+_COMMON_MISSING_CODES = [
+    9,
+    77,
+    88,
+    98,
+    99,
+    99.9,
+    777,
+    888,
+    998,
+    999,
+    999.9,
+    8888,
+    9998,
+    9999,
+    99999,
+    999999,
+]
 
 
 @dataclass(eq=False)
@@ -52,7 +69,7 @@ class DataTable:
     dialect: Dialect
     notes: list[str] = field(default_factory=list)
     is_file: bool = False
-    doubt_point: bool = False  # whether the point in 1.234 may well be a thousands separator
+    point_is_ambiguous: bool = False  # whether the point in 1.234 may well be a thousands separator
     merged: Container[int] = ()  # the columns in which a cell spans several rows
 
     @property
@@ -149,12 +166,14 @@ class DataTable:
                 present = present & ~infinite
             if present.any():
                 numbers[present], notes = read_numbers(
-                    cells[present], self.dialect, self.doubt_point
+                    cells[present], self.dialect, self.point_is_ambiguous
                 )
                 self.notes += notes
         numbers[self._is_code(numbers)] = np.nan
         if is_measured:
-            self.notes += [f"In {name}, {doubt}" for doubt in doubts_about(numbers, self.is_file)]
+            self.notes += [
+                f"In {name}, {doubt}" for doubt in notes_on_values(numbers, self.is_file)
+            ]
         return numbers
 
     def _is_code(self, values: Floats) -> NDArray[np.bool_]:
@@ -272,7 +291,9 @@ def _evident_mark(cells: Cells) -> Mark | None:
     return next(("." if point[i] else "," for i in np.flatnonzero(point != comma)), None)
 
 
-def read_numbers(cells: Cells, dialect: Dialect, doubt_point: bool) -> tuple[Floats, list[str]]:
+def read_numbers(
+    cells: Cells, dialect: Dialect, point_is_ambiguous: bool
+) -> tuple[Floats, list[str]]:
     """Parse cells that must all be numbers in one format. Also return notes on the parsing."""
     first, notes = cells.iloc[0], []
     words = set() if is_number(first) else set(cells.str.lower().drop_duplicates()[:HEAD])
@@ -295,14 +316,16 @@ def read_numbers(cells: Cells, dialect: Dialect, doubt_point: bool) -> tuple[Flo
     mark = dialect.decimal or _evident_mark(cells)
     if mark == "," and not dialect.decimal:
         notes.append("Commas were read as decimal marks.")
-    if not mark and _checked_points(cells, unit, doubt_point) and dialect.separator != ",":
+    if not mark and _checked_points(cells, unit, point_is_ambiguous) and dialect.separator != ",":
         notes.append(
             "Points were read as decimal marks. If they separate thousands, give --decimal ,"
         )
     mark = mark or "."
     values = values_of(cells, mark)
-    unlike = ~cells.str.contains(unit, regex=False) if unit else cells.str.contains(UNIT)
-    _refuse(cells[~np.isfinite(values) | (unlike & nonzero)], "is not a finite number", mark)
+    has_other_unit = ~cells.str.contains(unit, regex=False) if unit else cells.str.contains(UNIT)
+    _refuse(
+        cells[~np.isfinite(values) | (has_other_unit & nonzero)], "is not a finite number", mark
+    )
     for dash in cells[~cells.str.contains(r"\d")][:1].str.rstrip():
         notes.append(
             f"In {cells.name}, a dash was read as 0. If it means a missing value, give "
@@ -317,12 +340,15 @@ def read_numbers(cells: Cells, dialect: Dialect, doubt_point: bool) -> tuple[Flo
     return values, notes
 
 
-def _checked_points(cells: Cells, unit: str, doubt_point: bool) -> int:
+def _checked_points(cells: Cells, unit: str, point_is_ambiguous: bool) -> int:
     """Count the cells with a point. Refuse an ambiguous 1.234, and 1,234 unless in $, £ or ¥."""
     numbers = cells[cells.str.fullmatch(number_pattern("."))]
     points, commas = (numbers[numbers.str.contains(mark, regex=False)] for mark in MARKS)
     uneven = len(points) < len(numbers) and points.str.contains(r"0\D*$").any()  # 2.500 and 987
-    for some, doubt in ((points, doubt_point or uneven), (commas, unit not in ("$", "£", "¥"))):
+    for some, doubt in (
+        (points, point_is_ambiguous or uneven),
+        (commas, unit not in ("$", "£", "¥")),
+    ):
         if doubt and len(some):
             readings = " or ".join(f"{values_of(some.iloc[:1], mark)[0]:g}" for mark in MARKS)
             raise InputError(
@@ -348,14 +374,14 @@ def _refuse(bad: Cells, cause: str, mark: Mark | None = None) -> None:
         raise InputError(f'row {row}, {bad.name}: "{cell[:60]}" {cause}. {fix}.')
 
 
-def doubts_about(values: Floats, is_file: bool) -> Iterator[str]:
+def notes_on_values(values: Floats, is_file: bool) -> Iterator[str]:
     """Yield a note for an outlying value that is a common missing code, and for an unnamed sum."""
     values = values[~np.isnan(values)]
-    is_code = np.isin(np.abs(values), _CODES) | (values == -1)
+    is_code = np.isin(np.abs(values), _COMMON_MISSING_CODES) | (values == -1)
     low, high = values[~is_code].min(initial=np.inf), values[~is_code].max(initial=-np.inf)
     for x, count in zip(*np.unique(values[is_code], return_counts=True), strict=True):
-        is_apart = low <= high and (abs(x - (low + high) / 2) > high - low or x < 0 <= low)
-        if is_apart and (abs(x) > 9 or count > 1):
+        is_outlying = low <= high and (abs(x - (low + high) / 2) > high - low or x < 0 <= low)
+        if is_outlying and (abs(x) > 9 or count > 1):
             yield (
                 f"{x:g} is far from the other values. If it means a missing value, give --missing "
                 f"{x:g}."

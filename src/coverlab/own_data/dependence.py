@@ -22,16 +22,16 @@ from coverlab.datafiles.dataset import Dataset
 from coverlab.datafiles.source import NO_LABEL
 from coverlab.datafiles.table import DataTable, values_of
 from coverlab.own_data.problem import Problem
-from coverlab.own_data.reading import Reading
+from coverlab.own_data.reading import LoadedData
 from coverlab.own_data.request import Request
 
 _FEWEST_CLUSTERS = 8
 _LONGEST_SCALE, _LONGEST_FREQUENCY_TABLE = 11, 10_000  # rows
-_MATERIAL = 1.2**2  # of variances; at this ratio a nominal 95% interval covers 90%
+_LARGE_RATIO = 1.2**2  # of variances; at this ratio a nominal 95% interval covers 90%
 _LEFT_BY_TREND = 0.1  # a numeric column is a measurement if its trend leaves less of the variance
 # Significance levels. The levels for labels are divided among the columns.
-_FOR_PAIRS, _FOR_LABELS, _FOR_NEIGHBOURS, _FOR_OTHERS = 0.008, 0.003, 0.005, 0.0005
-_STRETCHES = 20  # segments of consecutive rows, which reveal weak long-range dependence
+_ALPHA_PAIRS, _ALPHA_LABELS, _ALPHA_NEIGHBOURS, _ALPHA_OTHERS = 0.008, 0.003, 0.005, 0.0005
+_SEGMENTS = 20  # segments of consecutive rows, which reveal weak long-range dependence
 _FEWEST_SHUFFLES, _MOST_DRAWS = 2000, 5 * 10**7
 _MOST_JACKKNIFED = 2000  # rows
 _INDEPENDENT = "Otherwise give --independent."
@@ -61,7 +61,7 @@ class Column(NamedTuple):
     @property
     def may_be_clusters(self) -> bool:
         repeated = self.codes[np.bincount(self.codes)[self.codes] > 1]
-        return self.has_labels and not is_handful(repeated)
+        return self.has_labels and not has_too_few_clusters(repeated)
 
     @property
     def is_balanced(self) -> bool:
@@ -75,17 +75,17 @@ class Column(NamedTuple):
         return bool(changes.mean() < (1 - np.sum(shares**2)) / 4)
 
 
-def is_handful(labels: Ints) -> bool:
+def has_too_few_clusters(labels: Ints) -> bool:
     """Whether the number of clusters, or their effective number given their sizes, is too small."""
     sizes = np.unique(labels, return_counts=True)[1]
     effective = sizes.sum() ** 2 / np.sum(sizes**2)
     return bool(min(len(sizes), 2 * effective) < _FEWEST_CLUSTERS)
 
 
-def unused_columns(reading: Reading, rows: Ints) -> list[Column]:
+def unused_columns(loaded: LoadedData, rows: Ints) -> list[Column]:
     """Return these rows of each unused column. This adds no notes and raises no errors."""
-    table = reading.table
-    return [_column(table, place, rows) for place in reading.unused] if table else []
+    table = loaded.table
+    return [_column(table, place, rows) for place in loaded.unused] if table else []
 
 
 def _column(table: DataTable, place: int, rows: Ints) -> Column:
@@ -105,7 +105,7 @@ def _column(table: DataTable, place: int, rows: Ints) -> Column:
     return Column(name, codes, numbers, is_date)
 
 
-def doubt_about_order(columns: list[Column]) -> str | None:
+def question_about_order(columns: list[Column]) -> str | None:
     """Return a warning if dates or evenly spaced numbers show that a series is shuffled."""
     times = [x for x in columns if not x.has_labels and (x.is_date or _is_evenly_spaced(x.numbers))]
     if times and all(0.3 < np.mean(np.diff(x.order) > 0) < 0.7 for x in times):
@@ -116,7 +116,7 @@ def doubt_about_order(columns: list[Column]) -> str | None:
     return None
 
 
-def doubt_about_counts(data: Dataset, request: Request, columns: list[Column]) -> str | None:
+def question_about_counts(data: Dataset, request: Request, columns: list[Column]) -> str | None:
     """Ask whether the rows are a frequency table: one row per outcome, with a count."""
     if sum(data.sizes) > _LONGEST_FREQUENCY_TABLE:
         return None
@@ -154,18 +154,20 @@ def _is_evenly_spaced(values: Floats | None) -> bool:
     return bool(steps.size and np.mean(np.isclose(steps, steps.min(), atol=0)) >= 2 / 3)
 
 
-def with_doubts(problem: Problem, reading: Reading, problems: int) -> Problem:
+def with_design_question(problem: Problem, loaded: LoadedData, problems: int) -> Problem:
     """Add any open question about the design. The significance level is divided by `problems`."""
     request, rows = problem.request, np.concatenate(problem.data.rows)
     if request.independent or problem.data.clusters:
         return problem
-    columns = unused_columns(reading, rows)
+    columns = unused_columns(loaded, rows)
     if request.series:
-        return replace(problem, question=doubt_about_order(columns))
-    if request.count is None and (question := doubt_about_counts(problem.data, request, columns)):
+        return replace(problem, question=question_about_order(columns))
+    if request.count is None and (
+        question := question_about_counts(problem.data, request, columns)
+    ):
         return replace(problem, question=question)
-    check = _Check(problem, problems)
-    if reading.table is None:  # the groups are separate columns, so each row may be a pair
+    check = _DependenceCheck(problem, problems)
+    if loaded.table is None:  # the groups are separate columns, so each row may be a pair
         columns = [Column("", rows, None)]
     if question := check.labels(columns):
         return replace(problem, question=question)
@@ -210,7 +212,7 @@ def is_sorted(values: Floats, runs: Ints | None = None) -> bool:
     return bool((steps > 0).any() != (steps < 0).any())
 
 
-class _Check:
+class _DependenceCheck:
     """The effects measure the change in variance, and their ranks test its significance."""
 
     def __init__(self, problem: Problem, problems: int) -> None:
@@ -227,33 +229,35 @@ class _Check:
         columns = [x for x in columns if x.may_be_clusters or (x.has_labels and self._are_pairs(x))]
         # Clusters that contain both sides of a comparison make the comparison more precise.
         is_comparison = len(self.ranks) > 1 or self.problem.variables[0].ndim > 1
-        material = []
+        candidates = []
         for column in columns:
             is_pairs = self._are_pairs(column)
             may_be_measured = not (is_pairs or column.is_balanced)
             ratio_of = self._ratio(column.codes, column.numbers if may_be_measured else None)
-            left, whole = (each(self.effects[1]) for each in (ratio_of, self._ratio(column.codes)))
-            if left < _LEFT_BY_TREND * whole:
+            detrended, whole = (
+                each(self.effects[1]) for each in (ratio_of, self._ratio(column.codes))
+            )
+            if detrended < _LEFT_BY_TREND * whole:
                 continue
             least, most = sorted(map(ratio_of, self.effects))
-            if most > _MATERIAL:
-                chance = (_FOR_OTHERS if is_pairs else _FOR_LABELS) / len(columns)
-                material.append((is_pairs, most, column, ratio_of, 1, chance))
-            elif least < 1 / _MATERIAL and is_comparison:
-                chance = _FOR_PAIRS if is_pairs else _FOR_OTHERS / len(columns)
-                material.append((is_pairs, -least, column, ratio_of, -1, chance))
-        material.sort(key=lambda each: each[:2], reverse=True)
-        for is_pairs, _, column, ratio_of, sign, chance in material:
-            if self._is_beyond_chance(ratio_of, chance, sign):
+            if most > _LARGE_RATIO:
+                alpha = (_ALPHA_OTHERS if is_pairs else _ALPHA_LABELS) / len(columns)
+                candidates.append((is_pairs, most, column, ratio_of, 1, alpha))
+            elif least < 1 / _LARGE_RATIO and is_comparison:
+                alpha = _ALPHA_PAIRS if is_pairs else _ALPHA_OTHERS / len(columns)
+                candidates.append((is_pairs, -least, column, ratio_of, -1, alpha))
+        candidates.sort(key=lambda each: each[:2], reverse=True)
+        for is_pairs, _, column, ratio_of, sign, alpha in candidates:
+            if self._is_significant(ratio_of, alpha, sign):
                 return self._question(column, is_pairs, "narrow" if sign > 0 else "wide")
         return None
 
     def order(self, columns: list[Column]) -> float | None:
         """Return the correlation of neighbouring rows, if ignoring their order is harmful."""
-        if (left := self._without_sorting(columns)) is None:
+        if (detrended := self._without_sorting(columns)) is None:
             return None
         places, groups = np.concatenate(self.problem.data.rows).argsort().argsort(), len(self.ranks)
-        of_stretches = self._ratio(places * _STRETCHES // len(places))
+        of_segments = self._ratio(places * _SEGMENTS // len(places))
 
         def of_neighbours(effects: Floats) -> float:
             # Groups whose rows alternate share any drift, which cancels in these sums.
@@ -262,13 +266,13 @@ class _Check:
             return float(np.sum(sums**2) / (np.sum(effects**2) or 1) * (1 + r) / (1 - r))
 
         tests: list[tuple[_Statistic, _Statistic, float]] = [
-            (of_neighbours, lambda x: _studentized_lag(left(x)), _FOR_NEIGHBOURS),
-            (of_stretches, lambda x: of_stretches(left(x)), _FOR_OTHERS),
+            (of_neighbours, lambda x: _studentized_lag(detrended(x)), _ALPHA_NEIGHBOURS),
+            (of_segments, lambda x: of_segments(detrended(x)), _ALPHA_OTHERS),
         ]
-        for ratio_of, statistic, chance in tests:
-            is_material = max(ratio_of(left(x)) for x in self.effects) > _MATERIAL
-            if is_material and self._is_beyond_chance(statistic, chance):
-                return lag_correlation(left(np.concatenate(self.ranks)))
+        for ratio_of, statistic, alpha in tests:
+            is_large = max(ratio_of(detrended(x)) for x in self.effects) > _LARGE_RATIO
+            if is_large and self._is_significant(statistic, alpha):
+                return lag_correlation(detrended(np.concatenate(self.ranks)))
         return None
 
     def _without_sorting(self, columns: list[Column]) -> Callable[[Floats], Floats] | None:
@@ -302,28 +306,28 @@ class _Check:
 
         A numeric column may be a measurement such as age, so a smooth trend in it is removed first.
         """
-        left = _without_trend(self.groups, numbers, min(len(np.unique(labels)) // 3, 5))
+        detrended = _without_trend(self.groups, numbers, min(len(np.unique(labels)) // 3, 5))
 
         def ratio(effects: Floats) -> float:
-            sums = np.bincount(labels, left(effects))
+            sums = np.bincount(labels, detrended(effects))
             return float(np.sum(sums**2) / (np.sum(effects**2) or 1))
 
         return ratio
 
-    def _is_beyond_chance(self, statistic: _Statistic, chance: float, sign: int = 1) -> bool:
+    def _is_significant(self, statistic: _Statistic, alpha: float, sign: int = 1) -> bool:
         """Apply a permutation test within groups, which stops as soon as it cannot reject."""
-        rng, chance = numpy_generator("shuffles"), chance * self.share
-        needed = max(_FEWEST_SHUFFLES, math.ceil(2 / chance))
+        rng, alpha = numpy_generator("shuffles"), alpha * self.share
+        needed = max(_FEWEST_SHUFFLES, math.ceil(2 / alpha))
         count = min(needed, max(_MOST_DRAWS // len(self.groups), 30))
-        seen, others = sign * statistic(np.concatenate(self.ranks)), np.empty(count)
-        allowed = max(int(chance * count), 1)
+        observed, others = sign * statistic(np.concatenate(self.ranks)), np.empty(count)
+        allowed = max(int(alpha * count), 1)
         for i in range(count):
             others[i] = sign * statistic(np.concatenate([rng.permutation(x) for x in self.ranks]))
-            allowed -= others[i] > seen - 1e-9
+            allowed -= others[i] > observed - 1e-9
             if not allowed:
                 return False
         # With many rows there are too few permutations for so small a p-value, so require 6 sd.
-        return count == needed or bool(seen > others.mean() + 6 * others.std())
+        return count == needed or bool(observed > others.mean() + 6 * others.std())
 
     def _question(self, column: Column, is_pairs: bool, fault: str) -> str:
         name, problem = column.name, self.problem

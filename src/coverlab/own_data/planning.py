@@ -16,9 +16,9 @@ from coverlab.estimands.base import Estimand
 from coverlab.estimands.least_squares import Coefficient
 from coverlab.estimands.setting import Setting
 from coverlab.methods.base import Method
-from coverlab.own_data.dependence import with_doubts
+from coverlab.own_data.dependence import with_design_question
 from coverlab.own_data.problem import Observed, Problem, target_of
-from coverlab.own_data.reading import Wanted, read_data
+from coverlab.own_data.reading import DataNeeds, read_data
 from coverlab.own_data.request import Request, as_list, catalogue_with, entries_of
 from coverlab.spec.catalogue import Catalogue
 from coverlab.spec.entries import Entry
@@ -28,7 +28,7 @@ from coverlab.spec.study import NO_ESTIMAND
 
 # Within these limits, eighth powers neither overflow nor underflow, and differences stay accurate.
 _LARGEST, _LEAST_SPREAD, _LEAST_RELATIVE_SPREAD = 1e36, 1e-36, 1e-12
-_HOW = {
+_SHAPE_HINTS = {
     Shape.VECTOR: "Give one --column. For the mean difference within pairs, give "
     "--estimand paired_difference",
     Shape.ROWS: "Give --column once for each variable, or pair the rows of two groups with "
@@ -64,15 +64,15 @@ def read_problems(request: Request) -> list[Problem]:
     # A table may contain unrelated columns, but every column of a tuple is meant to be used.
     default = (Shape.VECTOR, Shape.ROWS) if isinstance(request.data, tuple) else (Shape.VECTOR,)
     shapes = shapes or (estimand.part.shapes if estimand else default)
-    reading = read_data(request, _wanted(request, estimand, shapes))
-    _check_scale(reading.data)
-    datasets = {"": reading.data}
+    loaded = read_data(request, _data_needs(request, estimand, shapes))
+    _check_scale(loaded.data)
+    datasets = {"": loaded.data}
     most_groups = 2 if estimand is None else 1
     takes_groups = Shape.GROUPS in shapes or request.category == "test"
-    if len(reading.data.groups) > most_groups and not takes_groups:
-        datasets = dict(zip(reading.data.labels, reading.data.by_group(), strict=True))
+    if len(loaded.data.groups) > most_groups and not takes_groups:
+        datasets = dict(zip(loaded.data.labels, loaded.data.by_group(), strict=True))
     problems = [_problem(request, catalogue, x, estimand, asked, k) for k, x in datasets.items()]
-    return [with_doubts(each, reading, len(problems)) for each in problems]
+    return [with_design_question(each, loaded, len(problems)) for each in problems]
 
 
 def _only_estimand(catalogue: Catalogue, item: Any) -> Entry[Estimand]:
@@ -101,9 +101,9 @@ def _for_pairs(catalogue: Catalogue, estimand: Entry[Estimand] | None) -> Entry[
     return estimand
 
 
-def _wanted(
+def _data_needs(
     request: Request, estimand: Entry[Estimand] | None, shapes: tuple[Shape, ...]
-) -> Wanted:
+) -> DataNeeds:
     """Return what the estimand needs. Columns that its options name need no --column."""
     target = target_of(estimand.part) if estimand else ""
     options = estimand.part.part_options if estimand and target else {}
@@ -114,7 +114,7 @@ def _wanted(
         columns = [*columns, response]
     is_fit = target in ("coefficient", "coefficients")
     named = [x for x in (options.get("term"), response) if is_fit and isinstance(x, str)]
-    return Wanted(shapes, columns, is_fit, named)
+    return DataNeeds(shapes, columns, is_fit, named)
 
 
 def _problem(
@@ -127,9 +127,9 @@ def _problem(
 ) -> Problem:
     variables = len(data.columns) - bool(data.names.cluster)
     usual = "mean_difference" if data.labels else "mean" if variables == 1 else "correlation"
-    is_unasked = estimand is None and request.category == "test" and not data.names.cluster
-    is_unasked &= not any(each.part.rule.takes_rows for each in asked)
-    estimand = NO_ESTIMAND if is_unasked else estimand or _only_estimand(catalogue, usual)
+    has_no_estimand = estimand is None and request.category == "test" and not data.names.cluster
+    has_no_estimand &= not any(each.part.rule.takes_rows for each in asked)
+    estimand = NO_ESTIMAND if has_no_estimand else estimand or _only_estimand(catalogue, usual)
     part, subject = estimand.part, _subject(data, estimand)
     if data.labels and data.names.cluster:
         data, part = _as_regression(data, estimand), Coefficient()
@@ -146,7 +146,7 @@ def _problem(
         cell = bound_cell(request.seed, setting, data.sizes[0], "", request.category == "band")
     except NotApplicableError as reason:
         is_shape = population.shape not in part.shapes or len(data.groups) > 2
-        fix = f" {_HOW[part.shapes[0]]}." if is_shape else ""
+        fix = f" {_SHAPE_HINTS[part.shapes[0]]}." if is_shape else ""
         raise InputError(f"{estimand.label} does not apply to these data: {reason}.{fix}") from None
     if target_of(estimand.part) != "mean_difference":
         subject = cell.setting.described() or subject
@@ -221,7 +221,7 @@ def _check_estimate(problem: Problem) -> None:
 
 def _check_methods(problem: Problem) -> None:
     for entry in problem.asked:
-        if reason := problem.objection(entry.part):
+        if reason := problem.why_not_applicable(entry.part):
             raise InputError(
                 f"--{problem.request.category} {entry.label} does not apply: {reason}."
             )

@@ -231,7 +231,9 @@ class Problem:
     def methods(self, entries: Sequence[Any]) -> list[Entry[Method]]:
         """Return the given methods that apply to the data."""
         listed = entries_of(self.catalogue, "method", list(entries))
-        return [x for x in map(self.resampled_by_design, listed) if not self.objection(x.part)]
+        return [
+            x for x in map(self.resampled_by_design, listed) if not self.why_not_applicable(x.part)
+        ]
 
     @property
     def transform(self) -> str | None:
@@ -264,7 +266,7 @@ class Problem:
         """Return a method's interval as a study computes it, with its count of operations."""
         return procedure_of(method.bind(setting, resamples), self.two_sided)
 
-    def objection(self, method: Method) -> str | None:
+    def why_not_applicable(self, method: Method) -> str | None:
         """Return the reason why a method does not apply to the data, or None if it applies."""
         try:
             method.bind(self.setting, 1)

@@ -25,7 +25,7 @@ _AS_PAIRS = "If each row is a pair, such as before and after, give --estimand pa
 
 
 @dataclass(frozen=True)
-class Wanted:
+class DataNeeds:
     """The data that an estimand needs."""
 
     shapes: Collection[Shape]
@@ -35,7 +35,7 @@ class Wanted:
 
 
 @dataclass(frozen=True)
-class Reading:
+class LoadedData:
     """The data, and the table whose unused columns may reveal the design."""
 
     data: Dataset
@@ -43,28 +43,28 @@ class Reading:
     unused: Sequence[int] = ()
 
 
-def read_data(request: Request, wanted: Wanted) -> Reading:
+def read_data(request: Request, needs: DataNeeds) -> LoadedData:
     data, dialect = request.data, request.dialect
     if isinstance(data, str | os.PathLike):
         _say_reading(data, request.quiet)
         with errors_in(Path(data)):
             names = {role: str(name) for role, name in request.keys.items()}
-            table = read_table(Path(data), dialect, wanted.columns, [*names.values()], whole=True)
-            return _shaped(table, request, names, wanted)
+            table = read_table(Path(data), dialect, needs.columns, [*names.values()], whole=True)
+            return _shaped(table, request, names, needs)
     if not request.keys:
-        if _are_groups(request, wanted.shapes):
-            return Reading(_of_groups(data, wanted.columns, dialect))
-        if isinstance(data, dict) and set(wanted.shapes) == {Shape.GROUPS}:
+        if _are_groups(request, needs.shapes):
+            return LoadedData(_of_groups(data, needs.columns, dialect))
+        if isinstance(data, dict) and set(needs.shapes) == {Shape.GROUPS}:
             # Pad the shorter columns with missing values, as in a spreadsheet.
             data = {name: pd.Series(pd.Series(each).array) for name, each in data.items()}
     # Labels that are given row by row become additional columns.
     added = {f"`{role}`": x for role, x in request.keys.items() if is_list_like(x)}
     names = {role: f"`{role}`" if is_list_like(x) else str(x) for role, x in request.keys.items()}
     table = table_of(data, dialect, added)
-    if isinstance(data, tuple) and Shape.ROWS in wanted.shapes and not (wanted.columns or names):
+    if isinstance(data, tuple) and Shape.ROWS in needs.shapes and not (needs.columns or names):
         used = range(len(table.names))  # every column of a tuple is used
-        return Reading(dataset_of(table, used, factors=wanted.is_fit), table)
-    return _shaped(table, request, names, wanted)
+        return LoadedData(dataset_of(table, used, factors=needs.is_fit), table)
+    return _shaped(table, request, names, needs)
 
 
 def _say_reading(path: str | os.PathLike[str], quiet: bool) -> None:
@@ -90,36 +90,36 @@ def _are_groups(request: Request, shapes: Collection[Shape]) -> bool:
 
 
 def _shaped(
-    table: DataTable, request: Request, key_names: dict[str, str], wanted: Wanted
-) -> Reading:
+    table: DataTable, request: Request, key_names: dict[str, str], needs: DataNeeds
+) -> LoadedData:
     keys = {role: table.find(name) for role, name in key_names.items()}
-    shapes, by, cluster = wanted.shapes, keys.get("by"), keys.get("cluster")
+    shapes, by, cluster = needs.shapes, keys.get("by"), keys.get("cluster")
     several = by is None and (Shape.ROWS in shapes or Shape.GROUPS in shapes)
     columns = range(len(table.names))
-    factors = [i for i in columns if wanted.named and not wanted.columns and _is_factor(table, i)]
+    factors = [i for i in columns if needs.named and not needs.columns and _is_factor(table, i)]
     chosen = chosen_columns(
         table,
-        wanted.columns,
+        needs.columns,
         keys.values(),
         several,
         fewest=2 if several and Shape.VECTOR not in shapes else 1,
         factors=factors,
-        for_fit=list(map(folded, wanted.named)) if wanted.is_fit else None,
+        for_fit=list(map(folded, needs.named)) if needs.is_fit else None,
     )
     for role, key in keys.items():
-        if key in chosen and not (role == "cluster" and wanted.is_fit) and role != "count":
+        if key in chosen and not (role == "cluster" and needs.is_fit) and role != "count":
             raise InputError(f"{table.names[key]} is given as --{role}. Leave it out of --column.")
     names = [table.names[column] for column in chosen]
     lengths = [_length(table, column) for column in chosen]
     is_ragged = by is None and len(set(lengths)) > 1
     if not keys and chosen[1:] and Shape.GROUPS in shapes and Shape.ROWS not in shapes:
-        if not (wanted.columns or is_ragged):
+        if not (needs.columns or is_ragged):
             raise InputError(
                 f"several columns contain numbers: {', '.join(names)}. {_AS_PAIRS} If each column "
                 "is an independent group, give --column once for each. If one column contains "
                 "group labels, name it with --by."
             )
-        return Reading(_column_per_group(table, chosen, lengths))
+        return LoadedData(_column_per_group(table, chosen, lengths))
     if is_ragged:
         sizes = " and ".join(f"{x} has {n:,} rows" for x, n in zip(names, lengths, strict=True))
         if Shape.GROUPS in shapes:
@@ -132,9 +132,9 @@ def _shaped(
             f"The columns were read as pairs, although their lengths differ: {sizes}. If they are "
             "groups, give an --estimand such as mean_difference."
         )
-    data = dataset_of(table, chosen, by, request.groups, cluster, wanted.is_fit, keys.get("count"))
-    data = _matched(data, table, keys["paired"]) if "paired" in keys else data
-    return Reading(data, table, [i for i in columns if i not in (*chosen, *keys.values())])
+    data = dataset_of(table, chosen, by, request.groups, cluster, needs.is_fit, keys.get("count"))
+    data = _paired(data, table, keys["paired"]) if "paired" in keys else data
+    return LoadedData(data, table, [i for i in columns if i not in (*chosen, *keys.values())])
 
 
 def _is_factor(table: DataTable, column: int) -> bool:
@@ -144,7 +144,7 @@ def _is_factor(table: DataTable, column: int) -> bool:
     return 2 <= len(table.dialect.present(table.cells(column).unique())) <= len(table.frame) / 2
 
 
-def _matched(data: Dataset, table: DataTable, key: int) -> Dataset:
+def _paired(data: Dataset, table: DataTable, key: int) -> Dataset:
     """Pair the two groups' values by their labels in the column `key`."""
     name, has_clusters = table.names[key], bool(data.names.cluster)
     if len(data.groups) != 2 or len(data.columns) - has_clusters != 1:
@@ -169,8 +169,10 @@ def _matched(data: Dataset, table: DataTable, key: int) -> Dataset:
     )
     columns = [*data.columns[:-1], *(f"{data.columns[-1]} ({x})" for x in data.labels)]
     notes = data.notes
-    if alone := sum(data.sizes) - 2 * len(both):
-        notes += (f"Rows whose {name} has no match in the other group were dropped: {alone:,}.",)
+    if unmatched := sum(data.sizes) - 2 * len(both):
+        notes += (
+            f"Rows whose {name} has no match in the other group were dropped: {unmatched:,}.",
+        )
     rows = (data.rows[0][first[both].to_numpy()],)
     values = np.column_stack([a, b[:, -1] if has_clusters else b])
     return Dataset(

@@ -9,7 +9,7 @@ import numpy as np
 from coverlab.core.arrays import Floats
 from coverlab.datafiles.dataset import COLUMNS_USED
 from coverlab.methods import tuned
-from coverlab.own_data.dependence import effects_of, is_handful, lag_correlation
+from coverlab.own_data.dependence import effects_of, has_too_few_clusters, lag_correlation
 from coverlab.own_data.problem import Problem
 
 _FEWEST_BEYOND = 5  # values beyond a quantile, for the bootstrap
@@ -137,8 +137,8 @@ def _why_no_bootstrap(problem: Problem) -> str | None:
                 "fails, as it does for a maximum, because no resample extends beyond the data."
             )
     if problem.target == "ratio":
-        below = problem.data.groups[1] if problem.data.labels else problem.rows[:, 1]
-        if abs(below.mean()) * np.sqrt(len(below)) < 3 * below.std():
+        denominator = problem.data.groups[1] if problem.data.labels else problem.rows[:, 1]
+        if abs(denominator.mean()) * np.sqrt(len(denominator)) < 3 * denominator.std():
             return (
                 "The mean of the denominator may be near 0, in which case the ratio is unbounded."
             )
@@ -146,7 +146,7 @@ def _why_no_bootstrap(problem: Problem) -> str | None:
 
 
 def few_clusters(problem: Problem) -> str | None:
-    if problem.samples.clusters is None or not is_handful(problem.samples.clusters[0]):
+    if problem.samples.clusters is None or not has_too_few_clusters(problem.samples.clusters[0]):
         return None
     return (
         "All or most rows belong to very few clusters, which are not enough to estimate the "
@@ -156,7 +156,7 @@ def few_clusters(problem: Problem) -> str | None:
     )
 
 
-def informative(values: Floats) -> int:
+def _informative_count(values: Floats) -> int:
     """Count the values. If most equal one number, such as 0, count only the other values."""
     commonest = int(np.unique(values, return_counts=True)[1].max())
     return len(values) - commonest if commonest > len(values) / 2 else len(values)
@@ -176,11 +176,11 @@ def _symmetric(problem: Problem) -> bool:
     return bool(abs(np.mean(z**3)) < np.sqrt(6 / (len(values) + 5)))
 
 
-def _like_sizes(problem: Problem) -> bool:
+def _similar_sizes(problem: Problem) -> bool:
     return max(problem.data.sizes) <= 1.5 * min(problem.data.sizes)
 
 
-def _handful(problem: Problem, choice: Choice) -> Choice:
+def _few(problem: Problem, choice: Choice) -> Choice:
     why = few_clusters(problem)
     return Choice(None, why, ("robust_t", "wild_restricted")) if why else choice
 
@@ -195,12 +195,12 @@ def _clusters(problem: Problem, choice: Choice) -> Choice:
 
 def _blocks(problem: Problem, choice: Choice) -> Choice:
     r = max(lag_correlation(np.concatenate(effects_of(problem))), 0)
-    worth = min(problem.data.sizes) * (1 - r) / (1 + r)
+    effective_n = min(problem.data.sizes) * (1 - r) / (1 + r)
     why = (
-        f"The effective sample size of the series is only about {worth:.0f}, which is too small "
-        "for a block bootstrap."
+        f"The effective sample size of the series is only about {effective_n:.0f}, which is too "
+        "small for a block bootstrap."
     )
-    return choice.withheld(why) if worth < _FEWEST_EFFECTIVE else choice
+    return choice.withheld(why) if effective_n < _FEWEST_EFFECTIVE else choice
 
 
 def _rows(problem: Problem, choice: Choice) -> Choice:
@@ -223,7 +223,7 @@ def _shape(problem: Problem, choice: Choice) -> Choice:
             f"distribution, and {classical} assumes a particular shape."
         )
         return Choice(None, why, (classical,))
-    if (fewest := min(map(informative, groups))) < tuned.FEWEST:
+    if (fewest := min(map(_informative_count, groups))) < tuned.FEWEST:
         rest = f"All but {fewest} values are equal" if fewest else "A group's values are all equal"
         return Choice(None, f"{rest}, so their variability cannot be estimated.")
     if all(len(np.unique(each)) == 2 for each in groups):
@@ -244,7 +244,7 @@ _linear, _binary = attrgetter("is_linear"), attrgetter("is_binary")
 _influence, _formula = attrgetter("has_influence"), attrgetter("has_formula")
 _MEAN, _DIFFERENCE = ["mean"], ["mean_difference"]
 _TABLE = (
-    _Row("clusters", None, _linear, _handful, ("robust_t", "wild_restricted", _CLUSTER_T), "few"),
+    _Row("clusters", None, _linear, _few, ("robust_t", "wild_restricted", _CLUSTER_T), "few"),
     _Row("clusters", None, _influence, _clusters, (_CLUSTER_T, _CLUSTER_PERCENTILE), "clusters"),
     _Row("clusters", None, None, _clusters, (_CLUSTER_PERCENTILE,), "clusters"),
     _Row("series", None, _influence, _blocks, (_BLOCK_T,), "blocks"),
@@ -259,7 +259,7 @@ _TABLE = (
     _Row("iid", _DIFFERENCE, None, _shape, ("tuned", "welch_t", _STUDENTIZED, "bca"), "tails"),
     _Row("iid", ["variance", "sd"], None, _shape, ("tuned", "bonett", _STUDENTIZED), "tails"),
     _Row("iid", None, _linear, None, ("robust_t", "wild_restricted", _EQUAL_VARIANCES), "robust"),
-    _Row("iid", ["cohens_d"], _like_sizes, None, ("noncentral_t", "bca"), "exact"),
+    _Row("iid", ["cohens_d"], _similar_sizes, None, ("noncentral_t", "bca"), "exact"),
     _Row("iid", ["cohens_d", "auc"], None, _rows, ("bca", "percentile", "delong"), "general"),
     _Row("iid", ["indirect_effect"], None, _rows, ("percentile", "bca", "sobel"), "paths"),
     _Row("iid", None, _formula, _rows, (_STUDENTIZED, "bca", "percentile", "fisher_z"), "accurate"),
@@ -293,7 +293,7 @@ def cautions(problem: Problem) -> list[str]:
     if problem.target in ("mean", "exp_mean", "variance", "sd") and not problem.is_binary:
         (values,) = problem.variables
         squares = (values - values.mean()) ** 2
-        if 0 < (count := informative(values)) < min(len(values), _ENOUGH_FOR_TAILS):
+        if 0 < (count := _informative_count(values)) < min(len(values), _ENOUGH_FOR_TAILS):
             notes.append(
                 f"Most values are equal, so the interval depends mainly on the other {count}."
             )

@@ -32,7 +32,7 @@ _QUICK_SECONDS = 0.05  # by operation count; so far below the limits that no tim
 _MANY_ROWS = 100_000
 _VISIBLE_MOVE = 0.02  # as a fraction of the interval's width
 _FIRST_STEP = "the standard error"  # this step draws the ordinary resamples
-CUT_OFF = (
+PILE_UP_WARNING = (
     "The replicates pile up at their smallest or largest value, as they do for a maximum. The "
     "bootstrap fails in this situation."
 )
@@ -46,18 +46,18 @@ def timed_seconds(method: Method, problem: Problem) -> tuple[float, float]:
     """
     n = max(problem.data.sizes)
     size = min(n, _SMALLEST_TRIAL)
-    _clocked(method, problem, size, 1)  # loads the kernels
-    earlier, seconds = math.inf, _clocked(method, problem, size, 1)
+    _measured_seconds(method, problem, size, 1)  # loads the kernels
+    earlier, seconds = math.inf, _measured_seconds(method, problem, size, 1)
     while size < n and (seconds < _TRIAL_SECONDS or (earlier == math.inf and seconds < 1)):
         size = min(2 * size, n)
-        earlier, seconds = seconds, _clocked(method, problem, size, 1)
-    doubled = _clocked(method, problem, size, 2) if method.resamples else seconds
+        earlier, seconds = seconds, _measured_seconds(method, problem, size, 1)
+    doubled = _measured_seconds(method, problem, size, 2) if method.resamples else seconds
     resampling = min(max(doubled - seconds, 0), seconds)
     power = 2 if seconds > 3 * earlier else 1
     return (seconds - resampling) * (n / size) ** power, resampling / _TRIAL_RESAMPLES * n / size
 
 
-def _clocked(method: Method, problem: Problem, size: int, times: int) -> float:
+def _measured_seconds(method: Method, problem: Problem, size: int, times: int) -> float:
     largest = max(problem.data.sizes)
     sizes = [max(each * size // largest, min(each, 16)) for each in problem.data.sizes]
     # Evenly spaced rows, because the first rows of a sorted file may all be equal.
@@ -112,27 +112,32 @@ class TimedMethod:
 def timed(problem: Problem, method: Method) -> TimedMethod:
     """Prepare a method with the requested number of resamples, or the largest cheap number."""
     fixed = per_resample = 0.0
-    if not _is_surely_quick(method, problem):
+    if not _needs_no_timing(method, problem):
         fixed, per_resample = timed_seconds(method.bind(problem.setting, RESAMPLES[0]), problem)
 
     def is_affordable(count: int) -> bool:
         seconds = fixed + per_resample * (method.resamples or count)
-        return _counted(method, problem, count) <= _CHEAP_SECONDS and seconds <= MOST_SECONDS
+        return (
+            _predicted_seconds(method, problem, count) <= _CHEAP_SECONDS and seconds <= MOST_SECONDS
+        )
 
     prepared = problem.prepared(method, RESAMPLES, is_affordable)
     return TimedMethod(prepared, fixed + per_resample * (prepared.resamples or 0))
 
 
-def _is_surely_quick(method: Method, problem: Problem) -> bool:
+def _needs_no_timing(method: Method, problem: Problem) -> bool:
     """Whether a method needs no timing, because it is a default method and the sample is small."""
-    is_ours = not (problem.asked or problem.request.all or method.user_functions)
+    is_default = not (problem.asked or problem.request.all or method.user_functions)
     is_small = max(problem.data.sizes) <= _SMALLEST_TRIAL
-    if not (is_ours and is_small and problem.target):
+    if not (is_default and is_small and problem.target):
         return False
-    return _counted(method, problem, problem.request.resamples or RESAMPLES[0]) <= _QUICK_SECONDS
+    return (
+        _predicted_seconds(method, problem, problem.request.resamples or RESAMPLES[0])
+        <= _QUICK_SECONDS
+    )
 
 
-def _counted(method: Method, problem: Problem, resamples: int) -> float:
+def _predicted_seconds(method: Method, problem: Problem, resamples: int) -> float:
     procedure = problem.procedure(method, problem.setting, resamples)
     return procedure.seconds(problem.estimand, problem.samples.numbers_each)
 
@@ -176,7 +181,7 @@ def side_by_side(problem: Problem) -> SideBySide:
 
     shared, again = problem.trials(), problem.trials(repeat=1)
     trials, lines = plain.method.trials(shared), []
-    steps = {_FIRST_STEP: plain.seconds} | {k: _further(x, plain) for k, x in kept.items()}
+    steps = {_FIRST_STEP: plain.seconds} | {k: _extra_seconds(x, plain) for k, x in kept.items()}
     with np.errstate(all="ignore"):
         for label in Progress("intervals", quiet).steps(steps):
             if label in kept:
@@ -190,7 +195,7 @@ def side_by_side(problem: Problem) -> SideBySide:
 
     flaws = {line.method: line.flaw for line in lines if line.flaw}
     if piles_up(problem, trials):
-        best, why = None, CUT_OFF
+        best, why = None, PILE_UP_WARNING
         flaws = {line.method: line.flaw or "it fails here" for line in lines}
     elif best and best in flaws:
         why = (
@@ -225,7 +230,7 @@ def piles_up(problem: Problem, trials: Trials) -> bool:
     return not values.size or max(np.mean(values == x) for x in (values.min(), values.max())) > 0.05
 
 
-def _further(plan: TimedMethod, plain: TimedMethod) -> float:
+def _extra_seconds(plan: TimedMethod, plain: TimedMethod) -> float:
     """Return a method's approximate cost once the ordinary resamples have been drawn."""
     shares = plan.method.resamples == plain.method.resamples
     return max(plan.seconds - shares * plain.seconds, 0.0)
@@ -277,7 +282,7 @@ def _flaws(shown: Floats, both: Floats, problem: Problem, method: Method) -> lis
         "excludes the estimate": estimate < lower - slack or upper + slack < estimate,
         "zero width, though the data vary" if varies else "zero width": is_point,
     }
-    return [flaw for flaw, is_there in flaws.items() if is_there]
+    return [flaw for flaw, is_present in flaws.items() if is_present]
 
 
 def limits_of(method: Method, level: float, shared: SharedTrials) -> tuple[Floats, str]:

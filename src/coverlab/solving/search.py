@@ -22,8 +22,8 @@ _FIRST_POINTS, _POINTS = 13, 9
 _PILOT_ROUNDS, _FINAL_ROUNDS = 8, 3  # at most
 _OFF_TARGET = 3.0  # standard errors by which a point must differ from the target
 _REVERSAL = 4.0  # standard errors of a difference; high because many pairs are compared
-_MISFIT = 0.005  # the p-value below which a cubic does not describe the curve
-_BEND = 2.5
+_MISFIT_P_VALUE = 0.005  # the p-value below which a cubic does not describe the curve
+_LARGEST_SLOPE_RATIO = 2.5
 _GRID = 20_001
 
 
@@ -73,7 +73,7 @@ class Search:
             if changes > 1:
                 return Solution(note=self._not_monotone(evidence) or self._several_crossings(known))
             if (narrower := self._window(evidence)) is None:
-                return self._noted(Solution(note=self._never(evidence)), evidence)
+                return self._with_warning(Solution(note=self._no_crossing(evidence)), evidence)
             has_shrunk = bool(np.ptp(self._scaled(narrower)) <= np.ptp(self._scaled(window)) / 2)
             may_narrow = has_shrunk and number < last_pilot + _FINAL_ROUNDS
             if is_pilot:
@@ -83,11 +83,11 @@ class Search:
             elif (fit := self._fitted(points, may_narrow)) and not (
                 changes and math.isnan(fit.solution)  # the fit has missed a crossing
             ):
-                return self._noted(fit, evidence)
+                return self._with_warning(fit, evidence)
             elif self.is_jagged or (self._not_monotone(points) and not may_narrow):
                 return self._zigzag(window, evidence)
             elif not may_narrow:
-                return self._noted(self._bracketed(evidence, narrower), evidence)
+                return self._with_warning(self._bracketed(evidence, narrower), evidence)
             window = narrower
         raise AssertionError
 
@@ -140,17 +140,17 @@ class Search:
         weights = np.linalg.pinv(design / errors[:, None])
         coefficients = weights @ ((values - self.target) / errors)
         misfit = np.sum(((values - self.target - design @ coefficients) / errors) ** 2)
-        if len(points) > terms and chdtrc(len(points) - terms, misfit) < _MISFIT:
+        if len(points) > terms and chdtrc(len(points) - terms, misfit) < _MISFIT_P_VALUE:
             return None
         gaps = at @ coefficients
         rises = np.abs(np.diff(gaps[[0, _GRID // 2, -1]]))  # over each half of the window
-        if may_narrow and len(points) > terms and rises.max() > _BEND * rises.min():
+        if may_narrow and len(points) > terms and rises.max() > _LARGEST_SLOPE_RATIO * rises.min():
             return None
         crossings = np.flatnonzero(np.diff(gaps > 0))
         is_near = np.abs(gaps) <= Z_95 * np.linalg.norm(at @ weights, axis=1)
         is_near[[*crossings, *crossings + 1]] = True
         if not is_near.any():
-            return Solution(note=self._never(points))
+            return Solution(note=self._no_crossing(points))
         low, high = grid[is_near][[0, -1]]
         root = math.nan
         if len(crossings) % 2:  # otherwise the fit ends on the side where it began
@@ -191,9 +191,9 @@ class Search:
             f"the measure is near the target from {self._at(window[0])} to {self._at(window[1])}, "
             "so run a study of the values in and beyond that range"
         )
-        return self._noted(Solution(note=advice), points)
+        return self._with_warning(Solution(note=advice), points)
 
-    def _noted(self, solution: Solution, points: list[Point]) -> Solution:
+    def _with_warning(self, solution: Solution, points: list[Point]) -> Solution:
         """Add a note if the curve is known not to be monotone, or if the points show this."""
         known = (
             f"the measure is not monotone in {self.factor}, since the data are discrete"
@@ -216,24 +216,25 @@ class Search:
         if min(change(rise), -change(fall)) < _REVERSAL:
             return ""
         return (
-            f"the measure is not monotone in {self.factor}: it rises from {self._told(rise[0])} to "
-            f"{self._told(rise[1])}, and falls from {self._told(fall[0])} to {self._told(fall[1])}"
+            f"the measure is not monotone in {self.factor}: it rises from "
+            f"{self._described(rise[0])} to {self._described(rise[1])}, and falls from "
+            f"{self._described(fall[0])} to {self._described(fall[1])}"
         )
 
     def _several_crossings(self, off: list[Point]) -> str:
         turns = [next(some) for _, some in itertools.groupby(off, self._side)][:3]
-        values = ", ".join(map(self._told, turns))
+        values = ", ".join(map(self._described, turns))
         return f"the measure is not monotone in {self.factor}: it is {values}"
 
-    def _never(self, points: list[Point]) -> str:
+    def _no_crossing(self, points: list[Point]) -> str:
         nearest = min(points, key=lambda point: abs(point.value - self.target))
         side = "below" if nearest.value < self.target else "above"
         return (
             f"the measure is {side} the target at all the values tried, and never crosses it; "
-            f"the closest result is {self._told(nearest)}"
+            f"the closest result is {self._described(nearest)}"
         )
 
-    def _told(self, point: Point) -> str:
+    def _described(self, point: Point) -> str:
         return f"{with_error(point.value, point.error)} at {self._at(point.x)}"
 
     def _at(self, x: float) -> str:

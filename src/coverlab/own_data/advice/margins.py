@@ -25,25 +25,25 @@ from coverlab.populations.distribution import Distribution
 from coverlab.populations.scipy_family import ScipyFamily
 from coverlab.scoring import wilson
 
-TABLE = 2**14  # rows of a table that represents a population
-_SHARES = (np.arange(TABLE) + 0.5) / TABLE
+TABLE_ROWS = 2**14  # rows of a table that represents a population
+_SHARES = (np.arange(TABLE_ROWS) + 0.5) / TABLE_ROWS
 NORMAL = ndtri(_SHARES)
 _SIGMAS = tuple(np.arange(1, 41) / 20)  # of a lognormal
 _DEGREES = (30.0, 20.0, 15.0, 12.0, 10.0, 8.0, 7.0, 6.0, 5.0, 4.5, 4.0, 3.5, 3.0)  # of a t
 # √n times the standard errors of L-skewness and L-kurtosis, for normal samples.
 _SKEWNESS_ERROR, _KURTOSIS_ERROR = 0.45, 0.32
 _NORMAL_KURTOSIS = 0.1226
-_CHANCE = 3.3  # standard errors for independent values; those for a series are larger
+_SIGNIFICANT_Z = 3.3  # standard errors for independent values; those for a series are larger
 _SLIGHT_SKEWNESS, _SLIGHT_KURTOSIS = 0.1, 0.05
-PESSIMISM = 1.28  # standard errors: a one-sided 90% limit
+Z_90 = 1.28  # standard errors: a one-sided 90% limit
 _KOLMOGOROV = 1.36  # the 5% critical value of √n times the Kolmogorov distance
 _MOST_VALUES = 20_000
 Role = Literal["sample", "best fit", "second fit", "skewed", "heavy", "unseen tail"]
 ROLES: tuple[Role, ...] = ("sample", "best fit", "second fit", "skewed", "heavy", "unseen tail")
 _REPEATS = 0.25  # the proportion of repeated values at which data count as discrete
 _FEW_WHOLE_NUMBERS = 20
-_FEWEST_OTHERS = 5  # distinct non-zero values, for their distribution to be modelled separately
-_TAIL_DOUBT = 1.5  # √n times the logarithm of the factor by which sigma is multiplied
+_FEWEST_NONZERO = 5  # distinct non-zero values, for their distribution to be modelled separately
+_SIGMA_INFLATION = 1.5  # √n times the logarithm of the factor by which sigma is multiplied
 _MOST_SIGMA = 3.0
 
 
@@ -56,8 +56,10 @@ def l_ratios(values: Floats) -> tuple[float, float]:
 def looks_normal(values: Floats) -> bool:
     """Whether skewness and excess kurtosis are each small or not significant."""
     (skewness, kurtosis), root = l_ratios(values), math.sqrt(len(values))
-    is_skewed = abs(skewness) > max(_CHANCE * _SKEWNESS_ERROR / root, _SLIGHT_SKEWNESS)
-    is_heavy = kurtosis - _NORMAL_KURTOSIS > max(_CHANCE * _KURTOSIS_ERROR / root, _SLIGHT_KURTOSIS)
+    is_skewed = abs(skewness) > max(_SIGNIFICANT_Z * _SKEWNESS_ERROR / root, _SLIGHT_SKEWNESS)
+    is_heavy = kurtosis - _NORMAL_KURTOSIS > max(
+        _SIGNIFICANT_Z * _KURTOSIS_ERROR / root, _SLIGHT_KURTOSIS
+    )
     return not (is_skewed or is_heavy)
 
 
@@ -76,21 +78,21 @@ def _student(df: float) -> tuple[Floats, float]:
 def more_skewed(values: Floats) -> tuple[Floats, float]:
     """Return a shifted lognormal, mirrored if the data are left-skewed, and its sigma."""
     skewness, _ = l_ratios(values)
-    wanted = abs(skewness) + PESSIMISM * _SKEWNESS_ERROR / math.sqrt(len(values))
+    wanted = abs(skewness) + Z_90 * _SKEWNESS_ERROR / math.sqrt(len(values))
     sigma = min(_SIGMAS, key=lambda each: abs(_lognormal(each)[1] - wanted))
-    return _like(values, math.copysign(1, skewness) * _lognormal(sigma)[0]), sigma
+    return _with_moments_of(values, math.copysign(1, skewness) * _lognormal(sigma)[0]), sigma
 
 
 def heavier_tailed(values: Floats) -> tuple[Floats, float] | None:
     """Return a Student's t and its degrees of freedom, unless the data rule it out."""
     (skewness, kurtosis), root = l_ratios(values), math.sqrt(len(values))
-    wanted = kurtosis + PESSIMISM * _KURTOSIS_ERROR / root
+    wanted = kurtosis + Z_90 * _KURTOSIS_ERROR / root
     too_light = kurtosis + 2 * _KURTOSIS_ERROR / root < _student(_DEGREES[0])[1]
     # Heavy tails make the sample skewness highly variable.
     if too_light or abs(skewness) > max(2 * _SKEWNESS_ERROR / root, kurtosis / 2):
         return None
     df = min(_DEGREES, key=lambda each: abs(_student(each)[1] - wanted))
-    return _like(values, _student(df)[0]), df
+    return _with_moments_of(values, _student(df)[0]), df
 
 
 def smoothed(values: Floats, rng: np.random.Generator) -> Floats:
@@ -98,24 +100,24 @@ def smoothed(values: Floats, rng: np.random.Generator) -> Floats:
     low, high = np.quantile(values, [0.25, 0.75])
     spread = min(values.std(), (high - low) / 1.34 or math.inf)
     noise = 0.9 * spread * len(values) ** -0.2 * rng.permutation(NORMAL)
-    return _like(values, tabulated(np.sort(values)) + noise)
+    return _with_moments_of(values, tabulated(np.sort(values)) + noise)
 
 
 def longer_tailed(values: Floats) -> Floats:
     """Return the sample with an added tail of probability 1/(n + 1) beyond its extreme value."""
     side = math.copysign(1, l_ratios(values)[0])
-    table, count = tabulated(np.sort(side * values)), max(TABLE // (len(values) + 1), 1)
+    table, count = tabulated(np.sort(side * values)), max(TABLE_ROWS // (len(values) + 1), 1)
     beyond = -np.log((np.arange(count) + 0.5) / count)
     table[-count:] = table[-1] + values.std() * beyond
     return _within_support(values, side * table)
 
 
-def tabulated(rows: Floats, size: int = TABLE) -> Floats:
+def tabulated(rows: Floats, size: int = TABLE_ROWS) -> Floats:
     """Repeat or thin rows evenly, to the size of a table."""
     return np.asarray(rows[((np.arange(size) + 0.5) / size * len(rows)).astype(int)])
 
 
-def _like(values: Floats, table: Floats) -> Floats:
+def _with_moments_of(values: Floats, table: Floats) -> Floats:
     """Give a table the data's mean and variance."""
     moved = values.mean() + values.std() * (table - table.mean()) / table.std()
     return _within_support(values, moved)
@@ -143,20 +145,24 @@ def best_fits(values: Floats, discrete: bool) -> list[Distribution]:
     ordered = np.sort(values)
     thinned = ordered[:: math.ceil(len(ordered) / _MOST_VALUES)]
     with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
-        fits = list(_counting(values) if discrete else _continuous(thinned))
+        fits = list(_discrete_fits(values) if discrete else _continuous_fits(thinned))
         scores = [_log_likelihood(fit.frozen, thinned, discrete) for fit in fits]
         ranked = sorted(zip(scores, fits, strict=True), key=lambda each: -each[0])
-        return [fit for score, fit in ranked if score > -math.inf and _fits(fit.frozen, ordered)]
+        return [
+            fit
+            for score, fit in ranked
+            if score > -math.inf and _passes_kolmogorov(fit.frozen, ordered)
+        ]
 
 
-def _continuous(values: Floats) -> Iterator[Distribution]:
+def _continuous_fits(values: Floats) -> Iterator[Distribution]:
     """Fit two parameters of each family, so that likelihoods can be compared directly."""
     mean, sd, median = float(values.mean()), float(values.std()), float(np.median(values))
     yield Normal(mean=mean, sd=sd)
     yield scipy_family("laplace", loc=median, scale=np.abs(values - median).mean())
     # Use unbiased end points. With the sample extremes, the uniform would be chosen too often.
-    reach = float(values[-1] - values[0]) / (len(values) - 1)
-    yield Uniform(low=float(values[0]) - reach, high=float(values[-1]) + reach)
+    spacing = float(values[-1] - values[0]) / (len(values) - 1)
+    yield Uniform(low=float(values[0]) - spacing, high=float(values[-1]) + spacing)
     scale, side = sd * math.sqrt(6) / math.pi, 1 if mean >= median else -1
     name = "gumbel_r" if side > 0 else "gumbel_l"
     yield scipy_family(name, loc=mean - side * np.euler_gamma * scale, scale=scale)
@@ -167,7 +173,7 @@ def _continuous(values: Floats) -> Iterator[Distribution]:
         yield scipy_family("gamma", a=shape, scale=scale * mean)
 
 
-def _counting(values: Floats) -> Iterator[Distribution]:
+def _discrete_fits(values: Floats) -> Iterator[Distribution]:
     """Fit a Poisson by moments, and a negative binomial or binomial if the variance needs it."""
     if values.min() < 0 or (values % 1).any():
         return
@@ -185,7 +191,7 @@ def _log_likelihood(frozen: Any, values: Floats, discrete: bool) -> float:
     return total if math.isfinite(total) else -math.inf
 
 
-def _fits(frozen: Any, ordered: Floats) -> bool:
+def _passes_kolmogorov(frozen: Any, ordered: Floats) -> bool:
     points, counts = np.unique(ordered, return_counts=True)
     up_to, n = np.cumsum(counts), len(ordered)
     before = points - 0.5 if hasattr(frozen.dist, "pmf") else points
@@ -216,7 +222,7 @@ class Margin:
     def values(self, rng: np.random.Generator) -> Floats:
         """Return the source's table, or a large sample from the source."""
         if self.table is None:
-            return np.asarray(self.source.draw(rng, 1, TABLE).values[0])
+            return np.asarray(self.source.draw(rng, 1, TABLE_ROWS).values[0])
         return self.table
 
 
@@ -234,7 +240,7 @@ def margins(values: Floats, rng: np.random.Generator) -> dict[Role, Margin]:
         return dict(_two_valued(values))
     discrete, others = is_discrete(values), values[values != 0]
     has_zeros = len(others) < (len(values) / 2 if is_discrete(others) else len(values) - 1)
-    if has_zeros and len(np.unique(others)) >= _FEWEST_OTHERS:
+    if has_zeros and len(np.unique(others)) >= _FEWEST_NONZERO:
         share = len(others) / len(values)
         return {role: _with_zeros(x, share) for role, x in margins(others, rng).items()}
     by_role: dict[Role, Margin] = {}
@@ -266,7 +272,7 @@ def _long_tailed(values: Floats, step: float | None) -> Margin:
     logs = np.log(values)
     centre = float(np.median(logs))
     seen = math.sqrt(2 * np.mean(np.maximum(logs - centre, 0) ** 2)) or float(logs.std())
-    sigma = min(seen * math.exp(_TAIL_DOUBT / math.sqrt(len(values))), _MOST_SIGMA)
+    sigma = min(seen * math.exp(_SIGMA_INFLATION / math.sqrt(len(values))), _MOST_SIGMA)
     mu = math.log(values.mean()) - sigma**2 / 2
     label = f"unseen tail (lognormal, sigma {sigma:.2g})"
     margin = Margin(label, Lognormal(mu=mu, sigma=sigma), mildest="skewness")
@@ -281,7 +287,7 @@ def _with_zeros(margin: Margin, share: float) -> Margin:
     if margin.table is None:
         zero = scipy_family("randint", low=0, high=1)
         return replace(margin, source=Mixture(of=(zero, margin.source), weights=(1 - share, share)))
-    count = min(round(4 * TABLE * share), len(margin.table))
+    count = min(round(4 * TABLE_ROWS * share), len(margin.table))
     table = tabulated(margin.table, max(count, 2))
     return margin.with_table(np.pad(table, (round(len(table) / share) - len(table), 0)))
 
@@ -306,12 +312,12 @@ def _two_valued(values: Floats) -> Iterator[tuple[Role, Margin]]:
     """Yield the same two values, at the observed proportion and at a lower and a higher one."""
     low, high = (0.0, 1.0) if family_of(values) else (values.min(), values.max())
     seen = float(np.mean(values == high))
-    lower, upper = wilson(seen, len(values), PESSIMISM)
+    lower, upper = wilson(seen, len(values), Z_90)
     shares = [seen if 0 < seen < 1 else (lower + upper) / 2, lower, upper]
     for role, share in zip(ROLES, shares, strict=False):
         label = f"{high:g} with chance {share:.4g}"
         if 0 < share < 1 and family_of(values):
             yield role, Margin(label, Bernoulli(p=share))
         elif 0 < share < 1:
-            table = np.where(np.arange(TABLE) < share * TABLE, high, low)
+            table = np.where(np.arange(TABLE_ROWS) < share * TABLE_ROWS, high, low)
             yield role, Margin.of_table(label, table)

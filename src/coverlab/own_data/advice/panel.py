@@ -17,9 +17,9 @@ from coverlab.datafiles.dataset import Dataset
 from coverlab.errors import InputError, NotApplicableError
 from coverlab.estimands.setting import Setting
 from coverlab.own_data.advice.margins import (
-    PESSIMISM,
     ROLES,
-    TABLE,
+    TABLE_ROWS,
+    Z_90,
     Margin,
     Role,
     is_discrete,
@@ -114,11 +114,11 @@ def _nearest(by_role: dict[Role, Margin], role: Role) -> Margin:
 
 def _series(values: Floats) -> dict[Role, Margin]:
     """Return autoregressions at the estimated correlation, and at a lower and a higher one."""
-    n, seen = len(values), lag_correlation(values)
-    phi = seen + (1 + 3 * seen) / n  # corrects the estimate's approximate downward bias
-    error = math.sqrt(max(1 - seen**2, 0) / n)
+    n, observed = len(values), lag_correlation(values)
+    phi = observed + (1 + 3 * observed) / n  # corrects the estimate's approximate downward bias
+    error = math.sqrt(max(1 - observed**2, 0) / n)
     by_role: dict[Role, Margin] = {}
-    for role, each in zip(ROLES, (phi, phi - error, phi + PESSIMISM * error), strict=False):
+    for role, each in zip(ROLES, (phi, phi - error, phi + Z_90 * error), strict=False):
         rounded = round(min(max(each, -_MOST_PHI), _MOST_PHI), 2)
         sd = float(values.std()) * math.sqrt(1 - rounded**2)
         population = Ar1(phi=rounded, mean=float(values.mean()), sd=sd)
@@ -137,15 +137,17 @@ def _bounded(values: Floats) -> Iterator[Margin]:
 def _rows(rows: Floats, rng: np.random.Generator) -> Iterator[Margin]:
     """Yield the smoothed rows, a heavier-tailed version, and other margins on a normal copula."""
     centre, (n, width) = rows.mean(axis=0), rows.shape
-    free = np.array([not is_discrete(column) for column in rows.T])
+    is_continuous = np.array([not is_discrete(column) for column in rows.T])
     table = tabulated(rows[rng.permutation(n)])
     spread = 0.7 * n ** (-1 / (width + 4))
     noise = spread * rows.std(axis=0) * _correlated_normals(rows, rng)
-    smooth = np.where(free, centre + (table - centre + noise) / math.hypot(1, spread), table)
-    yield _table_like(rows, "smoothed sample" if free.any() else "the sample", smooth)
-    if free.any():
-        factors = rng.lognormal(-(_ROW_SCALE**2), _ROW_SCALE, (TABLE, 1))
-        heavier = np.where(free, centre + (smooth - centre) * factors, smooth)
+    smooth = np.where(
+        is_continuous, centre + (table - centre + noise) / math.hypot(1, spread), table
+    )
+    yield _table_like(rows, "smoothed sample" if is_continuous.any() else "the sample", smooth)
+    if is_continuous.any():
+        factors = rng.lognormal(-(_ROW_SCALE**2), _ROW_SCALE, (TABLE_ROWS, 1))
+        heavier = np.where(is_continuous, centre + (smooth - centre) * factors, smooth)
         yield _table_like(rows, "heavier tails", heavier)
     scores = ndtri(rankdata(rows, axis=0) / (n + 1))
     ranks = _correlated_normals(scores, rng).argsort(axis=0).argsort(axis=0)
@@ -162,10 +164,10 @@ def _clusters(problem: Problem, data: Dataset, rng: np.random.Generator) -> Iter
     if is_discrete(values := data.groups[0][:, -1]):
         return
     fit = Setting.bind(Observed(data=data), problem.unbound).require_estimator().linear_fit
-    left = fit(samples).residuals if fit else values[None]
-    sizes = cluster_totals(samples, np.ones_like(left))[0]
-    effects = cluster_totals(samples, left)[0] / sizes
-    copies = -(-max(TABLE // round(sizes.mean()), _FEWEST_CLUSTERS) // data.clusters)
+    residuals = fit(samples).residuals if fit else values[None]
+    sizes = cluster_totals(samples, np.ones_like(residuals))[0]
+    effects = cluster_totals(samples, residuals)[0] / sizes
+    copies = -(-max(TABLE_ROWS // round(sizes.mean()), _FEWEST_CLUSTERS) // data.clusters)
     clusters = np.tile(np.arange(data.clusters), copies)
     table = ClusterRows.of(samples).joined(clusters[None]).values[0]
     for role, margin in margins(effects, rng).items():
@@ -179,7 +181,9 @@ def _clusters(problem: Problem, data: Dataset, rng: np.random.Generator) -> Iter
 
 def _correlated_normals(rows: Floats, rng: np.random.Generator) -> Floats:
     correlations = np.atleast_2d(np.corrcoef(rows, rowvar=False))
-    return rng.multivariate_normal(np.zeros(len(correlations)), correlations, TABLE, method="eigh")
+    return rng.multivariate_normal(
+        np.zeros(len(correlations)), correlations, TABLE_ROWS, method="eigh"
+    )
 
 
 def _table_like(rows: Floats, label: str, table: Floats) -> Margin:

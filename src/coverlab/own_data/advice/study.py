@@ -23,7 +23,7 @@ from coverlab.own_data.advice.panel import PanelMember, panel_for, used_data
 from coverlab.own_data.dependence import is_sorted
 from coverlab.own_data.problem import Problem
 from coverlab.own_data.recommend import cautions, choice_for
-from coverlab.own_data.side_by_side import CUT_OFF, piles_up, shortlist
+from coverlab.own_data.side_by_side import PILE_UP_WARNING, piles_up, shortlist
 from coverlab.populations.data import family_of
 from coverlab.runner.forecast import timed_pace
 from coverlab.runner.tasks import Task, Work
@@ -41,7 +41,7 @@ _STEPS = ((4000, 999), (4000, 399), (2000, 399), (1000, 399), (1000, 199), (500,
 _PLAIN_SECONDS = 3  # on one core, for the resamples that most methods share
 _METHOD_SECONDS = 6  # for any other method
 _LEEWAY = 3  # measured time overrides the operation count if it is this many times the budget
-_LEAST_CUT_N = 200
+_SMALLEST_REDUCED_N = 200
 _MOST_TIMED = 64  # replications
 _TABLES = "panel"
 _HEADING = """\
@@ -103,11 +103,11 @@ def simulation_for(problem: Problem) -> Simulation:
         choice = choice._replace(others=(small if is_maximum else "percentile",))
     usual = choice.label_in(problem)
     doubts = [None if choice.best else choice.why, problem.question]
-    doubts += [_doubt_about_series(data) if is_series else _doubt_about_clusters(problem)]
+    doubts += [_series_warning(data) if is_series else _cluster_warning(problem)]
     with np.errstate(all="ignore"):
         (percentile,) = problem.methods(["percentile"])
         trials = percentile.part.bind(problem.setting, 399).trials(problem.trials())
-        doubts += [CUT_OFF if piles_up(problem, trials) else None]
+        doubts += [PILE_UP_WARNING if piles_up(problem, trials) else None]
     notes = list(filter(None, [*doubts, *cautions(problem), order]))
     panel = panel_for(problem, data, is_series)
     simulation = Simulation(problem, data, panel, {}, usual, notes, not any(doubts))
@@ -172,7 +172,7 @@ def _order_caution(problem: Problem) -> str | None:
     return None
 
 
-def _doubt_about_series(data: Dataset) -> str | None:
+def _series_warning(data: Dataset) -> str | None:
     """Return a warning if the panel's populations do not resemble this series."""
     if data.samples.shape is Shape.ROWS:
         return (
@@ -187,7 +187,7 @@ def _doubt_about_series(data: Dataset) -> str | None:
     return None
 
 
-def _doubt_about_clusters(problem: Problem) -> str | None:
+def _cluster_warning(problem: Problem) -> str | None:
     if 0 < problem.data.clusters < _MANY_CLUSTERS and is_discrete(problem.data.groups[0][:, -1]):
         return (
             "The simulation only resamples the few observed clusters, so the true miss rates may "
@@ -215,8 +215,10 @@ def effort_for(simulation: Simulation) -> Effort:
     (plain,) = problem.methods(["percentile"])
     least, n = 2 * fewest_for_tails(problem.two_sided) + 1, problem.n
     steps = [(count, max(resamples, least)) for count, resamples in _STEPS]
-    while n > _LEAST_CUT_N and not simulation.affords(plain.part, n, steps[-2], _PLAIN_SECONDS):
-        n = _rounder_below(n)
+    while n > _SMALLEST_REDUCED_N and not simulation.affords(
+        plain.part, n, steps[-2], _PLAIN_SECONDS
+    ):
+        n = _round_number_below(n)
     fitting = (x for x in steps if simulation.affords(plain.part, n, x, _PLAIN_SECONDS))
     steps = steps[steps.index(next(fitting, steps[-1])) :]
     plain_seconds = simulation.counted_seconds(plain.part, n, 99)
@@ -231,7 +233,7 @@ def effort_for(simulation: Simulation) -> Effort:
     return Effort(n, *steps[0], reduced, left_out)
 
 
-def _rounder_below(n: int) -> int:
+def _round_number_below(n: int) -> int:
     """Return the largest of 1, 2, 5, 10, 20, ... that is below n."""
     power = 10 ** (len(str(n - 1)) - 1)
     return int(max(digit * power for digit in (1, 2, 5) if digit * power < n))
