@@ -1,1 +1,1 @@
-"""From a study file to a plan."""
+"""Reading a study file, and turning it into a plan."""

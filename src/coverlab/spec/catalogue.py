@@ -18,7 +18,7 @@ _PACKAGES = ("populations", "estimands", "methods", "schemes")
 
 @functools.cache
 def _built_in() -> tuple[Definition, ...]:
-    """Look through the packages of parts, so that a new one needs only its own file."""
+    """Search the packages of parts, so that a new part needs only its own file."""
     packages = [importlib.import_module(f"coverlab.{name}") for name in _PACKAGES]
     names = [f"{p.__name__}.{m.name}" for p in packages for m in pkgutil.iter_modules(p.__path__)]
     definitions = [each for name in names for each in definitions_in(importlib.import_module(name))]
@@ -31,11 +31,11 @@ class Catalogue:
         self.add(_built_in())
 
     def add(self, definitions: Iterable[Definition]) -> None:
-        """Add parts. A name that is taken raises ValueError, unless only SciPy has it."""
+        """Add parts. A name already in use raises ValueError, unless it is only a SciPy name."""
         for each in definitions:
             known = self._definitions.setdefault(each.category, {})
             if known.setdefault(canonical(each.name), each) is not each:
-                raise ValueError(f'the {each.category} "{each.name}" exists already. Rename yours.')
+                raise ValueError(f'the {each.category} "{each.name}" already exists. Rename yours.')
 
     @property
     def categories(self) -> list[str]:
@@ -49,7 +49,7 @@ class Catalogue:
         return (scipy_definitions() if category == "population" else {}) | self.own(category)
 
     def entry_of(self, part: Part) -> dict[str, Any]:
-        """Spell a part as a study would, with the options that are not at their defaults."""
+        """Return a part's entry as a study would write it, with only the non-default options."""
         definition = self.find(part.category, part.name)
         assert definition is not None
         options = definition.options

@@ -1,4 +1,4 @@
-"""A cell of a study, what is computed for each of its replications, and the keys of those."""
+"""A cell of a study, the procedures computed for each replication, and their store keys."""
 
 import hashlib
 from collections.abc import Callable, Iterable, Mapping
@@ -23,17 +23,19 @@ from coverlab.trials.batch import Batch
 from coverlab.trials.trials import SharedTrials
 from coverlab.usercode.calling import UserFunction
 
-# Raise this whenever a change moves any stored number, so that older results are not reused.
-# tests/store/test_stored_study.py fails until that is done.
+# Increase this whenever a change alters any stored number, so that older results are not reused.
+# tests/store/test_stored_study.py fails until it is increased.
 NUMBERS_VERSION = 3
 
 CELL_COLUMNS = ["population", "n", "estimand"]
-AUXILIARY = 2**41  # the first of the replications that no study scores, and no pilot
-AUXILIARY_EACH = 25  # for each scored one, so that what they estimate adds little error
+AUXILIARY = 2**41  # the first auxiliary replication; no study or pilot scores these
+AUXILIARY_EACH = 25  # per scored replication, so that the auxiliary estimates add little error
 Columns = dict[str, NDArray[Any]]
-Reference = Mapping[str, Any]  # what results are scored against, as JSON can hold it
+Reference = Mapping[str, Any]  # the values that results are scored against, in JSON form
 
-_NESTED = 60  # passes for each outer resample: short inner loops are slow, and long ones stop early
+# The cost of an inner loop, in passes per outer resample. It is roughly constant, because short
+# inner loops are inefficient and long ones stop early.
+_NESTED = 60
 
 
 @dataclass(frozen=True)
@@ -57,12 +59,12 @@ class Cell:
 
     @property
     def for_theory(self) -> tuple[Estimand, Population, int]:
-        """What a closed form goes by: the selected variable's population and size, if any."""
+        """The inputs of a closed form. If a variable is selected, use its population and size."""
         n = self.rows if self.setting.design.select else self.n
         return self.estimand, self.setting.selected.population, n
 
     def batch(self, span: range, samples: Samples | None = None, memo: Memo | None = None) -> Batch:
-        """Return some replications. Cells with the same samples may share those, and a memo."""
+        """Return a batch of replications. Cells with equal samples may share them and a memo."""
         if samples is None:
             samples = self.population.replications(self.seed, self.n, span)
         key = self.seed, self.population.identity, self.n
@@ -78,7 +80,7 @@ class Cell:
 
     @cached_property
     def key(self) -> str:
-        """A digest of all that the results are known to depend on, and of the first few values."""
+        """A digest of everything the results are known to depend on, and of the first values."""
         first = _rough_digest(group[0, :32] for group in self.batch(range(1)).samples.numbers)
         parts = [(each.identity, each.fingerprint) for each in (self.population, self.estimand)]
         columns = self.setting.design.select and self.setting.design.select.positions
@@ -86,13 +88,13 @@ class Cell:
         return digest(NUMBERS_VERSION, self.seed, self.n, parts, columns, first, *drawn).hex()[:20]
 
     def first_samples(self, count: int) -> str:
-        """Return a digest of the first samples, by which a worker shows that it draws the same."""
+        """Return a digest of the first samples, to check that a worker draws the same samples."""
         samples = self.batch(range(count)).samples
         return _rough_digest([*samples.numbers, *samples.true_numbers])
 
 
 def _rough_digest(arrays: Iterable[Floats]) -> str:
-    """Leave out the last bits, which vary between processors."""
+    """Hash the values without their last bits, which vary between processors."""
     hasher = hashlib.sha256()
     for fractions, exponents in map(np.frexp, arrays):
         hasher.update(fractions.astype("<f4").tobytes() + exponents.astype("<i4").tobytes())
@@ -100,7 +102,7 @@ def _rough_digest(arrays: Iterable[Floats]) -> str:
 
 
 def auxiliary_span(replications: int) -> range:
-    """Return the further replications of which a reference may ask for the estimates."""
+    """Return the auxiliary replications, whose estimates a reference may request."""
     return range(AUXILIARY, AUXILIARY + min(max(AUXILIARY_EACH * replications, 20_000), 2_000_000))
 
 
@@ -110,15 +112,15 @@ def cell_name(population: str, n: int | None, estimand: str) -> str:
 
 
 def key_of(what: str, part: Part, *settings: object) -> str:
-    """Return a digest of all that a procedure's results depend on, besides the cell."""
+    """Return a digest of everything, except the cell, that a procedure's results depend on."""
     return digest(what, part.identity, part.fingerprint, *settings).hex()[:16]
 
 
 @dataclass(frozen=True, eq=False)
 class Procedure:
-    """Computes a few columns with a value per replication, which are stored under its key.
+    """Computes a few columns with one value per replication. They are stored under `key`.
 
-    A text column named `note` is tallied in the tables.
+    The tables count the values of a text column named `note`.
     """
 
     key: str
@@ -127,20 +129,20 @@ class Procedure:
     part: Part | None = None
     level: float | None = None
     side: str | None = None
-    resamples: int = 0  # of one replication
+    resamples: int = 0  # per replication
     is_nested: bool = False  # whether it resamples each resample
     reference: Reference = field(default_factory=dict)
     traceback: Callable[[SharedTrials], str | None] = lambda shared: None  # on one replication
-    by_target: Callable[[SharedTrials], Columns] | None = None  # for replay, of many targets
+    by_target: Callable[[SharedTrials], Columns] | None = None  # for a replay with many targets
 
     @property
     def user_functions(self) -> tuple[UserFunction, ...]:
         return self.part.user_functions if self.part else ()
 
     def seconds(self, estimand: Estimand, numbers: int) -> float:
-        """Return the rough cost of one replication whose sample holds this many numbers.
+        """Return the rough cost of one replication whose sample has this many numbers.
 
-        It is a count of operations, so what follows from it is the same on any machine.
+        The cost comes from a count of operations, so it is the same on every machine.
         """
         return estimand.seconds(numbers) * (1 + self.resamples) * (_NESTED if self.is_nested else 1)
 
@@ -166,7 +168,7 @@ def procedure_of(method: Method, level: float) -> Procedure:
 
 
 def _shared_columns(shared: SharedTrials) -> Columns:
-    """Return what a cell's rows share: the estimand's estimates, and any true values drawn."""
+    """Return the columns that a cell's rows share: the estimates and any drawn true values."""
     batch = shared.batch
     columns: Columns = {"value": batch.estimate}
     if batch.setting.targets:

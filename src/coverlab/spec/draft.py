@@ -1,4 +1,4 @@
-"""A study as typed: its values, where each one stands, and the mistakes found in it."""
+"""A study as typed: its values, their locations, and the mistakes found in it."""
 
 import re
 from dataclasses import dataclass, field
@@ -30,13 +30,13 @@ class Draft:
     path: Path | None = None
     lines: dict[Where, int] = field(default_factory=dict)
     texts: dict[Where, str] = field(default_factory=dict)  # scalars as typed
-    objects: dict[Where, str] = field(default_factory=dict)  # what kind each Python object is
+    objects: dict[Where, str] = field(default_factory=dict)  # the type of each Python object
     mistakes: dict[tuple[int, str], None] = field(default_factory=dict)
-    faulty: set[Where] = field(default_factory=set)  # the top-level keys that hold mistakes
+    faulty: set[Where] = field(default_factory=set)  # the top-level keys with mistakes
 
     @property
     def folder(self) -> Path:
-        """What the study's paths are relative to."""
+        """The folder that the study's paths are relative to."""
         return self.path.parent if self.path else Path()
 
     def complain(self, where: Where, message: str, line: int | None = None) -> None:
@@ -93,23 +93,23 @@ def _explain(error: yaml.MarkedYAMLError) -> tuple[int, str]:
     if "\\t" in problem:
         fix = "Use spaces, not tabs."
     elif "single document" in context:
-        fix = "A file holds one study: remove the `---`."
+        fix = "A file may contain only one study: remove the `---`."
     elif "flow" in context or "quoted" in context:
         fix = "Close the bracket or quote that opens here, and put commas between its items."
     else:
-        fix = "Check the indentation, write `key: value`, and quote text that holds a colon."
+        fix = "Check the indentation, write `key: value`, and quote text that contains a colon."
     cause = " ".join(filter(None, [context, problem]))
     return mark.line + 1 if mark else 1, f"not valid YAML: {cause}. {fix}"
 
 
 def _check_nesting(content: bytes, draft: Draft) -> None:
-    """Count depth on the events, before anything recursive sees the file."""
+    """Check the depth on the parser's events, before any recursive code reads the file."""
     depth = 0
     for event in yaml.parse(content, yaml.SafeLoader):
         depth += isinstance(event, yaml.CollectionStartEvent)
         depth -= isinstance(event, yaml.CollectionEndEvent)
         if depth > caps.NESTING:
-            message = f"values may be nested at most {caps.NESTING} deep."
+            message = f"values may be nested at most {caps.NESTING} levels deep."
             _stop(draft, event.start_mark.line + 1 if event.start_mark else 1, message)
 
 
@@ -138,7 +138,7 @@ class _Reader:
         if node.tag == f"{_TAG}null":
             return None
         if where and (str(where[-1]).lower() in ("title", "label") or _is_a_name(where)):
-            return node.value  # as typed: 1.10 is not 1.1, nor `no` false
+            return node.value  # keep as typed: 1.10 must not become 1.1, nor `no` false
         if node.tag == f"{_TAG}bool":
             return node.value.lower() in ("true", "yes", "on")
         return node.value if getattr(node, "style", None) else as_number(node.value)
@@ -147,12 +147,19 @@ class _Reader:
         self._count += 1
         line = node.start_mark.line + 1
         if depth > caps.NESTING:
-            _stop(self._draft, line, f"aliases may nest values at most {caps.NESTING} deep.")
+            _stop(self._draft, line, f"aliases may nest values at most {caps.NESTING} levels deep.")
         if self._count > caps.EXPANDED_VALUES:
-            message = f"a study may have at most {caps.EXPANDED_VALUES:,} values, aliases expanded."
+            message = (
+                f"a study may have at most {caps.EXPANDED_VALUES:,} values after its aliases are "
+                "expanded."
+            )
             _stop(self._draft, line, message)
         if node.tag.removeprefix(_TAG) not in _PLAIN_TAGS:
-            _stop(self._draft, line, f"a study holds plain values only. Remove the tag {node.tag}.")
+            _stop(
+                self._draft,
+                line,
+                f"a study may contain only plain values. Remove the tag {node.tag}.",
+            )
 
     def _pairs(
         self, node: yaml.MappingNode, where: Where, depth: int
@@ -168,7 +175,7 @@ class _Reader:
             elif key.tag == f"{_TAG}merge":
                 for source in item.value if isinstance(item, yaml.SequenceNode) else [item]:
                     if not isinstance(source, yaml.MappingNode):
-                        _stop(self._draft, line, "`<<` merges mappings only.")
+                        _stop(self._draft, line, "`<<` can merge only mappings.")
                     self._visit(source, depth + 1)
                     inherited = self._pairs(source, where, depth + 1)
                     merged |= {k: v for k, v in inherited.items() if k not in merged}

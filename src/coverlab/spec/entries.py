@@ -1,4 +1,4 @@
-"""From a study's entries to labelled parts: names, options, sweeps and labels."""
+"""Converting a study's entries to labelled parts: names, options, sweeps and labels."""
 
 import itertools
 import math
@@ -19,7 +19,7 @@ from coverlab.spec.plain_parts import PlainPart, is_data, plain_part
 
 P = TypeVar("P", bound=Part, covariant=True)
 
-# What an entry may say besides the part's own options. It does not change the part.
+# Options that an entry accepts in addition to the part's own. They do not change the part.
 ENTRY_OPTIONS: dict[str, dict[str, Option]] = {
     "population": {"truth": Option("truth", dict[str, float | list[float]], None, in_label=False)},
 }
@@ -34,9 +34,9 @@ class Entry(Generic[P]):
     where: Where
     entry_options: Mapping[str, Any]
     definition: Definition
-    has_options: bool  # of its own, given in the study
-    factors: Mapping[str, Any]  # those that are scalars, and its inner parts' as `scheme.length`
-    given: Mapping[str, Any] = field(default_factory=dict)  # an entry that gives just this one
+    has_options: bool  # whether the study gives any of the part's own options
+    factors: Mapping[str, Any]  # scalar options, also of inner parts (`scheme.length`)
+    given: Mapping[str, Any] = field(default_factory=dict)  # an entry for this part alone
 
 
 @dataclass(frozen=True)
@@ -45,12 +45,12 @@ class _Choice:
 
     value: Any
     text: str
-    given: Any  # what a study would say for just this value
+    given: Any  # this value alone, as a study would write it
     factors: Mapping[str, Any] = field(default_factory=dict)  # by their path from the option
 
 
 def as_factor(value: Any) -> Any:
-    """Return an option's value as a table holds it: a number, or else text as in a label."""
+    """Return an option's value for a table: a number, or otherwise its text as in a label."""
     return (
         as_number(spell(value))
         if type(value) in (int, float) and math.isfinite(value)
@@ -63,15 +63,15 @@ def _factors(path: str, inner: Entry[Any]) -> dict[str, Any]:
 
 
 def _range(given: Mapping[Any, Any], most: int) -> list[int | float]:
-    """Count in decimals, so that 0.1 and twice 0.1 more give 0.3."""
+    """Use decimal arithmetic, so that 0.1 + 2 × 0.1 is exactly 0.3."""
     numbers = [as_number(given.get(key, default)) for key, default in _RANGE.items()]
     if given.keys() - _RANGE.keys() or not all(
         type(x) in (int, float) and math.isfinite(x) for x in numbers
     ):
-        raise ValueError("a range has three numbers, as in {from: 0.1, to: 0.5, by: 0.1}.")
+        raise ValueError("a range must have three numbers, as in {from: 0.1, to: 0.5, by: 0.1}.")
     start, stop, step = (Decimal(repr(each)) for each in numbers)
     if not step or (stop - start) * step < 0:
-        raise ValueError(f"steps of {step} do not lead from {start} to {stop}. Change `by`.")
+        raise ValueError(f"steps of {step} cannot go from {start} to {stop}. Change `by`.")
     if (count := int((stop - start) / step) + 1) > most:
         raise ValueError(
             f"the range has {count:,} values, and a study may have at most {caps.CELLS:,} cells. "
@@ -100,20 +100,20 @@ def _is_range(value: Any) -> bool:
 
 
 def items_of(value: Any, where: Where) -> list[tuple[Any, Where]]:
-    """Return the items of a list, or a single value as the only one, with their places."""
+    """Return the items of a list with their locations. A single value counts as one item."""
     if is_list(value):
         return [(item, (*where, i)) for i, item in enumerate(value[: caps.EXPANDED_VALUES])]
     return [(value, where)]
 
 
 def _parts_in(value: Any, where: Where) -> list[tuple[Any, Where]]:
-    """Like `items_of`, but an array of numbers is one part: data."""
+    """Like `items_of`, but an array of numbers is a single part: a data set."""
     return [(value, where)] if is_data(value) else items_of(value, where)
 
 
 @dataclass(frozen=True)
 class EntryReader:
-    """Reads entries. A faulty one yields no parts, and leaves its mistakes in the draft."""
+    """Reads entries. An invalid entry yields no parts, and its mistakes go into the draft."""
 
     draft: Draft
     catalogue: Catalogue
@@ -121,9 +121,9 @@ class EntryReader:
     def entries(
         self, category: str, value: Any, where: Where, *entry_options: Option
     ) -> list[Entry[Any]]:
-        """Read one entry or a list of them. No two may share a label.
+        """Read one entry or a list of entries, whose labels must be distinct.
 
-        `entry_options` are what these entries may say besides the options of their category.
+        The entries accept `entry_options` in addition to the options of their category.
         """
         by_label: dict[str, Entry[Any]] = {}
         for item, place in _parts_in(value, where):
@@ -161,7 +161,7 @@ class EntryReader:
         }
         choices = self._choices(definition, options, given, where)
         if math.prod(map(len, choices.values())) > caps.SWEEP:
-            self.draft.complain(where, f"a sweep may give at most {caps.SWEEP:,} {category}s.")
+            self.draft.complain(where, f"a sweep may produce at most {caps.SWEEP:,} {category}s.")
             return []
         swept = [name for name, values in choices.items() if len(values) > 1]
         shown = swept if label else [x for x in choices if x in options and options[x].in_label]
@@ -177,7 +177,7 @@ class EntryReader:
         return entries
 
     def keyed(self, mapping: Mapping[Any, Any], where: Where) -> dict[str, tuple[Any, Where]]:
-        """Return a mapping's values and places by key, with `Name` and `Label` in lower case."""
+        """Return a mapping's values and locations by key. `Name` and `Label` become lower case."""
         given: dict[str, tuple[Any, Where]] = {}
         for key, value in mapping.items():
             name = canonical(str(key)) if canonical(str(key)) in ("name", "label") else str(key)
@@ -189,7 +189,7 @@ class EntryReader:
     def matched(
         self, given: Mapping[str, tuple[Any, Where]], names: list[str], owner: str
     ) -> dict[str, tuple[Any, Where]]:
-        """Match keys to the names that `owner` has, whatever their letter case."""
+        """Match keys to the names that `owner` accepts, ignoring letter case."""
         spellings = {canonical(name): name for name in names}
         by_name: dict[str, tuple[Any, Where]] = {}
         for key, (value, where) in given.items():
@@ -199,16 +199,21 @@ class EntryReader:
             elif name:
                 by_name[name] = value, where
             else:
-                known = f"{owner} has: {', '.join(names)}." if names else f"{owner} has no options."
+                known = (
+                    f"{owner} accepts: {', '.join(names)}." if names else f"{owner} has no options."
+                )
                 hint = " Put a space after the colon." if ":" in key else ""
                 hint = hint or did_you_mean(canonical(key), names)
                 if not hint and "scheme" in names and "scheme" in given:
-                    hint = f" A scheme's options go inside it: scheme: {{name: ..., {key}: ...}}."
+                    hint = (
+                        " Put a scheme's options inside `scheme`, as in scheme: "
+                        f"{{name: ..., {key}: ...}}."
+                    )
                 self.draft.complain(where, f'unknown key "{key}".{hint} {known}')
         return by_name
 
     def read(self, option: Option, value: Any, where: Where) -> list[Any]:
-        """Return an option's one value in a list, or an empty list if it is faulty."""
+        """Return a list with the option's value, or an empty list if the value is invalid."""
         if option.annotation is str and not isinstance(value, Mapping):
             return [self.draft.texts.get(where, spell(value))]
         try:
@@ -236,7 +241,7 @@ class EntryReader:
                 _ALSO_CALLED.get(canonical(name), canonical(name)), self.catalogue.all(category)
             )
             if "(" in name:
-                hint = " Options go in a mapping: {name: t, df: 5}."
+                hint = " Put options in a mapping, as in {name: t, df: 5}."
             elif "," in name:
                 hint = f" Put a list in brackets: [{name}]."
             message = f'unknown {category} "{name[:80]}".{hint} `coverlab list` shows them all.'
@@ -253,7 +258,7 @@ class EntryReader:
 
     def _label(self, value: Any, where: Where) -> str | None:
         if value is None or isinstance(value, Mapping) or is_list(value) or not str(value).strip():
-            self.draft.complain(where, "must be some text. Put it in quotes.")
+            self.draft.complain(where, "must be text. Put it in quotes.")
             return None
         return one_line(value)
 
@@ -264,7 +269,7 @@ class EntryReader:
         given: Mapping[str, tuple[Any, Where]],
         where: Where,
     ) -> dict[str, list[_Choice]]:
-        """Return each given option's values. After a mistake one of the lists is empty."""
+        """Return the values of each given option. After a mistake, one of the lists is empty."""
         by_name = self.matched(given, list(options), definition.name)
         choices = {name: self._values(options[name], *by_name[name]) for name in by_name}
         for name, option in options.items():
@@ -303,7 +308,7 @@ class EntryReader:
         return [_Choice(x, spell(x), x, {} if is_list(x) else {"": as_factor(x)}) for x in values]
 
     def values(self, option: Option, value: Any, where: Where) -> list[Any]:
-        """Read one value or a list of them, in which none may repeat."""
+        """Read one value or a list of distinct values."""
         distinct: dict[Any, None] = {}
         if is_empty(value):
             self.draft.complain(where, "the list is empty. Give at least one value.")
@@ -316,7 +321,7 @@ class EntryReader:
         return list(distinct)
 
     def _expanded(self, value: Any, where: Where) -> list[tuple[Any, Where]]:
-        """Return the items of a list, with each range written out."""
+        """Return the items of a list, with each range expanded."""
         items: list[tuple[Any, Where]] = []
         for item, place in items_of(value, where):
             try:

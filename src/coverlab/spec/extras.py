@@ -1,4 +1,4 @@
-"""Checking the extras of users' methods: their names, and that a study asks only for real ones."""
+"""Checking the extras of users' methods: their names, and that the requested extras exist."""
 
 import functools
 import itertools
@@ -15,7 +15,7 @@ from coverlab.spec.layouts import check_measures
 from coverlab.spec.study import Study
 from coverlab.trials.trials import SharedTrials
 
-_SAMPLES_TRIED = 8  # of each cell, to see whether a method gives an extra
+_SAMPLES_TRIED = 8  # per cell, to see whether a method returns an extra
 
 
 @functools.cache
@@ -30,7 +30,7 @@ def _reserved_names() -> set[str]:
 
 
 def check_extra_name(name: str, owner: str) -> None:
-    """Refuse a name that could not be a column of its own, or part of a file's name."""
+    """Reject a name that cannot be used for a new column, or in a file name."""
     if not name.isidentifier() or name.startswith("_"):
         raise InputError(
             f'{owner}: the extra "{name}" needs a name of letters, digits and underscores that '
@@ -38,14 +38,15 @@ def check_extra_name(name: str, owner: str) -> None:
         )
     if name.lower() in _reserved_names() or name.lower().endswith("_mcse"):
         raise InputError(
-            f'{owner}: the extra "{name}" is named like a column of the results. Rename it.'
+            f'{owner}: the extra "{name}" has the same name as a column of the results, or ends in '
+            "_mcse. Rename it."
         )
 
 
 def check_extras(study: Study, procedures: list[tuple[Cell, Procedure]]) -> None:
-    """Try users' methods on their first samples, until they have given the measures asked for."""
+    """Run users' methods on the first samples until they have returned all requested extras."""
     has_users = any(kind.takes_extras and x.part.user_functions for kind, x in study.scored)
-    if has_users and study.draft.mistakes:  # the method that gives an extra may be among those
+    if has_users and study.draft.mistakes:  # an invalid entry may be the method with the extra
         return
     given, raised = set[str](), ""
     for number, (cell, procedure) in itertools.product(range(_SAMPLES_TRIED), procedures):
@@ -68,7 +69,7 @@ def _tried(cell: Cell, procedure: Procedure, span: range) -> tuple[list[str], st
     """Return the names of a procedure's extras, and its traceback if it raises."""
     with (
         recorded(Activity(f"{procedure.name} for {cell.label}", span)),
-        warnings.catch_warnings(action="ignore"),  # the run counts them
+        warnings.catch_warnings(action="ignore"),  # the run itself counts warnings
         np.errstate(all="ignore"),
     ):
         shared = SharedTrials(cell.batch(span))

@@ -1,4 +1,4 @@
-"""The JSON Schema of study files, for editors. Run this module to write it again."""
+"""The JSON Schema of study files, for editors. Run this module to regenerate it."""
 
 import json
 from collections.abc import Iterable
@@ -19,7 +19,7 @@ PATH = Path(__file__).parent.parent / "study.schema.json"
 Schema = dict[str, Any]
 
 _TEXT = {"type": ["string", "number", "boolean"]}
-# 10_000 and 95% are numbers to us, and text to an editor.
+# coverlab reads 10_000 and 95% as numbers, but an editor reads them as text.
 _NUMBER_AS_TEXT = {"type": "string", "pattern": r"^[-+]?[\d_.]+([eE][-+]?\d+)?\s?%?$"}
 
 
@@ -64,7 +64,7 @@ def _entry_of(kind: Kind) -> Schema:
 
 
 def _entry(category: str, definitions: Iterable[Definition]) -> Schema:
-    """Offer the built-in names. Any other is allowed, since SciPy or a plugin may define it."""
+    """Suggest the built-in names, but allow others, which SciPy or a plugin may define."""
     known = list(definitions)
     names = [{"const": each.name, "description": each.summary} for each in known]
     name = {"anyOf": [*names, {"type": "string"}]}
@@ -107,7 +107,7 @@ def _value(option: Option) -> Schema:
 
 
 def _lenient(node: Any) -> Any:
-    """Let text that reads as a number stand wherever a number may."""
+    """Accept numeric text wherever a number is accepted."""
     if isinstance(node, list):
         return [_lenient(each) for each in node]
     if not isinstance(node, dict):

@@ -1,4 +1,4 @@
-"""A kind of result: all that a study, the store, the runner and the report need to know of one."""
+"""A kind of result, and its interface to the study, the store, the runner and the report."""
 
 from __future__ import annotations
 
@@ -37,36 +37,36 @@ _ABBREVIATIONS = {"mse": "MSE", "se": "SE", "rmse": "RMSE", "ks": "Kolmogorov"}
 
 @dataclass(frozen=True)
 class Measure(Generic[Row]):
-    """One score of a row. Its columns, comparisons, precision, cells and curves follow from this.
+    """One score of a row. It defines the columns, comparisons, precision, cells and curves.
 
     Attributes
     ----------
     name, title
-        Its name in files and options, and in sentences.
+        The name for files and options, and the name for sentences.
     per_replication
         Returns a row's value in each replication, with NaN where there is none, or None if the row
         does not have the measure. Rows are compared by these values, pair by pair.
     statistic
-        What is taken of those values. "precision" is 1 / variance.
+        The statistic that summarises those values. "precision" is 1 / variance.
     nominal
-        Returns the value that an exact method has, given the level and the side.
+        Returns the measure's value for an exact method, given the level and the side.
     summary
-        Returns a row's score, where that is not simply the statistic of `per_replication`.
+        Returns a row's score, if the score is not simply the statistic of `per_replication`.
     phrases
-        What a comparison says of a lower and of a higher value. `{}` is the title.
+        The phrases that a comparison uses for a lower and a higher value. `{}` is the title.
     heading
-        Its heading in a score table, if that is not the title.
+        The heading in a score table, if it differs from the title.
     text
-        Writes it in a score table, given a line and the name. By default, a column's values are
-        written with their errors, to the same decimals.
+        Formats the score for a score table, given a line and the name. By default, the values in
+        a column are written with their errors, to the same number of decimals.
     sets_precision
-        Whether a study's `precision` applies to it without naming it.
+        Whether a study's `precision` applies to this measure by default.
     only_paired
-        Whether only comparisons have it, so that it has no column.
+        Whether the measure is used only in comparisons, and so has no column.
     is_shared
         Returns whether a row's values are those of the cell. Two such rows are not compared.
     uses_other_cells
-        Whether its value rests on other cells' samples too.
+        Whether the value also depends on the samples of other cells.
     reference_sd
         Returns the sd that a simulated reference adds, scaled to one replication.
     """
@@ -87,7 +87,7 @@ class Measure(Generic[Row]):
     reference_sd: Callable[[Row], float] = lambda row: 0.0
 
     def of(self, row: Row) -> Flags | Floats | None:
-        """Return a row's value in each replication, if it has any."""
+        """Return a row's value in each replication, or None if the row has no such values."""
         return self.per_replication(row) if self.per_replication else None
 
     def score(self, row: Row) -> Measured | float | None:
@@ -112,7 +112,7 @@ def rate(
     text: Callable[[dict[str, Any], str], str] | None = None,
     sets_precision: bool = False,
 ) -> Measure[Row]:
-    """Return the measure of how often an event happens. `verb` puts the event into a sentence."""
+    """Return a measure of how often an event happens. `verb` names the event in sentences."""
     return Measure(
         name,
         in_words(name),
@@ -126,7 +126,7 @@ def rate(
 
 
 def failure_rate(failed: Callable[[Row], Flags]) -> Measure[Row]:
-    """Return `failed` for a CSV file that has no column for its Monte Carlo error."""
+    """Return the measure `failed`, for a CSV file that has no column for its Monte Carlo error."""
     measure = rate("failed", "fails", failed)
     return replace(measure, summary=lambda row: 1 - share_of(~failed(row)).value)
 
@@ -144,43 +144,49 @@ def scores_of(measures: Iterable[Measure[Row]], row: Row) -> dict[str, Any]:
 
 
 def in_words(name: str) -> str:
-    """Spell a column's name for people: `model_se` is model SE."""
+    """Convert a column's name to words: `model_se` becomes "model SE"."""
     return " ".join(_ABBREVIATIONS.get(word, word) for word in name.split("_"))
 
 
 class Kind(ABC):
-    """A package of `coverlab.kinds` holds one; so may another distribution, by an entry point."""
+    """A kind of result, defined in `coverlab.kinds` or by an entry point of another package."""
 
-    name: ClassVar[str]  # of its table, its CSV file and its attribute of the results
-    key: ClassVar[str]  # of its list of entries in a study file
-    category: ClassVar[str]  # of the parts that the entries name
-    example: ClassVar[str]  # of an entry
-    entry_options: ClassVar[Sequence[Option]] = ()  # besides the options of an entry's part
-    parts: ClassVar[Sequence[Definition]] = ()  # that it brings to the catalogue
-    # Declares a user's function, given `resampling`. With it, a study may list a plain one.
+    name: ClassVar[str]  # the name of its table, CSV file and attribute of the results
+    key: ClassVar[str]  # the key of its list of entries in a study file
+    category: ClassVar[str]  # the category of the parts that the entries name
+    example: ClassVar[str]  # an example of an entry, for messages
+    entry_options: ClassVar[Sequence[Option]] = ()  # in addition to the options of an entry's part
+    parts: ClassVar[Sequence[Definition]] = ()  # the parts that it adds to the catalogue
+    # The decorator for a user's function, which takes `resampling`. If the kind has a decorator, a
+    # study may list undecorated functions.
     decorator: ClassVar[Callable[..., Any] | None] = None
     needs_estimand: ClassVar[bool] = True
-    takes_vectors: ClassVar[bool] = False  # as its estimands
-    takes_drawn_truths: ClassVar[bool] = False  # that differ between replications
-    takes_extras: ClassVar[bool] = False  # further numbers from a user's rule, as measures
-    details: ClassVar[str | None] = None  # a second table, of the lines in each line's `_details`
-    position: ClassVar[int] = 100  # among the kinds, in every output
+    takes_vectors: ClassVar[bool] = False  # whether its estimands may be vectors
+    # Whether true values may differ between replications.
+    takes_drawn_truths: ClassVar[bool] = False
+    takes_extras: ClassVar[bool] = False  # whether extra numbers from a user's rule become measures
+    # The name of a second table, made from the `_details` of each line.
+    details: ClassVar[str | None] = None
+    position: ClassVar[int] = 100  # its position among the kinds, in every output
     label_column: ClassVar[str] = "method"
-    variants: ClassVar[Sequence[str]] = ()  # the columns that tell an entry's rows apart
+    variants: ClassVar[Sequence[str]] = ()  # the columns that distinguish an entry's rows
     measures: Sequence[Measure[Any]]  # in the order of a comparison
-    extras: Sequence[str] = ()  # the names of those that a study adds
+    extras: Sequence[str] = ()  # the names of the measures that a study adds
     # The columns that its CSV file always has, in order. Other measures follow if a row has them.
     columns: ClassVar[Sequence[str]] = ("replications",)
-    shares: ClassVar[Collection[str]] = ()  # the columns besides rates that `percent` is for
-    needs: ClassVar[Mapping[str, str]] = {}  # by measure, the key of a study that it requires
+    # The columns, other than rates, that `percent` applies to.
+    shares: ClassVar[Collection[str]] = ()
+    needs: ClassVar[Mapping[str, str]] = {}  # the study key that each measure requires
     exported: ClassVar[Sequence[str]]  # the columns that it adds to an export
-    also_exported: ClassVar[Sequence[str]] = ()  # and those that it adds where they apply
-    row_type: ClassVar[type[StoredRow] | None] = None  # a subclass that its methods are given
-    views: ClassVar[type[Views] | None] = None  # a subclass with its own words and findings
-    plots: ClassVar[str] = ""  # a list of `Plot` as "module:name", as Matplotlib is slow to import
+    also_exported: ClassVar[Sequence[str]] = ()  # columns that it adds only where they apply
+    # The class of the rows that its methods receive.
+    row_type: ClassVar[type[StoredRow] | None] = None
+    views: ClassVar[type[Views] | None] = None  # a subclass with the kind's wording and findings
+    # The "module:name" of a list of `Plot`, because Matplotlib is slow to import.
+    plots: ClassVar[str] = ""
 
     def with_extras(self, names: Iterable[str]) -> Self:
-        """Return it with a measure for each of a study's extras."""
+        """Return this kind with an added measure for each of a study's extras."""
         new = [name for name in names if self.takes_extras and name not in self.extras]
         if not new:
             return self
@@ -225,18 +231,19 @@ class Kind(ABC):
         """Record a mistake in the study's draft if an entry cannot work in any cell."""
 
     def reference(self, cell: CellPlan) -> Reference:
-        """Return what a cell's rows are scored against besides the true value, or raise ValueError.
+        """Return a cell's reference values, other than the true value, or raise ValueError.
 
-        It is kept in the manifest. Its key `auxiliary` asks for the estimates of further samples.
+        The reference is stored in the manifest. Its key `auxiliary` requests the estimates of
+        additional samples.
         """
         return {}
 
     @abstractmethod
     def procedures(self, cell: CellPlan, entry: Entry[Any]) -> list[Procedure]:
-        """Return what to compute for each of an entry's rows, or raise NotApplicableError."""
+        """Return the procedure for each of an entry's rows, or raise NotApplicableError."""
 
     def expectations(self, plan: Plan) -> Iterable[str]:
-        """Say what precision to expect, before the study is run."""
+        """Describe the expected precision, before the study is run."""
         return ()
 
     def score(self, row: Any) -> dict[str, Any]:
@@ -247,11 +254,11 @@ class Kind(ABC):
         """Add scores that depend on other cells. The lines are in the manifest's order."""
 
     def export(self, row: Any) -> dict[str, Any]:
-        """Return its `exported` columns. It may add arrays or constants of its own."""
+        """Return a row's `exported` columns. A kind may add its own arrays or constants."""
         return {name: row[name] for name in self.exported}
 
     def replayed(self, row: Any) -> dict[str, Any]:
-        """Return what to show of a row of one replication."""
+        """Return the values to show for a row of one replication."""
         return {name: values[0] for name, values in self.export(row).items()}
 
 
@@ -268,7 +275,7 @@ def kinds() -> tuple[Kind, ...]:
 
 
 def declared_measures() -> set[str]:
-    """Return the names of the measures of all kinds. Any other is an extra."""
+    """Return the names of the measures of all kinds. Any other measure is an extra."""
     return {name for kind in kinds() for name in kind.measure_names}
 
 
@@ -276,5 +283,5 @@ def kind_named(name: str, among: Sequence[Kind]) -> Kind:
     known = {each.name: each for each in among}
     if name not in known:
         hint = did_you_mean(name, known)
-        raise InputError(f"there is no {name} table.{hint} Ask for {' or '.join(known)}.")
+        raise InputError(f"there is no {name} table.{hint} Choose {' or '.join(known)}.")
     return known[name]

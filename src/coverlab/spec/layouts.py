@@ -1,4 +1,4 @@
-"""Tables and figures of any measure: which factor goes where."""
+"""Layouts of tables and figures: which factor goes on which axis."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -17,13 +17,13 @@ from coverlab.spec.kind import Kind, kinds
 from coverlab.spec.names import read_names
 
 TABLE, FIGURE = ("rows", "columns"), ("x", "by", "facet")  # their axes
-MEASURE = "measure"  # a factor too, where several are shown
+MEASURE = "measure"  # also a factor, if several measures are shown
 
 _DIGITS = Option("digits", Annotated[int, Field(ge=0, le=6)])
 _PERCENT = Option("percent", bool)
 _MCSE = Option("mcse", Literal["beside", "note"])
 _OVER = Option("over", Literal["mean", "min", "max"])
-_LARGEST_SHARE = 5  # a limit of this size is meant as a percentage
+_LARGEST_SHARE = 5  # a limit this large must have been meant as a percentage
 
 
 def as_names(value: Any) -> list[str]:
@@ -52,7 +52,7 @@ def _read(option: Option, value: Any) -> Any:
 def _digits(given: Any, measures: list[str]) -> dict[str, int]:
     by_measure = given if isinstance(given, Mapping) else dict.fromkeys(measures, given)
     for name in by_measure.keys() - set(measures):
-        raise InputError(f'`digits` names "{name}", and the measures are: {", ".join(measures)}.')
+        raise InputError(f'`digits` names "{name}", but the measures are: {", ".join(measures)}.')
     return {name: _read(_DIGITS, value) for name, value in by_measure.items()}
 
 
@@ -68,14 +68,16 @@ class Layout:
 
     measures: list[str]
     axes: dict[str, list[str]]
-    where: dict[str, list[Any]] = field(default_factory=dict)  # the values to keep of some factors
+    # For some factors, the values to keep.
+    where: dict[str, list[Any]] = field(default_factory=dict)
     title: str | None = None
     y_range: list[float] = field(default_factory=list)  # of a figure; empty to show all
-    names: dict[str, str] = field(default_factory=dict)  # to show for factors, measures and labels
+    # Display names of factors, measures, labels.
+    names: dict[str, str] = field(default_factory=dict)
     digits: dict[str, int] = field(default_factory=dict)  # decimal places, by measure
     percent: bool = False
     mcse: str = "beside"
-    over: dict[str, str] = field(default_factory=dict)  # how to summarise some factors, in turn
+    over: dict[str, str] = field(default_factory=dict)  # how to summarise factors, in order
 
     @classmethod
     def of(cls, axes: Sequence[str], given: Mapping[str, Any]) -> "Layout":
@@ -83,7 +85,7 @@ class Layout:
         keys += ["y_range"] if axes == FIGURE else []
         for key in given.keys() - set(keys):
             hint = did_you_mean(str(key), keys)
-            raise InputError(f'unknown key "{key}".{hint} There are: {", ".join(keys)}.')
+            raise InputError(f'unknown key "{key}".{hint} The keys are: {", ".join(keys)}.')
         if not (measures := as_names(given.get(MEASURE))):
             raise InputError("a `measure` is needed, as in {measure: coverage}.")
         if not isinstance(where := given.get("where") or {}, Mapping):
@@ -94,7 +96,9 @@ class Layout:
         given = {key: value for key, value in given.items() if value is not None}
         percent = _read(_PERCENT, given.get("percent", False))
         if percent and y_range and y_range[1] >= _LARGEST_SHARE:
-            raise InputError("`y_range` is in shares with `percent` too, as in [0.8, 1].")
+            raise InputError(
+                "`y_range` must be given as proportions, even with `percent`, as in [0.8, 1]."
+            )
         return cls(
             list(dict.fromkeys(measures)),
             {axis: as_names(given.get(axis)) for axis in axes},
@@ -118,12 +122,13 @@ class Layout:
         for kind in kinds:
             if {name.removesuffix("_mcse") for name in self.measures} <= set(kind.measure_names):
                 return kind
-        raise InputError(f"{' and '.join(self.measures)} are of different kinds of result.")
+        raise InputError(f"{' and '.join(self.measures)} belong to different kinds of result.")
 
     def arrange(self, kind: Kind, frame: pd.DataFrame, factors: list[str]) -> "Arranged":
         """Assign each value its own position on the axes, or raise InputError.
 
-        `frame` is the kind's table, or only its names. `factors` are its columns of options.
+        `frame` is the kind's table, or only its labels and factors. `factors` are the columns that
+        contain options.
         """
         labels = [*CELL_COLUMNS, kind.label_column, *kind.variants]
         known = [*labels, *factors, MEASURE]
@@ -133,7 +138,7 @@ class Layout:
                 raise unknown_factor("factor", name, known)
             if placed.count(name) > 1:
                 raise InputError(f"{name} is given twice. Keep one.")
-        # The error of a summary is not the summary of the errors, so it comes from the measure.
+        # A summary's error is not the summary of the errors, so start from the measure itself.
         sources = (x.removesuffix("_mcse") if self.over else x for x in self.measures)
         long = pd.concat(
             with_values(frame, known, source, kind).assign(
@@ -151,9 +156,9 @@ class Layout:
         if missing := _distinguishing_factors(long, layout.factors, [*factors, *labels]):
             *others, last = self.axes
             raise InputError(
-                f"one place would hold several results, which differ in {' and '.join(missing)}. "
-                f"Add that to {', '.join(others)} or {last}, choose a value with `where`, or "
-                "summarise with `over`."
+                "several results would share one position, because they differ in "
+                f"{' and '.join(missing)}. Add the factor to {', '.join(others)} or {last}, choose "
+                "a value with `where`, or summarise with `over`."
             )
         constant = [
             name for name in labels if name not in layout.factors and len(set(long[name])) == 1
@@ -161,11 +166,13 @@ class Layout:
         return Arranged(kind, layout, long, {name: long[name].iloc[0] for name in constant})
 
     def _scale(self, kind: Kind, measure: str) -> int:
-        """Return 100 for a measure in percent: a share, or else an extra, which may be one."""
+        """Return 100 for a measure shown in percent: the shares, or otherwise the extras."""
         scaled = list(filter(kind.is_share, self.measures))
         scaled = scaled or [x for x in self.measures if x.removesuffix("_mcse") in kind.extras]
         if self.percent and not scaled:
-            raise InputError(f"`percent` is for rates and other shares, and {measure} is none.")
+            raise InputError(
+                f"`percent` applies only to rates and other proportions, and {measure} is neither."
+            )
         return 100 if self.percent and measure in scaled else 1
 
     def _check_names(self, kind: Kind, long: pd.DataFrame, factors: list[str]) -> None:
@@ -183,7 +190,7 @@ class Layout:
             raise unknown_factor("factor, measure or label in `names`:", name, known, factors)
 
     def _summarised(self, long: pd.DataFrame, known: list[str]) -> pd.DataFrame:
-        """Join the rows that differ only in a factor of `over`, or in its options."""
+        """Combine the rows that differ only in a factor of `over`, or in that factor's options."""
         if self.over and long["value"].map(lambda value: isinstance(value, str)).any():
             raise InputError(f"{' and '.join(self.measures)} must be numbers to be summarised.")
         kept = [*self.factors, *self.over]
@@ -198,7 +205,7 @@ class Layout:
         return long
 
     def _completed(self, kind: Kind, long: pd.DataFrame, candidates: list[str]) -> "Layout":
-        """With no factor given, the methods go along one axis and all else along the other."""
+        """Fill in the axes. By default, methods go on one axis and other factors on the other."""
         axes = {axis: list(names) for axis, names in self.axes.items()}
         is_table = TABLE[0] in axes
         if not self.factors:
@@ -220,8 +227,8 @@ class Layout:
 class Arranged:
     kind: Kind
     layout: Layout  # with every axis filled in
-    # As from `with_values`. `source` is the row in the kind's table, and `_weights` has all those
-    # that a summary is made of. `_scale` is 100 for a measure that is shown in percent.
+    # The output of `with_values`. `source` is the row in the kind's table, and `_weights` has all
+    # the source rows of a summary. `_scale` is 100 for a measure that is shown in percent.
     long: pd.DataFrame
     constants: dict[str, Any]  # the labels that all rows share
     has_bounds: bool = False  # whether some errors are only upper bounds
@@ -230,15 +237,15 @@ class Arranged:
 def unknown_factor(
     what: str, name: str, known: list[str], listed: Sequence[str] = ()
 ) -> InputError:
-    in_full = next((x for x in known if x.endswith(f".{name}")), name)  # of an option
+    in_full = next((x for x in known if x.endswith(f".{name}")), name)  # an option's full name
     hint, there = did_you_mean(in_full, known), ", ".join(listed or known)
     return InputError(f'unknown {what} "{name}".{hint} The factors are: {there}.')
 
 
 def _summary(rows: pd.DataFrame, how: str) -> dict[Any, Any]:
-    """Return one row for several. Its `_weights` say what it takes from each source row."""
+    """Summarise several rows in one, whose `_weights` has the weight of each source row."""
     values, count = rows["value"].to_numpy(float), len(rows)
-    if how != "mean":  # a NaN is taken as the extreme, so that no row is passed over
+    if how != "mean":  # a NaN counts as the extreme, so that no row is silently ignored
         place = values.argmin() if how == "min" else values.argmax()
         return {**rows.iloc[int(place)].to_dict(), "_count": count}
     weights = {k: x / count for each in rows["_weights"] for k, x in each.items()}
@@ -251,7 +258,9 @@ def check_measures(names: Sequence[str], kinds: Sequence[Kind]) -> None:
     for name in names:
         if name.removesuffix("_mcse") not in known:
             hint = did_you_mean("rejection" if name in ("power", "size") else name, known)
-            raise InputError(f'unknown measure "{name}".{hint} There are: {", ".join(known)}.')
+            raise InputError(
+                f'unknown measure "{name}".{hint} The measures are: {", ".join(known)}.'
+            )
 
 
 def chosen_rows(rows: pd.DataFrame, choice: Mapping[str, Any]) -> pd.DataFrame:
@@ -262,21 +271,21 @@ def chosen_rows(rows: pd.DataFrame, choice: Mapping[str, Any]) -> pd.DataFrame:
         if not values or not set(values) <= set(known):
             there = ", ".join(map(spell, known[:20]))
             raise InputError(
-                f"no rows have {name} {', '.join(map(repr, values))}. There are {there}."
+                f"no rows have {name} {', '.join(map(repr, values))}. The values are: {there}."
             )
         rows = rows[rows[name].isin(values)]
     return rows
 
 
 def count_distinct(rows: pd.DataFrame, columns: list[str]) -> int:
-    """Return the number of combinations of values that some columns have."""
+    """Return the number of distinct combinations of values in some columns."""
     return len(rows.drop_duplicates(columns)) if columns else 1
 
 
 def with_values(frame: pd.DataFrame, names: list[str], measure: str, kind: Kind) -> pd.DataFrame:
     """Return some columns of a table, and a measure as `measure`, `value`, `mcse` and `_trials`.
 
-    `_trials` is the number of replications behind a rate, and 0 for any other measure.
+    `_trials` is the number of replications that a rate is based on, and 0 for any other measure.
     """
     numbers = frame.reindex(columns=[measure, f"{measure}_mcse", "replications"])
     numbers = numbers.set_axis(["value", "mcse", "_trials"], axis=1)
@@ -289,7 +298,7 @@ def without_options(long: pd.DataFrame, shown: list[str]) -> pd.DataFrame:
     """Remove from the labels the options that are shown as factors: gamma(a=2) becomes gamma."""
     for name in shown:
         label, path = part_and_option(name)
-        if path and label in long and long[label].notna().all():  # else `over` has summarised it
+        if path and label in long and long[label].notna().all():  # otherwise `over` summarised it
             pairs = zip(long[label], long[name], strict=True)
             option = path.rpartition(".")[2]
             long = long.assign(
@@ -309,10 +318,11 @@ def _without_detail(label: str, detail: str) -> str:
 def _distinguishing_factors(
     long: pd.DataFrame, shown: list[str], candidates: list[str]
 ) -> list[str]:
-    """Return a small set of further factors that makes every row distinct."""
+    """Return a small set of additional factors that makes every row distinct."""
     needed: list[str] = []
     for name in candidates:
-        # An option that only some rows have tells them apart, but their labels say more.
+        # An option that only some rows have also distinguishes the rows, but their labels are more
+        # informative.
         is_partial = long[name].isna().any() and long[name].nunique() < 2
         used = [*shown, *needed]
         if not is_partial and count_distinct(long, [*used, name]) > count_distinct(long, used):

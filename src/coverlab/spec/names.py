@@ -1,6 +1,7 @@
-"""The `names` of a table or figure, which are the only text in which `$...$` is mathematics.
+"""The `names` of a table or figure. Only in these names does `$...$` mark a formula.
 
-Once a name is part of a longer text, its formulas stand between marks in place of the dollars.
+Before a name is put into a longer text, the dollar signs around its formulas are replaced by
+`MARK`.
 """
 
 import functools
@@ -12,7 +13,7 @@ from coverlab.core.options import spell
 from coverlab.errors import InputError
 from coverlab.spec.entries import is_list
 
-MARK = "\ufdd0"  # Unicode keeps it for a program's own use
+MARK = "\ufdd0"  # Unicode reserves this character for a program's internal use
 _FORMULA = re.compile(r"\$([^$]+)\$")
 
 
@@ -23,12 +24,13 @@ def read_names(given: Any) -> dict[str, str]:
     names = {}
     for key, value in given.items():
         if value is None or isinstance(value, Mapping) or is_list(value):
-            raise InputError(f"the name for {key} must be some text. Put it in quotes.")
+            raise InputError(f"the name for {key} must be text. Put it in quotes.")
         names[spell(key)] = text = spell(value)
         if re.search(r"[\x00-\x1f]", text):
             raise InputError(
-                f"the name for {key} has a control character, as \\t gives between double quotes. "
-                "In YAML, write '$\\tau$' in single quotes; in Python, as a raw string."
+                f"the name for {key} contains a control character, such as the tab that \\t "
+                "produces in double quotes. In YAML, write '$\\tau$' in single quotes; in Python, "
+                "use a raw string."
             )
         list(parts_of(marked(text)))
     return names
@@ -43,7 +45,7 @@ def as_typed(text: str) -> str:
 
 
 def parts_of(text: str) -> Iterator[tuple[str, bool]]:
-    """Yield the parts of a marked text, each with whether it is a formula."""
+    """Yield the parts of a marked text, each with a flag that is true for a formula."""
     for place, part in enumerate(text.split(MARK)):
         if place % 2:
             _check_formula(part)
@@ -51,13 +53,13 @@ def parts_of(text: str) -> Iterator[tuple[str, bool]]:
 
 
 def as_mathtext(formula: str) -> str:
-    """Spell a formula for Matplotlib, which lacks two of LaTeX's usual abbreviations."""
+    """Rewrite a formula for Matplotlib, which does not support two common LaTeX abbreviations."""
     return "${}$".format(re.sub(r"(\\[lg]e)(?![A-Za-z])", r"\1q", formula))
 
 
 @functools.cache
 def _check_formula(formula: str) -> None:
-    """Allow only what both LaTeX and Matplotlib can set, and so no command that does more."""
+    """Allow only formulas that both LaTeX and Matplotlib can typeset, and no other commands."""
     from matplotlib.mathtext import MathTextParser  # slow to import
 
     try:
@@ -67,6 +69,6 @@ def _check_formula(formula: str) -> None:
     except ValueError as error:
         cause = re.sub(r"^\w+Exception: |\s*\(at char.*", "", str(error).splitlines()[-1])
         raise InputError(
-            f"the formula ${formula}$ cannot be read ({cause}). Use only the part of LaTeX that "
-            "Matplotlib's mathtext knows."
+            f"the formula ${formula}$ cannot be read ({cause}). Use only the subset of LaTeX that "
+            "Matplotlib's mathtext supports."
         ) from None

@@ -25,7 +25,7 @@ _BUILT_IN: list[tuple[AnyFunction, str]] = [
     *((np.mean, "mean"), (np.median, "median"), (np.var, "variance"), (np.std, "sd")),
     *((each, "maximum") for each in (np.max, np.amax, max)),
 ]
-# An entry has these keys for its own use, so a function's parameters of these names keep defaults.
+# An entry uses these keys itself, so a function's parameters with these names keep their defaults.
 _ENTRY_KEYS = {"name", "label", "scheme", "resamples", "replications", "truth"}
 _LEVELS = ("level", "confidence_level", "conf_level", "confidence")
 _BY_NAME = (Parameter.POSITIONAL_OR_KEYWORD, Parameter.KEYWORD_ONLY)
@@ -33,7 +33,7 @@ _BY_NAME = (Parameter.POSITIONAL_OR_KEYWORD, Parameter.KEYWORD_ONLY)
 
 class PlainPart(NamedTuple):
     definition: Definition
-    options: Mapping[str, Any] = {}  # that the object brings, as if the study had given them
+    options: Mapping[str, Any] = {}  # the object's options, treated as if the study gave them
 
 
 def is_data(value: Any) -> bool:
@@ -42,7 +42,7 @@ def is_data(value: Any) -> bool:
 
 
 def plain_part(category: str, given: Any, catalogue: Catalogue) -> PlainPart | None:
-    """Return the part that an object stands for, or None. A function may raise ValueError."""
+    """Return the part that an object represents, or None. A bad function raises ValueError."""
     if category == "population" and is_data(given):
         return PlainPart(data_definition(given))
     if category == "population" and hasattr(given, "rvs"):
@@ -63,13 +63,13 @@ def plain_part(category: str, given: Any, catalogue: Catalogue) -> PlainPart | N
     )
     if definition is None:
         return None
-    # The other keywords stay bound in the partial, and only the label leaves them out.
+    # The other keywords stay bound in the partial. They are only left out of the label.
     shown = (k for k, x in keywords.items() if np.isscalar(x) or callable(x))
     return PlainPart(definition, {k: keywords[k] for k in shown if k in definition.options})
 
 
 def _distribution(given: Any, catalogue: Catalogue) -> PlainPart | None:
-    """Return one of SciPy's families by its name, and any other distribution as a sampler."""
+    """Return a SciPy family by its name, or wrap any other distribution as a sampler."""
     family = getattr(given, "dist", given)
     named = scipy_definitions().get(getattr(family, "name", ""))
     if named is None or type(family) is not type(named.target):
@@ -87,7 +87,7 @@ def _distribution(given: Any, catalogue: Catalogue) -> PlainPart | None:
 
 
 def _declared(category: str, given: AnyFunction) -> AnyFunction | str | None:
-    """Put a function under its category's decorator, or return the name of the same built-in."""
+    """Apply the category's decorator to a function, or return the equivalent built-in's name."""
     if category == "estimand":
         declared: AnyFunction | str = as_estimand(given)[0]
         return declared
@@ -103,11 +103,13 @@ def _declared(category: str, given: AnyFunction) -> AnyFunction | str | None:
 
 
 def _as_rule(given: AnyFunction, decorator: AnyFunction) -> AnyFunction:
-    """Make a rule of `function(sample, level)`, or of `function(trial, level)`."""
+    """Make a rule from `function(sample, level)` or `function(trial, level)`."""
     parameters = _parameters(given)
     bound, receiver = getattr(given, "keywords", {}), _level_parameter(parameters)
     if receiver and receiver.name in bound:
-        raise ValueError("a method is given each level of the study. Leave it out of the partial.")
+        raise ValueError(
+            "the study passes each level to the method. Remove the level from the partial."
+        )
     takes_trial = next(iter(parameters), "") == "trial"
     takes_rng = "rng" in parameters and "rng" not in bound
     keyword = receiver.name if receiver and receiver.kind in _BY_NAME else None
@@ -125,7 +127,7 @@ def _as_rule(given: AnyFunction, decorator: AnyFunction) -> AnyFunction:
 
 
 def _level_parameter(parameters: dict[str, Parameter]) -> Parameter | None:
-    """Return the one that is named like a level, or else the second if it can be one."""
+    """Return the parameter named like a level, or otherwise the second if it can be a level."""
     if named := next((parameters[name] for name in _LEVELS if name in parameters), None):
         return named
     positional = [each for each in parameters.values() if each.kind <= each.VAR_POSITIONAL]
@@ -133,17 +135,18 @@ def _level_parameter(parameters: dict[str, Parameter]) -> Parameter | None:
         return next((each for each in positional if each.kind is each.VAR_POSITIONAL), None)
     if second.name == "alpha" and second.default is second.empty:
         raise ValueError(
-            "a method's second argument is the level, such as 0.95, and this one is named alpha. "
-            "Write, say, `lambda sample, level: function(sample, alpha=1 - level)`."
+            "a method's second argument is the level, such as 0.95, but this function names it "
+            "alpha. For example, write `lambda sample, level: function(sample, alpha=1 - level)`."
         )
     is_like_a_level = isinstance(second.default, float) and 0.5 <= second.default < 1
     return second if second.default is second.empty or is_like_a_level else None
 
 
 def as_estimand(given: Any, prefix: str = "") -> tuple[Any, tuple[Shape, ...] | None]:
-    """Make a plain function an estimand, and say which shapes it takes. Leave all else as it is.
+    """Convert a plain function to an estimand, and return it with the shapes that it accepts.
 
-    A function of several arguments gets a group or a column in each, as in SciPy.
+    Other values are returned unchanged. A function with several arguments receives one group or
+    column in each argument, as in SciPy.
     """
     if not callable(given) or definition_of(given):
         return given, None
@@ -185,7 +188,8 @@ def _like(
 ) -> AnyFunction:
     """Give a wrapper a function's name, some leading parameters, and that function's options.
 
-    Their annotations are dropped, since a library's may name types that it never imports.
+    The annotations are dropped, because a library's annotations may name types that it never
+    imports.
     """
     first = [
         Parameter(x, Parameter.POSITIONAL_OR_KEYWORD) if isinstance(x, str) else x for x in leading

@@ -42,9 +42,9 @@ class RowPlan:
     kind: Kind
     label: str
     procedure: Procedure
-    most_replications: int | None = None  # a costly method may ask for fewer than the cell has
+    most_replications: int | None = None  # an expensive method may use fewer than the cell
     factors: Mapping[str, Any] = field(default_factory=dict)
-    is_partial: bool = False  # whether a time limit has cut it short
+    is_partial: bool = False  # whether a time limit stopped it early
 
     def replications(self, of_cell: int) -> int:
         return min(self.most_replications or of_cell, of_cell)
@@ -58,8 +58,8 @@ class CellPlan:
     rows: list[RowPlan] = field(default_factory=list)
     references: dict[str, Reference] = field(default_factory=dict)  # by kind
     left_out: dict[str, dict[str, str]] = field(default_factory=dict)  # kind: label: reason
-    extras: frozenset[str] = frozenset()  # that its methods gave, once it has run
-    # For caches to tell plans apart by, since a file that a plugin reads may change between them.
+    extras: frozenset[str] = frozenset()  # the extras that its methods returned, after the run
+    # Lets caches distinguish plans, because a file that a plugin reads may change between plans.
     token: str = field(default_factory=lambda: uuid.uuid4().hex)
 
     @property
@@ -81,7 +81,7 @@ class CellPlan:
         return any(self.references[row.kind.name].get("auxiliary") for row in self.rows)
 
     def wanted(self, count: int, share: Fraction = Fraction(1)) -> Wanted:
-        """Return all that this many replications need, or the first `share` of each row's."""
+        """Return the work for `count` replications, or for the first `share` of each row."""
         first = math.ceil(count * share)
         wanted = [(ESTIMATES, range(first))]
         if self.needs_auxiliary:
@@ -95,17 +95,17 @@ class CellPlan:
 class Plan:
     study: Study
     cells: list[CellPlan]
-    seconds: float  # that planning took
-    process_state: ProcessState | None = None  # if its plugins changed them
-    has_own_files: bool = False  # whether coverlab wrote the files that it reads
+    seconds: float  # the time that planning took
+    process_state: ProcessState | None = None  # if the plugins changed it
+    has_own_files: bool = False  # whether coverlab itself wrote the study's data files
 
     def entered(self) -> AbstractContextManager[None]:
-        """Set up again what the plugins set up as they loaded."""
+        """Restore the process state that the plugins set up when they were loaded."""
         return self.process_state.entered() if self.process_state else nullcontext()
 
     @property
     def notes(self) -> list[str]:
-        """How the files of `data` populations were read, and what was left out of them."""
+        """Notes on how the files of `data` populations were read, and what was left out."""
         entries = [] if self.has_own_files else self.study.populations
         return [f"{each.label}: {note}" for each in entries for note in each.part.notes]
 
@@ -153,13 +153,13 @@ def _plan_study(study: Study) -> Plan:
 
 
 def _cells(study: Study) -> list[tuple[Target, int, Scored]]:
-    """Return the cells of all grids, each once, with what any of those grids scores."""
+    """Return each distinct cell of the grids, with the entries that any grid scores in it."""
     targets: dict[tuple[str, str], Target] = {}
     listed: dict[tuple[tuple[str, str], int], set[tuple[Kind, str]]] = defaultdict(set)
-    populations = {each.label: each for each in study.populations}  # one object, for all its grids
+    populations = {each.label: each for each in study.populations}  # shared by all grids
     for grid in study.grids:
         for population in (populations[each.label] for each in grid.populations):
-            stand_in = [] if population.part.user_functions else [2]  # for a faulty `n`
+            stand_in = [] if population.part.user_functions else [2]  # used if `n` is invalid
             for n, estimand in itertools.product(grid.sizes or stand_in, grid.estimands):
                 labels = population.label, estimand.label
                 targets.setdefault(labels, Target(study, population, estimand))
@@ -171,7 +171,7 @@ def _cells(study: Study) -> list[tuple[Target, int, Scored]]:
 
 
 def planned_replications(study: Study) -> int:
-    """Return the number of replications, or about how many a precision takes at nominal rates."""
+    """Return the number of replications. For a precision, estimate it from the nominal rates."""
     if study.precision is None:
         return study.replications
     tail = (1 - min(study.levels, default=0.95)) / 2
@@ -179,7 +179,7 @@ def planned_replications(study: Study) -> int:
 
 
 def bound_cell(seed: int, setting: Setting, n: int, label: str, as_vector: bool) -> Cell:
-    """Fit a setting to a size and to its first samples, or raise NotApplicableError."""
+    """Adapt a setting to a sample size and to the first samples, or raise NotApplicableError."""
     population = setting.population
     cell = Cell(seed, replace(setting, n=population.rows(n)), n, label)
     if as_vector or setting.estimand.user_functions:
@@ -207,8 +207,8 @@ def plan_cell(target: Target, n: int, scored: Scored) -> CellPlan:
         try:
             if cell.setting.drawn_truth and not kind.takes_drawn_truths:
                 raise NotApplicableError(
-                    f"`{kind.key}` need one fixed true value, and {target} varies with the "
-                    "replication"
+                    f"`{kind.key}` need one fixed true value, but {target} varies between "
+                    "replications"
                 )
             if kind.name not in plan.references:
                 plan.references[kind.name] = kind.reference(plan)
@@ -221,7 +221,7 @@ def plan_cell(target: Target, n: int, scored: Scored) -> CellPlan:
 
 
 def _checked_truth(target: Target, cell: Cell) -> Truth:
-    """Return a cell's true value, once its numbers are known to be of a size that can be held."""
+    """Return a cell's true value, after checking that the cell's numbers have a safe magnitude."""
     if cell.setting.drawn_truth:
         if cell.setting.estimator:
             check_scale(cell.setting, cell.n, lambda: cell.batch(range(1)).truths.mean())
@@ -243,13 +243,13 @@ def _check_size(study: Study) -> None:
 
 
 def _may_give_extras(cell: CellPlan) -> list[Procedure]:
-    """Return a procedure of each user's method."""
+    """Return one procedure for each of the user's methods."""
     by_label = {row.label: row.procedure for row in cell.rows if row.kind.takes_extras}
     return [each for each in by_label.values() if each.user_functions]
 
 
 def _check_layouts(study: Study, cells: list[CellPlan]) -> None:
-    """Lay out the tables and figures that the study asks for, before they have any values."""
+    """Check the layouts of the requested tables and figures, before any values are computed."""
     for kind, (name, where) in itertools.product(study.kinds, study.asked_measures):
         if (key := kind.needs.get(name)) and getattr(study, key) is None:
             study.draft.complain(where, f"{name} needs a `{key}`. Add one to the study.")
@@ -270,7 +270,9 @@ def _check_rank_by(study: Study, cells: list[CellPlan]) -> None:
         if name not in known:
             study.draft.complain(where, str(unknown_factor("factor", name, known)))
     if study.rank_by and all(kind.name != ranked.name for kind in study.kinds):
-        study.draft.complain(where, f"only `{ranked.key}` are ranked. Add some, or remove this.")
+        study.draft.complain(
+            where, f"only `{ranked.key}` are ranked. Add some, or remove `rank_by`."
+        )
 
 
 def row_names(cell: CellPlan, row: RowPlan) -> dict[str, Any]:
@@ -291,5 +293,7 @@ def check_all_apply(study: Study, cells: list[CellPlan]) -> None:
         if (kind.name, entry.label) not in applied:
             reasons = (cell.left_out.get(kind.name, {}).get(entry.label) for cell in cells)
             if reason := next(filter(None, reasons), None):
-                message = f"{entry.label} applies to no cell: {reason}. Remove or change it."
+                message = (
+                    f"{entry.label} does not apply to any cell: {reason}. Remove or change it."
+                )
                 study.draft.complain(entry.where, message)

@@ -1,4 +1,4 @@
-"""The keys of a study and its grids of cells, and the reading of a draft into one."""
+"""The keys of a study, its grids of cells, and the conversion of a draft into a study."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -26,7 +26,7 @@ Given = Mapping[str, tuple[Any, Where]]
 Scored = list[tuple[Kind, Entry[Any]]]
 
 SIZE = Option("n", Annotated[int, Field(ge=2, le=caps.SAMPLE_SIZE)])
-EXAMPLES = {"population": "normal", "n": "[16, 36]", "estimand": "mean"}  # of each key of a grid
+EXAMPLES = {"population": "normal", "n": "[16, 36]", "estimand": "mean"}  # for each key of a grid
 NO_ESTIMAND = Entry(
     NoEstimand(), "", (), {}, Definition("estimand", "", "", {}, NoEstimand), False, {}
 )
@@ -63,7 +63,7 @@ def grid_keys() -> list[str]:
 
 
 def read_grids(reader: EntryReader, given: Given) -> list[Grid]:
-    """Read `cells`, with the study's own keys for what a grid leaves out."""
+    """Read `cells`. For a key that a grid omits, use the study's top-level value."""
     shared = {key: _read(reader, key, *given[key]) for key in grid_keys() if key in given}
     grids, total = [], 0
     for own, where in _own_keys(reader, given):
@@ -75,7 +75,7 @@ def read_grids(reader: EntryReader, given: Given) -> list[Grid]:
             if is_empty(value) and key == "estimand" and not needs_estimand:
                 values[key] = [NO_ESTIMAND]
             elif is_empty(value):
-                message = f"`{key}` is missing or empty. Write, say, `{key}: {example}`."
+                message = f"`{key}` is missing or empty. For example, write `{key}: {example}`."
                 reader.draft.complain(place, message)
         populations, sizes, estimands = (values.get(key, []) for key in EXAMPLES)
         scored = [(kind, entry) for kind in kinds() for entry in values.get(kind.key, [])]
@@ -92,13 +92,15 @@ def read_grids(reader: EntryReader, given: Given) -> list[Grid]:
 
 
 def _asked_kinds(draft: Draft, given: Given, where: Where) -> list[Kind]:
-    """Return the kinds that a grid asks for. It must score something; any kind will do."""
+    """Return the kinds that a grid requests. A grid needs at least one entry, of any kind."""
     asked = [kind for kind in kinds() if kind.key in given] or [kinds()[0]]
     entries = {kind: given.get(kind.key, (None, where)) for kind in asked}
     for kind in asked if all(is_empty(value) for value, _ in entries.values()) else []:
-        message = f"`{kind.key}` is missing or empty. Write, say, `{kind.key}: [{kind.example}]`."
+        message = (
+            f"`{kind.key}` is missing or empty. For example, write `{kind.key}: [{kind.example}]`."
+        )
         others = ", ".join(each.key for each in kinds() if each is not kind)
-        draft.complain(entries[kind][1], f"{message} Or score one of: {others}.")
+        draft.complain(entries[kind][1], f"{message} Or use one of these keys: {others}.")
     return asked
 
 
@@ -128,7 +130,7 @@ def _read(reader: EntryReader, key: str, value: Any, where: Where) -> list[Any]:
 
 
 def _check_labels(reader: EntryReader, entries: list[Entry[Any]]) -> None:
-    """A label may stand in several grids, but for one thing only."""
+    """A label may appear in several grids, but must always mean the same part."""
     seen: dict[str, tuple[object, ...]] = {}
     for entry in entries:
         meaning = entry.part.identity, entry.part.fingerprint, entry.entry_options
@@ -156,13 +158,13 @@ def study_keys() -> list[str]:
 
 
 def entry_options_of(kind: Kind) -> list[Option]:
-    """Return what an entry of a kind may say besides its part's options."""
+    """Return the options that an entry of a kind accepts in addition to its part's options."""
     return [*kind.entry_options, Option("replications", Replications, None)]
 
 
 @dataclass(frozen=True)
 class Study:
-    """A study's valid entries. Those with mistakes are left out, and noted in the draft."""
+    """A study's valid entries. Invalid entries are left out and recorded in the draft."""
 
     draft: Draft
     catalogue: Catalogue
@@ -171,16 +173,16 @@ class Study:
     levels: list[float]
     sides: list[str]
     replications: int
-    precision: float | None  # the least, if it is asked of several measures
-    precisions: dict[str, float]  # by measure, if they are named
+    precision: float | None  # the smallest, if several measures have a precision
+    precisions: dict[str, float]  # by measure, if the study names the measures
     resamples: int
     seed: int
     null_value: float | None
     among: str  # which replications are scored
-    measures: list[str]  # that its tables show; empty for the usual ones
-    layouts: list[tuple[Layout, Where]]  # of further tables and figures
-    rank_by: list[str]  # factors, for a ranking at each of their values
-    places: Mapping[str, Where]  # where each key stands
+    measures: list[str]  # the measures that the tables show; empty for the defaults
+    layouts: list[tuple[Layout, Where]]  # of additional tables and figures
+    rank_by: list[str]  # methods are ranked separately for each value of these factors
+    places: Mapping[str, Where]  # the location of each key
 
     @property
     def populations(self) -> list[Entry[Population]]:
@@ -202,7 +204,7 @@ class Study:
 
     @cached_property
     def asked_measures(self) -> list[tuple[str, Where]]:
-        """Each measure that the study names, with its place."""
+        """Each measure that the study names, with its location."""
         lists = [(self.measures, "measures"), (list(self.precisions), "precision")]
         placed = [(names, self.places.get(key, ())) for names, key in lists]
         placed += [(layout.measures, where) for layout, where in self.layouts]
@@ -210,7 +212,7 @@ class Study:
 
     @cached_property
     def extras(self) -> list[str]:
-        """The measures that it names and no kind has, so that a user's method must give them."""
+        """The requested measures that no kind defines. A user's method must return them."""
         asked = {name.removesuffix("_mcse") for name, _ in self.asked_measures}
         return sorted(asked - declared_measures())
 
@@ -220,21 +222,23 @@ class Study:
             where = self.places.get("resamples") or self.places.get("level", ())
             self.draft.complain(
                 (*entry.where, "resamples") if own else where,
-                f"{own or self.resamples} resamples are too few for level {level:.10g}. "
-                f"Ask for at least {needed:,} resamples.",
+                f"{own or self.resamples} resamples are too few for level {level:.10g}. Use at "
+                f"least {needed:,} resamples.",
             )
 
 
 def read_study(draft: Draft, overrides: Mapping[str, Any] | None = None) -> Study:
-    """Read a draft. `overrides` replace its settings; one that is None does not."""
+    """Read a draft. The `overrides` that are not None replace the draft's settings."""
     if not isinstance(draft.data, Mapping) or not draft.data:
-        cause = "the study is empty" if not draft.data else "a study is made of `key: value` lines"
+        cause = (
+            "the study is empty" if not draft.data else "a study must consist of `key: value` lines"
+        )
         draft.complain((), f"{cause}. It needs population, n, estimand and methods.")
         draft.raise_mistakes()
     reader = EntryReader(draft, Catalogue())
     given = reader.matched(reader.keyed(draft.data, ()), study_keys(), "A study")
     if "plugins" in given and not _add_plugins(reader, *given["plugins"]):
-        draft.raise_mistakes()  # or its parts would be called unknown as well
+        draft.raise_mistakes()  # otherwise the plugin's parts would be reported as unknown
     return Study(
         draft,
         reader.catalogue,
@@ -263,7 +267,7 @@ def _layouts(draft: Draft, key: str, value: Any, where: Where) -> list[tuple[Lay
 
 def _title(draft: Draft, value: Any, where: Where) -> str | None:
     if isinstance(value, Mapping) or is_list(value):
-        draft.complain(where, "must be some text. Put it in quotes.")
+        draft.complain(where, "must be text. Put it in quotes.")
     return None if value is None else one_line(value) or None
 
 
@@ -276,7 +280,7 @@ def _settings(
     if settings["precisions"]:
         settings["precision"] = min(settings["precisions"].values())
     for name in SETTINGS.keys() & given.keys() - ({"precision"} if by_measure else set()):
-        # After a mistake the most is assumed, so that no other mistake follows from it.
+        # If `resamples` is invalid, assume the maximum, to avoid follow-on errors.
         fallback = caps.RESAMPLES if name == "resamples" else settings[name]
         settings[name] = next(iter(reader.read(SETTINGS[name], *given[name])), fallback)
     if "precision" in given and "replications" in given:
@@ -298,7 +302,7 @@ def _precisions(reader: EntryReader, value: Mapping[Any, Any], where: Where) -> 
         reader.draft.complain(where, "must name a measure, as in {bias: 0.01}.")
     given = reader.keyed(value, where)
     declared = declared_measures()
-    extras = [name for name in given if canonical(name) not in declared]  # planning checks those
+    extras = [name for name in given if canonical(name) not in declared]  # checked in planning
     given = reader.matched(given, known + extras, "A precision")
     return {name: x for name in given for x in reader.read(_PRECISION_OF, *given[name])}
 
@@ -309,7 +313,7 @@ def read_argument(option: Option, value: Any) -> Any:
 
 
 def _add_plugins(reader: EntryReader, value: Any, where: Where) -> bool:
-    """Return whether all could be added."""
+    """Return whether all the plugins could be added."""
     for item, place in items_of([] if value is None else value, where):
         try:
             reader.catalogue.add(plugin_parts(item, reader.draft.folder))

@@ -1,4 +1,4 @@
-"""Each cell's true value: drawn with each sample, or else exact, given or estimated."""
+"""Each cell's true value: drawn with each sample, exact, given or estimated."""
 
 import inspect
 import math
@@ -28,7 +28,7 @@ from coverlab.usercode.calling import call, globals_kept, options_asked_by, user
 
 TruthSource = Literal["exact", "given", "estimated", "drawn"]
 T = TypeVar("T")
-_REPEATS, _REPEAT_SECONDS = 64, 0.05  # of a truth function, since discrete draws often agree
+_REPEATS, _REPEAT_SECONDS = 64, 0.05  # calls of a truth function; discrete draws often agree
 _ON_PURPOSE = (
     "To study an estimator that is meant to miss its target, use the estimand `parameter`."
 )
@@ -44,20 +44,21 @@ class Truth:
 def _one_number(truth: Any) -> float:
     if np.size(truth) > 1:
         raise ValueError(
-            f"it is {np.size(truth)} numbers where one is needed. A vector takes `bands`. For "
-            "an interval for each, let the population return them in a coverlab.Draw."
+            f"the true value has {np.size(truth)} numbers, but one is needed. For a vector, use "
+            "`bands`. For a separate interval for each number, make the population return the "
+            "numbers in a coverlab.Draw."
         )
     return float(truth)
 
 
 @dataclass(frozen=True)
 class Target:
-    """An estimand of a population. Its methods raise ValueError with cause and fix."""
+    """An estimand of a population. Its methods raise ValueError with the cause and the fix."""
 
     study: Study
     population: Entry[Population]
     estimand: Entry[Estimand]
-    _givens: dict[int, float | None] = field(default_factory=dict)  # by n, if they depend on it
+    _givens: dict[int, float | None] = field(default_factory=dict)  # by n, if they depend on n
 
     def __str__(self) -> str:
         return f"the {self.estimand.label} of {self.population.label}"
@@ -67,7 +68,7 @@ class Target:
 
     @cached_property
     def setting(self) -> Setting:
-        """The estimand bound to the population, for any size. It raises NotApplicableError."""
+        """The estimand bound to the population, for any size. Raises NotApplicableError."""
         return Setting.bind(self.population.part, self.estimand.part)
 
     @cached_property
@@ -75,11 +76,11 @@ class Target:
         return self.setting.described()
 
     def setting_at(self, n: int) -> Setting:
-        """Return the setting, with the true value that the population draws, if it does."""
+        """Return the setting, including the drawn true value if the population draws one."""
         population, label = self.population.part, self.estimand.label
         if not population.user_functions:
             return self.setting
-        # This also shows the population's shape, at a size that it is known to hold for.
+        # This also finds the population's shape, at a sample size that is known to be valid.
         samples = population.replications(self.study.seed, n, range(1))
         _check_truths_are_kept(population)
         if samples.truths is None or not label:
@@ -87,11 +88,14 @@ class Target:
         truths = samples.truths[0]
         key = self._look_up({key: key for key in truths})
         if key is not None and self._stated is not None:
-            raise ValueError(f"{self} is drawn with each sample, and also given. Keep one of them.")
+            raise ValueError(
+                f"{self} is both drawn with each sample and given as a `truth`. Keep only one of "
+                "the two."
+            )
         if key is None and self._stated is None:
             raise ValueError(
                 f'"{label}" is missing from the `truth` of the Draws of {self.population.label}, '
-                f"which has: {', '.join(truths) or 'nothing'}.{did_you_mean(label, truths)}"
+                f"which contains: {', '.join(truths) or 'nothing'}.{did_you_mean(label, truths)}"
             )
         if key is None:
             return self.setting
@@ -101,14 +105,14 @@ class Target:
         return replace(self.setting, drawn_truth=drawn)
 
     def truth(self, n: int, replications: int, below: float = math.inf) -> Truth:
-        """`below` is a further bound on the error of an estimate."""
+        """Return the true value. `below` is an additional upper bound on an estimate's error."""
         if known := self._known(n):
             return known
         if self.setting.estimator is None:
             raise ValueError(
-                f'{self} has no true value. Give it on the population, as `truth: {{"'
-                f'{self.estimand.part.part_options["label"]}": ...}}`, or as its own `truth`.'
-                f"{self._if_it_varies}"
+                f"{self} has no true value. Give the value on the population, as "
+                f'`truth: {{"{self.estimand.part.part_options["label"]}": ...}}`, or as the '
+                f"estimand's own `truth`.{self._if_it_varies}"
             )
         self._raise_if_broken(n)
         try:
@@ -119,19 +123,23 @@ class Target:
 
     def not_estimable(self, reason: str) -> ValueError:
         return ValueError(
-            f"{self} cannot be estimated well enough: {reason}. Give its value on the population, "
-            f'as `truth: {{"{self.estimand.label}": ...}}`.{self._if_it_varies}'
+            f"{self} cannot be estimated precisely enough: {reason}. Give its value on the "
+            f'population, as `truth: {{"{self.estimand.label}": ...}}`.{self._if_it_varies}'
         )
 
     @property
     def _if_it_varies(self) -> str:
-        advice = " If it differs between samples, return each in a coverlab.Draw(sample, truth)."
+        advice = (
+            " If the true value differs between samples, return it with each sample in a "
+            "coverlab.Draw(sample, truth)."
+        )
         return advice if self.population.part.user_functions else ""
 
     def contradiction(self, n: int, replications: int) -> str | None:
-        """Say so if large samples contradict a given true value."""
+        """Return a message if large samples contradict a given true value."""
         known, estimator = self._known(n), self.setting.estimator
-        # A truth that depends on n is no limit. And a method's own estimator may be meant to miss.
+        # A true value that depends on n is not a large-sample limit. Also, a method's own estimator
+        # may be meant to miss its target.
         if not known or known.source != "given" or self._is_of_n or estimator is None:
             return None
         try:
@@ -141,8 +149,8 @@ class Target:
         if math.isclose(value, known.value, rel_tol=1e-9, abs_tol=5 * error):
             return None
         return (
-            f"{self} is given as {known.value:.6g}, but large samples contradict that: they give "
-            f"{value:.6g} ± {error:.2g}. {_ON_PURPOSE}"
+            f"{self} is given as {known.value:.6g}, but large samples contradict that value: their "
+            f"estimate is {value:.6g} ± {error:.2g}. {_ON_PURPOSE}"
         )
 
     @cached_property
@@ -154,7 +162,7 @@ class Target:
         return self.setting.exact_truth()
 
     def truths(self, vector: VectorEstimand, n: int) -> Floats:
-        """Return those of a vector's components: exact, else given. They are never estimated."""
+        """Return the true values of a vector's components: exact or given, never estimated."""
         values = vector.truths(self.setting)
         values = self._given(n, partial(np.array, dtype=float)) if values is None else values
         if values is None or (values.shape != vector.at.shape and self._stated is not None):
@@ -163,7 +171,9 @@ class Target:
                 f'on the population, as `truth: {{"{vector.name}": [...]}}`.'
             )
         if not np.isfinite(values).all():
-            raise ValueError(f"{self} does not exist, or is not finite. Change one of the two.")
+            raise ValueError(
+                f"{self} does not exist, or is not finite. Change the estimand or the population."
+            )
         return values
 
     def _known(self, n: int) -> Truth | None:
@@ -175,7 +185,9 @@ class Target:
         if value is None:
             return None
         if not math.isfinite(value):
-            raise ValueError(f"{self} does not exist, or is not finite. Change one of the two.")
+            raise ValueError(
+                f"{self} does not exist, or is not finite. Change the estimand or the population."
+            )
         if given is not None and not math.isclose(given, value, rel_tol=1e-3, abs_tol=1e-9):
             raise ValueError(
                 f"{self} is exactly {value:.10g}, not {given:g}. Remove that `truth`. {_ON_PURPOSE}"
@@ -195,7 +207,7 @@ class Target:
 
     @cached_property
     def _is_of_n(self) -> bool:
-        """Whether a function gives the truth and names the sample size; an option `n` wins."""
+        """Whether the truth function takes the sample size `n`. An option `n` takes precedence."""
         options = {*self.population.part.part_options, *self.estimand.part.part_options}
         names = inspect.signature(self._stated).parameters if callable(self._stated) else {}
         return "n" in names and "n" not in options
@@ -209,11 +221,11 @@ class Target:
             return None if stated is None else convert(stated)
         except Exception as error:
             raise ValueError(
-                f"the truth given for {self} failed:\n{user_traceback(error)}"
+                f"the `truth` given for {self} failed:\n{user_traceback(error)}"
             ) from None
 
     def _stated_by_estimand(self) -> float | Callable[..., float] | None:
-        """A plain number holds only where neither part is given options."""
+        """A plain number is valid only if neither the population nor the estimand has options."""
         truths, population = self.estimand.part.given_truths, self.population
         stated = truths.get(population.definition.name)
         is_plain = not (population.has_options or self.estimand.has_options)
@@ -221,7 +233,7 @@ class Target:
 
     @cached_property
     def _has_own_name(self) -> bool:
-        """Whether no other estimand of the study has its name, bar one that differs in `ddof`."""
+        """Whether the estimand's name is unique in the study, ignoring differences in `ddof`."""
         variants = {
             repr({k: v for k, v in each.part.part_options.items() if k != "ddof"})
             for each in self.study.estimands
@@ -238,7 +250,7 @@ class Target:
         return tuple(dict.fromkeys(filter(None, labels)))
 
     def _look_up(self, truths: Mapping[str, T]) -> T | None:
-        """Find the estimand by label; or by name, unless one number would serve several."""
+        """Look up the estimand by label, or by name if no other estimand would match too."""
         by_key = {canonical(key): value for key, value in truths.items()}
         by_name = by_key.get(canonical(self.estimand.part.name))
         fallback = by_name if callable(by_name) or self._has_own_name else None
@@ -251,7 +263,9 @@ class Target:
             samples = self.population.part.replications(self.study.seed, n, range(16))
             errors = (self.setting.traceback_on(samples[i : i + 1]) for i in range(len(samples)))
             if (first := next(errors)) and all(errors):
-                raise RunError(f"estimand {estimand.name} raises on every sample:\n{first}")
+                raise RunError(
+                    f"estimand {estimand.name} raises an error on every sample:\n{first}"
+                )
 
 
 def _check_truths_are_kept(population: Part) -> None:
@@ -275,7 +289,7 @@ def check_truth_keys(study: Study, population: Entry[Population]) -> None:
 def _call_with(
     function: Callable[..., float], first: Mapping[str, Any], second: Mapping[str, Any]
 ) -> Any:
-    """Call a function with those of two parts' options that it asks for."""
+    """Call a function with the options of two parts, passing only the options that it accepts."""
     options = options_asked_by(function, {**first, **second})
     if clashes := [name for name in options if first.get(name) is not None and name in second]:
         raise ValueError(f"the population and the estimand both have `{clashes[0]}`. Rename one.")
@@ -285,7 +299,8 @@ def _call_with(
             values.append(call("the truth function", function, **options))
     if len({repr(np.asarray(each).tolist()) for each in values}) > 1:
         raise ValueError(
-            "it draws random numbers, so each call gives another value. A true value is fixed: "
-            "if it is simulated, make a generator with a fixed seed inside the function."
+            "the function draws random numbers, so each call returns a different value. A true "
+            "value must be fixed. If you simulate it, create a generator with a fixed seed inside "
+            "the function."
         )
     return values[0]
