@@ -1,4 +1,4 @@
-"""The array types that pass between the layers, and sums that keep their digits."""
+"""The array types that pass between the layers, and numerically accurate sums."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,11 +10,11 @@ Indices = NDArray[np.uint32]
 Words = NDArray[np.uint64]
 
 EPSILON = float(np.finfo(np.float64).eps)
-ON_THE_TRUTH = 32 * EPSILON  # a limit this near the true value, relative to its size, covers it
+ON_THE_TRUTH = 32 * EPSILON  # a limit within this relative distance of the true value covers it
 
 
 def whole_part(values: Floats | float) -> Ints:
-    """Floor a product that may have missed a whole number by rounding, as 2000 * (1 - 0.9) / 2."""
+    """Floor a product that rounding may have put just below an integer: 2000 * (1 - 0.9) / 2."""
     return np.asarray(np.floor(values * (1 + 1e-12) + 1e-9), dtype=np.int64)
 
 
@@ -26,7 +26,7 @@ def read_only(values: Floats) -> Floats:
 
 
 def mean_of(values: Floats) -> Floats:
-    """Average each row. A constant row gives its value exactly, which a sum need not."""
+    """Average each row. The mean of a constant row is exact, which a plain sum cannot ensure."""
     means: Floats = values.mean(axis=1)
     alike = (values[:, 0] == values[:, -1]).nonzero()[0]
     constant = alike[(values[alike] == values[alike, :1]).all(axis=1)]
@@ -35,7 +35,7 @@ def mean_of(values: Floats) -> Floats:
 
 
 def deviations(values: Floats) -> Floats:
-    """Subtract each row's mean, twice, since far from zero the mean itself is rounded."""
+    """Subtract each row's mean twice, because a mean far from zero has a rounding error."""
     rough = values - mean_of(values)[:, None]
     return np.asarray(rough - rough.mean(axis=1, keepdims=True))
 

@@ -1,4 +1,4 @@
-"""The rows of some samples, sorted by cluster, from which other samples are joined."""
+"""The rows of some samples, sorted by cluster, from which new samples are assembled."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -13,7 +13,7 @@ from coverlab.kernels.regression import cluster_sums, joined_clusters
 
 
 def clusters_of(samples: Samples) -> tuple[Ints, int]:
-    """Return each row's cluster, and how many a sample has. Without clusters each row is one."""
+    """Return each row's cluster and the number of clusters. By default each row is a cluster."""
     if (clusters := samples.clusters) is not None:
         return clusters, int(clusters[0].max()) + 1
     count = sum(samples.sizes)
@@ -22,7 +22,7 @@ def clusters_of(samples: Samples) -> tuple[Ints, int]:
 
 @dataclass(frozen=True, eq=False)
 class ClusterRows:
-    """Clusters are numbered through all the samples: sample s has those from s × count on."""
+    """Clusters are numbered across all the samples: those of sample s start at s × count."""
 
     ordered: Samples
     edges: Ints  # the first row of each cluster, and the end of the last
@@ -37,7 +37,7 @@ class ClusterRows:
         return cls(ordered, np.append(0, np.bincount(numbers).cumsum()), count)
 
     def pieces(self, picks: Ints) -> Iterator[tuple[Ints, Samples]]:
-        """Join the clusters of each row of `picks`. Yield a few of one size, with their places."""
+        """Join the clusters in each row of `picks`. Yield equal-sized batches with positions."""
         names, rows = self.ordered.names, self.ordered.values.reshape(self.edges[-1], -1)
         totals, label = np.diff(self.edges)[picks].sum(axis=1), names.cluster_place
         assert label is not None
@@ -71,7 +71,7 @@ class InClusters(Samples):
 
 @dataclass(frozen=True)
 class WholeClusters(Samples):
-    """Samples whose observations are whole clusters: each holds their numbers among `rows`.
+    """Samples whose observations are whole clusters, stored as cluster numbers in `rows`.
 
     So every rule, jackknife and inner loop that works on observations works on clusters.
     """

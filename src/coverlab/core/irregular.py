@@ -1,4 +1,4 @@
-"""Samples that are no regular array: those that differ in size, and DataFrames."""
+"""Samples that do not form a regular array: samples of different sizes, and DataFrames."""
 
 import copy
 from collections import defaultdict
@@ -18,7 +18,7 @@ _COPIES_ON_WRITE = not pd.__version__.startswith("2.")
 
 
 class Irregular(Samples):
-    """A list of samples. Only those that are `alike` in size make arrays."""
+    """A list of samples. Only samples of equal size (see `alike`) can form arrays."""
 
     items: list[Any]  # each a tuple with an array for each group
 
@@ -35,7 +35,7 @@ class Irregular(Samples):
         return tuple(item)
 
     def as_numbers(self, sample: Any) -> Any:
-        """Turn a sample of the form that `as_drawn` gives into arrays."""
+        """Convert a sample from the form that `as_drawn` returns to arrays."""
         return sample
 
     @classmethod
@@ -44,7 +44,7 @@ class Irregular(Samples):
         return whole
 
     def named_like(self, other: Samples) -> Self:
-        return self  # it is made with its names
+        return self  # the names were set in the constructor
 
     def __len__(self) -> int:
         return len(self.items)
@@ -66,7 +66,7 @@ class Irregular(Samples):
     def groups(self) -> tuple[Floats, ...]:
         by_group = list(zip(*map(self.arrays_of, self.items), strict=True))
         if any(len(set(map(len, arrays))) > 1 for arrays in by_group):
-            raise RunError("samples of unequal sizes cannot be taken together as one array.")
+            raise RunError("samples of unequal sizes cannot be combined into one array.")
         return Samples.of(*map(np.stack, by_group)).groups
 
     @property
@@ -95,12 +95,12 @@ class Irregular(Samples):
 
 
 def own_copy(frame: pd.DataFrame) -> pd.DataFrame:
-    """Return a frame that changes to the original do not reach, nor the other way round."""
+    """Return a copy such that changes to either frame do not affect the other."""
     return frame.copy(deep=not _COPIES_ON_WRITE)
 
 
 def names_in(frames: Sequence[pd.DataFrame], cluster: str | None) -> Names:
-    """A text column's levels are its categories, or else its values in these frames, sorted."""
+    """A text column's levels are its categories, or otherwise its sorted values in the frames."""
     first, levels = frames[0], {}
     for place, (name, kind) in enumerate(first.dtypes.items()):
         if isinstance(kind, pd.CategoricalDtype):
@@ -124,7 +124,7 @@ class Frame:
     def rows(self) -> Floats:
         names = self.names
         if tuple(map(str, self.frame.columns)) != names.columns:
-            raise RunError(f"{self.source} must give every DataFrame the same columns.")
+            raise RunError(f"{self.source} must return the same columns in every DataFrame.")
         try:
             if names.levels or names.cluster:
                 columns = zip(names.columns, self.frame.items(), strict=True)
@@ -135,8 +135,8 @@ class Frame:
             values = np.array(np.nan)
         if not np.isfinite(values).all():
             raise RunError(
-                f"{self.source} returns DataFrames with missing values, which no estimand or "
-                "resample can hold. Use `estimand: parameter`, and methods that read "
+                f"{self.source} returns DataFrames with missing values, which estimands and "
+                "resamples do not support. Use `estimand: parameter`, and methods that read "
                 "`trial.sample` and return a coverlab.Fit."
             )
         return values
@@ -150,7 +150,7 @@ class Frame:
             return np.where(codes < 0, np.nan, codes)
         if unknown := set(map(str, labels)) - set(levels[name]):
             raise RunError(
-                f'{self.source}: the level "{min(unknown)}" of {name} is in none of its first '
+                f'{self.source}: the level "{min(unknown)}" of {name} does not occur in the first '
                 "samples. Make the column a pandas Categorical with all its levels."
             )
         places = [*(levels[name].index(str(each)) for each in labels), np.nan]
@@ -158,7 +158,7 @@ class Frame:
 
 
 class Frames(Irregular):
-    """A user's methods get them as they are. Only an estimator needs them to be rows of numbers."""
+    """DataFrames, which a user's methods receive unchanged. Only an estimator needs numbers."""
 
     items: list[Frame]
     shape = Shape.ROWS
@@ -179,9 +179,10 @@ class Frames(Irregular):
 
     @property
     def contents(self) -> tuple[Floats, ...]:
-        """Only their lengths, since a digest costs more than building them.
+        """Only the frames' lengths, since a digest would cost more than building the frames.
 
-        Nor is one needed: the versions of pandas and NumPy are part of such a population's key.
+        A full digest is not needed, because the versions of pandas and NumPy are part of such a
+        population's key.
         """
         return (np.array([[len(each.frame)] for each in self.items], float),)
 

@@ -1,4 +1,4 @@
-"""Results that several methods share, each computed at its first use, and the time that they take.
+"""Results that several methods share, computed at first use, and their computing times.
 
 A shared step counts in full for every method that uses it. So a method's time does not depend on
 which other methods a study has, nor on their order.
@@ -17,7 +17,7 @@ Costs = dict[object, float]  # the processor seconds of each step, without the s
 
 
 class _Meter(threading.local):
-    costs: Costs | None = None  # of the steps that the running one has used
+    costs: Costs | None = None  # of the steps that the current step has used
     counted = 0.0  # the seconds of all the steps so far
 
     def uncounted(self) -> float:
@@ -28,7 +28,7 @@ _meter = _Meter()
 
 
 def metered(compute: Callable[[], T]) -> tuple[T, Costs]:
-    """Return a result, with the costs of computing it and of all the kept results that it used."""
+    """Return a result, with the costs of computing it and of the cached results that it used."""
     outer, costs, before = _meter.costs, Costs(), _meter.uncounted()
     _meter.costs = costs
     try:
@@ -48,7 +48,7 @@ class Memo:
         return key in self._kept
 
     def once(self, key: Hashable, compute: Callable[[], T]) -> T:
-        """Return what is kept under a key, after computing it if nothing is."""
+        """Return the value cached under a key, computing it first if necessary."""
         if key not in self._kept:
             self._kept[key] = metered(compute)
         kept: tuple[T, Costs] = self._kept[key]
@@ -59,7 +59,7 @@ class Memo:
 
 @dataclass(frozen=True, eq=False)
 class Memoized(Generic[T]):
-    """A property that is kept in its owner's `memo`."""
+    """A property that is cached in its owner's `memo`."""
 
     compute: Callable[[Any], T]
 

@@ -1,7 +1,7 @@
-"""How coverlab's processes manage memory. A program that imports it keeps its own collector.
+"""Memory management in coverlab's processes. Importing coverlab does not change the collector.
 
-Numba, pandas and Matplotlib make hundreds of thousands of objects that are never garbage. The
-collector's walks over them slow the imports, and take most of a second at exit.
+Numba, pandas and Matplotlib create hundreds of thousands of objects that never become garbage. The
+garbage collector's passes over these objects slow the imports, and take most of a second at exit.
 """
 
 import atexit
@@ -9,13 +9,13 @@ import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-# So Arrow reuses what NumPy has freed. Its own allocator would hold another 90 MB beside it.
+# Lets Arrow reuse the memory that NumPy has freed. Arrow's own allocator would take another 90 MB.
 ONE_ALLOCATOR = {"ARROW_DEFAULT_MEMORY_POOL": "system"}
 
 
 @contextmanager
 def importing_libraries() -> Iterator[None]:
-    """Pause the garbage collector, and then freeze it. So use it before any plugin is run."""
+    """Pause the garbage collector, then freeze the existing objects. Use before any plugin runs."""
     gc.disable()
     try:
         yield
@@ -25,12 +25,12 @@ def importing_libraries() -> Iterator[None]:
 
 
 def reuse_freed_blocks() -> None:
-    """Once glibc has freed a block this large, it reuses smaller ones and faults in no pages."""
+    """Free a large block, after which glibc reuses smaller blocks without page faults."""
     bytes(30 * 2**20)
 
 
 def skip_last_collections() -> None:
-    """Exit without collecting. Our own files are closed by then, but a plugin's may not be."""
+    """Skip garbage collection at exit. coverlab's files are closed then; a plugin's may not be."""
     atexit.register(gc.freeze)
 
 

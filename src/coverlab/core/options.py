@@ -1,4 +1,4 @@
-"""A part's options: what its signature declares, and the reading of what people type."""
+"""A part's options: how a signature declares them, and how typed values are read."""
 
 import inspect
 import math
@@ -35,7 +35,7 @@ def canonical(name: str) -> str:
 
 
 def as_listed(typed: str, labels: Sequence[str]) -> str:
-    """Return the one label that differs from `typed` only as names may, or else `typed`."""
+    """Return the only label with the same canonical form as `typed`, or otherwise `typed`."""
     alike = [label for label in labels if canonical(label) == canonical(str(typed))]
     return alike[0] if len(alike) == 1 else typed
 
@@ -63,7 +63,7 @@ def spell(value: Any) -> str:
         return spell(value.tolist())
     if isinstance(value, list | tuple):
         return f"[{', '.join(map(spell, value))}]"
-    if callable(value):  # its repr would hold an address
+    if callable(value):  # its repr would contain an address
         return str(getattr(value, "__name__", type(value).__name__))
     return "nothing" if value is None else str(value)
 
@@ -75,7 +75,7 @@ class Option:
     name: str
     annotation: Any
     default: Any = REQUIRED
-    in_label: bool = True  # not if it only says what results are scored against
+    in_label: bool = True  # False if it only sets what results are scored against
     # For the name of a sweep: the option that it sweeps, and a function that lists the values.
     sweeps: tuple[str, Callable[[], list[Any]]] | None = None
 
@@ -93,7 +93,7 @@ class Option:
 
     @property
     def is_list(self) -> bool:
-        """Whether a list is this option's one value, and so never a sweep."""
+        """Whether this option takes a list as a single value, so that a list is never a sweep."""
         origins = {typing.get_origin(member) or member for member in self._members}
         return bool(origins & {tuple, list, Sequence}) or isinstance(
             self.default, tuple | list | np.ndarray
@@ -105,12 +105,12 @@ class Option:
 
     @property
     def is_path(self) -> bool:
-        """Whether this option names a file, which is then looked for beside the study."""
+        """Whether this option names a file, whose path is relative to the study file."""
         return Path in self._members
 
     @property
     def part_category(self) -> str | None:
-        """The category of part that this option holds, if it holds one or a list of them."""
+        """The category of part that this option takes, if it takes a part or a list of parts."""
         inner = [*self._members, *(arg for each in self._members for arg in typing.get_args(each))]
         return next((each.category for each in inner if hasattr(each, "part_options")), None)
 
@@ -123,7 +123,7 @@ class Option:
         ]
 
     def read(self, given: Any) -> Any:
-        """Return the value that `given` stands for, or raise ValueError with cause and fix."""
+        """Convert `given` to the option's value, or raise ValueError with the cause and the fix."""
         value = given if self._allows(str) or self.is_path else _as_numbers(given)
         if isinstance(value, bool) and not (
             self.choices or self._allows(bool) or self._allows(Any)
@@ -164,7 +164,7 @@ class Option:
             wanted = first["msg"].replace("Input should", "must").removeprefix("Value error, ")
         is_word = isinstance(value, str) and value.isalpha() and self.default is not REQUIRED
         share = bound if self._allows(float) else None
-        hint = " Leave it out for the default." if is_word else _hint(value, share)
+        hint = " Omit the option to use its default." if is_word else _hint(value, share)
         return f"{wanted}, not {shown}.{hint}"
 
 
@@ -174,7 +174,7 @@ def _hint(value: Any, bound: tuple[str, float] | None) -> str:
     if isinstance(value, str) and (parts := re.fullmatch(r"(\d{1,9}) ?/ ?([1-9]\d{0,8})", value)):
         return f" Write {int(parts[1]) / int(parts[2]):.6g}."
     if isinstance(value, str) and re.fullmatch(r"[-+\d.,;'%\s]+", value):
-        return " Write a number as 0.95 or 10000, and several in brackets: [16, 36]."
+        return " Write a number as 0.95 or 10000, and several numbers in brackets: [16, 36]."
     return ""
 
 
@@ -205,7 +205,7 @@ def options_of(function: Callable[..., Any]) -> dict[str, Option]:
     """Return a function's, or a dataclass's, keyword-only arguments as options."""
     if not hasattr(function, "__name__"):
         raise TypeError(
-            f"a part needs a name, and a {type(function).__name__} has none. Use `def`."
+            f"a part needs a name, but a {type(function).__name__} has none. Use `def`."
         )
     return {
         name: Option(

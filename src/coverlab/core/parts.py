@@ -53,21 +53,21 @@ class Part:
 
     @property
     def notes(self) -> tuple[str, ...]:
-        """How the files that it holds were read."""
+        """Notes on how the part's data files were read."""
         return tuple(note for part in self.inner_parts for note in part.notes)
 
     @property
     def derived_factors(self) -> Mapping[str, Any]:
-        """What tables may be arranged by, besides its options."""
+        """Factors that tables may be arranged by, in addition to the options."""
         return {}
 
     def labelled(self, label: str) -> Self:
-        """Return it as it is under a label. That is the same part, unless its methods read it."""
+        """Return the part for a given label. It is unchanged unless its methods read the label."""
         return self
 
     @cached_property
     def identity(self) -> str:
-        """The name and options as text, however they were typed. It seeds random streams."""
+        """The name and options as canonical text. This text seeds the random streams."""
         return json.dumps([self.name, _plain(self.part_options)], sort_keys=True)
 
 
@@ -84,7 +84,8 @@ def _plain(value: Any) -> Any:
         return int(value)
     if value is None or isinstance(value, str | int | float):
         return value
-    return getattr(value, "__name__", None) or type(value).__name__  # the fingerprint has the rest
+    # The fingerprint covers the rest.
+    return getattr(value, "__name__", None) or type(value).__name__
 
 
 @dataclass(frozen=True)
@@ -95,7 +96,7 @@ class Definition:
     name: str
     doc: str
     options: Mapping[str, Option]
-    build: Callable[..., Part]  # raises ValueError for options that do not go together
+    build: Callable[..., Part]  # raises ValueError for options that are incompatible
     target: object = None  # the function or class that it came from
 
     @property
@@ -104,7 +105,7 @@ class Definition:
 
 
 def mark(target: Marked, definition: Definition) -> Marked:
-    """Attach a definition to the function or class it came from, where the catalogue looks."""
+    """Attach a definition to its function or class, where the catalogue looks for it."""
     setattr(target, "coverlab_definition", replace(definition, target=target))  # noqa: B010
     return target
 
@@ -125,7 +126,7 @@ def define(
 
 
 def definition_of(target: object) -> Definition | None:
-    """Return the definition that a decorator gave this very object, if one did."""
+    """Return the definition that a decorator attached to exactly this object, if any."""
     definition = vars(target).get("coverlab_definition") if hasattr(target, "__dict__") else None
     return (
         definition if isinstance(definition, Definition) and definition.target is target else None
@@ -141,7 +142,7 @@ def decorator_of(category: str) -> str:
 
 
 def check_not_covered(target: object, beside: Iterable[object] = ()) -> None:
-    """Refuse a part under another decorator, whose wrapper would be passed over in silence."""
+    """Reject a part that is wrapped by another decorator, which would be silently ignored."""
     definition = getattr(target, "__dict__", {}).get("coverlab_definition")
     if isinstance(definition, Definition) and all(
         definition.target is not x for x in (target, *beside)

@@ -1,10 +1,10 @@
 """Many samples at once, and resamples of them.
 
 A sample is a vector, a matrix of rows, or several groups of either. Rows may have named columns,
-one of which may say what cluster each belongs to. Names enter no key or random stream.
+and one column may identify each row's cluster. Names are not part of any key or random stream.
 
-Every array here has one leading axis that counts samples. Whatever has a value per observation
-(weights, the jackknife) runs over the groups one after the other.
+Every array here has one leading axis that indexes the samples. An array with a value per
+observation (weights, the jackknife) lists the groups one after the other.
 """
 
 import copy
@@ -33,11 +33,11 @@ class Shape(Enum):
 
 @dataclass(frozen=True)
 class Names:
-    """What the columns of rows stand for."""
+    """The names and roles of the columns."""
 
     columns: tuple[str, ...] = ()
     cluster: str | None = None  # the column that numbers the clusters, from 0
-    # Text columns hold the places of their values among these.
+    # A text column stores the position of each value among its levels.
     levels: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     is_frame: bool = False  # whether a user's method gets the rows as a DataFrame
 
@@ -46,8 +46,8 @@ class Names:
         return None if self.cluster is None else self.columns.index(self.cluster)
 
     def as_frames(self, rows: Floats) -> Any:
-        """Return one sample's rows as a DataFrame with its text, or a list of those for several."""
-        import pandas as pd  # which a worker seldom needs
+        """Return one sample as a DataFrame with its text columns, or a list for several samples."""
+        import pandas as pd  # imported here, since a worker seldom needs it
 
         if rows.ndim > 2:
             return list(map(self.as_frames, rows))
@@ -68,16 +68,17 @@ class Samples:
     groups: tuple[Floats, ...]
     _: KW_ONLY
     names: Names = field(default_factory=Names)
-    truths: NDArray[np.object_] | None = None  # each sample's dict of them, if they are drawn too
+    truths: NDArray[np.object_] | None = None  # each sample's dict of drawn true values, if any
 
     @classmethod
     def of(cls, *groups: Floats, names: Names = UNNAMED) -> "Samples":
-        """Wrap arrays, in the one memory order for which results are the same in any batch."""
+        """Wrap arrays in a fixed memory order, so that results are the same in any batch."""
         arrays = tuple(np.require(group, np.float64, ["C", "W", "E"]) for group in groups)
         names = names if arrays[0].ndim == 3 else UNNAMED  # a single variable has no columns
         if names.columns and any(each.shape[2:] != (len(names.columns),) for each in arrays):
             raise ValueError(
-                f"{len(names.columns)} names are given, and the number of columns differs."
+                f"{len(names.columns)} names are given, but the sample has a different number of "
+                "columns."
             )
         return cls(arrays, names=names)
 
@@ -87,7 +88,7 @@ class Samples:
         return cls.of(*(np.concatenate(arrays) for arrays in by_group)).named_like(pieces[0])
 
     def named_like(self, other: "Samples") -> Self:
-        """Give samples the columns and clusters of those that they were made from."""
+        """Give these samples the column names and clusters of the samples they were made from."""
         return replace(self, names=other.names) if other.names.columns else self
 
     def holding(self, groups: tuple[Floats, ...]) -> "Samples":
@@ -102,18 +103,18 @@ class Samples:
         return other
 
     def as_rows(self) -> "Samples":
-        """Return them in the form that the population gives."""
+        """Return the samples in the form that the population returns."""
         return self
 
     def with_parameters(self, parameters: Floats) -> "FittedSamples":
         return FittedSamples(self.groups, parameters).named_like(self)
 
     def alike(self) -> Iterator[tuple[slice | Ints, "Samples"]]:
-        """Yield the samples that agree in their numbers of rows and clusters, with their places."""
+        """Yield groups of samples with equal numbers of rows and clusters, and their positions."""
         yield slice(None), self
 
     def mapped(self, function: Callable[["Samples"], Floats]) -> Floats:
-        """Return a number for each sample, from a function that takes samples that are alike."""
+        """Return a number per sample, from a function that takes samples of equal size."""
         out = np.empty(len(self))
         for rows, some in self.alike():
             out[rows] = function(some)
@@ -143,12 +144,12 @@ class Samples:
 
     @property
     def numbers_each(self) -> int:
-        """How many numbers one sample holds."""
+        """The count of numbers in one sample."""
         return sum(int(np.prod(group.shape[1:])) for group in self.groups)
 
     @property
     def constant(self) -> Flags:
-        """Which samples have all their observations alike, in every group."""
+        """Which samples are constant within every group."""
         alike = [(each == each[:, :1]).reshape(len(self), -1).all(axis=1) for each in self.groups]
         return np.asarray(np.logical_and.reduce(alike))
 
@@ -178,17 +179,17 @@ class Samples:
 
     @property
     def contents(self) -> tuple[Floats, ...]:
-        """What the store keeps a digest of."""
+        """The arrays from which the store computes its digest."""
         return self.groups
 
     @property
     def numbers(self) -> tuple[Floats, ...]:
-        """All the numbers, however irregular the samples are."""
+        """All the numbers, even if the samples are irregular."""
         return self.groups
 
     @property
     def true_numbers(self) -> tuple[Floats, ...]:
-        """All the numbers of the true values that were drawn with them, in one array or none."""
+        """All the true values that were drawn with the samples: a tuple of one array, or empty."""
         each = () if self.truths is None else filter(None, self.truths)
         values = [value for truths in each for value in truths.values()]
         return (np.concatenate(values, axis=None),) if values else ()
@@ -196,7 +197,7 @@ class Samples:
 
 @dataclass(frozen=True)
 class FittedSamples(Samples):
-    """Samples with what a scheme has estimated from each."""
+    """Samples with the parameters that a scheme has estimated from each sample."""
 
     parameters: Floats
 
@@ -205,23 +206,23 @@ class FittedSamples(Samples):
 
 
 class Resamples(Protocol):
-    """A tile of resamples: the same number of each of some samples."""
+    """A tile of resamples: the same number of resamples for each of some samples."""
 
     @property
     def source(self) -> Samples:
-        """The samples that they are resamples of."""
+        """The samples from which the resamples were drawn."""
 
     @property
     def shape(self) -> tuple[int, int]:
         """(samples, resamples of each)."""
 
     def as_samples(self) -> Samples:
-        """Write the resamples out, sample by sample."""
+        """Return the values of the resamples, sample by sample."""
 
 
 @dataclass(frozen=True)
 class Indexed:
-    """Resamples that pick observations. Kernels reduce these without writing them out."""
+    """Resamples given as indices. Kernels reduce them without building their values."""
 
     source: Samples
     indices: tuple[Indices, ...]  # per group: (samples, resamples, draws)
@@ -242,7 +243,7 @@ class Indexed:
 
 @dataclass(frozen=True)
 class Written:
-    """Resamples of new values, such as a fitted model's: sample by sample on the leading axis."""
+    """Resamples with new values, as from a fitted model, in sample order on the leading axis."""
 
     source: Samples
     samples: Samples
@@ -267,14 +268,14 @@ AnyResamples = Resamples | Deferred
 
 
 class Replicates(NamedTuple):
-    """An estimator on resamples, (samples, resamples). NaN marks a resample where it has none."""
+    """An estimator on resamples, (samples, resamples). NaN marks a resample with no estimate."""
 
     values: Floats
-    errors: Floats | None = None  # the formula standard errors, if asked for or free
+    errors: Floats | None = None  # formula standard errors, if requested or free to compute
 
 
 def leaving_out(samples: Samples, group: int, left_out: range) -> Indexed:
-    """Return the resamples that each lack one of these observations of a group."""
+    """Return the resamples that each omit one of these observations of a group."""
     indices = []
     for each, size in enumerate(samples.sizes):
         kept = np.tile(np.arange(size, dtype=np.uint32), (len(left_out), 1))

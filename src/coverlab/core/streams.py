@@ -1,4 +1,4 @@
-"""Random streams, named by what they are for and never by who draws them."""
+"""Random streams, named by their purpose and never by the process or method that uses them."""
 
 import hashlib
 import json
@@ -13,12 +13,12 @@ Key = tuple[str | int, ...]
 
 
 def digest(*key: object) -> bytes:
-    """Hash a key. JSON keeps its pieces apart, so (7, 1) differs from (7, 1, 0) and from (71,)."""
+    """Hash a key. JSON separates its items, so (7, 1) differs from (7, 1, 0) and from (71,)."""
     return hashlib.sha256(json.dumps(key).encode()).digest()
 
 
 def numpy_generator(*key: object) -> np.random.Generator:
-    """Return the NumPy generator of a key. Making one takes microseconds: use one for a block."""
+    """Return the NumPy generator of a key. Creating one takes microseconds: use one per block."""
     return np.random.Generator(np.random.PCG64(int.from_bytes(digest(*key), "little")))
 
 
@@ -30,7 +30,7 @@ class Streams:
 
     @classmethod
     def named(cls, *key: object) -> "Streams":
-        """Return the one stream of a key, to take children from."""
+        """Return the single stream of a key, from which child streams are derived."""
         keys = np.frombuffer(digest(*key), dtype="<u8", count=2).astype(np.uint64)
         keys[1] |= np.uint64(1)
         return cls(keys.reshape(1, 2))
@@ -44,7 +44,8 @@ class Streams:
     def children(self, span: range) -> "Streams":
         """Return these children of each stream, parent by parent.
 
-        Children are made of their parent's words, so draw from a stream or split it, never both.
+        Children are derived from their parent's words, so either draw from a stream or split it,
+        never both.
         """
         out = np.empty((len(self), len(span), 2), np.uint64)
         generator.fill_children(self.keys, span.start, out)

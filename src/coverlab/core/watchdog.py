@@ -1,7 +1,8 @@
-"""A small process that ends the workers when their parent has gone, however that came about.
+"""A small process that kills the workers when their parent has ended, for any reason.
 
-A thread in each worker could not: compiled code that hangs keeps the interpreter's lock. For the
-same reason each process writes what it is computing to a file, which can be read after a crash.
+A thread in each worker could not do this, because compiled code that hangs keeps the interpreter's
+lock. For the same reason, each process writes what it is computing to a file, which can be read
+after a crash.
 """
 
 import mmap
@@ -22,7 +23,7 @@ import psutil
 _RECORD_BYTES = 1024
 _GRACE_SECONDS = 4  # for the parent to act on a signal
 _ENDING = threading.Lock()
-_records: list[mmap.mmap] = []  # this process's own, if it is watched
+_records: list[mmap.mmap] = []  # this process's record, if the process is watched
 
 
 class Activity(NamedTuple):
@@ -37,7 +38,7 @@ class Activity(NamedTuple):
 
 @contextmanager
 def recorded(activity: Activity) -> Iterator[None]:
-    """Say what this process is computing. After an exception it stays on record."""
+    """Record what this process is computing. After an exception, the record is kept."""
     _write(f"{activity.span.start} {activity.span.stop} {activity.what}")
     yield
     _write("")
@@ -49,18 +50,18 @@ def _write(text: str) -> None:
 
 
 def register(folder: Path) -> None:
-    """Put this process under the watchdog that has this folder."""
+    """Register this process with the watchdog that owns this folder."""
     with (folder / _name_of(psutil.Process())).open("w+b", buffering=0) as file:
         file.write(b" " * _RECORD_BYTES)
         _records[:] = [mmap.mmap(file.fileno(), _RECORD_BYTES)]
 
 
 def _name_of(process: psutil.Process) -> str:
-    return f"{process.pid}-{process.create_time():.0f}"  # the system reuses the number alone
+    return f"{process.pid}-{process.create_time():.0f}"  # the system reuses process ids
 
 
 def activities(folder: Path) -> list[Activity]:
-    """Return what the watched processes are computing, or were when they ended."""
+    """Return what the watched processes are computing, or were computing when they ended."""
     texts = (path.read_text("utf-8", "replace").strip() for path in sorted(folder.iterdir()))
     fields = (text.split(" ", 2) for text in texts if text)
     return [Activity(what, range(int(start), int(stop))) for start, stop, what in fields]
@@ -77,12 +78,12 @@ class Watchdog:
             [sys.executable, "-P", __file__, self.folder],
             stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,
-            start_new_session=True,  # out of the reach of Ctrl-C
+            start_new_session=True,  # so that Ctrl-C does not reach it
         )
 
     @contextmanager
     def over_this_process(self) -> Iterator[None]:
-        """Have it name what crashed this process too, and end it if it does not act on a signal."""
+        """Also watch this process: report where it crashed, and kill it if it ignores a signal."""
         assert self._process.stdin is not None
         register(self.folder)
         if sys.platform != "win32":
@@ -109,7 +110,7 @@ class Watchdog:
 
 
 def _watch(folder: Path) -> None:
-    """Standard input brings the numbers of the parent's signals, and ends when the parent does."""
+    """Standard input delivers the parent's signal numbers, and closes when the parent ends."""
     while received := os.read(0, 64):
         if {signal.SIGINT, signal.SIGTERM} & set(received):
             threading.Timer(_GRACE_SECONDS, _end_all, [folder]).start()
@@ -118,11 +119,11 @@ def _watch(folder: Path) -> None:
 
 def _end_all(folder: Path) -> None:
     _ENDING.acquire()
-    with suppress(OSError):  # where a folder in use can be renamed, no more workers can register
+    with suppress(OSError):  # if the system allows the rename, no more workers can register
         folder = folder.rename(f"{folder}-ended")
     with suppress(OSError):
         if running := were_running(folder):
-            print(f"\ncoverlab was ended abruptly.{running}", file=sys.stderr, flush=True)
+            print(f"\ncoverlab stopped abruptly.{running}", file=sys.stderr, flush=True)
     for path in folder.iterdir():
         with suppress(psutil.Error):
             process = psutil.Process(int(path.name.partition("-")[0]))

@@ -1,1 +1,1 @@
-"""Computing what the store lacks."""
+"""Computing the results that are missing from the store."""

@@ -1,4 +1,4 @@
-"""What only the stored replications show of a cell: mean true values, extras and unnamed rows."""
+"""Facts about a cell that are known only after the run: mean true values, extras, omitted rows."""
 
 from dataclasses import replace
 
@@ -12,7 +12,7 @@ from coverlab.store.stored import StoredCell, StoredRow
 
 
 def with_answers(store: Store, planned: CellPlan, count: int) -> CellPlan:
-    """Return a cell with its truth and extras, and without the methods that never name it."""
+    """Add a cell's true value and extras, and drop the methods that never return its estimand."""
     stored = (x for piece in store.pieces(planned.cell.key) for x in piece.columns.items())
     keys = {key for key, names in stored if any(EXTRA in x or x == f"{key}.named" for x in names)}
     plans = [row for row in planned.rows if row.procedure.key in keys]

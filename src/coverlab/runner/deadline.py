@@ -16,16 +16,16 @@ from coverlab.errors import InputError, RunError
 _UNITS = {"d": 86_400, "h": 3600, "min": 60, "m": 60, "s": 1}
 _TERM = rf"(\d{{1,6}}(?:\.\d+)?) ?({'|'.join(_UNITS)}) ?"
 _RETRY_SECONDS = 0.05
-_LONGEST_ALARM = 1e8  # seconds that the system's timer takes
-COMPILER = ("numba", "llvmlite")  # it would swallow an exception from a signal, or crash
+_LONGEST_ALARM = 1e8  # the most seconds that the system's timer accepts
+COMPILER = ("numba", "llvmlite")  # these would swallow an exception from a signal, or crash
 
 
 class OutOfTime(KeyboardInterrupt):
-    """The deadline has come. Like Ctrl-C, it is never counted as a method's failure."""
+    """The deadline has passed. Like Ctrl-C, it is never counted as a method's failure."""
 
 
 def is_inside(frame: FrameType | None, packages: tuple[str, ...]) -> bool:
-    """Whether a signal has come during a call to one of some packages."""
+    """Whether a signal arrived during a call into one of these packages."""
     modules = (each.f_globals.get("__name__", "") for each, _ in traceback.walk_stack(frame))
     return any(name.startswith(packages) for name in modules)
 
@@ -60,7 +60,7 @@ class Deadline:
 
     @contextmanager
     def enforced(self) -> Iterator[None]:
-        """Raise OutOfTime when it comes. Windows has no alarm, so there the block ends first."""
+        """Raise OutOfTime at the deadline. Windows has no alarm, so there the block completes."""
         if (left := self.left) <= 0:
             raise OutOfTime
         if not self.is_set or sys.platform == "win32":
@@ -71,7 +71,7 @@ class Deadline:
         def ring(_signal: int, frame: FrameType | None) -> None:
             nonlocal raised
             is_stopping = raised and sys.exception() is not None
-            # An exception in an import would leave its module half made.
+            # An exception in an import would leave its module half initialised.
             if not (is_stopping or is_inside(frame, (*COMPILER, "importlib"))):
                 raised = True
                 raise OutOfTime
@@ -83,18 +83,19 @@ class Deadline:
         finally:
             signal.setitimer(signal.ITIMER_REAL, 0)
             signal.signal(signal.SIGALRM, before)
-        if raised:  # a bare `except` in a plugin caught it, so the result is not to be trusted
+        if raised:  # a bare `except` in a plugin caught OutOfTime, so the result is unreliable
             raise OutOfTime
 
 
 @contextmanager
 def essential(step: str) -> Iterator[None]:
-    """Turn OutOfTime into an error, for a step without which there is nothing to report."""
+    """Turn OutOfTime into an error, for a step that must finish before anything is reported."""
     try:
         yield
     except OutOfTime:
         raise RunError(
-            f"the time limit came before {step}. What is stored is kept. Give a longer --max-time."
+            f"the time limit was reached before {step}. The stored results are kept. Use a longer "
+            "--max-time."
         ) from None
 
 

@@ -1,7 +1,8 @@
-"""Keeping every worker busy, whatever each cell costs.
+"""Keeping every worker busy, regardless of the cost of each cell.
 
-A task comes back after a second or two with what it has finished and its pace, by which the rest
-is cut up. So nothing needs to know costs beforehand, and little is lost when a run is killed.
+A task returns after a second or two with its finished replications and its pace, which determines
+how the remainder is split. So no costs need to be known in advance, and little is lost when a run
+is killed.
 """
 
 import itertools
@@ -22,13 +23,13 @@ from coverlab.store.base import Store
 _FIRST_SECONDS = 0.5  # for a task whose pace is not known yet
 _SECONDS = 2.0
 _FEWEST_SECONDS = 0.1
-_SPARE_TIME = 1.5  # for a task that was cut to size, to avoid a very small last task
-_LOSSES_ALONE = 2  # of a task, before it is taken to be what kills its workers
-_MOST_CELLS = 16  # in a task of that length. Each gets a file whenever the task returns.
+_SPARE_TIME = 1.5  # extra time for a task of planned size, to avoid a very small last task
+_LOSSES_ALONE = 2  # a task that loses this many workers when run alone is taken as the cause
+_MOST_CELLS = 16  # per task of `_SECONDS`; each cell gets a file whenever the task returns
 
 
 def tasks_for(cell: Cell, lacking: Iterable[tuple[Procedure, list[range]]]) -> list[Task]:
-    """Return tasks for some stretches of replications. Procedures that lack the same share one."""
+    """Return tasks for the missing replications. Procedures with the same gaps share a task."""
     procedures: dict[str, Procedure] = {}
     gaps: dict[str, list[range]] = {}
     for procedure, spans in lacking:
@@ -43,7 +44,7 @@ def tasks_for(cell: Cell, lacking: Iterable[tuple[Procedure, list[range]]]) -> l
 
 
 def sharing_samples(tasks: Iterable[Task]) -> list[Task]:
-    """Join the tasks that need the same samples, so that those are drawn once."""
+    """Merge the tasks that need the same samples, so that the samples are drawn once."""
     alike: dict[tuple[int, ...], list[Task]] = {}
     for task in tasks:
         cell = task.cell
@@ -60,14 +61,14 @@ def sharing_samples(tasks: Iterable[Task]) -> list[Task]:
 
 
 def _stretches(spans: Iterable[range]) -> list[range]:
-    """Cut the replications wherever one of the spans starts or stops."""
+    """Split the replications wherever one of the spans starts or stops."""
     edges = sorted({edge for span in spans for edge in (span.start, span.stop)})
     return list(itertools.starmap(range, itertools.pairwise(edges)))
 
 
 @dataclass
 class _Job:
-    """How far the parts of one task have come."""
+    """The progress of all the parts of one task."""
 
     whole: Task
     done: int = 0
@@ -91,9 +92,9 @@ class Dispatcher:
         meanwhile: Callable[[], object],
         stretch: tuple[float, float] = (0, 1),
     ) -> None:
-        """Compute and store all the tasks. `meanwhile` is called once the workers have some.
+        """Compute and store all the tasks. `meanwhile` is called once the workers are busy.
 
-        `stretch` is where these tasks start and end, as shares of the progress that is shown.
+        `stretch` is the start and the end of these tasks, as shares of the progress bar.
         """
         self._stretch = stretch
         reuse_freed_blocks()  # for the results that come back
@@ -101,7 +102,7 @@ class Dispatcher:
         for task in tasks:
             count = 1 if self.pool.is_on_this_machine else task.cell.block
             self._queue.append(replace(task, probe=(count, task.cell.first_samples(count))))
-        while self._queue:  # again for what came back after the queue had run dry
+        while self._queue:  # repeat for tasks that were requeued after the queue was empty
             try:
                 for task, done in self.pool.results(self._cut_up(self.pool.slots), meanwhile):
                     self._collect(task, done)
@@ -110,7 +111,7 @@ class Dispatcher:
                     self._run_alone(task)
 
     def _cut_up(self, slots: int) -> Iterator[Task]:
-        """Empty the queue. Near its end tasks get shorter, so that all workers end together."""
+        """Yield the queued tasks. The last ones are shorter, so that workers finish together."""
         for handed_out in itertools.count():
             if not self._queue:
                 return
@@ -143,7 +144,7 @@ class Dispatcher:
         self.progress.update(self._share_done)
 
     def _share_done(self) -> float:
-        """Weigh each task by its pace if that is known, and else by its counted one."""
+        """Weight each task by its measured pace if known, and otherwise by its estimated pace."""
         jobs = self._jobs.values()
         busy = sum(job.done * (job.pace or 0) for job in jobs)
         factor = busy / sum(job.done * job.whole.counted_pace for job in jobs)
@@ -152,7 +153,7 @@ class Dispatcher:
         return start + (end - start) * busy / total
 
     def _run_alone(self, task: Task) -> None:
-        """Try a task that was lost with a worker. If workers die of it, name the replication."""
+        """Retry a task whose worker died. If workers keep dying, name the replication."""
         for _ in range(_LOSSES_ALONE):
             try:
                 ((_, done),) = self.pool.results([task])
@@ -166,6 +167,6 @@ class Dispatcher:
                 activities = lost.activities or activities
         culprit = activities[0] if activities else task.activity()
         raise RunError(
-            f"a worker died each time it computed {culprit}. That is a crash in a plugin's code, "
-            "or else a lack of memory. What was stored is safe."
+            f"a worker died each time it computed {culprit}. Either a plugin's code crashed, or "
+            "the worker ran out of memory. The stored results are safe."
         )

@@ -1,4 +1,4 @@
-"""How long work will take, by the clock on a little of it."""
+"""Estimating the running time by timing a small part of the work."""
 
 import math
 import time
@@ -11,15 +11,16 @@ from coverlab.runner.tasks import Task, computed_batches
 from coverlab.spec.plan import Plan, planned_replications
 
 _TASKS_TIMED = 8
-_ENOUGH_SECONDS = 0.05  # to go by
+_ENOUGH_SECONDS = 0.05  # long enough for a reliable timing
 
 
 def timed_pace(
     task: Task, good_enough: float = 0.0, clock: Callable[[], float] = time.perf_counter
 ) -> float:
-    """Return the seconds a replication takes, or as soon as it is known, a `good_enough` bound.
+    """Return the seconds per replication. Stop early with an upper bound below `good_enough`.
 
-    A few replications cost much more each than many do, so more and more are timed.
+    The cost per replication is much higher in small batches, so larger and larger batches are
+    timed.
     """
     count, span = 1, task.span
     with warnings.catch_warnings(action="ignore"):
@@ -33,7 +34,7 @@ def timed_pace(
 
 
 def seconds_on_one_core(plan: Plan) -> float:
-    """Time a few tasks, from cheap to expensive. Each other task goes by the nearest of them."""
+    """Time a few tasks, from cheap to expensive. Scale every other task like the nearest one."""
     count = planned_replications(plan.study)
     by_cell = (tasks_for(x.cell, [(k, [span]) for k, span in x.wanted(count)]) for x in plan.cells)
     tasks = sharing_samples(task for some in by_cell for task in some)

@@ -1,4 +1,4 @@
-"""A run with a time limit: it advances all cells in rounds, and reports what it has at the end."""
+"""A run with a time limit, which advances all cells in rounds and reports the finished part."""
 
 import itertools
 from collections.abc import Callable, Iterator, Sequence
@@ -11,14 +11,14 @@ from coverlab.spec.plan import CellPlan
 from coverlab.store.base import Store
 
 _INSTANT = 1e-6  # seconds
-_GROWTH = 32  # at most, from one round to the next
-# To score a store and write its tables, on a slow machine.
+_GROWTH = 32  # the largest factor from one round to the next
+# The time to score a store and write its tables, on a slow machine.
 _ROW_SECONDS, _PIECE_SECONDS, _BYTE_SECONDS = 0.004, 0.002, 1.5e-8
-_NOT_REACHED = "the time limit came before its first replication"
+_NOT_REACHED = "the time limit was reached before its first replication"
 
 
 def reporting_seconds(store: Store, cells: Sequence[CellPlan]) -> tuple[float, float]:
-    """Return the time that the tables take: for the rows and files, and for the replications."""
+    """Return two parts of the reporting time: for the rows and files, and for the replications."""
     pieces = [piece for cell in cells for piece in store.pieces(cell.cell.key)]
     rows, size = sum(len(cell.rows) for cell in cells), sum(piece.size for piece in pieces)
     return rows * _ROW_SECONDS + len(pieces) * _PIECE_SECONDS, size * _BYTE_SECONDS
@@ -26,14 +26,14 @@ def reporting_seconds(store: Store, cells: Sequence[CellPlan]) -> tuple[float, f
 
 class Budget(NamedTuple):
     left: float  # seconds
-    spent: float  # so far on replications themselves, and not on handing out tasks
+    spent: float  # seconds spent on replications so far, without dispatching overhead
 
 
 def rounds(counts: range, fewest: int, budget: Callable[[], Budget]) -> Iterator[int]:
     """Yield growing counts of replications, up to `counts.stop`, for the caller to compute.
 
-    Each round is sized to take half of the time that is left, so the last ones are short, and
-    little is uneven if one is cut off. A round has at least `fewest` replications.
+    Each round is sized to take half of the remaining time. So the last rounds are short, and the
+    cells stay nearly even if a round is interrupted. A round has at least `fewest` replications.
     """
     count, step, last_step, last_work = counts.start, fewest, 0, 0.0
     for number in itertools.count():
@@ -45,7 +45,7 @@ def rounds(counts: range, fewest: int, budget: Callable[[], Budget]) -> Iterator
         taken = max(before.left - now.left, _INSTANT)
         work = min(max(now.spent - before.spent, _INSTANT), taken)
         pace = work / step
-        if number and step >= 2 * last_step:  # the two rounds show what does not grow with a step
+        if number and step >= 2 * last_step:  # two rounds separate the fixed cost from the pace
             pace = min(max((work - last_work) / (step - last_step), pace / 8), pace)
         available, last_step, last_work = now.left - (taken - pace * step), step, work
         if number and pace * fewest > available:  # the first round also loads the libraries
@@ -54,13 +54,13 @@ def rounds(counts: range, fewest: int, budget: Callable[[], Budget]) -> Iterator
 
 
 def stored_share(store: Store, planned: CellPlan, count: int) -> float:
-    """Return the least share of its replications that any of a cell's rows has."""
+    """Return the smallest stored share of replications among a cell's rows."""
     wanted = (each for each in planned.wanted(count) if each[1].start < AUXILIARY)
     return min(_leading(store, planned, x.key, span) / len(span) for x, span in wanted)
 
 
 def as_stored(store: Store, planned: CellPlan, count: int) -> tuple[CellPlan, int]:
-    """Return a cell with each row cut to the first replications that it has, and their most."""
+    """Return a cell with each row cut to its first stored replications, and the largest count."""
     most = _leading(store, planned, ESTIMATES.key, range(count))
     if planned.needs_auxiliary:
         further = _leading(store, planned, ESTIMATES.key, auxiliary_span(count))

@@ -1,7 +1,7 @@
-"""Where work is done: any backend of joblib. No statistics are imported, so workers start early.
+"""Running work on any joblib backend. No statistical code is imported, so workers start early.
 
-A Dask cluster has a backend of ours. joblib's own does not serve: it waits for ever for a task that
-has killed its workers, and on a cluster of one worker it computes on this machine instead.
+coverlab has its own backend for a Dask cluster. joblib's Dask backend waits for ever for a task
+that has killed its workers, and it computes on this machine if the cluster has only one worker.
 """
 
 import copy
@@ -37,8 +37,8 @@ if TYPE_CHECKING:
 
 _CONNECT_SECONDS = 5
 MOST_JOBS = 1024
-_MOST_ON_WINDOWS = 60  # processes that one can wait for
-_LOCAL_WORKERS = threading.RLock()  # joblib has one set of them for all threads
+_MOST_ON_WINDOWS = 60  # the most processes that Windows can wait for
+_LOCAL_WORKERS = threading.RLock()  # joblib shares one set of workers among all threads
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -49,7 +49,7 @@ def _has_no_traceback(record: logging.LogRecord) -> bool:
 
 
 class DaskBackend(joblib.ParallelBackendBase):  # type: ignore[misc]
-    """Tasks carry their plugins and results come back, so no files are shared."""
+    """Tasks include their plugins and return their results, so no shared files are needed."""
 
     supports_retrieve_callback = True
 
@@ -69,7 +69,7 @@ class DaskBackend(joblib.ParallelBackendBase):  # type: ignore[misc]
                 f"cannot reach a Dask scheduler at {address}: {error}. "
                 "Start one with `dask scheduler`, and give the address that it prints."
             ) from None
-        # We say when the scheduler is lost. Dask would add the tracebacks of its reconnecting.
+        # coverlab reports a lost scheduler itself. Dask would add tracebacks as it reconnects.
         logging.getLogger("distributed.client").addFilter(_has_no_traceback)
         self._executor = self._client.get_executor(pure=False)
         self._killed = distributed.KilledWorker
@@ -86,7 +86,7 @@ class DaskBackend(joblib.ParallelBackendBase):  # type: ignore[misc]
         future: Future[Any] = Future()
         try:
             future = self._executor.submit(func)
-        except Exception as error:  # raised here, in a callback, it would be dropped
+        except Exception as error:  # if raised here, inside a callback, the error would be lost
             future.set_exception(error)
         future.add_done_callback(callback)
         return future
@@ -96,7 +96,7 @@ class DaskBackend(joblib.ParallelBackendBase):  # type: ignore[misc]
             return future.result()
 
     def close(self) -> None:
-        with suppress(OSError):  # the scheduler is gone already
+        with suppress(OSError):  # the scheduler has already stopped
             self._client.close(timeout=1)
         logging.getLogger("distributed.client").removeFilter(_has_no_traceback)
 
@@ -108,10 +108,11 @@ class DaskBackend(joblib.ParallelBackendBase):  # type: ignore[misc]
             raise
         except self._killed:
             raise BrokenExecutor from None
-        except Exception as error:  # Dask has no one type for it
+        except Exception as error:  # Dask has no single exception type for this
             raise RunError(
                 f"the Dask cluster failed ({error!r:.200}): the scheduler was lost, or a worker "
-                "lacks this coverlab. What was stored is safe, and the same command carries on."
+                "does not have this version of coverlab. The stored results are safe. Run the same "
+                "command again to continue."
             ) from None
 
 
@@ -126,16 +127,16 @@ W = TypeVar("W", bound=Runnable)
 
 
 class WorkerLostError(Exception):
-    """A worker died. All the work that was under way is lost with it."""
+    """A worker died. All the work in progress is lost."""
 
     def __init__(self, work: list[Any], activities: list[watchdog.Activity]) -> None:
         self.work, self.activities = work, activities
 
 
 class Pool(ExitStack):
-    """So many `jobs`, or a cluster; else what `joblib.parallel_config` says, or else all cores.
+    """A pool of `jobs` workers, or a cluster. By default, joblib's configuration or all cores.
 
-    Local workers serve all the studies of a command, and none outlasts it.
+    Local workers serve all the studies of a command, and stop when the command ends.
     """
 
     def __init__(self, jobs: int | None = None, scheduler: str | None = None) -> None:
@@ -150,11 +151,11 @@ class Pool(ExitStack):
             self.callback(self._backend.close)
         self._is_local = isinstance(self._backend, BACKENDS["loky"])
         self._jobs = jobs or configured or -1
-        # Without being asked for, local workers start only where there is enough for them to do.
+        # Unless they were requested, local workers start only if there is enough work.
         self.is_wanted = bool(jobs or configured) or not self._is_local
-        self._first_call: Any = None  # to the local workers, while they run
+        self._first_call: Any = None  # an open call that keeps the local workers running
         self._inherited = ProcessState()
-        self.deadline = NEVER  # at which `results` abandons its work, and raises OutOfTime
+        self.deadline = NEVER  # when `results` abandons its work and raises OutOfTime
 
     @property
     def workers(self) -> int:
@@ -167,12 +168,12 @@ class Pool(ExitStack):
 
     @property
     def slots(self) -> int:
-        """How much work is handed out at once, so that no worker waits for its next."""
+        """How many tasks are submitted at once, so that no worker waits for its next task."""
         return 1 if self._is_here else 2 * max(self.workers, 1)
 
     @property
     def readers(self) -> int:
-        """How many workers are running that can read this machine's files."""
+        """The number of running workers that can read this machine's files."""
         return self.workers if self._first_call else 1
 
     @property
@@ -193,18 +194,19 @@ class Pool(ExitStack):
         return f"{self.workers} worker{'' if self.workers == 1 else 's'}"
 
     def start_early(self) -> None:
-        """Let the workers do their imports while this process does its own."""
-        if self._is_local and 1 < self.workers <= joblib.cpu_count():  # more would hold it up
+        """Let the workers run their imports while this process runs its own imports."""
+        # More workers than cores would slow this process down.
+        if self._is_local and 1 < self.workers <= joblib.cpu_count():
             self._start_local_workers()
 
     def results(
         self, work: Iterable[W], meanwhile: Callable[[], object] = lambda: None
     ) -> Iterator[tuple[W, Any]]:
-        """Yield each piece of work with its result, as they come. `work` is read as needed."""
+        """Yield each piece of work with its result, as results arrive. `work` is read lazily."""
         work = iter(work)
         if not (first := list(itertools.islice(work, 1))):
             return
-        if self._inherited != ProcessState():  # a plugin changed them as it loaded
+        if self._inherited != ProcessState():  # a plugin changed the state as it loaded
             self._stop_local_workers()
         under_way: dict[int, W] = {}
         is_here = self._is_here or getattr(self._backend, "uses_threads", False)
@@ -225,7 +227,7 @@ class Pool(ExitStack):
             raise WorkerLostError(list(under_way.values()), activities) from None
 
     def _in_time(self, outcomes: Iterator[T]) -> Iterator[T]:
-        """Interrupt only the wait for an outcome, and never what the caller does with one."""
+        """Interrupt only the wait for an outcome, never the caller's processing of an outcome."""
         while True:
             with self.deadline.enforced():
                 outcome = next(outcomes, None)
@@ -234,10 +236,10 @@ class Pool(ExitStack):
             yield outcome
 
     def map(self, function: Callable[[T], R], items: Sequence[T]) -> list[R]:
-        """Call one of coverlab's functions on each item, where this machine's files can be read."""
+        """Call a coverlab function on each item, in processes that can read the local files."""
         calls = [partial(_numbered, i, partial(function, each)) for i, each in enumerate(items)]
         if self.readers > 1 and len(calls) > 1:
-            # If a worker dies, perhaps for lack of memory, they are tried one at a time.
+            # If a worker dies, perhaps for lack of memory, process the items one at a time here.
             with suppress(BrokenExecutor), self._calling(calls) as outcomes:
                 return [result for _, result in sorted(outcomes, key=lambda each: each[0])]
         return [function(each) for each in items]
@@ -261,15 +263,16 @@ class Pool(ExitStack):
         backend, local, threads = self._backend, {}, None
         if not backend.supports_return_generator:
             raise InputError(
-                f"joblib's {type(backend).__name__} returns no result until all are done, so "
-                "none could be stored on the way. Use its default backend, or `scheduler=`."
+                f"joblib's {type(backend).__name__} returns no results until all tasks are done, "
+                "so nothing could be stored during the run. Use joblib's default backend, or "
+                "`scheduler=`."
             )
         if self._is_local:
             local = {"initializer": _prepare, "initargs": (self.watchdog.folder,)}
             backend, threads = copy.copy(backend), backend.inner_max_num_threads or 1
         with joblib.parallel_config(backend, inner_max_num_threads=threads), _interrupts_held():
             parallel = joblib.Parallel(
-                max(self.workers, 2),  # with one, joblib would do a cluster's work here
+                max(self.workers, 2),  # with 1, joblib would do a cluster's work locally
                 return_as="generator_unordered",
                 batch_size=1,
                 **local,
@@ -284,7 +287,7 @@ class Pool(ExitStack):
             self.callback(self._stop_local_workers)
 
     def _stop_local_workers(self) -> None:
-        """joblib keeps workers for later calls, unless a call fails. So one is left open."""
+        """joblib keeps its workers unless a call fails, so cancel the call that was left open."""
         _cancel(self._first_call)
         self._first_call = None
 
@@ -297,11 +300,11 @@ def _cancel(outcomes: object) -> None:
 
 @contextmanager
 def _interrupts_held() -> Iterator[None]:
-    """Start workers deaf to Ctrl-C: the parent stops them, and they print no tracebacks."""
+    """Block Ctrl-C in new workers, so that they print no tracebacks. The parent stops them."""
     if sys.platform == "win32":
         yield
         return
-    multiprocessing.get_context("spawn").Lock()  # Python's first lock would lift the hold
+    multiprocessing.get_context("spawn").Lock()  # creating the first lock would unblock Ctrl-C
     before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
     try:
         yield
@@ -313,7 +316,7 @@ def _prepare(folder: Path) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     try:
         watchdog.register(folder)
-    except FileNotFoundError:  # the parent is gone already
+    except FileNotFoundError:  # the parent has already exited
         os._exit(1)
     os.environ.update(ONE_ALLOCATOR, PYTHONFAULTHANDLER=os.environ.get("PYTHONFAULTHANDLER", ""))
     with importing_libraries():
@@ -332,8 +335,8 @@ def _packed(work: Runnable) -> Callable[[], Any]:
         content = (pickled_with_user_code if work.user_functions else cloudpickle.dumps)(work)
     except Exception as error:
         raise InputError(
-            f"a plugin cannot be sent to the workers: {error}. Open files and the like inside "
-            "its function, or use --jobs 1."
+            f"a plugin cannot be sent to the workers: {error}. Create open files and similar "
+            "objects inside the plugin's function, or use --jobs 1."
         ) from None
     return partial(_unpack_and_call, content, core_versions(), modules)
 
@@ -349,13 +352,14 @@ def _unpack_and_call(content: bytes, core: Versions, modules: dict[str, Versions
     try:
         return pickle.loads(content)()
     finally:
-        sys.stdout.flush()  # what a plugin printed; workers are stopped with no warning
+        sys.stdout.flush()  # flush a plugin's output, since workers are stopped without warning
 
 
 def _refuse_if_different(wanted: Versions, installed: Versions) -> None:
     for name, version in wanted.items():
         if installed.get(name) != version:
             raise RunError(
-                f"a worker is refused: its {name} is {installed.get(name, 'another')}, and this "
-                f"process's is {version}. Install the same everywhere, and start both again."
+                f"a worker cannot be used: its {name} is {installed.get(name, 'different')}, but "
+                f"this process has {version}. Install the same version everywhere, then restart "
+                "the workers and this process."
             )

@@ -1,7 +1,7 @@
 """How many replications a cell needs for a given Monte Carlo error.
 
-A pilot fixes the count. Its replications are numbered apart from the study's and are never
-scored, so the count does not depend on the outcomes that it is used to average.
+A pilot determines the count. The pilot's replications are numbered separately from the study's and
+are never scored, so the count does not depend on the outcomes that are averaged.
 """
 
 import math
@@ -20,7 +20,7 @@ from coverlab.store.manifest import cell_record
 from coverlab.store.stored import StoredCell, StoredRow
 
 _PILOT_START = 2**40
-_SURENESS = 3.0  # standard errors by which the true value is allowed to exceed the one seen
+_SURENESS = 3.0  # standard errors by which a true rate or sd may exceed the observed one
 _ROUND_TO = 100
 
 
@@ -30,9 +30,10 @@ def pilot_span(precision: float) -> range:
 
 
 def governing_rows(planned: CellPlan) -> list[RowPlan]:
-    """Return the rows that a precision is for, of those that set no count of their own.
+    """Return the rows that determine the count. Rows with their own `replications` are excluded.
 
-    They are those that have a measure that it names; or else those with rates, if there are any.
+    If the precision names measures, these are the rows with such a measure. Otherwise they are the
+    rows with rates, if there are any.
     """
     rows = [row for row in planned.rows if not row.most_replications]
     if named := planned.study.precisions:
@@ -44,14 +45,14 @@ def governing_rows(planned: CellPlan) -> list[RowPlan]:
 
 
 def needed_count(store: Store, planned: CellPlan, span: range, is_pilot: bool) -> int:
-    """Return a count that very surely meets the precision.
+    """Return a number of replications that reaches the precision with high probability.
 
-    After the pilot, it is the count at hand unless some error is too large.
+    After the pilot, return the current count unless some Monte Carlo error is too large.
     """
     plans, needed = governing_rows(planned), [_ROUND_TO if is_pilot else len(span)]
     record = cell_record(replace(planned, rows=plans), len(span))
     rows = zip(plans, StoredCell.of(store, record, span.start).rows(record.rows), strict=True)
-    # Only some cells may have an extra.
+    # An extra may exist in only some of the cells.
     unmet = {*planned.study.precisions} - {*planned.study.extras} if plans else set()
     for plan, row in rows:
         for loss, values, precision in _targets(planned.study, plan.kind, row):
@@ -61,14 +62,14 @@ def needed_count(store: Store, planned: CellPlan, span: range, is_pilot: bool) -
                 needed.append(math.ceil((high / precision) ** 2 / _ROUND_TO) * _ROUND_TO)
     if unmet:
         raise InputError(
-            f"precision: no method has a {min(unmet)} in {planned.cell.label}. A bias needs an "
-            "estimate, and rejection a `null_value`."
+            f"precision: no method has the measure {min(unmet)} in {planned.cell.label}. `bias` "
+            "needs a method that returns an estimate, and `rejection` needs a `null_value`."
         )
     return max(needed)
 
 
 def _targets(study: Study, kind: Kind, row: StoredRow) -> list[tuple[Measure[Any], Any, float]]:
-    """Return the losses that a precision is for. A row without those has its first mean."""
+    """Return the losses that the precision applies to. If a row has none, use its first mean."""
     losses = (
         loss for loss in kind.with_extras(study.extras).losses if loss.statistic in ("rate", "mean")
     )
@@ -85,10 +86,11 @@ def _targets(study: Study, kind: Kind, row: StoredRow) -> list[tuple[Measure[Any
 
 
 def _spread(loss: Measure[Any], values: Any, row: StoredRow) -> tuple[float, float]:
-    """Return the sd that one replication gives a measure, and an upper limit of it."""
+    """Return a measure's sd for one replication, and an upper confidence limit for that sd."""
     if loss.statistic == "rate" and not row.targets:
         rate = min(values.mean(), 1 - values.mean())
         return mcse(rate, 1), mcse(min(wilson(rate, values.size, _SURENESS)[1], 0.5), 1)
     sd, error = spread_of(values)
-    failures = math.sqrt(values.size / max(np.isfinite(values).sum(), 1))  # leave fewer to average
+    # Failures leave fewer values to average.
+    failures = math.sqrt(values.size / max(np.isfinite(values).sum(), 1))
     return sd * failures, math.hypot((sd + _SURENESS * error) * failures, loss.reference_sd(row))

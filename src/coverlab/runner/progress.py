@@ -44,14 +44,14 @@ class Progress:
         self._began = self._shown = time.monotonic()
 
     def update(self, share_done: Callable[[], float]) -> None:
-        """Show the share done and the time left, if it is time to."""
+        """Show the share done and the time left, if an update is due."""
         now = time.monotonic()
         if now - self._shown >= (_BAR_SECONDS if self._is_live else _LINE_SECONDS):
             self._shown, share = now, share_done()
             self._show(self._name, share, (now - self._began) * (1 / share - 1))
 
     def steps(self, seconds: Mapping[str, float]) -> Iterator[str]:
-        """Yield the names of some steps, given how long each should take, and show long ones."""
+        """Yield the names of steps, given their expected times. Show progress for long steps."""
         left = total = sum(seconds.values())
         with closing(self):
             for name, cost in seconds.items():

@@ -1,7 +1,7 @@
-"""Before stored results are reused, showing that they are what a fresh run would give.
+"""Checking that stored results equal those of a fresh run, before they are reused.
 
-A key holds the options and the code. Each piece records its samples and the files and variables
-that the user's code read. A spot check looks for whatever else has changed.
+A key covers the options and the code. Each piece records its samples, and the files and environment
+variables that the user's code read. A spot check looks for any other change.
 """
 
 import itertools
@@ -29,24 +29,24 @@ from coverlab.usercode.calling import USER_CODE, UserFunction
 from coverlab.usercode.environment import core_versions
 from coverlab.usercode.fingerprint import first_change
 
-_ALWAYS = 1 / 100  # of a row's stored replications are recomputed
-_IF_QUICK = 1 / 16
+_ALWAYS = 1 / 100  # the share of a row's stored replications that is always recomputed
+_IF_QUICK = 1 / 16  # the share that is recomputed if there is time
 _QUICK_SECONDS = 0.5  # for a whole study
 _MOST_IF_QUICK = 2048
 _PLACES = 16
 _OPAQUE = (
-    "{} uses a {}, which cannot be pickled, so changes to it cannot be detected. Make it inside "
-    "the function, so that results can be reused and resumed"
+    "{} uses a {}, which cannot be pickled, so changes to it cannot be detected. Create the object "
+    "inside the function, so that results can be reused and resumed"
 )
 _DIFFERS = (
-    "replication {} no longer gives what is stored, so a file, a library or the processor has "
-    "changed, or its random numbers have no seed"
+    "replication {} no longer matches its stored result. Either a file, a library or the processor "
+    "has changed, or the code draws random numbers without a seed"
 )
 
 
 class Stale(NamedTuple):
     cell: Cell
-    procedure: Procedure  # the estimates stand for all of the cell's
+    procedure: Procedure  # ESTIMATES means all of the cell's procedures
     reason: str
 
 
@@ -55,7 +55,7 @@ class _SpotCheck:
     cell: Cell
     procedures: tuple[Procedure, ...]
     stored: list[tuple[range, dict[str, Columns]]]
-    always: int  # this many spans; the rest if there is time
+    always: int  # the number of spans always checked; the rest are checked if there is time
     seconds: float
 
     @property
@@ -63,7 +63,7 @@ class _SpotCheck:
         return Work(self.cell, self.procedures).user_functions
 
     def __call__(self) -> dict[str, int]:
-        """Return the procedures that differ, by key, each with a replication where it does."""
+        """Return the key of each procedure that differs, with a replication where it differs."""
         differing: dict[str, int] = {}
         deadline = math.inf
         with USER_CODE, warnings.catch_warnings(action="ignore"):
@@ -71,8 +71,9 @@ class _SpotCheck:
                 if done >= self.always and time.perf_counter() > deadline:
                     break
                 differing = self._differences(span, stored, differing) | differing
-                deadline = min(deadline, time.perf_counter() + self.seconds)  # kernels are loaded
-            if differing:  # results are not given up for a plugin that now cannot work at all
+                # Excludes kernel loading.
+                deadline = min(deadline, time.perf_counter() + self.seconds)
+            if differing:  # keep the stored results if the plugin now fails on every sample
                 check_first_block(self.cell, self.procedures)
         return differing
 
@@ -80,7 +81,8 @@ class _SpotCheck:
         self, span: range, stored: dict[str, Columns], known: Mapping[str, int]
     ) -> dict[str, int]:
         suspects, places = tuple(each for each in self.procedures if each.key not in known), {}
-        # A batched method may depend on its whole block. That is costly, so it is tried second.
+        # A batched method may depend on its whole block. Whole blocks are expensive, so they are
+        # tried second.
         for whole_blocks in (False, True):
             fresh = compute(self.cell, suspects, span, whole_blocks) if suspects else {}
             places = {
@@ -94,7 +96,7 @@ class _SpotCheck:
 
 def _differ(fresh: Columns, stored: Columns) -> Flags:
     pairs = ((column_of(fresh, name), column_of(stored, name)) for name in fresh | stored)
-    # A NaN is the one value that differs from itself.
+    # NaN is the only value that differs from itself.
     unequal = ((x != y) & ((x == x) | (y == y)) for x, y in pairs)
     return np.asarray(np.logical_or.reduce(list(unequal)))
 
@@ -109,7 +111,7 @@ class _SampleCheck:
         return self.cell.user_functions
 
     def __call__(self) -> bool:
-        """Whether the piece's samples are drawn again."""
+        """Whether the population still draws the samples that the piece recorded."""
         drawn = pieces.SampleDigest()
         with warnings.catch_warnings(action="ignore"):
             for span in in_batches(self.piece.span, self.cell.rows):
@@ -124,8 +126,8 @@ def remove_stale(
     wanted: Sequence[tuple[Cell, Sequence[Procedure]]],
     meanwhile: Callable[[], object],
 ) -> list[str]:
-    """Take out of the store what can no longer be trusted. Return a message for each reason."""
-    _forget(store, manifest)  # what an interrupted run had found
+    """Remove the stored results that can no longer be trusted. Return messages that say why."""
+    _forget(store, manifest)  # stale results that an interrupted run had found
     now = digest(core_versions()).hex()[:12]
     upgraded = {cell.key: cell for cell, _ in wanted if manifest.checked.get(cell.key) != now}
     doubted = []
@@ -143,14 +145,16 @@ def remove_stale(
         stale += _stale_rows(store, pool, doubted, meanwhile)
     except WorkerLostError as lost:
         where = "".join(f"\nA worker was computing {each}." for each in lost.activities)
-        raise RunError(f"a worker died while stored results were checked.{where}") from None
+        raise RunError(
+            f"a worker died while the stored results were being checked.{where}"
+        ) from None
     for cell, procedure, _ in stale:
         every = [key for piece in store.pieces(cell.key) for key in piece.columns]
         keys = every if procedure is ESTIMATES else [procedure.key]
         manifest.stale[cell.key] = sorted({*manifest.stale.get(cell.key, []), *keys})
     manifest.checked |= dict.fromkeys(upgraded, now)
     if upgraded or stale:
-        # Saved first, so that an interruption leaves no part that passes the next check.
+        # Save first, so that an interruption cannot leave stale results that pass the next check.
         store.save(manifest)
         _forget(store, manifest)
     return _messages(changed, stale)
@@ -168,7 +172,7 @@ def _messages(changed: list[tuple[Cell, pieces.Piece]], stale: list[Stale]) -> l
     by_subject: dict[str, dict[str, str]] = defaultdict(dict)  # what: cell: why
     for cell, _ in changed:
         drawer = "the population now" if cell.population.user_functions else "this version"
-        by_subject["stored results"][cell.label] = f"{drawer} draws other samples"
+        by_subject["stored results"][cell.label] = f"{drawer} draws different samples"
     wholly = {each.cell.key for each in stale if each.procedure is ESTIMATES}
     for cell, procedure, reason in stale:
         if procedure is ESTIMATES or cell.key not in wholly:
@@ -190,7 +194,7 @@ def _changed_pieces(
 
 
 def with_new_inputs(store: Store, cell: Cell, procedures: Sequence[Procedure]) -> Iterator[Stale]:
-    """Yield the procedures that read a file or a variable that has changed since."""
+    """Yield the procedures that read a file or a variable that has since changed."""
     for procedure in procedures:
         now = inputs_of(cell, procedure)
         holding = (piece for piece in store.pieces(cell.key) if procedure.key in piece.columns)
@@ -247,7 +251,10 @@ def _spot_checks(
 
 
 def _spread(stored: Sequence[range], block: int) -> tuple[list[range], int]:
-    """Return spans to check, and how many of them always. They start blocks, which is cheapest."""
+    """Return the spans to check, and how many of them must be checked.
+
+    The spans are taken from the beginnings of blocks, which is cheapest.
+    """
     count = sum(map(len, stored))
     fewest = math.ceil(count * _ALWAYS)
     places: list[range] = []

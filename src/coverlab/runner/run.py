@@ -1,4 +1,4 @@
-"""Running, resuming and extending a study, which are one thing: compute what the store lacks."""
+"""Running, resuming and extending a study. All three compute what is missing from the store."""
 
 import datetime
 import math
@@ -36,28 +36,32 @@ from coverlab.store.manifest import (
 )
 
 _MOST_WARNINGS = 10
-_WORTH_WORKERS = 0.75  # counted seconds; less work takes less time than starting them
+_WORTH_WORKERS = 0.75  # estimated seconds; less work does not justify starting workers
 
 
 def check_destination(plan: Plan, store: Store, fresh: bool = False) -> None:
-    """Refuse a folder with a newer store, or with the tables of a different study file."""
+    """Reject a folder that has a newer store, or the tables of a different study file."""
     earlier, folder = store.manifest(), store.folder
     if fresh or earlier is None or folder is None:
         return
     if earlier.made_elsewhere:
-        raise InputError(f"{folder} holds scored results. Use another --out, or --fresh.")
+        raise InputError(
+            f"{folder} contains scored results that were computed outside coverlab. Use another "
+            "--out, or replace them with --fresh."
+        )
     if earlier.source in (None, relative_source(plan.study.draft.path, folder)):
         return
     other = (folder.resolve() / earlier.source).resolve()
-    if other.exists() and earlier.study != as_json(plan.study.draft):  # else it moved, or is a copy
+    # Otherwise the study file was moved or copied.
+    if other.exists() and earlier.study != as_json(plan.study.draft):
         raise InputError(
-            f"{folder} holds the results of a different study file, {other}. "
-            "Rename this one, use another --out, or replace them with --fresh."
+            f"{folder} contains the results of a different study file, {other}. Rename this study "
+            "file, use another --out, or replace the results with --fresh."
         )
 
 
 def discard(plan: Plan, store: Store) -> None:
-    """Remove a folder's stored results, and leave it as an unfinished run of this study."""
+    """Remove a folder's stored results, and mark the folder as an unfinished run of this study."""
     check_destination(plan, store, fresh=True)
     with store.locked():
         _begin(plan, store, None)
@@ -67,7 +71,7 @@ def discard(plan: Plan, store: Store) -> None:
 def _begin(
     plan: Plan, store: Store, earlier: Manifest | None, shard: ShardRecord | None = None
 ) -> Manifest:
-    """Mark the run as unfinished, so that the folder does not look as if it held its results."""
+    """Mark the run as unfinished, so that the folder does not appear to have its results."""
     manifest = describe(plan, store.folder)
     manifest.shard = shard
     if earlier:
@@ -82,7 +86,7 @@ def _begin(
 def started(
     plan: Plan, store: Store, progress: Progress, pool: Pool, shard: ShardRecord | None = None
 ) -> Iterator["Run"]:
-    """Lock a store for a run, and mark it as unfinished."""
+    """Lock a store for a run, and mark the run as unfinished."""
     check_destination(plan, store)
     with store.locked():
         check_destination(plan, store)  # another run may have ended in between
@@ -98,7 +102,7 @@ class Run:
         self, plan: Plan, store: Store, manifest: Manifest, progress: Progress, pool: Pool
     ) -> None:
         self.manifest = manifest
-        self.record: RunRecord | None = None  # once it has ended, if it computed anything
+        self.record: RunRecord | None = None  # set at the end, if the run computed anything
         self.meanwhile: Callable[[], object] = lambda: None  # called while workers compute
         self._plan, self._store, self._progress, self._pool = plan, store, progress, pool
         self._dispatcher = Dispatcher(pool, store, progress)
@@ -109,9 +113,9 @@ class Run:
         self._computed = False
 
     def complete(self, deadline: Deadline = NEVER, shards: Sequence[FolderStore] = ()) -> None:
-        """Compute what the store and any shards lack, in time to score it before a deadline."""
+        """Compute what the store and shards are missing, leaving time to score by the deadline."""
         plan, store, manifest = self._plan, self._store, self.manifest
-        with self._working(deadline), essential("any row had a replication to report"):
+        with self._working(deadline), essential("any row had a complete replication"):
             self._remove_stale(self._wanted())
             for shard in shards:
                 self._take(shard)
@@ -130,7 +134,7 @@ class Run:
         self._end()
 
     def complete_shard(self, share: Sequence[Wanted], deadline: Deadline) -> bool:
-        """Compute what the store lacks of a shard. Return whether it finished in time."""
+        """Compute a shard's missing results. Return whether the shard finished in time."""
         assert self.manifest.shard
         with self._working(deadline):
             self._remove_stale(share)
@@ -152,7 +156,7 @@ class Run:
             self._pool.deadline = NEVER
 
     def _budget(self) -> Budget:
-        """Have the pool stop in time to report what is stored now, and say how long that leaves."""
+        """Make the pool stop in time to report the stored results, and return the time budget."""
         reported = [] if self.manifest.shard else self._plan.cells
         fixed, growing = reporting_seconds(self._store, reported)
         self._pool.deadline = self._deadline.earlier(fixed + growing)
@@ -175,7 +179,7 @@ class Run:
         self.manifest.runs += [each for each in runs if each not in self.manifest.runs]
 
     def _advance(self) -> None:
-        """Compute each cell's count of replications; under a deadline, all cells evenly."""
+        """Compute each cell's replications. Under a deadline, advance all cells evenly."""
         if not self._deadline.is_set:
             return self._compute(self._wanted())
         tasks, most = self._announced(self._wanted()), max(self._counts)
@@ -192,7 +196,7 @@ class Run:
         return None
 
     def _finished_so_far(self) -> list[tuple[CellPlan, int]]:
-        """Return the cells that have any replications, each with its count of them."""
+        """Return the cells that have any replications, each with its number of replications."""
         pairs = zip(self._plan.cells, self._counts, strict=True)
         cells = [each for pair in pairs if (each := as_stored(self._store, *pair))[1]]
         if not cells:
@@ -203,7 +207,7 @@ class Run:
 
     def _by_cell(self, wanted: Sequence[Wanted]) -> list[tuple[Cell, Wanted]]:
         by_key: dict[str, tuple[Cell, Wanted]] = {}
-        for planned, some in zip(self._plan.cells, wanted, strict=True):  # two labels, one cell
+        for planned, some in zip(self._plan.cells, wanted, strict=True):  # labels may share a cell
             by_key.setdefault(planned.cell.key, (planned.cell, []))[1].extend(some)
         return list(by_key.values())
 
@@ -220,7 +224,7 @@ class Run:
             else planned_replications(self._plan.study)
             for cell, some in zip(cells, rows, strict=True)
         ]
-        while True:  # more than once only where the pilot was three standard errors out
+        while True:  # repeats only if the pilot was wrong by three standard errors
             self._advance()
             revised = [self._revised(*each) for each in zip(cells, self._counts, strict=True)]
             if revised == self._counts:
@@ -231,8 +235,8 @@ class Run:
         needed = precision.needed_count(self._store, cell, range(count), is_pilot=False)
         if needed > count == caps.REPLICATIONS:
             self._progress.say(
-                f"{cell.cell.label} falls short of the precision at the cap of {count:,} "
-                "replications"
+                f"{cell.cell.label} does not reach the requested precision at the maximum of "
+                f"{count:,} replications"
             )
         return min(needed, caps.REPLICATIONS)
 
@@ -241,7 +245,7 @@ class Run:
             self._dispatcher.run(tasks, self.meanwhile)
 
     def _announced(self, wanted: Sequence[Wanted], stage: str = "") -> list[Task]:
-        """Say how much is reused, and return tasks for the rest."""
+        """Report how many results are reused, and return tasks for the rest."""
         tasks = self._missing(wanted)
         if self._store.damaged:
             self._progress.say(f"{len(self._store.damaged)} damaged store files will be recomputed")

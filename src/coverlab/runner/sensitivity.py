@@ -1,4 +1,4 @@
-"""An estimated true value may not decide a result."""
+"""Ensuring that the error of an estimated true value does not affect the results."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -10,16 +10,16 @@ from coverlab.store.base import Store
 from coverlab.store.manifest import cell_record
 from coverlab.store.stored import StoredCell
 
-_ERRORS = 3  # of the true value, to either side of it
-_ALLOWED = 0.5  # of a rate's Monte Carlo error
-_BY_CHANCE = 2  # this many limits may lie that near any value
-_HALVINGS = 3  # of the true value's error, each at four times the cost
+_ERRORS = 3  # standard errors by which the true value is shifted in each direction
+_ALLOWED = 0.5  # the allowed change in a rate, as a share of its Monte Carlo error
+_BY_CHANCE = 2  # this many limits may lie that close to any value by chance
+_HALVINGS = 3  # of the true value's error; each halving costs four times as much
 
 
 def with_settled_truth(store: Store, planned: CellPlan, count: int) -> CellPlan:
-    """Estimate the truth so well that its error moves no rate; or ask for its value.
+    """Refine the true value until its error changes no rate, or ask the user for the value.
 
-    That is hopeless where many limits lie exactly on it, as with discrete data.
+    Refining cannot succeed if many limits equal the true value exactly, as with discrete data.
     """
     halvings = _HALVINGS
     while (truth := planned.truth).error > 0:
@@ -29,8 +29,9 @@ def with_settled_truth(store: Store, planned: CellPlan, count: int) -> CellPlan:
         try:
             if excess > 2**halvings:
                 raise planned.target.not_estimable(
-                    f"within {_ERRORS} errors of {truth.value:.6g} ± {truth.error:.2g}, a rate of "
-                    f"{label} at n = {planned.cell.n} moves by {move:.2g}"
+                    f"if the estimate {truth.value:.6g} ± {truth.error:.2g} is shifted by "
+                    f"{_ERRORS} standard errors, a rate of {label} at n = {planned.cell.n} changes "
+                    f"by {move:.2g}"
                 )
             truth = planned.target.truth(planned.cell.n, count, below=truth.error / 2)
         except ValueError as error:
@@ -40,7 +41,7 @@ def with_settled_truth(store: Store, planned: CellPlan, count: int) -> CellPlan:
 
 
 def _moves(store: Store, planned: CellPlan, count: int) -> Iterator[tuple[float, float, str]]:
-    """Yield how far each rate moves, over what is allowed and as it is, with its row's label."""
+    """Yield each rate's change divided by the allowed change, the change, and the row's label."""
     record, reach = cell_record(planned, count), _ERRORS * planned.truth.error
     cell, *shifted = (
         StoredCell.of(store, record.model_copy(update={"truth": record.truth + shift}))

@@ -1,7 +1,7 @@
-"""A study in shares for separate jobs, and the checks before those are merged.
+"""Splitting a study into shards for separate jobs, and checking the shards before a merge.
 
-A shard takes the same fraction of every row's replications. So shards cost about the same,
-whatever each cell costs, and none needs to know of another. Each has a store of its own.
+A shard takes the same fraction of every row's replications. So all shards cost about the same,
+regardless of the cost of each cell, and they run independently. Each shard has its own store.
 """
 
 import re
@@ -46,13 +46,15 @@ class Shard(NamedTuple):
         return FolderStore(folder / SHARDS / f"{self.number}-of-{self.total}")
 
     def share(self, plan: Plan) -> list[Wanted]:
-        """Return what it computes of each cell."""
+        """Return the work of this shard for each cell."""
         if plan.study.precision:
             raise InputError(
-                "a study with a `precision` cannot run in shards, since its replications depend on "
-                "a pilot. Give --replications; `coverlab check` says about how many it needs."
+                "a study with a `precision` cannot run in shards, because its number of "
+                "replications depends on a pilot run. Use --replications; `coverlab check` "
+                "estimates how many are needed."
             )
-        # Cells that share samples take turns at the remainders, and so stay in the same shards.
+        # The shards take turns at the remainders. Cells that share samples have the same turn, and
+        # so stay in the same shards.
         turns: dict[tuple[str, int], int] = {}
         shares = []
         for planned in plan.cells:
@@ -84,11 +86,11 @@ def shard_record(plan: Plan, share: Sequence[Wanted], overrides: Mapping[str, An
 
 @dataclass(frozen=True)
 class Shards:
-    """Those that lie in a study's folder."""
+    """The shards in a study's folder."""
 
     folder: Path
     total: int
-    manifests: dict[Shard, Manifest]  # of those that have started
+    manifests: dict[Shard, Manifest]  # of the shards that have started
 
     @classmethod
     def in_folder(cls, folder: Path) -> "Shards":
@@ -103,20 +105,20 @@ class Shards:
         if others:
             counts = " and ".join(map(str, [total, *others]))
             raise InputError(
-                f"{folder / SHARDS} holds shards of different counts: {counts}. "
-                "Remove those of the count that you do not want."
+                f"{folder / SHARDS} contains shards with different counts: {counts}. Keep the "
+                "shards of one count, and remove the others."
             )
         manifests = {shard: shard.store_in(folder).manifest() for shard in shards}
         return cls(folder, total, {k: x for k, x in manifests.items() if x and x.shard})
 
     @property
     def overrides(self) -> dict[str, Any]:
-        """The seed and the replications, if most shards were given those on the command line."""
+        """The seed and the replications, if most shards were given them on the command line."""
         given = [x.shard.overrides for x in self.manifests.values() if x.shard]
         return max(given, key=given.count, default={})
 
     def checked(self, plan: Plan) -> list[FolderStore]:
-        """Return their stores if together they hold this study. Else say which do not, and why."""
+        """Return the shards' stores if they make up this study. Otherwise report the bad shards."""
         stores = []
         wrong: dict[str, list[int]] = {}  # the shards' numbers, by what is wrong with them
         lacking: dict[str, list[int]] = {}
@@ -130,10 +132,13 @@ class Shards:
             elif not (record.finished and _holds(store, plan, share)):
                 lacking.setdefault("unfinished", []).append(shard.number)
         if wrong:
-            raise InputError(self._message(wrong, "Run those again as the study is now."))
+            raise InputError(self._message(wrong, "Run these shards again with the current study."))
         if lacking:
             first = min(min(numbers) for numbers in lacking.values())
-            advice = f"Run those, as in --shard {first}/{self.total}, or copy them in."
+            advice = (
+                f"Run these shards, as in --shard {first}/{self.total}, or copy their folders into "
+                "that folder."
+            )
             raise RunError(self._message(lacking, advice))
         return stores
 
@@ -159,9 +164,9 @@ def _difference(
     }
     for name, value in ours.items():
         if theirs.get(name) != value:
-            return f"computed with {name} {theirs.get(name)}, and not {value}"
+            return f"computed with {name} {theirs.get(name)} instead of {value}"
     if record.work != shard_record(plan, share, {}).work:
-        return "computed for another study, or with other code in its plugins"
+        return "computed for a different study, or with different code in its plugins"
     for planned, some in zip(plan.cells, share if record.finished else (), strict=False):
         for stale in with_new_inputs(store, planned.cell, [each for each, _ in some]):
             return stale.reason
@@ -177,7 +182,7 @@ def _holds(store: FolderStore, plan: Plan, share: Sequence[Wanted]) -> bool:
 
 
 def _in_ranges(numbers: list[int]) -> str:
-    """Write numbers as Slurm's `--array` takes them: 3,7-12."""
+    """Write numbers in the form of Slurm's `--array`: 3,7-12."""
     present = set(numbers)
     firsts = [x for x in numbers if x - 1 not in present]
     lasts = [x for x in numbers if x + 1 not in present]

@@ -32,11 +32,11 @@ from coverlab.usercode.fingerprint import Inputs
 _BATCH_NUMBERS = 2**20  # in a batch's samples or replicates
 _NUMBERS_PER_TARGET = 8  # the fields of a Fit, and the true value
 _BATCH_SECONDS = 0.2
-_RESULT_SECONDS = 7e-7  # to store and score one
+_RESULT_SECONDS = 7e-7  # to store and score one result
 _MOST_STORED = 2**23  # columns times replications in one piece
 
 
-Results = dict[tuple[int, str], Columns]  # by the place of the work in its task, and the key
+Results = dict[tuple[int, str], Columns]  # by the work's position in its task, and the key
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ class Work:
 
     @property
     def counted_pace(self) -> float:
-        """The rough seconds of a replication. Its procedures share most of their resamples."""
+        """The estimated seconds per replication. The procedures share most of their resamples."""
         slowest = max(each.seconds(self.cell.estimand, self.cell.rows) for each in self.procedures)
         return slowest + _RESULT_SECONDS * len(self.procedures)
 
@@ -65,13 +65,13 @@ class Work:
 class Task:
     """A span of replications of cells that differ only in their estimands, and share samples."""
 
-    OVERHEAD: ClassVar[float] = 0.008  # seconds to hand out, store and score a cell's piece
+    OVERHEAD: ClassVar[float] = 0.008  # seconds to dispatch, store and score a cell's piece
 
     works: tuple[Work, ...]
     span: range
-    seconds: float = math.inf  # after about so long it returns what it has
-    pace: float | None = None  # seconds a replication, once that is known
-    probe: tuple[int, str] | None = None  # a count, and what `Cell.first_samples` must give for it
+    seconds: float = math.inf  # after about this long, it returns the finished part
+    pace: float | None = None  # seconds per replication, once measured
+    probe: tuple[int, str] | None = None  # a count, and the expected `Cell.first_samples(count)`
 
     @property
     def cell(self) -> Cell:
@@ -80,7 +80,7 @@ class Task:
 
     @property
     def is_first(self) -> bool:
-        """Whether it may be a run's first for its cells, and so checks that their plugins work."""
+        """Whether this may be the first task for its cells, which checks that the plugins work."""
         return self.probe is not None and self.pace is None
 
     @property
@@ -110,7 +110,7 @@ class Task:
 
 @dataclass(frozen=True)
 class Done:
-    """The first part of a task, which may be all of it."""
+    """The finished first part of a task, which may be the whole task."""
 
     span: range
     contents: list[bytes]  # a piece for each of its cells
@@ -133,7 +133,7 @@ def inputs_of(cell: Cell, procedure: Procedure) -> Inputs:
 
 
 def in_batches(span: range, numbers_each: int) -> Iterator[range]:
-    """Cut replications that each hold this many numbers into batches that fit the cache."""
+    """Split replications of `numbers_each` numbers into batches that fit in the cache."""
     step = max(_BATCH_NUMBERS // numbers_each, 1)
     return (span[start : start + step] for start in range(0, len(span), step))
 
@@ -141,9 +141,10 @@ def in_batches(span: range, numbers_each: int) -> Iterator[range]:
 def compute(
     cell: Cell, procedures: tuple[Procedure, ...], span: range, whole_blocks: bool = True
 ) -> dict[str, Columns]:
-    """Return the procedures of any replications, by key.
+    """Compute procedures on any replications, and return their columns by key.
 
-    Without `whole_blocks` a batched method is shown just these, and may give other results.
+    Without `whole_blocks`, a batched method receives only these replications, and its results may
+    differ.
     """
     task = Task((Work(cell, procedures),), span)
     return _joined(computed_batches(task, whole_blocks), 0, procedures)
@@ -173,7 +174,7 @@ class _Worker:
         self._seconds: dict[str, float] = defaultdict(float)
         self._warnings: Counter[str] = Counter()
         self._suspects: list[tuple[Cell, tuple[Procedure]]] = []  # raised on the first sample
-        # By work and procedure: the processor seconds, and the replications that took them.
+        # By work and procedure: the processor seconds, and the number of replications.
         self._costs: dict[tuple[int, str], Floats] = defaultdict(lambda: np.zeros(2))
 
     def work(self) -> Done:
@@ -194,7 +195,8 @@ class _Worker:
             ended = time.perf_counter()
             while self._suspects:
                 check_first_block(*self._suspects.pop(0))
-            if len(batches) == 1:  # it may load or compile kernels, which says nothing of the pace
+            # The first batch may load or compile kernels, so its pace is misleading.
+            if len(batches) == 1:
                 columns = sum(map(len, batches[0].values()))
                 stop = min(stop, task.span.start + _MOST_STORED // columns)
                 deadline = (ended if pace is None else began) + task.seconds
@@ -216,7 +218,7 @@ class _Worker:
         whole = self._whole_blocks(span)
         if whole == span or not self._by_block:
             return self._computed(span, self._samples, lambda _: True)
-        if self._blocks[0] != whole:  # kept, since a slow method beside them takes many batches
+        if self._blocks[0] != whole:  # cached, since a slow method may need many batches per block
             unused = pieces.SampleDigest()
             self._blocks = whole, self._computed(whole, unused, lambda x: x.needs_whole_blocks)
         results = self._computed(span, self._samples, lambda x: not x.needs_whole_blocks)
@@ -246,7 +248,7 @@ class _Worker:
         return results
 
     def _draw(self, span: range) -> Samples:
-        """Draw to the end of a block and keep that, for a slow method takes it in many batches."""
+        """Draw to the end of a block and cache it, since a slow method needs many batches."""
         cell, (kept, samples) = self._task.cell, self._drawn
         if samples is None or span.start < kept.start or span.stop > kept.stop:
             stop = max(min(self._whole_blocks(span).stop, self._task.span.stop), span.stop)
@@ -262,22 +264,22 @@ class _Worker:
         return range(span.start - span.start % self._block, span.stop + -span.stop % self._block)
 
     def _batch_stop(self, start: int, pace: float | None) -> int:
-        """End a batch before it outgrows the cache or takes long; at a block's end if possible."""
+        """End a batch before it is too large or too slow, at the end of a block if possible."""
         task = self._task
         if pace is None:
             pace = _BATCH_SECONDS if task.user_functions else 10 * task.counted_pace
         room = _BATCH_NUMBERS // _numbers_held(task)
-        if isinstance(self._drawn[1], Frames | Objects):  # their size need not follow from n
+        if isinstance(self._drawn[1], Frames | Objects):  # their size need not depend on n
             room = min(room, self._block)
         stop = start + max(min(room, int(_BATCH_SECONDS / max(pace, 1e-9))), 1)
-        if self._by_block and start % self._block:  # that block is computed already
+        if self._by_block and start % self._block:  # that block is already computed
             return min(stop, start + -start % self._block)
         boundary = stop - stop % self._block
         return boundary if boundary > start else stop
 
     @contextmanager
     def _stage(self, stage: str, culprit: str, cell: Cell, span: range) -> Iterator[None]:
-        """Time a stage, and count the warnings of the user's code in place of showing them."""
+        """Time a stage, and count the warnings of the user's code instead of showing them."""
 
         def tally(message: Any, *_: Any, **__: Any) -> None:
             self._warnings[f"{culprit}: {reason_for(message)}"] += 1
@@ -297,14 +299,14 @@ class _Worker:
     def _check_same_samples(self, count: int, expected: str) -> None:
         if self._task.cell.first_samples(count) != expected:
             raise RunError(
-                f"population {self._task.cell.population.name} gave other samples the second time. "
-                "A population must take all its randomness from `rng` or `np.random`, and all "
-                "workers need the same files and libraries."
+                f"population {self._task.cell.population.name} drew different samples when it was "
+                "run a second time. A population must take all its randomness from `rng` or "
+                "`np.random`, and all workers need the same files and libraries."
             )
 
 
 def _columns_of(procedure: Procedure, alike: list[tuple[Any, SharedTrials]]) -> Columns:
-    """Compute the samples of each size, and put their results back in their places."""
+    """Compute each group of samples of equal size, and restore the order of the results."""
     parts = [(rows, procedure.compute(shared)) for rows, shared in alike]
     if len(parts) == 1:
         return parts[0][1]
@@ -315,7 +317,7 @@ def _columns_of(procedure: Procedure, alike: list[tuple[Any, SharedTrials]]) -> 
 def _joined(
     batches: list[Results], place: int, procedures: tuple[Procedure, ...]
 ) -> dict[str, Columns]:
-    """Return the columns of one of a task's works, through all its batches."""
+    """Return the columns of one of a task's works, joined across all batches."""
     return {x.key: _concatenated([each[place, x.key] for each in batches]) for x in procedures}
 
 
@@ -325,5 +327,5 @@ def _concatenated(parts: list[Columns]) -> Columns:
 
 
 def column_of(columns: Columns, name: str) -> NDArray[Any]:
-    """Return a column, or NaN if these replications lack it, as they may lack an extra."""
+    """Return a column, or NaN if it is absent from these replications, as an extra may be."""
     return columns[name] if name in columns else np.full(len(next(iter(columns.values()))), np.nan)

@@ -1,4 +1,4 @@
-"""What a user's code raises, and stopping a run whose plugin cannot work at all."""
+"""Tracebacks of a user's code, and stopping a run whose plugin fails on every sample."""
 
 import time
 import warnings
@@ -15,7 +15,7 @@ _FEWEST_TRIES, _TRYING_SECONDS = 32, 30
 
 
 def check_first_block(cell: Cell, procedures: tuple[Procedure, ...]) -> None:
-    """Stop at a plugin that cannot work at all, and not at one that fails now and then."""
+    """Raise RunError if a plugin fails on every sample. Occasional failures are allowed."""
     with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
         for procedure in (ESTIMATES, *(each for each in procedures if each.user_functions)):
             count, first = _failing_throughout(cell, procedure)
@@ -24,16 +24,16 @@ def check_first_block(cell: Cell, procedures: tuple[Procedure, ...]) -> None:
             name = procedure.name if procedure.part else f"estimand {cell.estimand.name}"
             level = f", at level {procedure.level:g}" if procedure.level else ""
             where = f"on each of the first {count} samples of {cell.label}{level}"
-            if not first.startswith("Traceback"):  # it was coverlab that refused the answer
+            if not first.startswith("Traceback"):  # coverlab rejected the return value
                 raise RunError(f"{name} returned no valid result {where}.\n{first}")
             raise RunError(
-                f"{name} raised {where}. If such failures are to be counted, catch the error and "
-                f"return NaN.\n{first}"
+                f"{name} raised an error {where}. To count such errors as failures, catch the "
+                f"error and return NaN.\n{first}"
             )
 
 
 def _failing_throughout(cell: Cell, procedure: Procedure) -> tuple[int, str | None]:
-    """Return how many samples were tried, and the first traceback if each of them gave one."""
+    """Return how many samples were tried, and the first traceback if every sample failed."""
     deadline, count = time.perf_counter() + _TRYING_SECONDS, 1
     first = latest = traceback_of(cell, procedure, 0)
     while latest and (
@@ -44,7 +44,7 @@ def _failing_throughout(cell: Cell, procedure: Procedure) -> tuple[int, str | No
 
 
 def traceback_of(cell: Cell, procedure: Procedure, replication: int) -> str | None:
-    """Return what the user's code raises on a replication."""
+    """Return the traceback that the user's code produces on a replication, if any."""
     span = range(replication, replication + 1)
     with recorded(Activity(f"{procedure.name} for {cell.label}", span)):
         return procedure.traceback(SharedTrials(cell.batch(span)))

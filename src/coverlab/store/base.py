@@ -32,7 +32,7 @@ class Store:
         return str(self.folder or "the study")
 
     def locked(self) -> AbstractContextManager[None]:
-        """Be the only writer."""
+        """Lock the store against other writers."""
         return nullcontext()
 
     def manifest(self) -> Manifest | None:
@@ -43,7 +43,7 @@ class Store:
         """Keep a manifest for later runs."""
 
     def publish(self, files: Mapping[str, bytes]) -> None:
-        """Write the study's tables and figures, and remove those of earlier runs that are not."""
+        """Write the study's tables and figures, and remove any others that earlier runs wrote."""
 
     def published_files(self) -> dict[str, bytes]:
         return {}
@@ -53,7 +53,7 @@ class Store:
         return False
 
     def tidy(self) -> None:
-        """Remove damaged pieces, and what a killed run left half written."""
+        """Remove damaged pieces, and the half-written files of a killed run."""
 
     def clear(self) -> None:
         """Remove every piece."""
@@ -88,19 +88,19 @@ class Store:
             known.append(pieces.piece_from(name, span, content))
 
     def missing(self, cell: str, procedure: str, span: range) -> list[range]:
-        """Return the stretches of `span` for which a procedure is not stored."""
+        """Return the ranges within `span` for which a procedure is not stored."""
         covered = [each for _, each in self._cover(cell, procedure, span)]
         starts = [span.start, *(each.stop for each in covered)]
         stops = [*(each.start for each in covered), span.stop]
         return [gap for gap in map(range, starts, stops) if gap]
 
     def stored(self, cell: str, procedure: str) -> tuple[range, ...]:
-        """Return the stretches for which a procedure is stored."""
+        """Return the ranges of replications for which a procedure is stored."""
         gaps = self.missing(cell, procedure, range(-1, sys.maxsize - 1))
         return tuple(range(one.stop, other.start) for one, other in itertools.pairwise(gaps))
 
     def seconds(self, cell: str, procedure: str, span: range) -> float:
-        """Return the mean processor time of a replication, or NaN if that was not stored."""
+        """Return the mean processor time of a replication, or NaN if no time was stored."""
         cover = self._cover(cell, procedure, span)
         times = (x.about.seconds.get(procedure, math.nan) * len(used) for x, used in cover)
         return sum(times) / len(span)
@@ -108,7 +108,7 @@ class Store:
     def columns(
         self, cell: str, procedures: Sequence[Procedure], spans: Sequence[range]
     ) -> list[tuple[range, dict[str, Columns]]]:
-        """Return the procedures on each of some short spans, as they were computed."""
+        """Return the procedures' columns for each of some short spans, as they were computed."""
         files: dict[str, pa.Table] = {}
         by_span = {}
         for span in sorted(spans, key=lambda each: each.start):
@@ -120,7 +120,7 @@ class Store:
         return [(span, by_span[span]) for span in spans]
 
     def forget(self, cell: str, procedures: Collection[str]) -> None:
-        """Take some procedures out of a cell's pieces."""
+        """Remove some procedures from a cell's pieces."""
         for piece in [each for each in self.pieces(cell) if each.columns.keys() & procedures]:
             kept = [
                 x for key, names in piece.columns.items() if key not in procedures for x in names
@@ -147,7 +147,9 @@ class Store:
         call with the same procedures.
         """
         if any(self.missing(cell, procedure, span) for procedure, span in spans.items()):
-            raise InputError(f"{self} has lost results. Run the study again to restore them.")
+            raise InputError(
+                f"some results are missing from {self}. Run the study again to restore them."
+            )
         covers = {
             procedure: self._cover(cell, procedure, span) for procedure, span in spans.items()
         }
@@ -179,7 +181,7 @@ class Store:
         }
 
     def _cover(self, cell: str, procedure: str, span: range) -> list[tuple[Piece, range]]:
-        """Return the pieces that hold a procedure within `span`, each with the stretch it gives."""
+        """Return the pieces that contain a procedure within `span`, each with the range to use."""
         holding = (piece for piece in self.pieces(cell) if procedure in piece.columns)
         cover, reached = [], span.start
         for piece in sorted(holding, key=lambda piece: piece.span.start):

@@ -16,7 +16,7 @@ from coverlab.store.base import Store
 from coverlab.store.manifest import FORMAT, Manifest, migrated
 from coverlab.store.pieces import Piece
 
-SHARDS = "shards"  # in a study's folder; each has a folder of results in there
+SHARDS = "shards"  # a subfolder of a study's folder, with a folder of results for each shard
 _UNFINISHED = ".coverlab-part"
 
 
@@ -46,11 +46,11 @@ def _changing(verb: str, path: Path) -> Iterator[None]:
         fix = (
             "Close any program that has it open"
             if isinstance(error, PermissionError)
-            else "Fix that"
+            else "Fix the problem"
         )
         raise RunError(
-            f"cannot {verb} {path}: {error.strerror}. {fix}, and run the same command again. "
-            "What was stored is safe."
+            f"cannot {verb} {path}: {error.strerror}. {fix}, and run the same command again. The "
+            "stored results are safe."
         ) from None
 
 
@@ -67,13 +67,13 @@ class FolderStore(Store):
     def __init__(self, folder: Path) -> None:
         super().__init__()
         self.folder = folder
-        self._folder = folder.absolute()  # a plugin may move to another
+        self._folder = folder.absolute()  # a plugin may change the working directory
         self._root = self._folder / "store"
         self._pieces_folder = self._root / "replications"
 
     @contextmanager
     def locked(self) -> Iterator[None]:
-        """The system frees the lock when the process ends, however it ends."""
+        """The system releases the lock when the process ends, even after a crash."""
         lock = FileLock(self._root / "lock", timeout=0)
         try:
             self._pieces_folder.mkdir(parents=True, exist_ok=True)
@@ -89,7 +89,7 @@ class FolderStore(Store):
             lock.release()
 
     def manifest(self) -> Manifest | None:
-        """Return the manifest, or None if it is missing or damaged. Refuse a newer format."""
+        """Return the manifest, or None if it is missing or damaged. Reject a newer format."""
         try:
             content = json.loads((self._root / "manifest.json").read_bytes())
         except (OSError, ValueError):
@@ -97,8 +97,8 @@ class FolderStore(Store):
         version = content.get("format") if isinstance(content, dict) else None
         if isinstance(version, int) and version > FORMAT:
             raise InputError(
-                f"{self.folder} holds a store of format {version}, which is newer than this "
-                f"coverlab's ({FORMAT}). Upgrade coverlab, or use another --out."
+                f"{self.folder} contains a store of format {version}, but this version of coverlab "
+                f"reads only formats up to {FORMAT}. Upgrade coverlab, or use another --out."
             )
         try:
             return Manifest.model_validate(migrated(content))
@@ -110,7 +110,7 @@ class FolderStore(Store):
 
     def only(self, cells: Iterable[str]) -> Store:
         part = FolderStore(self._folder)
-        part._pieces = {cell: self.pieces(cell) for cell in cells}  # not to be checked again
+        part._pieces = {cell: self.pieces(cell) for cell in cells}  # already checked
         return part
 
     def tidy(self) -> None:
@@ -120,7 +120,7 @@ class FolderStore(Store):
             _remove(self._pieces_folder / name)
 
     def clear(self) -> None:
-        """Remove every piece, and no file of anyone else's."""
+        """Remove every piece, but no other file."""
         for names in self._names.values():
             for name in names:
                 _remove(self._pieces_folder / name)
@@ -129,7 +129,7 @@ class FolderStore(Store):
 
     def publish(self, files: Mapping[str, bytes]) -> None:
         earlier = self._published()
-        self._record([*earlier, *files])  # first, so that an interruption leaves no strays
+        self._record([*earlier, *files])  # first, so that an interruption leaves no unlisted files
         for name in earlier:
             if name not in files:
                 _remove(self._folder / name)
@@ -170,7 +170,7 @@ class FolderStore(Store):
             self._pieces[cell] = []
             for name, span in self._names[cell].items():
                 path = self._pieces_folder / name
-                content = _content_of(path) if path.is_file() else b""  # or a link to nothing
+                content = _content_of(path) if path.is_file() else b""  # it may be a broken link
                 if pieces.name_for(cell, span, content) == name:
                     self._pieces[cell].append(pieces.piece_from(name, span, content))
                 else:
@@ -178,7 +178,7 @@ class FolderStore(Store):
         return self._pieces[cell]
 
     def copy_to(self, other: Store, cells: Iterable[str]) -> None:
-        """Give another store those of some cells' pieces that it lacks."""
+        """Copy to another store the pieces of these cells that it does not have."""
         for cell in cells:
             known = {piece.name for piece in other.pieces(cell)}
             for piece in (each for each in self.pieces(cell) if each.name not in known):
@@ -196,5 +196,5 @@ class FolderStore(Store):
         except FileNotFoundError:
             raise InputError(
                 f"these results are no longer in {self.folder}: a later run replaced them, or they "
-                "were deleted. Give each study its own `name`, and run this one again."
+                "were deleted. Give each study its own `name`, and run this study again."
             ) from None

@@ -1,7 +1,7 @@
-"""What a store says about itself. With it, results open without the study file or its plugins.
+"""A store's manifest, which lets results be opened without the study file or its plugins.
 
-Manifests of earlier formats are brought up to date as they are read. Pieces need no change. So
-nothing is written until a run replaces the manifest, which it does whole or not at all.
+Manifests of earlier formats are upgraded as they are read, and pieces need no change. So nothing is
+written until a run replaces the manifest, which it does atomically.
 """
 
 import importlib.metadata
@@ -43,7 +43,7 @@ class _Model(BaseModel):
 
 
 class RowRecord(_Model):
-    kind: str  # its name
+    kind: str  # the kind's name
     key: str
     label: str
     replications: int
@@ -52,7 +52,7 @@ class RowRecord(_Model):
     factors: dict[str, Any] = {}  # the options that the study gives, as columns
     definition: str = ""  # the part with all its options resolved, as JSON
     reference: dict[str, Any] = {}
-    is_paired: bool = True  # results from elsewhere may not say which replications they lack
+    is_paired: bool = True  # external results may not identify their missing replications
     is_partial: bool = False
 
     def variant(self, kind: Kind) -> dict[str, Any]:
@@ -62,9 +62,9 @@ class RowRecord(_Model):
 class CellRecord(_Model):
     key: str
     population: str
-    n: int | None  # results from elsewhere may not say
+    n: int | None  # external results may not state it
     estimand: str
-    description: str = ""  # of the estimand, where its label may not name the columns
+    description: str = ""  # of the estimand, whose label may not name the columns
     factors: dict[str, Any] = {}
     definitions: dict[str, str]  # of the population and the estimand, as JSON
     truth: float
@@ -86,7 +86,7 @@ class CellRecord(_Model):
         return [row for row in self.rows if row.kind == kind.name]
 
     def within(self, span: range) -> "CellRecord":
-        """Return it with only the replications that lie in a span."""
+        """Return this record with only the replications that lie in a span."""
 
         def cut(record: R) -> R:
             count = len(span[: max(record.replications - span.start, 0)])
@@ -106,12 +106,12 @@ class RunRecord(_Model):
     versions: dict[str, str]
     platform: str
     workers: str
-    seconds: dict[str, float]  # by stage; those inside workers are summed over them
-    warnings: dict[str, int]  # from the user's code, with how often each came
+    seconds: dict[str, float]  # by stage; times inside workers are summed over the workers
+    warnings: dict[str, int]  # from the user's code, with the count of each
 
 
 class ShardRecord(_Model):
-    """What a merge checks of the store of one shard."""
+    """The facts about a shard's store that a merge checks."""
 
     work: str  # a digest of its cells, procedures and replications
     overrides: dict[str, int]  # the settings that the command line gave
@@ -123,24 +123,24 @@ class Manifest(_Model):
     format: int = FORMAT
     numbers_version: int = NUMBERS_VERSION
     complete: bool  # whether it can be scored
-    is_partial: bool = False  # whether a time limit left it with fewer replications than planned
+    is_partial: bool = False  # whether a time limit stopped the run early
     shard: ShardRecord | None = None
     title: str | None
-    source: str | None  # the study file, from the results folder
+    source: str | None  # the study file, relative to the results folder
     study: dict[str, Any]  # as it was given
     seed: int
     resamples: int
     precision: float | None
     among: str = "all"
     measures: list[str] = []
-    extras: list[str] = []  # the names of those that the study asks for, or its methods gave
+    extras: list[str] = []  # the extras that the study requests, or its methods returned
     layouts: list[Layout] = []
     rank_by: list[str] = []
     made_elsewhere: bool = False  # if `source` is a file of replications, and not a study
     cells: list[CellRecord] = Field(min_length=1)
     runs: list[RunRecord] = []
-    checked: dict[str, str] = {}  # by cell: the versions under which its pieces are known to hold
-    stale: dict[str, list[str]] = {}  # by cell: procedures that are being taken out of its pieces
+    checked: dict[str, str] = {}  # by cell: the versions under which its pieces were verified
+    stale: dict[str, list[str]] = {}  # by cell: procedures that are being removed from its pieces
 
     def describes_same(self, other: "Manifest | None") -> bool:
         dumped = partial(Manifest.model_dump_json, exclude={"checked"})
@@ -168,7 +168,7 @@ def describe(plan: Plan, folder: Path | None) -> Manifest:
 
 
 def relative_source(path: Path | None, folder: Path | None) -> str | None:
-    """Return the study file's path from the results folder, so that both can move together."""
+    """Return the study file's path relative to the results folder, so both can move together."""
     if path is None or folder is None:
         return None
     path, folder = path.resolve(), folder.resolve()
@@ -217,7 +217,7 @@ def _row_record(row: RowPlan, of_cell: int) -> RowRecord:
 
 
 def as_json(draft: Draft) -> Any:
-    """Return a study as it was given. Data and other Python objects are only named."""
+    """Return a study as it was given. Data and other Python objects are replaced by names."""
 
     def converted(value: Any, where: Where) -> Any:
         if where in draft.objects:
@@ -244,7 +244,7 @@ _BUILT_IN |= {"order_statistic", "wald", "wilson"}
 def migrated(manifest: Content) -> Content:
     if manifest["format"] == 1:
         manifest = manifest | {"cells": list(map(_cell_from_1, manifest["cells"]))}
-    return manifest | {"format": FORMAT}  # format 3 only adds to what format 2 can hold
+    return manifest | {"format": FORMAT}  # format 3 only adds fields to format 2
 
 
 def _cell_from_1(cell: Content) -> Content:

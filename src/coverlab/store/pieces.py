@@ -22,9 +22,9 @@ NAME = re.compile(r"(?P<cell>[0-9a-f]{20})-(?P<start>\d+)-(?P<stop>\d+)-[0-9a-f]
 class About:
     """A piece's metadata. Format 1 has none, and format 2 has no times."""
 
-    samples: str = ""  # their digest
+    samples: str = ""  # a digest of the samples
     inputs: Mapping[str, Inputs] = field(default_factory=dict)  # by procedure: what plugins read
-    seconds: Mapping[str, float] = field(default_factory=dict)  # by procedure: of one replication
+    seconds: Mapping[str, float] = field(default_factory=dict)  # by procedure: per replication
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ class Piece:
 
 
 class SampleDigest:
-    """A digest of consecutive samples, however they were cut into batches."""
+    """A digest of consecutive samples that does not depend on how they were batched."""
 
     def __init__(self) -> None:
         self._groups: dict[int, Any] = defaultdict(hashlib.sha256)
@@ -77,7 +77,7 @@ def as_parquet(table: pa.Table, about: About) -> bytes:
 
 
 def name_for(cell: str, span: range, content: bytes) -> str:
-    """Name a piece after its place and its checksum, so that damage to either shows."""
+    """Name a piece by its cell, span and checksum, so that damage can be detected."""
     place = f"{cell}-{span.start}-{span.stop}"
     checksum = hashlib.sha256(place.encode())
     checksum.update(content)

@@ -31,9 +31,9 @@ _COMPONENT_VALUES = 2**22  # replications times components
 class StoredCell:
     record: CellRecord
     read: Callable[..., dict[str, pa.Table]]  # as `Store.read`, for this cell
-    first: int = 0  # replication; a pilot and a replay start elsewhere
+    first: int = 0  # the first replication; not 0 for a pilot or a replay
     among: str = "all"
-    memo: Memo = field(default_factory=Memo)  # of what its rows share
+    memo: Memo = field(default_factory=Memo)  # values that its rows share
 
     @classmethod
     def of(
@@ -52,13 +52,13 @@ class StoredCell:
 
     @cached_property
     def true_values(self) -> Floats | float:
-        """The true value, or each replication's if it is drawn: for many targets, their mean."""
+        """The true value. If drawn, one per replication: the mean, if there are many targets."""
         is_drawn = self.record.truth_source == "drawn"
         return np.asarray(self.shared["truth"].to_numpy()) if is_drawn else self.record.truth
 
     @property
     def auxiliary_estimates(self) -> Floats:
-        """Those of further samples, if a reference asked for them. A pilot has only its own."""
+        """The estimates of auxiliary samples, if a reference needs them. A pilot uses its own."""
         if self.first:
             return self.estimates
         spans = {ESTIMATES.key: auxiliary_span(self.record.replications)}
@@ -68,7 +68,7 @@ class StoredCell:
         return range(self.first, self.first + count)
 
     def rows(self, records: Sequence[RowRecord]) -> Iterator[Any]:
-        """Yield these rows, each as its kind's `row_type`, holding only a few in memory."""
+        """Yield these rows, each as its kind's `row_type`, keeping only a few in memory."""
         step = max(_VALUES_IN_MEMORY // max(self.record.replications, 1), 1)
         for start in range(0, len(records), step):
             some = records[start : start + step]
@@ -83,19 +83,19 @@ class StoredCell:
 
 @dataclass(frozen=True, eq=False)
 class StoredRow:
-    """A row's columns, with a value for each replication, and what they are scored against."""
+    """A row's columns, with one value per replication, and the values used to score them."""
 
     cell: StoredCell
     record: RowRecord
     table: pa.Table
-    picked: Ints | None = None  # the replications that it has, if those are not the first ones
+    picked: Ints | None = None  # its replications, unless they are the first ones
 
     def __getitem__(self, column: str) -> NDArray[Any]:
         values: NDArray[Any] = self.table[column].to_numpy()
         return values
 
     def components(self, name: str, count: int, rows: Ints | None = None) -> Iterator[Floats]:
-        """Yield the columns `name.1`, `name.2`, ..., which `table` lacks, reading a few at once."""
+        """Yield the columns `name.1`, `name.2`, ..., a few at a time. They are not in `table`."""
         places = self.places if rows is None else self.places[rows]
         key, span = self.record.key, self.cell._span(int(places.max(initial=0)) + 1)
         step = max(_COMPONENT_VALUES // len(span), 1)
@@ -125,14 +125,14 @@ class StoredRow:
 
     @cached_property
     def targets(self) -> float | None:
-        """The mean number of them in a replication, if there are many."""
+        """The mean number of targets per replication, if there are many targets."""
         if "targets" not in self.cell.shared.column_names:
             return None
         return float(self.cell.shared["targets"].to_numpy()[self.places].mean())
 
     @property
     def true_values(self) -> Floats | float:
-        """The same as `truth`, unless that is the mean of values that were drawn."""
+        """The same as `truth`, or each replication's true value if the values were drawn."""
         values = self.cell.true_values
         return values[self.places] if isinstance(values, np.ndarray) else values
 
@@ -150,20 +150,20 @@ class StoredRow:
 
     @property
     def failures(self) -> Flags | Floats:
-        """Whether each replication failed, or the share of its targets that did."""
+        """Whether each replication failed, or the share of its targets that failed."""
         failed = kind_named(self.record.kind, kinds()).measure("failed").of(self)
         return np.zeros(len(self.table), bool) if failed is None else failed
 
     @property
     def peers(self) -> Iterator[Self]:
-        """The cell's rows of this kind, level and side, itself included."""
+        """The cell's rows of this kind, level and side, including this row."""
         own = self.record.kind, self.record.level, self.record.side
         return self.cell.rows(
             [x for x in self.cell.record.rows if (x.kind, x.level, x.side) == own]
         )
 
     def scored(self) -> Self:
-        """Return it with only the replications that `among` selects."""
+        """Return this row with only the replications that `among` selects."""
         if self.cell.among == "all":
             return self
         places, own = np.flatnonzero(~self.failed), self.record
@@ -175,12 +175,12 @@ class StoredRow:
 
     @property
     def reference(self) -> Reference:
-        """The kind's for the cell, and the procedure's own."""
+        """The kind's reference for the cell, combined with the procedure's own reference."""
         return {**self.cell.record.references[self.record.kind], **self.record.reference}
 
 
 def common_successes(rows: Iterable[StoredRow]) -> Ints:
-    """Return the replications in which all of some rows succeeded."""
+    """Return the replications in which all the given rows succeeded."""
     successes = (row.places[~row.failed] for row in map(paired, rows))
     return reduce(partial(np.intersect1d, assume_unique=True), successes)
 
@@ -188,8 +188,9 @@ def common_successes(rows: Iterable[StoredRow]) -> Ints:
 def paired(row: StoredRow) -> StoredRow:
     if not row.record.is_paired:
         raise InputError(
-            f"{row.record.label} has fewer rows than another method for {row.cell.record}, so "
-            "their order does not show which belong together. Score them again with --rep COLUMN."
+            f"{row.record.label} has fewer rows than another method for {row.cell.record}, so the "
+            "order of the rows does not show which rows belong to the same replication. Score them "
+            "again with --rep COLUMN."
         )
     return row
 
@@ -206,13 +207,17 @@ class StoredStudy:
         if manifest is None:
             inside = sorted(path.parent.parent for path in folder.glob("*/store/manifest.json"))
             fix = (
-                f"Did you mean {inside[0]}?" if inside else "`coverlab run` writes or repairs them."
+                f"Did you mean {inside[0]}?"
+                if inside
+                else "Use `coverlab run` to write or repair them."
             )
             if (folder / SHARDS).is_dir():
-                fix = "`coverlab merge` joins its shards."
-            raise InputError(f"{folder} holds no stored results that can be read. {fix}")
+                fix = "Use `coverlab merge` to join its shards."
+            raise InputError(f"{folder} contains no readable stored results. {fix}")
         if manifest.shard:
-            raise InputError(f"{folder} is one shard of a study. `coverlab merge` joins them all.")
+            raise InputError(
+                f"{folder} is one shard of a study. Use `coverlab merge` to join all the shards."
+            )
         if not manifest.complete:
             raise InputError(
                 f"the run in {folder} is not complete. Run the study again to finish it."
@@ -229,11 +234,12 @@ class StoredStudy:
 
     @cached_property
     def kinds(self) -> list[Kind]:
-        """The kinds of result that it holds."""
+        """The kinds of result in the study."""
         held = {row.kind for cell in self.manifest.cells for row in cell.rows}
         if unknown := held - {kind.name for kind in kinds()}:
             raise InputError(
-                f"{self.store} holds {min(unknown)}. Install the package of that kind."
+                f"{self.store} contains results of the unknown kind {min(unknown)}. Install the "
+                "package that defines this kind."
             )
         return [kind.with_extras(self.manifest.extras) for kind in kinds() if kind.name in held]
 
@@ -241,7 +247,7 @@ class StoredStudy:
         return StoredCell.of(self.store, record, first, self.manifest.among)
 
     def among(self, choice: str) -> "StoredStudy":
-        """Return it with another choice of the replications to score."""
+        """Return this study with a different choice of the replications to score."""
         choice = read_argument(SETTINGS["among"], choice)
         return StoredStudy(self.store, self.manifest.model_copy(update={"among": choice}))
 

@@ -1,4 +1,4 @@
-"""Calling a user's function reproducibly, and saying what went wrong in it."""
+"""Calling a user's function reproducibly, and reporting its errors."""
 
 import functools
 import inspect
@@ -24,7 +24,8 @@ from coverlab.usercode.environment import PACKAGE
 from coverlab.usercode.fingerprint import Dependencies, Inputs, dependencies_of, files_read, watch
 from coverlab.usercode.substitutes import Substitute, substituted
 
-# The user's code shares `np.random`, the import path and the warning filters: threads take turns.
+# Users' code shares `np.random`, the import path and the warning filters, so only one thread may
+# run it at a time.
 USER_CODE = threading.RLock()
 _NUMBER = re.compile(r"(?<!\w)(0x[0-9a-fA-F]+|-?\d+(\.\d*)?(e[-+]?\d+)?)")
 _NOT_STATISTICAL = (OSError, ImportError, BrokenExecutor)
@@ -54,11 +55,11 @@ class UserFunction:
 
     @property
     def inputs(self) -> Inputs:
-        """The variables that it names, and the files that it has read so far."""
+        """The environment variables that it names, and the files that it has read so far."""
         return self.dependencies.inputs | files_read(self.dependencies.codes)
 
     def __getstate__(self) -> dict[str, Any]:
-        # A file's contents may reach a worker in a global, so pass on the record of reading it.
+        # A file's contents may reach a worker in a global, so record that the file was read.
         return vars(self) | {"dependencies": replace(self.dependencies, inputs=self.inputs)}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -74,11 +75,11 @@ class UserFunction:
             return self.unchecked(*arguments)
 
     def unchecked(self, *arguments: Any) -> Any:
-        """Call the function within `checked`, which may then be entered once for many calls."""
+        """Call the function without checks. The caller enters `checked` once for many calls."""
         return call(self.name, self.function, *arguments, **self.options)
 
     def using(self, substitute: Substitute) -> "UserFunction":
-        """Return it with substitutes for some library functions, and the same dependencies."""
+        """Return a copy with substitutes for some library functions, and the same dependencies."""
         other = object.__new__(UserFunction)
         vars(other).update(vars(self), function=substituted(self.function, substitute))
         return other
@@ -90,8 +91,9 @@ class UserFunction:
             yield
         if self._states() != before:
             raise RunError(
-                f"{self.name} draws from a generator that was made outside it, so workers would "
-                "repeat each other. Draw from `trial.rng`, a population's `rng`, or `np.random`."
+                f"{self.name} draws from a generator that was created outside the function, so "
+                "workers would draw the same random numbers. Draw from `trial.rng`, a population's "
+                "`rng`, or `np.random`."
             )
 
     def _states(self) -> bytes:
@@ -108,7 +110,7 @@ def call(name: str, function: Callable[..., Any], /, *arguments: Any, **options:
         if _is_out_of_memory(error):
             cause = "ran out of memory. Use fewer --jobs, or a larger machine"
         elif isinstance(error, _NOT_STATISTICAL) or not isinstance(error, Exception):
-            cause = f"raised {type(error).__name__}, which is no statistical failure"
+            cause = f"raised {type(error).__name__}, which is not a statistical failure"
         else:
             raise
         raise RunError(f"{name} {cause}:\n{user_traceback(error)}") from None

@@ -1,6 +1,7 @@
 """The Python environment of a user's code: its libraries, their versions, and the process's state.
 
-A plugin may change that state as it loads. Each study keeps its own, and restores the earlier one.
+A plugin may change that state as it loads. Each study keeps its own state, and restores the
+previous state afterwards.
 """
 
 import functools
@@ -25,12 +26,12 @@ _STANDARD_LIBRARY = Path(sysconfig.get_path("stdlib")).resolve().parent
 
 
 def is_library(module: ModuleType | None) -> bool:
-    """Whether a module is Python's, coverlab's or an installed distribution's."""
+    """Whether a module belongs to Python, coverlab or an installed distribution."""
     return module is not None and _library_versions(module) is not None
 
 
 def versions_of(module: ModuleType) -> Versions:
-    """Return a library's version and those of all it requires; of other code, a digest."""
+    """Return the versions of a library and its requirements, or a digest for other code."""
     if (versions := _library_versions(module)) is not None:
         return versions
     file = _file_of(module)
@@ -39,13 +40,13 @@ def versions_of(module: ModuleType) -> Versions:
 
 @functools.cache
 def core_versions() -> Versions:
-    """Return the versions of what computes every study. Two checkouts of coverlab may differ."""
+    """Return the versions of the code that every study uses. Checkouts of coverlab may differ."""
     libraries = ("numpy", "scipy")
     return {
         "python": ".".join(platform.python_version_tuple()[:2]),
         "coverlab": _digest(sorted(PACKAGE.rglob("*.py"), key=Path.as_posix)),
         **{name: importlib.import_module(name).__version__ for name in libraries},
-        "numba": metadata.version("numba"),  # which only kernels wait for
+        "numba": metadata.version("numba"),  # from metadata, since Numba is slow to import
     }
 
 
@@ -59,7 +60,7 @@ def _file_of(module: ModuleType) -> Path | None:
     return Path(file).absolute() if isinstance(file, str) else None
 
 
-@functools.cache  # by the module as loaded, which an upgrade on disk does not change
+@functools.cache  # keyed by the loaded module, which an upgrade on disk does not change
 def _library_versions(module: ModuleType) -> Versions | None:
     package, file = module.__name__.partition(".")[0], _file_of(module)
     if package == "coverlab" or (
@@ -80,7 +81,7 @@ def _library_versions(module: ModuleType) -> Versions | None:
 
 @functools.cache
 def _owners(root: Path, _changed: int) -> dict[str, metadata.Distribution]:
-    """Return the distribution of each file in a folder of the path. Editable ones own none."""
+    """Map each file in an import folder to its distribution. Editable installs own no files."""
     owners: dict[str, metadata.Distribution] = {}
     for each in metadata.distributions(path=[str(root)]):
         if record := each.read_text("RECORD"):  # `files` would take ten times as long
@@ -104,7 +105,7 @@ def _with_requirements(distribution: metadata.Distribution) -> Versions:
 
 @dataclass(frozen=True)
 class ProcessState:
-    """The working directory, import path, environment and modules when this was created."""
+    """The working directory, import path, environment and modules at one moment."""
 
     folder: Path = field(default_factory=Path.cwd)
     path: list[str] = field(default_factory=lambda: list(sys.path))
@@ -136,7 +137,7 @@ class ProcessState:
 
 
 def modules_under(folders: Iterable[Path]) -> dict[str, ModuleType]:
-    """Return the modules that were found in these folders, packages without `__init__` too."""
+    """Return the modules loaded from these folders, including packages without `__init__`."""
     places = set(folders)
     packages = set()
     for name, module in sys.modules.copy().items():

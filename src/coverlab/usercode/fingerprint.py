@@ -1,13 +1,14 @@
-"""A digest of all the user's code and data that a function can reach, and of what it reads.
+"""A digest of all the user's code and data that a function can reach, and of its inputs.
 
-The digest is part of the key under which results are stored. So editing a function, a helper that
-it calls or a constant that it reads recomputes its results, while editing a comment, a docstring or
-another function in the same file does not. Libraries count by their versions. Any other object
-counts by what pickling would keep of it, and one that cannot be pickled is opaque.
+The digest is part of the key under which results are stored. So results are recomputed after an
+edit to the function, to a helper that it calls or to a constant that it reads. They are not
+recomputed after an edit to a comment, a docstring or another function in the same file. A library
+is represented by its version, and any other object by its pickled state. An object that cannot be
+pickled is called opaque.
 
-Its inputs are files and environment variables. Python's audit hook shows each file that is opened.
-The file is recorded for the user's functions that are then running, and so also counts for another
-function that calls the same cached helper.
+A function's inputs are files and environment variables. Python's audit hook reports each file that
+is opened. The file is recorded for the user's functions that are running at that time, so it also
+counts for any other function that calls the same cached helper.
 """
 
 import dis
@@ -52,11 +53,13 @@ class Dependencies:
 
     fingerprint: str = ""
     opaque: set[str] = field(default_factory=set)  # the types of objects that cannot be pickled
-    generators: list[Any] = field(default_factory=list)  # of random numbers, made by the user
-    modules: dict[str, Versions] = field(default_factory=dict)  # that a worker must import
+    # Random number generators that the user created.
+    generators: list[Any] = field(default_factory=list)
+    # The modules that a worker must import.
+    modules: dict[str, Versions] = field(default_factory=dict)
     codes: set[types.CodeType] = field(default_factory=set)  # of the user's functions
     inputs: Inputs = field(default_factory=dict)  # the environment variables that it names
-    # Functions that look names up by text, each with all of its globals.
+    # Functions that look up names by string, each with all of its globals.
     namespaces: list[tuple[types.FunctionType, dict[str, Any]]] = field(default_factory=list)
 
 
@@ -73,7 +76,7 @@ def dependencies_of(function: Any, *things: Any) -> Dependencies:
 @dataclass
 class _Walk:
     dependencies: Dependencies
-    seen: MutableMapping[int, tuple[int, Any]]  # objects are held, so that no id is used again
+    seen: MutableMapping[int, tuple[int, Any]]  # keeps the objects, so that no id is reused
     texts: set[str]
     count: int = 0
 
@@ -86,7 +89,7 @@ class _Walk:
         return digest.hexdigest()[:24]
 
     def _expand(self, thing: Any) -> tuple[bytes, tuple[Any, ...]]:
-        """Return a label for a thing, and the simpler things that decide its behaviour."""
+        """Return a label for an object, and the simpler objects that determine its behaviour."""
         kind = type(thing)
         if kind is str:
             self.texts.add(thing)
@@ -187,11 +190,11 @@ class _Walk:
         reduced = reducer(thing) if reducer else thing.__reduce_ex__(4)
         if isinstance(reduced, str):  # a global's name: compiled code, or a wrapper such as a cache
             wrapped = getattr(thing, "__wrapped__", None)
-            if is_users_cache(thing):  # it may hold a file's earlier contents
+            if is_users_cache(thing):  # the cache may have a file's earlier contents
                 thing.cache_clear()
             return reduced, wrapped or sys.modules[getattr(thing, "__module__", kind.__module__)]
         items = (tuple(each) if isinstance(each, Iterator) else each for each in reduced)
-        # A class of the user's may keep attributes that its base does not pickle.
+        # A user's class may have attributes that its base class does not pickle.
         own = None if is_library(sys.modules.get(kind.__module__)) else object.__getstate__(thing)
         return kind, *items, own
 
@@ -202,7 +205,7 @@ def _attributes(namespace: Mapping[str, Any]) -> tuple[Any, ...]:
 
 @functools.cache
 def _steps(code: types.CodeType) -> tuple[bytes, tuple[Any, ...]]:
-    """Return the instructions, and the constants that they use. A docstring is not among those."""
+    """Return the instructions, and the constants that they use. This excludes the docstring."""
     steps = list(dis.get_instructions(code))
     plain = [(x.opcode, None if x.opcode in dis.hasconst else x.arg) for x in steps]
     constants = tuple(code.co_consts[x.arg or 0] for x in steps if x.opcode in dis.hasconst)
@@ -224,7 +227,7 @@ def _global_names(code: types.CodeType) -> frozenset[str]:
 
 @functools.cache
 def _import_statements(code: types.CodeType) -> list[tuple[Any, ...]]:
-    """Return each import's level, the names that it takes, and its module."""
+    """Return each import's level, imported names and module."""
     steps = list(_instructions(code))
     places = (i for i, each in enumerate(steps) if each.opname == "IMPORT_NAME")
     return [tuple(each.argval for each in steps[i - 2 : i + 1]) for i in places]
@@ -232,10 +235,11 @@ def _import_statements(code: types.CodeType) -> list[tuple[Any, ...]]:
 
 _EVENTS |= {"subprocess.Popen", "tempfile.mkdtemp"}
 _WRITING = os.O_WRONLY | os.O_CREAT
-_READS_CODE = ("coverlab", "importlib", "linecache", "numba")  # which the fingerprint covers
+# These read code, which is fingerprinted.
+_READS_CODE = ("coverlab", "importlib", "linecache", "numba")
 
 _read: dict[CodeType, Inputs] = {}
-_written: set[Path] = set()  # files and temporary folders, which hold results and not inputs
+_written: set[Path] = set()  # files and temporary folders that are outputs, not inputs
 
 
 def watch(codes: Iterable[CodeType]) -> None:
@@ -251,7 +255,7 @@ def files_read(codes: Iterable[CodeType]) -> Inputs:
 
 
 def variables_named(texts: Container[str]) -> Inputs:
-    """Return the environment variables that some texts name, whole or up to an underscore."""
+    """Return the environment variables named in `texts`, in full or up to an underscore."""
     variables = {}
     for name, value in os.environ.items():
         prefixes = (name[: i + 1] for i, letter in enumerate(name) if i and letter == "_")
@@ -261,7 +265,7 @@ def variables_named(texts: Container[str]) -> Inputs:
 
 
 def first_change(recorded: Inputs, now: Inputs) -> str | None:
-    """Name an input that is no longer as recorded. `now` has the variables that are named now."""
+    """Name an input that has changed. `now` has the variables that the code currently names."""
     variables = {name for name in (*recorded, *now) if name.startswith(_VARIABLE)}
     changed = [name for name in variables if recorded.get(name) != now.get(name)]
     changed += [f"file {x}" for x in recorded.keys() - variables if recorded[x] != _file_digest(x)]
@@ -279,7 +283,7 @@ def _record(event: str, arguments: tuple[Any, ...]) -> None:
     names = [arguments[0] or ""]
     if event == "subprocess.Popen":  # such as a script for R
         names = list(filter(os.path.isfile, arguments[1]))
-    # A number stands for a file that is open already.
+    # A number is the descriptor of a file that is already open.
     for path in (str(Path(os.fsdecode(each))) for each in names if not isinstance(each, int)):
         if event == "tempfile.mkdtemp" or (event == "open" and arguments[2] & _WRITING):
             _written.add(Path(path).absolute())

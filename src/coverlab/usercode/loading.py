@@ -14,7 +14,7 @@ from coverlab.usercode.environment import is_library, modules_under
 
 
 def plugin_parts(plugin: object, study_folder: Path | None = None) -> list[Definition]:
-    """Return the parts that a file defines, or a decorated function's own; or raise ValueError."""
+    """Return the parts that a file defines, or a decorated function's part, or raise ValueError."""
     if definition := definition_of(plugin):
         return [definition]
     if not isinstance(plugin, str | os.PathLike):
@@ -31,7 +31,7 @@ def plugin_parts(plugin: object, study_folder: Path | None = None) -> list[Defin
 def _parts_defined(path: Path, source: bytes) -> list[Definition]:
     module = types.ModuleType(f"coverlab_plugin_{path.stem}")
     module.__file__ = str(path.resolve())
-    keep_last_collections()  # they flush the files that it leaves open
+    keep_last_collections()  # the final collections flush the files that a plugin leaves open
     try:
         with USER_CODE, _temporarily_imported(module, path.resolve().parent):
             exec(compile(source, module.__file__, "exec", dont_inherit=True), vars(module))
@@ -41,7 +41,7 @@ def _parts_defined(path: Path, source: bytes) -> list[Definition]:
         check_not_covered(each, vars(module).values())
     definitions = list(definitions_in(module))
     if any(each.name == "<lambda>" for each in definitions):
-        raise ValueError(f"{path} makes a part of a lambda, which has no name. Use `def`.")
+        raise ValueError(f"{path} uses a lambda as a part, but a part needs a name. Use `def`.")
     if not definitions:
         raise ValueError(f"{path} defines no part. Put @coverlab.method on your function.")
     return definitions
@@ -49,9 +49,9 @@ def _parts_defined(path: Path, source: bytes) -> list[Definition]:
 
 @contextmanager
 def _temporarily_imported(module: types.ModuleType, folder: Path) -> Iterator[None]:
-    """Let a plugin import its neighbours, then forget them all.
+    """Let a plugin import the modules in its folder, and unload them all afterwards.
 
-    The next load then sees their edits, and workers get their functions by value.
+    The next load then sees edits to those modules, and workers receive their functions by value.
     """
     before, wrote_bytecode = set(sys.modules), sys.dont_write_bytecode
     sys.modules[module.__name__] = module
@@ -62,7 +62,7 @@ def _temporarily_imported(module: types.ModuleType, folder: Path) -> Iterator[No
     finally:
         sys.dont_write_bytecode = wrote_bytecode
         del sys.modules[module.__name__]
-        neighbours = modules_under([folder]).keys() - before  # while the path still has them
+        neighbours = modules_under([folder]).keys() - before  # before the folder leaves the path
         sys.path.remove(str(folder))
         sys.path_importer_cache.pop(str(folder), None)
         for name in [each for each in neighbours if not is_library(sys.modules[each])]:

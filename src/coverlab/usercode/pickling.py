@@ -27,7 +27,7 @@ def _global_object(place: int) -> Any:
 
 
 def global_object_reduced(thing: Any) -> Any:
-    """Pickle a global object by reference. A frozen SciPy distribution holds NumPy's generator.
+    """Pickle a global object by reference. A frozen SciPy distribution contains NumPy's generator.
 
     A copy of a generator would differ in every process, and would not be the one that is seeded.
     """
@@ -38,7 +38,7 @@ def global_object_reduced(thing: Any) -> Any:
 
 
 def is_users_cache(thing: Any) -> bool:
-    """Whether it is a function that the user put under `functools.cache` or `lru_cache`."""
+    """Whether an object is a user's function decorated with `functools.cache` or `lru_cache`."""
     if type(thing) is not _CACHE:
         return False
     home = sys.modules.get(thing.__module__)
@@ -51,7 +51,8 @@ def _cached(function: Any, parameters: dict[str, Any]) -> Any:
 
 class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
     def reducer_override(self, thing: Any) -> Any:
-        if isinstance(thing, types.CodeType):  # cloudpickle would blank its file, for tracebacks
+        # cloudpickle would drop the file name, which tracebacks need.
+        if isinstance(thing, types.CodeType):
             return marshal.loads, (marshal.dumps(thing),)
         if is_users_cache(thing):  # pickle would look for it by name
             return _cached, (thing.__wrapped__, thing.cache_parameters())

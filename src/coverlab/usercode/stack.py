@@ -1,8 +1,9 @@
-"""Many samples that look like one, so that a function of one sample runs on all of them at once.
+"""Stacks of samples, which let a function written for one sample run on many at once.
 
 A `Stack` hides the leading axis of an array. It supports only operations that give each sample
-exactly the result, to the last bit, that it would give alone. Any other raises an `Interruption`.
-The hidden axis always stays outermost in memory, since NumPy's order of summation follows memory.
+exactly the result, to the last bit, that it would give alone. Any other operation raises an
+`Interruption`. The hidden axis always stays outermost in memory, since NumPy's order of summation
+follows the memory layout.
 """
 
 import dis
@@ -20,7 +21,8 @@ from numpy.lib.array_utils import normalize_axis_index
 from numpy.lib.mixins import NDArrayOperatorsMixin
 from numpy.typing import ArrayLike, NDArray
 
-MOST_EACH = 8192  # numbers of one sample. NumPy sums longer arrays in pieces, and they gain little
+# Numbers per sample. NumPy sums longer arrays in chunks, and stacking them gains little.
+MOST_EACH = 8192
 _MOST_IN_ALL = 2**22
 
 _QUANTILES = {np.median, np.quantile, np.percentile}
@@ -36,16 +38,16 @@ _ELEMENTWISE = {np.clip, np.round, np.isclose, *_ARRAY_MAKERS}
 _METHODS: dict[str, Any] = {each.__name__: each for each in _ALONG_AN_AXIS | _ELEMENTWISE}
 del _METHODS["sort"], _METHODS["partition"]  # as methods, they work in place
 _EXACTLY_ROUNDED = {np.add, np.subtract, np.multiply, np.divide, np.sqrt, np.absolute, np.negative}
-_USES_FLOATS = "it turns a number into a Python float before its last step"
+_USES_FLOATS = "it converts a number to a Python float before its last step"
 _signature = functools.cache(inspect.signature)
 
-# State of the current call. Threads take turns to run a user's code.
+# State of the current call. Only one thread runs a user's code at a time.
 _INTERRUPTIONS: list["Interruption"] = []
-_FLOATS: list[tuple[float, "Stack"]] = []  # what `float` returned, and what that stands for
+_FLOATS: list[tuple[float, "Stack"]] = []  # each result of `float`, and its stack
 
 
 class Interruption(BaseException):
-    """The function cannot go on with this stack. `parts` labels a split that may help."""
+    """The function cannot continue with this stack. `parts` labels a split that may help."""
 
     def __init__(self, reason: str, parts: ArrayLike = 0) -> None:
         self.reason, self.parts = reason, parts
@@ -53,13 +55,13 @@ class Interruption(BaseException):
 
 
 def call_on_stacks(function: Any, /, *arguments: Any, **options: Any) -> NDArray[Any]:
-    """Return a function's result with a leading axis of samples, of length 1 if all share it."""
+    """Return a function's result with a leading axis of samples, of length 1 for a constant."""
     _INTERRUPTIONS.clear()
     _FLOATS.clear()
     try:
         result = function(*arguments, **options)
     finally:
-        if _INTERRUPTIONS:  # the first, even if the function caught it
+        if _INTERRUPTIONS:  # raise the first one, even if the function caught it
             raise _INTERRUPTIONS[0]
     for placeholder, stack in _FLOATS:
         if result is not placeholder:
@@ -88,7 +90,7 @@ def _unsupported(what: str) -> Callable[..., NoReturn]:
 
 
 def _operation(method: Callable[..., Any]) -> Callable[..., Any]:
-    """Keep an error that only some samples cause from reaching the user's `except`."""
+    """Prevent an error that only some samples cause from reaching the user's `except`."""
 
     @functools.wraps(method)
     def guarded(*arguments: Any, **options: Any) -> Any:
@@ -108,8 +110,8 @@ class Stack(NDArrayOperatorsMixin):
         self.shape, self.ndim = values.shape[1:], values.ndim - 1
         self.size = math.prod(self.shape)
 
-    __array__ = _unsupported("pandas, or a part of SciPy or NumPy that needs a real array")
-    __round__ = _unsupported("round in place of np.round")
+    __array__ = _unsupported("pandas, or a part of SciPy or NumPy that needs an actual array")
+    __round__ = _unsupported("round instead of np.round")
     __setitem__ = _unsupported("an assignment to part of an array")
     __repr__ = __format__ = __hash__ = __reduce_ex__ = _unsupported("a value as text, or as a key")
 
@@ -141,7 +143,7 @@ class Stack(NDArrayOperatorsMixin):
         return Stack(whole)._shared(int)
 
     def __float__(self) -> float:
-        """Python demands one real float, so only a last `return float(...)` can be supported."""
+        """Python requires an actual float, so only a final `return float(...)` is supported."""
         if _FLOATS or self.ndim or not _is_about_to_return(sys._getframe(1)):
             raise Interruption(_USES_FLOATS)
         _FLOATS.append((float("nan"), self))
@@ -180,7 +182,7 @@ class Stack(NDArrayOperatorsMixin):
         count = len(self._values)
         samples: Any = slice(None)
         if not all(isinstance(each, int | np.integer | slice | None) for each in rest):
-            raise Interruption("it picks columns by a list or an array")
+            raise Interruption("it selects columns by a list or an array")
         if isinstance(first, Stack) and first.dtype == bool:
             if first.shape != self.shape[:1]:
                 raise Interruption("it uses a mask of several dimensions")
@@ -199,7 +201,7 @@ class Stack(NDArrayOperatorsMixin):
 
     @_operation
     def __pow__(self, exponent: Any) -> Any:
-        if self.ndim or np.ndim(exponent):  # the operator has short cuts that `np.power` lacks
+        if self.ndim or np.ndim(exponent):  # the operator has shortcuts that `np.power` does not
             return _elementwise(operator.pow, self, exponent)
         return _power_of_scalars(self, exponent)
 
@@ -238,7 +240,7 @@ class Stack(NDArrayOperatorsMixin):
             count = len(self._values)
             pieces = [np.broadcast_to(_plain(x), (count, len(x))) for x in arguments[0]]
             return Stack(np.ascontiguousarray(np.concatenate(pieces, axis=1, **options)))
-        # Of scalars these make an array with no dimensions, which behaves unlike a scalar.
+        # For scalars, these return an array with no dimensions, which behaves unlike a scalar.
         is_dimensionless = function in _ARRAY_MAKERS and not any(map(np.ndim, arguments))
         if function in _ELEMENTWISE and "out" not in options and not is_dimensionless:
             return _elementwise(function, *arguments, **options)
@@ -246,7 +248,7 @@ class Stack(NDArrayOperatorsMixin):
 
 
 def _plain(operand: Any, ndim: int = 0) -> Any:
-    """Return an operand as NumPy takes it, for broadcasting with samples of `ndim` dimensions."""
+    """Return an operand as a NumPy value that broadcasts with samples of `ndim` dimensions."""
     if isinstance(operand, Stack):
         return operand._values[:, *[None] * (ndim - operand.ndim)]
     return operand
@@ -271,18 +273,18 @@ def _elementwise(function: Any, *operands: Any, **options: Any) -> Stack:
     shape = np.broadcast_shapes(*map(np.shape, operands))
     stacks = [each for each in operands if isinstance(each, Stack)]
     _check_size(len(stacks[0]._values), math.prod(shape))
-    # NumPy computes these by another algorithm, and not in the same cases for a stack.
+    # NumPy uses another algorithm for reversed arrays, and may choose differently for a stack.
     if function not in _EXACTLY_ROUNDED and any(map(_runs_backward, operands)):
         raise Interruption(f"it applies {function.__name__} to a reversed array")
     if "pow" in function.__name__ and function is not np.float_power and _is_scalar(operands[1]):
-        raise Interruption("it raises to a power that depends on the sample")
+        raise Interruption("it uses a power that depends on the sample")
     plain = [_plain(each, len(shape)) for each in operands]
     result = Stack(function(*plain, **options))
     if not shape and result.dtype == bool and function in (np.add, np.invert):
-        raise Interruption("it does arithmetic on truth values")  # Python's differ from NumPy's
+        raise Interruption("it does arithmetic on Boolean values")  # Python and NumPy differ here
     if not shape and result.dtype.kind in "iu" and function in _EXACTLY_ROUNDED | {operator.pow}:
         exact = function(*(np.asarray(each, float) for each in plain))
-        if (exact != result._values).any():  # alone, a scalar would warn or have more digits
+        if (exact != result._values).any():  # a single scalar would warn, or keep more digits
             raise Interruption("an integer overflows")
     return result
 
@@ -322,7 +324,7 @@ def _along_an_axis(function: Any, **arguments: Any) -> Stack:
 
 
 def _sorted_quantiles(function: Any, ordered: NDArray[Any], *q: Any) -> NDArray[Any]:
-    """Let NumPy find the places, and interpolate between them as it does."""
+    """Let NumPy find the positions, and interpolate between them as NumPy does."""
     n = ordered.shape[1]
     if function is np.median:
         return np.asarray(ordered[:, (n - 1) // 2 : n // 2 + 1].mean(axis=1))
@@ -353,11 +355,13 @@ def _covariances(
     elif y is None and m.ndim == 2:
         rows = (m if rowvar else m.T)._values.astype(float)
     else:
-        raise Interruption("it takes covariances of neither two vectors nor one matrix")
+        raise Interruption(
+            "it computes covariances of something other than two vectors or one matrix"
+        )
     _, variables, n = rows.shape
     divisor = n - operator.index(not bias if ddof is None else ddof)
     if variables < 2 or divisor <= 0:
-        raise Interruption("it takes covariances of too few values")
+        raise Interruption("it computes covariances of too few values")
     _check_size(len(rows), variables * variables)
     rows -= rows.mean(axis=2, keepdims=True)
     return np.asarray(rows @ rows.transpose(0, 2, 1) * (1 / divisor))

@@ -1,7 +1,7 @@
 """Running a function with substitutes for the library functions that a stack cannot intercept.
 
-NumPy hands most of its calls on to a `Stack`. `np.asarray`, `math` and SciPy do not, so a copy of
-the user's function finds substitutes under those names. No module is ever changed.
+NumPy dispatches most of its calls to a `Stack`, but `np.asarray`, `math` and SciPy do not. So a
+copy of the user's function is given substitutes under those names. No module is ever changed.
 """
 
 import inspect
@@ -15,10 +15,10 @@ import numpy as np
 
 from coverlab.usercode.stack import Interruption, Stack
 
-Substitute = Callable[[Any], Any]  # returns what it is given if there is none
+Substitute = Callable[[Any], Any]  # returns its argument if there is no substitute
 
 _MODULES = {"math", "numpy", "scipy", "scipy.stats"}
-# SciPy's tests are left out, since some choose their method by the ties in a whole batch.
+# SciPy's tests are left out, since some choose their method from the ties in a whole batch.
 SUMMARIES = {
     *("gmean", "hmean", "pmean", "trim_mean", "tmean", "tvar", "tstd", "tsem", "circmean"),
     *("moment", "skew", "kurtosis", "kstat", "sem", "variation", "gstd", "circvar", "circstd"),
@@ -27,7 +27,7 @@ SUMMARIES = {
 
 
 def for_samples(value: Any) -> Any:
-    """SciPy may round a lone sample's last digit differently, so it gets a batch of one."""
+    """SciPy may round a single sample's result differently, so pass a batch of one sample."""
     is_summary = _is_from("scipy.stats", value) and value.__name__ in SUMMARIES
     return partial(_summary, value) if is_summary else value
 
