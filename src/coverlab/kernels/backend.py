@@ -1,4 +1,4 @@
-"""How Numba compiles and caches what `compiler` declares. Its private names stay in this file."""
+"""Compiling and caching what `compiler` declares. Only this file uses Numba's private names."""
 
 import functools
 import hashlib
@@ -34,7 +34,7 @@ def cached_dispatcher(kernel: Kernel) -> Any:
 
 @functools.cache
 def _type_within_kernels(called: Jitable) -> Any:
-    """Register what a kernel calls. It needs no wrapper for Python, so it compiles sooner."""
+    """Register a function that a kernel calls. Without a Python wrapper it compiles faster."""
     if isinstance(called, Emitter):
         registered = _intrinsic(called)
     else:
@@ -84,7 +84,7 @@ def processor() -> tuple[str, str, str]:
 
 @functools.cache
 def _cache_folders() -> list[Path]:
-    """Return where this version of the kernels may be cached for this processor, the best first."""
+    """Return the cache folders for this version of the kernels and this processor, best first."""
     sources = [path.read_bytes() for path in sorted(_KERNELS.glob("*.py"))]
     key = _digest((sources, processor(), numba.__version__, sys.version))
     if chosen := os.environ.get("NUMBA_CACHE_DIR"):
@@ -97,7 +97,7 @@ def _digest(thing: object) -> str:
 
 
 class _Cache(caching.NullCache):  # type: ignore[misc]
-    """A file for each signature, named after all that it depends on.
+    """A cache with one file per signature, named by a digest of everything the code depends on.
 
     Numba's own cache misses edits in other files, fails where nothing can be written, and numbers
     its files, so that two processes that compile at once can swap their code.
@@ -110,7 +110,7 @@ class _Cache(caching.NullCache):  # type: ignore[misc]
         return [folder / f"{self._name}-{_digest(signature)}" for folder in _cache_folders()]
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
-        rtsys.initialize(target_context)  # all that compiled code needs; the rest serves compiling
+        rtsys.initialize(target_context)  # running compiled code needs only this setup
         for path in self._paths(sig):
             with suppress(OSError, EOFError, pickle.UnpicklingError):
                 parts = pickle.loads(path.read_bytes())

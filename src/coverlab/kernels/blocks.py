@@ -1,6 +1,6 @@
 """Dependent data: block resamples and their lengths, subsamples, and AR(1) series.
 
-Each kernel that draws indices is given random numbers below `RAW`, one for each place in each
+Each kernel that draws indices is given random numbers below `RAW`, one for each position in each
 resample, and overwrites them.
 """
 
@@ -22,7 +22,7 @@ def _below(raw: np.uint32, bound: int) -> np.uint32:
 
 @kernel
 def fill_fixed_blocks(draws: Indices, lengths: Ints, choices: Ints) -> None:
-    """Join blocks of `lengths[s]`, each from one of the first `choices[s]` places, wrapping."""
+    """Join blocks of `lengths[s]` that start in the first `choices[s]` positions, circularly."""
     n = draws.shape[2]
     size = np.uint32(n)
     for s in range(draws.shape[0]):
@@ -38,7 +38,7 @@ def fill_fixed_blocks(draws: Indices, lengths: Ints, choices: Ints) -> None:
 
 @kernel
 def fill_geometric_blocks(draws: Indices, starts: Flags) -> None:
-    """Jump to a random place where `starts` says so, else go on to the next one, wrapping."""
+    """Jump to a random position where `starts` is true; otherwise advance by one, circularly."""
     n = draws.shape[2]
     for s in range(draws.shape[0]):
         for b in range(draws.shape[1]):
@@ -52,7 +52,7 @@ def fill_geometric_blocks(draws: Indices, starts: Flags) -> None:
 
 @kernel
 def fill_own_blocks(draws: Indices, given: Flags, starts: Flags) -> None:
-    """Join blocks drawn from those that `given` cuts each sample into, and mark their starts."""
+    """Resample the blocks that `given` defines in each sample, join them, and mark the starts."""
     n = draws.shape[2]
     edges = np.empty(n + 1, np.int64)
     for s in range(draws.shape[0]):
@@ -74,7 +74,7 @@ def fill_own_blocks(draws: Indices, given: Flags, starts: Flags) -> None:
 
 @kernel
 def fill_subsamples(draws: Indices, n: int) -> None:
-    """Draw without replacement from n places, by the first steps of a Fisher-Yates shuffle."""
+    """Draw without replacement from n positions, by the first steps of a Fisher-Yates shuffle."""
     m = draws.shape[2]
     places, moved = np.empty(n, np.uint32), np.empty(m, np.uint32)
     for i in range(n):
@@ -85,7 +85,7 @@ def fill_subsamples(draws: Indices, n: int) -> None:
             for j in range(m):
                 pick = moved[j] = np.uint32(j + _below(row[j], n - j))
                 row[j], places[pick] = places[pick], places[j]
-            for pick in moved:  # so that no resample depends on the one before
+            for pick in moved:  # so that no resample depends on the previous one
                 places[pick] = pick
 
 
@@ -113,8 +113,8 @@ def variances_of_totals(
 ) -> Floats:
     """Return `_variance_of_total` of each resample's values, or of their squared deviations.
 
-    The values are first clipped to `limits[:, s, b]`. Both that and `starts` may hold one entry
-    for all resamples of a sample.
+    The values are first clipped to `limits[:, s, b]`. Both `limits` and `starts` may have a single
+    entry for all resamples of a sample.
     """
     out, terms = np.empty(indices.shape[:2]), np.empty(indices.shape[2])
     for s in range(indices.shape[0]):
@@ -158,7 +158,7 @@ def autoregress(noise: Floats, parameters: Floats) -> None:
 def _window(row: Floats, products: Floats, run: int) -> int:
     """Return twice the first lag of a run of negligible autocorrelations, at most the last lag.
 
-    It fills `products` as far as the lag that it returns.
+    `products` is filled up to the returned lag.
     """
     n, last = row.size, products.size - 1
     negligible = 2 * np.sqrt(np.log10(n) / n)

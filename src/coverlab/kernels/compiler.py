@@ -1,4 +1,4 @@
-"""Declaring compiled code. Numba is imported only when some of it first runs."""
+"""Declaring compiled code. Numba is imported only when a kernel first runs."""
 
 import functools
 import importlib
@@ -10,7 +10,7 @@ from typing import Any, ParamSpec, TypeVar, cast
 P = ParamSpec("P")
 R = TypeVar("R")
 
-compiling = SimpleNamespace(seconds=0.0)  # of processor time, on compiling and loading code
+compiling = SimpleNamespace(seconds=0.0)  # processor time spent compiling and loading code
 
 
 @functools.cache
@@ -42,7 +42,7 @@ class Emitter(Jitable):
 
 
 class Kernel(Jitable):
-    """A function that is compiled when Python calls it too."""
+    """A function that runs compiled even when it is called from Python."""
 
     @functools.cached_property
     def dispatcher(self) -> Any:
@@ -58,5 +58,5 @@ def kernel(function: Callable[P, R]) -> Callable[P, R]:
 
 
 def lean_kernel(function: Callable[P, R]) -> Callable[P, R]:
-    """A kernel that allocates nothing, and so need not count references to the slices it takes."""
+    """A kernel that allocates nothing, and so need not count references to its array slices."""
     return cast(Callable[P, R], Kernel(function, error_model="numpy", _nrt=False))

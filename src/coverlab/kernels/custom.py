@@ -50,7 +50,7 @@ def _loop(function: Any, is_one_group: bool) -> Any:
 
 @kernel
 def seed_numba(seed: int) -> None:
-    """Compiled code has an `np.random` and a `random` of its own."""
+    """Compiled code has its own `np.random` and `random` generators."""
     random.seed(seed)
     np.random.seed(seed)  # noqa: NPY002
 

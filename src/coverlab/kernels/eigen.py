@@ -1,4 +1,4 @@
-"""Eigenvalues of many small symmetric matrices at once, by Jacobi's rotations."""
+"""Eigenvalues of many small symmetric matrices at once, by Jacobi rotations."""
 
 import numpy as np
 
@@ -70,9 +70,9 @@ def diagonalise(matrices: Floats, vectors: Floats, negligible: float) -> None:
 
 @kernel
 def largest_shares(means: Floats, width: int) -> Floats:
-    """Return the largest eigenvalue's share of each covariance matrix, or NaN if that cancels.
+    """Return the largest eigenvalue's share of each covariance matrix, or NaN on cancellation.
 
-    `means[s, :, b]` are those of the terms of `product_tables`.
+    `means[s, :, b]` are the means of the terms of `product_tables`.
     """
     out, none = np.empty((len(means), means.shape[2])), np.empty((0, width, 0))
     for s in range(len(means)):
@@ -102,7 +102,7 @@ def largest_shares(means: Floats, width: int) -> Floats:
 def eigensystems(matrices: Floats) -> tuple[Floats, Floats]:
     """Return `values[s, j, b]`, largest first, and `vectors[s, j, :, b]` of `matrices[s, :, :, b]`.
 
-    The matrices are covariances, and best scaled to a trace near 1.
+    The matrices are covariances, and should be scaled to a trace near 1.
     """
     count, width, _, each = matrices.shape
     values, vectors = np.empty((count, width, each)), np.empty(matrices.shape)

@@ -1,8 +1,8 @@
 """SplitMix64 (Steele, Lea and Flood 2014), used as a counter-based generator.
 
-A stream is a pair of words, its seed and its odd increment. Word i of a stream is a pure
-function of the pair and i, so any stretch can be drawn without the ones before it. The
-`Jitable` functions serve both a kernel's words and an emitter's vectors of them.
+A stream is a pair of words, its seed and its odd increment. Word i of a stream is a pure function
+of the pair and i, so any range of words can be drawn without drawing the earlier words. The
+`Jitable` functions work both on a kernel's words and on an emitter's vectors of words.
 """
 
 from typing import Any
@@ -36,7 +36,7 @@ def mix(state: Any) -> Any:
 
 @Jitable
 def to_index(bits: Any, width: int, bound: Any) -> Any:
-    """Scale `width` random bits to below `bound`, evenly within a factor 1 ± bound / 2**width."""
+    """Scale `width` random bits to below `bound`, uniform within a factor 1 ± bound / 2**width."""
     return (bits * bound) >> width
 
 
@@ -54,7 +54,7 @@ def _word(seed: np.uint64, increment: np.uint64, position: int) -> Any:
 
 @kernel
 def _increment(word: np.uint64) -> np.uint64:
-    """Make a word odd, and flip every other bit if they change too seldom to be mixed well."""
+    """Make a word odd, and flip alternate bits if it has too few bit changes to mix well."""
     word |= _ONE
     return word if count_bits(word ^ (word >> _ONE)) >= 24 else word ^ np.uint64(0xAAAAAAAAAAAAAAAA)
 
@@ -106,7 +106,7 @@ def _fill_pairs(_builder: Any, state: Value, step: Value, bound: Value, out: Arr
 
 @lean_kernel
 def fill_row(seed: np.uint64, increment: np.uint64, start: int, bound: int, out: Indices) -> None:
-    """Set `out[i]` to draw `start + i` of a stream from 0 to `bound - 1`, two draws a word."""
+    """Set `out[i]` to draw `start + i` of a stream from 0 to `bound - 1`, two draws per word."""
     limit, skipped = np.uint64(bound), start % 2
     _fill_pairs(seed + increment * np.uint64((start + 1) // 2), increment, limit, out[skipped:])
     filled = out.size - (out.size - skipped) % (2 * LANES)

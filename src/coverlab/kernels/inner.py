@@ -3,8 +3,9 @@
 A loop counts in halves: a replicate adds two to the count below or above, or one to each if tied.
 
 For a function of moments, a block of 32 inner resamples is drawn and summed in vector registers.
-Draw j of the block's resamples comes from eight SplitMix64 words, cut into 16-bit pieces. So a
-place in the outer resample, whose order is random, has a chance within 1 ± n/65536 of even.
+Draw j of the block's resamples comes from eight SplitMix64 words, cut into 16-bit pieces. So each
+position in the outer resample, whose order is random, has a probability within a factor 1 ± n/65536
+of 1/n.
 """
 
 from collections.abc import Callable
@@ -30,7 +31,7 @@ _NEGLIGIBLE = -36.0  # the log of a probability that is lost in rounding
 
 
 def _draw(states: Variable, step: Value, n: Value) -> Value:
-    """Return eight words, each of which holds four indices below n."""
+    """Return eight words, each of which contains four indices below n."""
     narrow, wide = (ir.VectorType(ir.IntType(bits), _BLOCK) for bits in (16, 32))
     words = mix(states.value)
     states.value += step * LANES
@@ -122,7 +123,7 @@ def _signed_square(size: Value, x: Value, y: Value, xx: Value, xy: Value, yy: Va
 def _halves(
     _builder: Any, x: Array, y: Array, sizes: Any, stream: Any, ties: Any, used: Value, kind: int
 ) -> list[Value]:
-    """Draw a block, and count its halves below and above. Replicates are on the ties' scale."""
+    """Draw a block, and count the halves below and above. Replicates are scaled like `ties`."""
     (state, step), (low, high), (n, m) = stream, ties, sizes
     states = eight_states(state, step)
     size = n.emit("sitofp", FLOATS.element)
@@ -149,7 +150,7 @@ def _halves(
 
 @kernel
 def _is_settled(below: int, above: int, left: int, lowest: float, highest: float) -> bool:
-    """Whether u must end between two fences, given the halves so far and the replicates left."""
+    """Whether u must end between two fences, given the counts and the remaining replicates."""
     most = below + above + 2 * left
     return below + above > 0 and below / most >= lowest and (most - above) / most <= highest
 
@@ -171,9 +172,10 @@ def moment_shares(
     inner: int,
     kind: int,
 ) -> Floats:
-    """Run the loops of a tile's `chosen` resamples, of two groups or variables or twice of one.
+    """Run the inner loops of a tile's `chosen` resamples.
 
-    A variance has divisor n. The variables of a correlation must be near 0 already.
+    `values` has two groups, two variables, or one variable twice. A variance has divisor n. The
+    variables of a correlation must already be near 0.
     """
     sizes, shares = (values[0].shape[1], values[1].shape[1]), np.empty(chosen.size)
     (n, m), x, y = sizes, np.zeros(sizes[0] + PAGE), np.zeros(sizes[1] + PAGE)
@@ -215,7 +217,7 @@ def moment_shares(
 def add_halves(
     values: Floats, running: Ints, ties: Floats, fences: Floats, left: int, halves: Ints
 ) -> Ints:
-    """Count a row of replicates for each running loop, and return the loops that must go on."""
+    """Count a row of replicates for each running loop, and return the loops that must continue."""
     going_on = np.empty(running.size, np.bool_)
     for i, k in enumerate(running):
         row, low, high = values[i], ties[k, 0], ties[k, 1]
@@ -230,10 +232,10 @@ def add_halves(
 
 @kernel
 def first_partners(ordered: Floats, points: Floats, weight: float) -> Ints:
-    """Return, for each point and rank, the first rank that lifts the quantile to the point.
+    """Return, for each point and rank, the first rank that raises the quantile to the point.
 
-    The quantile is the value of the one rank, moved by `weight` toward that of the other. Where
-    no rank lifts it so far, the answer is n.
+    The quantile is the value at the given rank, moved by `weight` toward the value at the partner
+    rank. If no rank raises the quantile far enough, the result is n.
     """
     n = ordered.shape[1]
     partners = np.empty((len(ordered), points.shape[1], n), np.int64)
@@ -250,13 +252,13 @@ def first_partners(ordered: Floats, points: Floats, weight: float) -> Ints:
 
 @kernel
 def _chance_below(before: Ints, below: int, partners: Ints, tables: Floats) -> float:
-    """`before[r]` of the resample's values have a rank under r, and `below` ranks are too low."""
+    """`before[r]` counts the resample's values with rank below r. `below` ranks are too low."""
     chance = tables[0, before[below]]
     for r in range(below - 1, -1, -1):
-        # The log of the chance that k draws have rank r at most, and the rest reach its partner.
+        # The log probability that k draws have rank at most r, and the rest reach r's partner.
         rest = tables[2, before[partners[r]]]
         up_to = tables[1, before[r + 1]] + rest
-        if up_to < _NEGLIGIBLE:  # and so are all later terms together
+        if up_to < _NEGLIGIBLE:  # the sum of all later terms is negligible too
             break
         if before[r] < before[r + 1]:
             chance -= np.exp(up_to) - np.exp(tables[1, before[r]] + rest)
@@ -267,7 +269,7 @@ def _chance_below(before: Ints, below: int, partners: Ints, tables: Floats) -> f
 def chances_below(
     ranks: Ints, indices: Indices, below: Ints, partners: Ints, tables: Floats
 ) -> Floats:
-    """Return each resample's chance, averaged over two points."""
+    """Return each resample's probability of a lower quantile, averaged over two points."""
     n = ranks.shape[1]
     chances, before = np.empty(indices.shape[:2]), np.empty(n + 1, np.int64)
     for s in range(indices.shape[0]):

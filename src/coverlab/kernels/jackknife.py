@@ -1,6 +1,6 @@
 """The jackknife of a function of means, for samples and for each of their resamples.
 
-Arrays of resamples are (draws, resamples), so that the loops over them are vector instructions.
+Arrays of resamples are (draws, resamples), so that loops over resamples are vectorised.
 """
 
 import numpy as np
@@ -14,7 +14,8 @@ from coverlab.kernels.sums import CANCELLED, SIDE_BY_SIDE, count_draws
 def means_of_others(tables: Floats) -> Floats:
     """Return `means[s, term, i]` of all rows but i.
 
-    The sums before and after the row are added: the total less the row would cancel at an outlier.
+    The sums before and after the row are added, because the total minus the row would cancel at an
+    outlier.
     """
     count, n, terms = tables.shape
     means = np.empty((count, terms, n))
@@ -66,7 +67,7 @@ def _fill_squares(values: Floats, totals: Floats, squares: Floats) -> None:
 
 
 def jackknife_variances(values: Floats) -> Floats:
-    """Return each resample's variance from `values[s, j, b]`: exactly 0 if they are all alike."""
+    """Return each resample's variance from `values[s, j, b]`: exactly 0 if the values are equal."""
     count, size, resamples = values.shape
     totals, squares = np.zeros((2, count, resamples))
     _fill_squares(np.ascontiguousarray(values), totals, squares)
@@ -75,9 +76,10 @@ def jackknife_variances(values: Floats) -> Floats:
 
 @kernel
 def root_errors(values: Floats, indices: Indices) -> Floats:
-    """Return the jackknife errors of the root of a resample's sum of squares about its mean.
+    """Return jackknife standard errors of the square root of each resample's sum of squares.
 
-    This joins the steps above into one pass, for the commonest case. `values` lie around 0.
+    The squares are about the resample's mean. This combines the steps above into one pass, for the
+    most common case. `values` must be centred near 0.
     """
     lanes, size = min(SIDE_BY_SIDE, indices.shape[1]), indices.shape[2]
     counts, out = np.empty((values.shape[1], lanes), np.uint32), np.empty(indices.shape[:2])

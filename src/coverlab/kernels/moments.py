@@ -1,7 +1,7 @@
 """Means and variances of resamples, with their delta-method standard errors.
 
-Both come from sums of powers about a centre. Where those sums cancel, as in a constant
-resample or one that lacks the sample's huge outlier, the resample is done again in two passes.
+Both come from sums of powers about a centre. Where those sums cancel, as in a constant resample or
+in a resample that omits a huge outlier, the resample is recomputed in two passes.
 """
 
 from typing import Any
@@ -23,13 +23,13 @@ from coverlab.kernels.vectors import (
     vector_of,
 )
 
-_SUMS_AT_ONCE = 2**16  # so that they are still in cache when they are finished
-_ROWS = 4  # side by side, so that no addition waits for the one before
+_SUMS_AT_ONCE = 2**16  # so that they are still in cache when they are converted
+_ROWS = 4  # side by side, so that no addition waits for the previous one
 
 
 @lean_kernel
 def _fill_powers(values: Floats, centres: Floats, tables: Floats) -> None:
-    """Tabulate 2 or 4 powers about the value nearest the mean, which keeps whole numbers whole."""
+    """Tabulate 2 or 4 powers about the value nearest the mean, so that integers stay exact."""
     for s in range(values.shape[0]):
         row, table, total = values[s], tables[s], 0.0
         for value in row:
@@ -105,7 +105,7 @@ def _finish_variances(
 def _redo_marked(
     values: Floats, rows: Ints, indices: Indices, is_mean: bool, out: Floats, errors: Floats
 ) -> None:
-    """Redo the marked resamples of some samples. `indices` are of those samples alone."""
+    """Recompute the marked resamples of some samples. `indices` covers only those samples."""
     size = indices.shape[2]
     for i, s in enumerate(rows):
         for b in range(out.shape[1]):
@@ -158,7 +158,7 @@ def _moments_from(_builder: Any, values: Array, first_row: Value) -> list[Value]
     with loop(n) as j:
         total.value += column(j) - first
     shift = total.value / size
-    with loop(n) as j:  # squares are summed about the first, so that equal squares have no spread
+    with loop(n) as j:  # centre on the first square, so equal squares have no spread
         deviation = column(j) - first - shift
         difference = deviation * deviation - shift * shift
         excesses.value += difference

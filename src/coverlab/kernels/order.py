@@ -1,8 +1,8 @@
 """Order and rank statistics of resamples, from the count or weight of each rank of the sample.
 
-For order statistics, a small sample takes one vector addition a draw. An observation's row of 64
-bytes holds a 1 for each rank at or above its own. A resample's rows then add up to how many of its
-draws have each rank or a lower one. No rank statistic loops over pairs of values.
+For order statistics, a small sample needs one vector addition per draw. An observation's row of 64
+bytes has a 1 for each rank at or above the observation's rank. The sum of a resample's rows then
+counts its draws at or below each rank. No rank statistic loops over pairs of values.
 """
 
 from typing import Any
@@ -17,15 +17,15 @@ from coverlab.kernels.sums import INTERLEAVED, SIDE_BY_SIDE, aligned_table, coun
 from coverlab.kernels.vectors import Array, Value, emitter
 
 _MOST_RANKS = 64
-_MOST_DRAWS = 255  # that a byte can count
-Narrow = NDArray[Any]  # of the smallest unsigned type that will do
+_MOST_DRAWS = 255  # the most that a byte can count
+Narrow = NDArray[Any]  # of the smallest unsigned type that is large enough
 
 
 @emitter(np.uint64, 2 * INTERLEAVED)
 def _ranks_at(
     _builder: Any, rows: Array, draws: Array, first: Value, places: list[Value]
 ) -> list[Value]:
-    """For each resample from `first`, return the ranks at two places of it."""
+    """For each resample from `first`, return the ranks at two of its sorted positions."""
     byte = ir.IntType(8)
     return [
         (total <= place.emit("trunc", byte)).view(ir.IntType(_MOST_RANKS)).emit("ctpop")
@@ -69,7 +69,7 @@ def count_up_to(ranks: Indices, draws: Indices, counts: Indices) -> None:
 
 @lean_kernel
 def _count_below(counts: Narrow, ranks: Narrow, rank: int) -> int:
-    """Add in the counts' own narrow type, of which a vector holds many."""
+    """Add in the counts' own narrow type, so that many values fit in one vector."""
     narrow = counts.dtype.type
     total, bound = narrow(0), narrow(rank)
     for i in range(counts.size):
@@ -81,7 +81,7 @@ def _count_below(counts: Narrow, ranks: Narrow, rank: int) -> int:
 def _select_by_walking(
     values: Floats, order: Ints, indices: Indices, places: Ints, work: Narrow, out: Floats
 ) -> None:
-    """Count the draws below the rank where each place is expected, and walk from there to it."""
+    """Count the draws below each position's expected rank, then step to the actual rank."""
     n, size, (counts, ranks, ranked) = (
         values.shape[1],
         indices.shape[2],
@@ -177,7 +177,8 @@ def resampled_trimmed_means(
 ) -> Floats:
     """Return the mean of each resample without its `cut` lowest and `cut` highest values.
 
-    Then comes, if it is asked for, the sum of squares about the mean of the winsorised resample.
+    If `with_squares` is true, also return the sum of squares about the mean of the winsorised
+    resample.
     """
     rows, order = np.arange(len(values))[:, None], np.argsort(values, axis=1)
     ranks = np.empty(values.shape, np.uint32)
@@ -329,9 +330,9 @@ def _prefix_sum(tree: Ints, rank: int) -> int:
 
 @kernel
 def concordances_below(x: Indices, y: Indices, order: Ints) -> Floats:
-    """Of the rows with a smaller x, count those with a smaller y less those with a larger.
+    """Among the rows with a smaller x, count those with a smaller y minus those with a larger y.
 
-    `order` sorts each sample by x. The rows that it has passed are kept in a Fenwick tree.
+    `order` sorts each sample by x. The rows visited so far are kept in a Fenwick tree.
     """
     out, n = np.empty(x.shape), x.shape[1]
     for s in range(len(x)):

@@ -1,10 +1,12 @@
 """Least squares by modified Gram-Schmidt, robust standard errors, and the wild cluster bootstrap.
 
-With an orthonormal basis B and contrast c, the estimate's derivative in the responses is Bc. A
-function f of a cluster's I - BBᵀ takes that to B f(I - BᵀB) c, so only small matrices are needed.
+With an orthonormal basis B and contrast c, the estimate's derivative with respect to the responses
+is Bc. A function f of a cluster's I - BBᵀ maps this derivative to B f(I - BᵀB) c, so only small
+matrices are needed.
 
 Imposing a null value d below the estimate adds d times a fixed vector to the residuals. So a wild
-resample's estimate is linear in d and its variance quadratic, and five numbers serve every null.
+resample's estimate is linear in d and its variance is quadratic in d, and five numbers suffice for
+every null value.
 """
 
 import numpy as np
@@ -14,11 +16,11 @@ from coverlab.kernels.compiler import kernel, lean_kernel
 from coverlab.kernels.eigen import NEGLIGIBLE, diagonalise
 from coverlab.kernels.sums import SIDE_BY_SIDE, dot
 
-_COLLINEAR = 1e-7  # the share of a predictor's length that the others must leave, as in R's lm
+_COLLINEAR = 1e-7  # minimum share of a predictor's norm after projection, as in R's lm
 _EXACT_FIT = 1e-14
-LEAST_SLACK = 1e-10  # of 1 - leverage, below which the fit goes through the rows
-UNINVOLVED = 1e-7  # a share of the contrast that is rounding error
-_TIED = 1e-9  # a statistic this near the sample's is as extreme
+LEAST_SLACK = 1e-10  # if 1 - leverage is smaller, the fit passes through the rows
+UNINVOLVED = 1e-7  # a smaller share of the contrast is rounding error
+_TIED = 1e-9  # a statistic this close to the sample's counts as equally extreme
 _FARTHEST = 2.0**16  # standard errors; if a null is accepted there, the limit is infinite
 _HALVINGS = 40
 
@@ -27,15 +29,16 @@ _HALVINGS = 40
 def orthonormalise(columns: Floats, contrasts: Floats) -> None:
     """Turn each `columns[s]` (ones, predictors, response) into a basis and the residuals.
 
-    `contrasts[s]` goes through the same steps. If it weighs the coefficients and ends in 0, it
-    then weighs the basis's, and ends in minus the estimate. A singular fit ends in NaN.
+    `contrasts[s]` undergoes the same steps. On input it has the weights of the coefficients, then
+    0. On output it has the weights of the basis coefficients, then minus the estimate, or NaN for a
+    singular fit.
     """
     last = columns.shape[1] - 1
     for s in range(columns.shape[0]):
         basis, contrast = columns[s], contrasts[s]
         for j in range(last + 1):
             column = basis[j]
-            if j:  # exact for close values, so that data far from zero keep their digits
+            if j:  # exact for close values, so that data far from zero keep their precision
                 first = column[0]
                 column -= first
                 contrast[j] -= first * contrast[0] / basis[0, 0]
@@ -61,8 +64,8 @@ def cluster_adjusted(
 ) -> Floats:
     """Return Bc, with each cluster's part times (I - BBᵀ)^-power.
 
-    A direction that one cluster alone decides is left out, as under fixed effects. If the
-    estimate depends on it, nothing shows its variance, and the result is NaN.
+    A direction that a single cluster determines is left out, as with fixed effects. If the estimate
+    depends on such a direction, its variance cannot be estimated, and the result is NaN.
     """
     size, n = basis.shape[1:]
     out = np.zeros((len(basis), n))
@@ -93,9 +96,9 @@ def cluster_adjusted(
 
 @kernel
 def satterthwaite(squares: Floats, projections: Floats) -> Floats:
-    """Return tr(Q)²/tr(Q²), where Q is diag(squares) less the projections' inner products.
+    """Return tr(Q)²/tr(Q²), where Q is diag(squares) minus the projections' inner products.
 
-    The diagonal is summed separately, since at a high leverage their sum would cancel.
+    The diagonal is summed separately, to avoid cancellation at a high leverage.
     """
     out, size = np.empty(len(squares)), projections.shape[2]
     earlier = np.empty((size, size))
@@ -202,7 +205,10 @@ def count_extreme(terms: Floats, error: float, d: float) -> int:
 
 @kernel
 def accepted_distances(terms: Floats, errors: Floats, fewest: int) -> Floats:
-    """Return how far below, and above, each estimate `fewest` resamples stay as extreme."""
+    """Return the distances below and above each estimate at which the null is still accepted.
+
+    A null is accepted if at least `fewest` resamples are as extreme as the sample.
+    """
     out = np.empty((2, len(terms)))
     for s in range(len(terms)):
         for side, step in enumerate((errors[s], -errors[s])):

@@ -17,7 +17,7 @@ _FEW = 32
 
 @emitter(np.float64)
 def _mean_of_least(builder: Any, values: Array, sign: Value, probes: Value) -> Value:
-    """Split the first values into 16 groups of `probes`, and average each group's least."""
+    """Split the first values into 16 groups of `probes`, and average the groups' minima."""
     floats = ir.VectorType(ir.DoubleType(), _GROUPS)
     least = Variable(Value(builder, floats(np.inf)))
     with vectors.loop(probes) as probe:
@@ -29,9 +29,10 @@ def _mean_of_least(builder: Any, values: Array, sign: Value, probes: Value) -> V
 
 @lean_kernel
 def _pivot(values: Floats, size: int, sign: float, rank: int, is_first: bool) -> float:
-    """Guess a value a little above the wanted one: for a low rank, the least of a few.
+    """Guess a value slightly above the wanted one: for a low rank, the minimum of a few.
 
-    A first guess among many values averages 16 such, which is steadier, but is not one of them.
+    The first guess among many values is the mean of 16 such minima. The mean varies less, but is
+    not itself one of the values.
     """
     probes = min(max(size // ((3 if is_first else 8) * (rank + 1)), 1), 32)
     if is_first and size >= _GROUPS * probes:
@@ -51,7 +52,7 @@ def _word_below(_builder: Any, values: Array, first: Any, sign: Value, pivot: Va
 
 @lean_kernel
 def _flag_below(values: Floats, size: int, sign: float, pivot: float, flags: Words) -> int:
-    """Set a bit for each of the first `size` values, 64 or more, that is below the pivot."""
+    """Set a bit for each of the first `size` values (at least 64) that is below the pivot."""
     count, whole = 0, size // _WORD
     for word in range(whole):
         flags[word] = _word_below(values, word * _WORD, sign, pivot)
@@ -64,9 +65,10 @@ def _flag_below(values: Floats, size: int, sign: float, pivot: float, flags: Wor
 
 @emitter(np.bool_)
 def _pack(builder: Any, values: Array, first: Value, bits: Value, out: Array, kept: Value) -> Value:
-    """Append the flagged ones of 64 values to `out` with no branch, if there is AVX-512.
+    """Append the flagged values among 64 to `out` without a branch, if AVX-512 is available.
 
-    Return whether it did. Up to eight places after the last one are overwritten.
+    Return whether the values were appended. Up to eight elements after the last value are
+    overwritten.
     """
     if has_avx512():
         for offset in range(0, _WORD, LANES):
@@ -194,7 +196,8 @@ def studentized_ends(
 ) -> tuple[Floats, Ints]:
     """Return `select_ends` and `count_numbers` of (value - centre) / error.
 
-    That is 0 for a tie with the centre, else ±∞ for an error of 0. One row is held at a time.
+    The ratio is 0 for a tie with the centre, and otherwise ±∞ for an error of 0. Only one row of
+    ratios is in memory at a time.
     """
     (samples, size), terms = values.shape, (values, errors, centres, tolerances)
     counts, out = np.empty(samples, np.int64), np.empty((2, samples))

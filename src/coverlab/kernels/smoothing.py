@@ -13,15 +13,15 @@ from coverlab.core.arrays import Floats, Indices, Ints
 from coverlab.kernels.compiler import kernel
 from coverlab.kernels.sums import SIDE_BY_SIDE, count_draws
 
-FLAT = 1e-14  # a local fit is singular where x's variance is this share of the squared radius
+FLAT = 1e-14  # a local fit is singular if var(x) is below this share of the squared radius
 _STEP = 0.25  # of the grid, in bandwidths
-_REACH = 32  # steps to either side of a value; beyond them its slope is below 1e-13
-_ZERO_SLOPE = 1e-9  # a slope below this share of the density has no sign
+_REACH = 32  # steps on each side of a value; beyond them its kernel's slope is below 1e-13
+_ZERO_SLOPE = 1e-9  # a slope below this share of the density counts as zero
 
 
 @kernel
 def _neighbourhoods(counts: Indices, order: Ints, near: int, ranks: Indices) -> None:
-    """Set `ranks[:, b]` to the places in `order` of the nearest and the `near`-th nearest draw."""
+    """Set `ranks[:, b]` to the positions in `order` of the nearest and `near`-th nearest draw."""
     passed, nearest, farthest = np.zeros(counts.shape[1], np.uint32), ranks[0], ranks[1]
     ranks[:] = 0
     for i in order:
@@ -35,7 +35,7 @@ def _neighbourhoods(counts: Indices, order: Ints, near: int, ranks: Indices) -> 
 def _local_lines(
     dx: Floats, y: Floats, order: Ints, counts: Indices, ranks: Indices, out: Floats
 ) -> None:
-    """Sums are about each resample's nearest draw: it weighs most, so they do not cancel."""
+    """Centre the sums on each resample's nearest, heaviest draw, so that they do not cancel."""
     work = np.zeros((8, out.size))
     x0, y0, per_radius = work[0], work[1], work[2]
     total, sum_x, sum_y, sum_xx, sum_xy = work[3], work[4], work[5], work[6], work[7]
@@ -90,7 +90,7 @@ def resampled_loess(x: Floats, y: Floats, indices: Indices, points: Floats, near
 
 @kernel
 def _per_radius(x: Floats, near: int) -> Floats:
-    """Return 1 over each point's distance to the farthest of its `near` nearest neighbours."""
+    """Return 1 / (each point's distance to the farthest of its `near` nearest neighbours)."""
     left, out = 0, np.empty(x.size)
     for i in range(x.size):
         while left + near < x.size and x[i] - x[left] > x[left + near] - x[i]:
@@ -103,7 +103,7 @@ def _per_radius(x: Floats, near: int) -> Floats:
 def _tricube_sums(
     x: Floats, y: Floats, prior: Floats, per_radius: Floats, power: int
 ) -> tuple[Floats, ...]:
-    """Return the sums of 1, dx, dy, dx² and dx dy about each point, by weights to a `power`."""
+    """Return the sums of 1, dx, dy, dx² and dx dy at each point, with weights raised to `power`."""
     totals, sum_x, sum_y = np.zeros(x.size), np.zeros(x.size), np.zeros(x.size)
     sum_xx, sum_xy = np.zeros(x.size), np.zeros(x.size)
     for j in range(x.size):
@@ -124,9 +124,10 @@ def _tricube_sums(
 
 @kernel
 def loess_at_points(x: Floats, y: Floats, near: int) -> Floats:
-    """Return each row's fitted values, then each residual's variance over that of the noise.
+    """Return each row's fitted values, then each residual's variance divided by the noise's.
 
-    The x ascend. Where a point has no neighbour the line has no slope, but goes through it.
+    The x must be ascending. For a point with no neighbour, the line is horizontal and passes
+    through the point.
     """
     out, ones = np.zeros((2, *x.shape)), np.ones(x.shape[1])
     for s in range(len(x)):
@@ -136,7 +137,8 @@ def loess_at_points(x: Floats, y: Floats, near: int) -> Floats:
         for i in range(x.shape[1]):
             centre, out[0, s, i] = sum_x[i] / totals[i], y[s, i]
             variance = sum_xx[i] / totals[i] - centre * centre
-            if variance * per_radius[i] ** 2 > FLAT:  # a response counts by weight × (a + b dx)
+            # Each response has coefficient weight × (a + b dx).
+            if variance * per_radius[i] ** 2 > FLAT:
                 a, b = (1 + centre * centre / variance) / totals[i], -centre / variance / totals[i]
                 out[0, s, i] += a * sum_y[i] + b * sum_xy[i]
                 spread = a * a * squares[i] + b * (2 * a * squares_x[i] + b * squares_xx[i])
@@ -146,7 +148,7 @@ def loess_at_points(x: Floats, y: Floats, near: int) -> Floats:
 
 @kernel
 def _fill_fits(x: Floats, y: Floats, prior: Floats, counts: Ints, span: float, out: Floats) -> None:
-    """Fit a line about each point; a constant where the points that weigh hardly vary."""
+    """Fit a line at each point, or a constant if the x with positive weight hardly vary."""
     for s in range(x.shape[0]):
         xs, ys = x[s, : counts[s]], y[s, : counts[s]]
         per_radius = _per_radius(xs, min(xs.size, max(2, int(span * xs.size + 1e-7))))
@@ -160,7 +162,7 @@ def _fill_fits(x: Floats, y: Floats, prior: Floats, counts: Ints, span: float, o
 
 
 def lowess(x: Floats, y: Floats, counts: Ints, span: float, passes: int) -> Floats:
-    """Smooth the first `counts[s]` points of each row, whose x ascend. The rest come back NaN."""
+    """Smooth the first `counts[s]` points of each row, sorted by x. The other fits are NaN."""
     fits, prior = np.full(x.shape, np.nan), np.ones(x.shape)
     rows, used = np.arange(len(x)), np.arange(x.shape[1]) < counts[:, None]
     _fill_fits(x, y, prior, counts, span, fits)
@@ -168,7 +170,7 @@ def lowess(x: Floats, y: Floats, counts: Ints, span: float, passes: int) -> Floa
         residuals = np.where(used, np.abs(y - fits), np.inf)
         ordered = np.sort(residuals, axis=1)
         scale = 3 * (ordered[rows, (counts - 1) // 2] + ordered[rows, counts // 2])  # six medians
-        # Where most points are fitted exactly, the residuals have no scale: the weights stay.
+        # If most points are fitted exactly, the residuals have no scale, so keep the weights.
         scaled = scale * counts > 1e-7 * np.where(used, residuals, 0).sum(axis=1)
         scaled &= np.isfinite(scale) & (scale > 1e-12 * np.where(used, np.abs(y), 0).max(axis=1))
         prior[scaled] = (1 - np.minimum(residuals[scaled] / scale[scaled, None], 1) ** 2) ** 2
@@ -195,7 +197,7 @@ def _add_kernels(values: Floats, bandwidth: float, grid: Floats) -> None:
 
 @kernel
 def _turn(before: Floats, after: Floats) -> tuple[float, float]:
-    """Return where between two points the slope turns, and its value there, by Hermite's cubic."""
+    """Return the slope's extremum between two points, as position and value (Hermite's cubic)."""
     rise, start, end = after[1] - before[1], before[2] * _STEP, after[2] * _STEP
     square, cube = 3 * rise - 2 * start - end, start + end - 2 * rise
     root = math.sqrt(max(square * square - 3 * cube * start, 0))
@@ -205,10 +207,10 @@ def _turn(before: Floats, after: Floats) -> tuple[float, float]:
 
 @kernel
 def _modes_on(grid: Floats, low: float, high: float) -> int:
-    """Count the falls that follow a rise, between two places that are given in steps."""
+    """Count the changes from rising to falling between two positions, given in grid steps."""
     count, last_place, last_slope = 0, 0.0, 0.0
     for j in range(len(grid) - 1):
-        # A mode that is about to vanish lies between two points, beside a turn of the slope.
+        # A mode that is about to vanish lies between grid points, near an extremum of the slope.
         turns = grid[j, 2] * grid[j + 1, 2] < 0
         t, extreme = _turn(grid[j], grid[j + 1]) if turns else (0.0, 0.0)
         for place, slope in ((j + 0.0, grid[j, 1]), (j + t, extreme)):
@@ -245,14 +247,14 @@ def count_modes(ordered: Floats, bandwidths: Floats, low: float, high: float) ->
 
 @kernel
 def critical_bandwidths(ordered: Floats, modes: int, low: float, high: float) -> Floats:
-    """Return the least bandwidth at which each sorted row has at most `modes` modes, to 1e-6."""
+    """Return the smallest bandwidth at which each sorted row has at most `modes` modes, to 1e-6."""
     bandwidths = np.zeros(len(ordered))
     for row in range(len(ordered)):
         values = ordered[row]
         gaps = np.diff(values)
         if not (gaps > 0).any():
             continue
-        # Below a twentieth of the least gap, each distinct value is a mode already.
+        # Below a twentieth of the smallest gap, each distinct value is already a mode.
         upper, least = values[-1] - values[0], gaps[gaps > 0].min() / 20
         while upper > least and _modes_at(values, upper / 2, low, high) <= modes:
             upper /= 2

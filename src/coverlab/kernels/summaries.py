@@ -9,7 +9,7 @@ from coverlab.core.arrays import Floats, Ints
 from coverlab.kernels.compiler import kernel, lean_kernel
 from coverlab.kernels.vectors import FLOATS, Array, Value, Variable, emitter, folded, loop
 
-_PARTIAL_SUMS = 32  # in a fixed order: vectorised, yet the same on any processor
+_PARTIAL_SUMS = 32  # added in a fixed order, so the result is the same on any processor
 _COARSE_STEP = 32
 
 
@@ -27,7 +27,7 @@ def count_numbers(values: Floats) -> Ints:
 
 @kernel
 def shares_below(values: Floats, points: Floats, tolerances: Floats) -> Floats:
-    """Return each row's share of values below its point, those within tolerance counting half."""
+    """Return each row's share of values below its point. Ties within tolerance count half."""
     shares = np.empty(values.shape[0])
     for s in range(values.shape[0]):
         row, halves, count = values[s], 0, 0
@@ -79,7 +79,7 @@ def standard_deviations(values: Floats) -> Floats:
 
 @kernel
 def _widest_gap(row: Floats, law: Floats, tolerance: float) -> tuple[float, float]:
-    """Look at both sides of each step of `row`; search `law` only where the gap can grow."""
+    """Check both sides of each step of `row`. Search `law` only where the gap can grow."""
     widest, height = 0.0, 0.0
     for step in (_COARSE_STEP, 1):  # after the coarse pass, few steps need a search
         for i in range(0, row.size, step):
@@ -99,10 +99,10 @@ def _widest_gap(row: Floats, law: Floats, tolerance: float) -> tuple[float, floa
 
 @kernel
 def kolmogorov_distances(ordered: Floats, law: Floats, tolerances: Floats) -> tuple[Floats, Floats]:
-    """Return each row's distance from the law, and the law's height where the gap is widest.
+    """Return each row's distance from the distribution `law`, and its CDF at the widest gap.
 
-    The height is negative where the law is the lower of the two. Values within a row's tolerance
-    count as equal. NaNs, which sort last, are ignored.
+    The CDF value is negated if `law` has the lower CDF there. Values within a row's tolerance count
+    as equal. NaNs, which sort last, are ignored.
     """
     distances, heights = np.full(len(ordered), np.nan), np.full(len(ordered), np.nan)
     for s in range(len(ordered)):

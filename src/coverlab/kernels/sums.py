@@ -1,11 +1,11 @@
 """Sums of table rows over resamples: the inner loop of every statistic built from moments.
 
-A table has a row per observation and a column per term, such as x and x². A whole row is
-added in one vector instruction, so four terms cost little more than one. Numba does not
-vectorise that by itself, hence the emitter.
+A table has a row per observation and a column per term, such as x and x². A whole row is added in
+one vector instruction, so four terms cost little more than one. Numba does not vectorise this loop
+by itself, so an emitter writes it.
 
 A statistic that needs a second pass over each resample uses `count_draws`. Many resamples are then
-processed side by side, so that the loops over them are vector instructions.
+processed side by side, so that the loops over them compile to vector instructions.
 """
 
 from typing import Any
@@ -18,7 +18,7 @@ from coverlab.core.arrays import Floats, Indices
 from coverlab.kernels.compiler import kernel, lean_kernel
 from coverlab.kernels.vectors import Array, Value, Variable, cases, emitter, loop
 
-INTERLEAVED = 4  # resamples summed together, so that no addition waits for the one before
+INTERLEAVED = 4  # resamples summed together, so that no addition waits for the previous one
 _WIDEST = 16  # terms that are summed in one pass
 _LINE = 64  # bytes in a cache line
 CANCELLED = 1e-6  # a difference below this share of its terms has lost six digits
@@ -28,7 +28,7 @@ SIDE_BY_SIDE = 64
 
 @kernel
 def aligned_table(rows: int, width: int, dtype: Any) -> NDArray[Any]:
-    """Return zeros from the start of a cache line: a row that straddles two is loaded twice."""
+    """Return zeros aligned to a cache line, since a row that spans two lines is loaded twice."""
     buffer = np.zeros(rows * width + _LINE, dtype)
     start = -np.int64(buffer.ctypes.data) % _LINE // buffer.itemsize
     return buffer[start : start + rows * width].reshape(rows, width)
@@ -50,7 +50,7 @@ def row_totals(table: Array, row: Any, draws: Array, first: Value) -> list[tuple
             for shift in range(0, bits, 32):
                 total.value += table.load((word >> shift & 0xFFFFFFFF) * row.count, row)
 
-    with loop(size >> 1) as pair:  # loads are the bottleneck, so one brings two indices
+    with loop(size >> 1) as pair:  # loads are the bottleneck, so load two indices at once
         add(pair * 2, 64)
     with first.builder.if_then(((size & 1) >= 1).llvm):
         add(size - 1, 32)
@@ -107,7 +107,7 @@ def resampled_sums(tables: Floats, indices: Indices, factor: float = 1.0) -> Flo
 
 @kernel
 def dot(left: Floats, right: Floats) -> float:
-    """Add the products in order, as far as `right` goes."""
+    """Add the products in order, over the length of `right`."""
     total = 0.0
     for i in range(right.size):
         total += left[i] * right[i]
@@ -164,7 +164,7 @@ def column_means(tables: Floats) -> Floats:
 def product_tables(rows: Floats, terms: int) -> Floats:
     """Tabulate the first `terms` of z₀, z₁, ..., then z₀z₀, z₀z₁, ..., z₁z₁, ...
 
-    The z are deviations from the mean: all exactly 0 in a constant column.
+    The z are deviations from the mean, and are exactly 0 in a constant column.
     """
     count, n, width = rows.shape
     tables = np.empty((count, n, terms))
@@ -207,7 +207,7 @@ def correlations(means: Floats) -> Floats:
         for b in range(row.size):
             of_x, of_y = xx[b] - x[b] * x[b], yy[b] - y[b] * y[b]
             r = (xy[b] - x[b] * y[b]) / np.sqrt(of_x * of_y)
-            # Points on a line give exactly ±1, on whichever side the rounding fell.
+            # Points on a line give exactly ±1, regardless of the direction of rounding.
             lost = xx[b] * of_y + yy[b] * of_x
             r = np.sign(r) if abs(1 - abs(r)) * of_x * of_y <= _ROUNDING * lost else r
             row[b] = r if (of_x > CANCELLED * xx[b]) & (of_y > CANCELLED * yy[b]) else np.nan
@@ -224,7 +224,7 @@ def _fill_taken(rows: Floats, indices: Indices, out: Floats) -> None:
 
 
 def taken(group: Floats, indices: Indices) -> Floats:
-    """Write resamples out, one after another, for an estimator that has no sums."""
+    """Build the resamples' values, one after another, for an estimator that does not use sums."""
     rows = np.ascontiguousarray(group).reshape(*group.shape[:2], -1)
     flat = np.ascontiguousarray(indices).reshape(len(rows), -1)
     out = np.empty((*flat.shape, rows.shape[2]))

@@ -1,8 +1,8 @@
-"""Summing iid resamples as they are drawn, with the same bits as `sums.resampled_sums`.
+"""Summing iid resamples as they are drawn. The sums equal `sums.resampled_sums` exactly.
 
 On any processor the indices stay in the L1 cache. With AVX-512 a small sample's indices stay in the
-registers: each of eight lanes works through the n words of two consecutive resamples, and looks
-its values up by a permutation of the sample.
+registers: each of eight lanes processes the n words of two consecutive resamples, and looks up its
+values by a permutation of the sample.
 """
 
 from dataclasses import dataclass
@@ -30,7 +30,7 @@ from coverlab.kernels.vectors import (
 
 _REGISTER_ROWS = 4 * PAGE
 _DRAWS_AT_ONCE = 2**11
-_MOST_FUSED_DRAWS = 2**21  # of one sample, which are written out if any of its sums cancel
+_MOST_FUSED_DRAWS = 2**21  # per sample; the draws are stored if any of its sums cancel
 _HALVES = ir.VectorType(ir.IntType(32), PAGE)
 
 
@@ -40,7 +40,7 @@ def _alternating(count: int) -> list[int]:
 
 
 def _paired(first: Value, second: Value, half: int) -> Value:
-    """Make each lane of the same half of that lane in each of two vectors."""
+    """Build each lane from the same half of the corresponding lane in each of two vectors."""
     places = [2 * lane + half + side * PAGE for lane in range(LANES) for side in (0, 1)]
     return first.view(_HALVES).shuffle(second.view(_HALVES), places)
 
@@ -56,8 +56,8 @@ def _look_up_halves(pages: list[Value], indices: Value) -> Value:
 def _look_up(table: list[list[Value]], indices: tuple[Value, Value]) -> list[Value]:
     """Return the values at two vectors of indices, given pages of their low and high 32 bits.
 
-    One permutation looks up a half of all 16 values, among 32. A single page is put together
-    again, since one permutation then looks up 8 whole values with less to do around it.
+    One permutation looks up one half of each of 16 values, in a table of 32. A table with a single
+    page is reassembled, because one permutation then looks up 8 whole values with less overhead.
     """
     lows, highs = table
     if len(lows) == 1:
@@ -98,7 +98,7 @@ def _sum_sixteen(
 
 @emitter()
 def _sum_powers(_builder: Any, halves: Array, n: Value, stream: list[Value], out: Array) -> None:
-    """Set `out[term, b]` for one sample, with code of its own for each size of table."""
+    """Set `out[term, b]` for one sample, with separate code for each size of table."""
     (seed, step), (powers, count) = stream, out.shape
     for pages in cases((n + (PAGE - 1)).emit("udiv", n.like(PAGE)), range(1, 5)):
         table = [
@@ -150,7 +150,7 @@ class Undrawn:
         return self.count * self.n <= _MOST_FUSED_DRAWS
 
     def power_sums(self, tables: Floats, rows: slice) -> Floats:
-        """Return `resampled_sums` of 2 or 4 powers for some samples; more resamples may follow."""
+        """Return `resampled_sums` of 2 or 4 powers for some samples, perhaps with padding."""
         if self.n > _REGISTER_ROWS or not has_avx512():
             return _sum_in_cache(tables, self.keys[rows], self.count)
         out = np.empty((len(tables), tables.shape[2], self.count + -self.count % (2 * LANES)))

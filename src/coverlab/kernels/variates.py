@@ -1,4 +1,4 @@
-"""From uniform numbers to other variates: normal, interpolated, smoothed and Beta.
+"""Converting uniform numbers to other variates: normal, interpolated, smoothed and Beta.
 
 Normal quantiles are several times faster than `ndtri`, and within 1e-11 of it.
 
@@ -21,10 +21,10 @@ _BLOCK = 64
 _CELLS = 4096
 _TAIL_CELLS = 32  # at each end, where the series converges too slowly
 _KNOTS = ndtri((np.arange(_CELLS) + 0.5) / _CELLS)
-_STEPS = np.sqrt(2 * np.pi) * np.exp(_KNOTS**2 / 2) / _CELLS  # the slope, per cell
+_STEPS = np.sqrt(2 * np.pi) * np.exp(_KNOTS**2 / 2) / _CELLS  # the slope of Φ⁻¹ per cell
 _TABLE = np.stack([_KNOTS, _STEPS], axis=1).reshape(-1)
 TERMS = 8
-GRID = 2**31  # the uniform numbers come as whole numbers below this
+GRID = 2**31  # the uniform numbers are given as integers below this
 # Taylor's series for sin(πv/2)/v in v², highest term first. Its error is below the grid's step.
 _SINE = tuple(
     (-1) ** k * (math.pi / 2) ** (2 * k + 1) / math.factorial(2 * k + 1) for k in range(7, -1, -1)
@@ -34,9 +34,9 @@ _WEIGHTS_AT_ONCE = 2048  # weights, so that they stay in the L1 cache
 
 @emitter(np.uint64)
 def _fill_block(_builder: Any, uniforms: Array, first: Value, table: Array, out: Array) -> Value:
-    """Sum the Taylor series of Φ⁻¹ about the middle of each one's cell. Flag those in the tails.
+    """Sum the Taylor series of Φ⁻¹ about the middle of each value's cell. Flag tail values.
 
-    The stages take turns over a block, so that the processor has independent work at hand.
+    Each stage runs over a whole block, so that the processor always has independent work.
     """
     floats, whole = (ir.VectorType(x, _BLOCK) for x in (FLOATS.element, ir.IntType(32)))
     cells = (uniforms.load(first, floats) * _CELLS).emit("fptosi", whole)
@@ -57,7 +57,7 @@ def _fill_block(_builder: Any, uniforms: Array, first: Value, table: Array, out:
 
 @lean_kernel
 def _fill_central(uniforms: Floats, table: Floats, out: Floats, tails: Ints) -> int:
-    """List the places of those that are left to `ndtri`, and count them. Needs a whole block."""
+    """List and count the positions that are left to `ndtri`. Needs at least one whole block."""
     count = 0
     for start in range(0, uniforms.size, _BLOCK):
         first = min(start, uniforms.size - _BLOCK)
@@ -79,9 +79,9 @@ def normal_quantiles(uniforms: Floats) -> Floats:
 
 @kernel
 def piecewise(points: Floats, pieces: Floats, start: float, width: float) -> None:
-    """Replace each `points[s, i]` by its value under `pieces[s]`, or by NaN beyond them.
+    """Replace each `points[s, i]` by its value under `pieces[s]`, or by NaN outside their range.
 
-    A piece holds its coefficients, the highest first, in a variable that runs from -1 to 1.
+    A piece is a polynomial in a variable from -1 to 1, with the highest coefficient first.
     """
     last = pieces.shape[1] - 1
     for s in range(len(points)):
@@ -97,7 +97,7 @@ def piecewise(points: Floats, pieces: Floats, start: float, width: float) -> Non
 
 @kernel
 def jittered(rows: Floats, indices: Indices, roots: Floats, noise: Floats) -> Floats:
-    """Return `rows[s, indices[s, b, j]] + roots[s] @ noise[s, b, j]`, for one variable in place."""
+    """Return `rows[s, indices[s, b, j]] + roots[s] @ noise[s, b, j]`; in place for one variable."""
     variables = rows.shape[2]
     out = noise if variables == 1 else np.empty(noise.shape)
     for s in range(indices.shape[0]):
@@ -119,7 +119,7 @@ def jittered(rows: Floats, indices: Indices, roots: Floats, noise: Floats) -> Fl
 
 @kernel
 def fill_weights(draws: Indices, out: Floats) -> None:
-    """Make a weight of each two consecutive draws below `GRID`."""
+    """Make one weight from each pair of consecutive draws below `GRID`."""
     for i in range(out.size):
         u = (np.int32(draws[2 * i]) + 0.5) * (1 / GRID)
         v = (np.int32(draws[2 * i + 1]) + 0.5) * (1 / GRID)

@@ -127,7 +127,7 @@ def lanes_of(vector: Value) -> list[Value]:
 
 
 def folded(vector: Value, combine: Callable[[Value, Value], Value]) -> Value:
-    """Combine a vector's halves, then theirs, down to one number."""
+    """Combine a vector's two halves repeatedly, until one number remains."""
     size = vector.llvm.type.count
     while size := size // 2:
         vector = combine(*(vector.shuffle(vector, range(x, x + size)) for x in (0, size)))
@@ -166,8 +166,9 @@ def cases(value: Value, options: Iterable[int]) -> Iterator[int]:
 def emitter(returns: Any = None, count: int = 0) -> Callable[[Callable[..., Any]], Emitter]:
     """Let kernels call `function(builder, ...)`, without the builder.
 
-    It gets an array as an `Array`, a tuple as a list, a literal integer as an `int`, and any other
-    number as a `Value`. It returns nothing, a `Value` of that dtype, or a list of `count` such.
+    The function receives an array as an `Array`, a tuple as a list, a literal integer as an `int`,
+    and any other number as a `Value`. It returns nothing, a `Value` of dtype `returns`, or a list
+    of `count` such values.
     """
     return functools.partial(Emitter, returns=returns, count=count)
 
