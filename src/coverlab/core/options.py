@@ -134,7 +134,7 @@ class Option:
         try:
             return self._adapter.validate_python(value)
         except ValidationError as error:
-            raise ValueError(self._complaint(value, error)) from None
+            raise ValueError(self._error_message(value, error)) from None
 
     def read_or_refuse(self, given: Any, subject: str) -> Any:
         """Like `read`, but raise InputError, with a message that starts with `subject`."""
@@ -143,7 +143,7 @@ class Option:
         except ValueError as error:
             raise InputError(f"{subject} {error}") from None
 
-    def _complaint(self, value: Any, error: ValidationError) -> str:
+    def _error_message(self, value: Any, error: ValidationError) -> str:
         shown = f'"{value[:60]}"' if isinstance(value, str) else spell(value)[:60]
         if self.choices and isinstance(value, str):
             hint = did_you_mean(canonical(value), self.choices)

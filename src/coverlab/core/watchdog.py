@@ -67,7 +67,7 @@ def activities(folder: Path) -> list[Activity]:
     return [Activity(what, range(int(start), int(stop))) for start, stop, what in fields]
 
 
-def were_running(folder: Path) -> str:
+def activity_report(folder: Path) -> str:
     return "".join(f"\nIt was computing {each}." for each in activities(folder))
 
 
@@ -92,7 +92,7 @@ class Watchdog:
         try:
             yield
         except KeyboardInterrupt as interruption:
-            interruption.add_note(were_running(self.folder))
+            interruption.add_note(activity_report(self.folder))
             raise
         finally:
             signal.set_wakeup_fd(-1)
@@ -122,7 +122,7 @@ def _end_all(folder: Path) -> None:
     with suppress(OSError):  # if the system allows the rename, no more workers can register
         folder = folder.rename(f"{folder}-ended")
     with suppress(OSError):
-        if running := were_running(folder):
+        if running := activity_report(folder):
             print(f"\ncoverlab stopped abruptly.{running}", file=sys.stderr, flush=True)
     for path in folder.iterdir():
         with suppress(psutil.Error):

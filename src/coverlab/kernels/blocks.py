@@ -16,7 +16,7 @@ RAW: int = 2**_RAW_BITS
 
 
 @kernel
-def _below(raw: np.uint32, bound: int) -> np.uint32:
+def _index_below(raw: np.uint32, bound: int) -> np.uint32:
     return np.uint32(to_index(np.uint64(raw), _RAW_BITS, np.uint64(bound)))
 
 
@@ -31,7 +31,7 @@ def fill_fixed_blocks(draws: Indices, lengths: Ints, choices: Ints) -> None:
             row, left, index = draws[s, b], 0, np.uint32(0)
             for j in range(n):
                 if left == 0:
-                    left, index = length, _below(row[j], bound)
+                    left, index = length, _index_below(row[j], bound)
                 row[j] = index - size if index >= size else index
                 left, index = left - 1, np.uint32(index + 1)
 
@@ -45,7 +45,7 @@ def fill_geometric_blocks(draws: Indices, starts: Flags) -> None:
             row, jumps, index = draws[s, b], starts[s, b], np.int64(0)
             for j in range(n):
                 keeps = np.int64(jumps[j]) - 1  # all bits or none: a branch would be mispredicted
-                index = (index & keeps) | (np.int64(_below(row[j], n)) & ~keeps)
+                index = (index & keeps) | (np.int64(_index_below(row[j], n)) & ~keeps)
                 row[j] = index
                 index = (index + 1) * (index + 1 < n)
 
@@ -66,7 +66,7 @@ def fill_own_blocks(draws: Indices, given: Flags, starts: Flags) -> None:
             for j in range(n):
                 starts[s, b, j] = index == stop
                 if index == stop:
-                    block = _below(row[j], count)
+                    block = _index_below(row[j], count)
                     index, stop = edges[block], edges[block + 1]
                 row[j] = index
                 index += 1
@@ -83,7 +83,7 @@ def fill_subsamples(draws: Indices, n: int) -> None:
         for b in range(draws.shape[1]):
             row = draws[s, b]
             for j in range(m):
-                pick = moved[j] = np.uint32(j + _below(row[j], n - j))
+                pick = moved[j] = np.uint32(j + _index_below(row[j], n - j))
                 row[j], places[pick] = places[pick], places[j]
             for pick in moved:  # so that no resample depends on the previous one
                 places[pick] = pick

@@ -120,7 +120,7 @@ def _signed_square(size: Value, x: Value, y: Value, xx: Value, xy: Value, yy: Va
 
 
 @vectors.emitter(np.int64, 2)
-def _halves(
+def _count_halves(
     _builder: Any, x: Array, y: Array, sizes: Any, stream: Any, ties: Any, used: Value, kind: int
 ) -> list[Value]:
     """Draw a block, and count the halves below and above. Replicates are scaled like `ties`."""
@@ -198,13 +198,13 @@ def moment_shares(
         while done < inner:
             used, stream = min(_BLOCK, inner - done), (state, step)
             if kind == MEAN:  # an emitter needs a literal
-                halves = _halves(x, y, sizes, stream, points, used, MEAN)
+                halves = _count_halves(x, y, sizes, stream, points, used, MEAN)
             elif kind == VARIANCE:
-                halves = _halves(x, y, sizes, stream, points, used, VARIANCE)
+                halves = _count_halves(x, y, sizes, stream, points, used, VARIANCE)
             elif kind == DIFFERENCE:
-                halves = _halves(x, y, sizes, stream, points, used, DIFFERENCE)
+                halves = _count_halves(x, y, sizes, stream, points, used, DIFFERENCE)
             else:
-                halves = _halves(x, y, sizes, stream, points, used, CORRELATION)
+                halves = _count_halves(x, y, sizes, stream, points, used, CORRELATION)
             below, above, done = below + halves[0], above + halves[1], done + used
             state += step * np.uint64(LANES * (n + m * (kind == DIFFERENCE)))
             if _is_settled(below, above, inner - done, fences[s, 0], fences[s, 1]):

@@ -196,7 +196,7 @@ def _add_kernels(values: Floats, bandwidth: float, grid: Floats) -> None:
 
 
 @kernel
-def _turn(before: Floats, after: Floats) -> tuple[float, float]:
+def _slope_extremum(before: Floats, after: Floats) -> tuple[float, float]:
     """Return the slope's extremum between two points, as position and value (Hermite's cubic)."""
     rise, start, end = after[1] - before[1], before[2] * _STEP, after[2] * _STEP
     square, cube = 3 * rise - 2 * start - end, start + end - 2 * rise
@@ -212,7 +212,7 @@ def _modes_on(grid: Floats, low: float, high: float) -> int:
     for j in range(len(grid) - 1):
         # A mode that is about to vanish lies between grid points, near an extremum of the slope.
         turns = grid[j, 2] * grid[j + 1, 2] < 0
-        t, extreme = _turn(grid[j], grid[j + 1]) if turns else (0.0, 0.0)
+        t, extreme = _slope_extremum(grid[j], grid[j + 1]) if turns else (0.0, 0.0)
         for place, slope in ((j + 0.0, grid[j, 1]), (j + t, extreme)):
             if abs(slope) > _ZERO_SLOPE * grid[j, 0]:
                 if last_slope > 0 > slope:

@@ -11,7 +11,7 @@ from coverlab.store.manifest import cell_record
 from coverlab.store.stored import StoredCell, StoredRow
 
 
-def with_answers(store: Store, planned: CellPlan, count: int) -> CellPlan:
+def with_run_facts(store: Store, planned: CellPlan, count: int) -> CellPlan:
     """Add a cell's true value and extras, and drop the methods that never return its estimand."""
     stored = (x for piece in store.pieces(planned.cell.key) for x in piece.columns.items())
     keys = {key for key, names in stored if any(EXTRA in x or x == f"{key}.named" for x in names)}

@@ -22,45 +22,45 @@ from coverlab.store.base import Store
 
 _FIRST_SECONDS = 0.5  # for a task whose pace is not known yet
 _SECONDS = 2.0
-_FEWEST_SECONDS = 0.1
-_SPARE_TIME = 1.5  # extra time for a task of planned size, to avoid a very small last task
-_LOSSES_ALONE = 2  # a task that loses this many workers when run alone is taken as the cause
-_MOST_CELLS = 16  # per task of `_SECONDS`; each cell gets a file whenever the task returns
+_MIN_SECONDS = 0.1
+_TIME_ALLOWANCE = 1.5  # extra time for a task of planned size, to avoid a very small last task
+_RETRIES_ALONE = 2  # a task that loses this many workers when run alone is taken as the cause
+_MAX_CELLS = 16  # per task of `_SECONDS`; each cell gets a file whenever the task returns
 
 
-def tasks_for(cell: Cell, lacking: Iterable[tuple[Procedure, list[range]]]) -> list[Task]:
+def tasks_for(cell: Cell, missing: Iterable[tuple[Procedure, list[range]]]) -> list[Task]:
     """Return tasks for the missing replications. Procedures with the same gaps share a task."""
     procedures: dict[str, Procedure] = {}
     gaps: dict[str, list[range]] = {}
-    for procedure, spans in lacking:
+    for procedure, spans in missing:
         procedures[procedure.key] = procedure
         gaps.setdefault(procedure.key, []).extend(spans)
     tasks = []
-    for span in _stretches(gap for some in gaps.values() for gap in some):
+    for span in _disjoint_spans(gap for some in gaps.values() for gap in some):
         sharing = [procedures[k] for k, some in gaps.items() if any(span.start in x for x in some)]
         if sharing:
             tasks.append(Task((Work(cell, tuple(sharing)),), span))
     return tasks
 
 
-def sharing_samples(tasks: Iterable[Task]) -> list[Task]:
+def merged_by_samples(tasks: Iterable[Task]) -> list[Task]:
     """Merge the tasks that need the same samples, so that the samples are drawn once."""
-    alike: dict[tuple[int, ...], list[Task]] = {}
+    by_samples: dict[tuple[int, ...], list[Task]] = {}
     for task in tasks:
         cell = task.cell
-        alike.setdefault((cell.seed, id(cell.population), cell.n), []).append(task)
+        by_samples.setdefault((cell.seed, id(cell.population), cell.n), []).append(task)
     joined = []
-    for some in alike.values():
-        for span in _stretches(task.span for task in some):
+    for some in by_samples.values():
+        for span in _disjoint_spans(task.span for task in some):
             works = [work for task in some if span.start in task.span for work in task.works]
             # One call of a user's method may serve all the cells.
             is_users = any(x.user_functions for work in works for x in work.procedures)
-            most = len(works) if is_users else _MOST_CELLS
+            most = len(works) if is_users else _MAX_CELLS
             joined += [Task(tuple(works[i : i + most]), span) for i in range(0, len(works), most)]
     return joined
 
 
-def _stretches(spans: Iterable[range]) -> list[range]:
+def _disjoint_spans(spans: Iterable[range]) -> list[range]:
     """Split the replications wherever one of the spans starts or stops."""
     edges = sorted({edge for span in spans for edge in (span.start, span.stop)})
     return list(itertools.starmap(range, itertools.pairwise(edges)))
@@ -104,13 +104,13 @@ class Dispatcher:
             self._queue.append(replace(task, probe=(count, task.cell.first_samples(count))))
         while self._queue:  # repeat for tasks that were requeued after the queue was empty
             try:
-                for task, done in self.pool.results(self._cut_up(self.pool.slots), meanwhile):
+                for task, done in self.pool.results(self._split_tasks(self.pool.slots), meanwhile):
                     self._collect(task, done)
             except WorkerLostError as lost:
                 for task in lost.work:
                     self._run_alone(task)
 
-    def _cut_up(self, slots: int) -> Iterator[Task]:
+    def _split_tasks(self, slots: int) -> Iterator[Task]:
         """Yield the queued tasks. The last ones are shorter, so that workers finish together."""
         for handed_out in itertools.count():
             if not self._queue:
@@ -121,9 +121,9 @@ class Dispatcher:
                 seconds = _FIRST_SECONDS
                 count = len(task.span) // max(shares - handed_out, 1)
             else:
-                longest = _SECONDS * math.ceil(len(task.works) / _MOST_CELLS)
-                seconds = min(max(pace * len(task.span) / shares, _FEWEST_SECONDS), longest)
-                count, seconds = round(seconds / pace), seconds * _SPARE_TIME
+                longest = _SECONDS * math.ceil(len(task.works) / _MAX_CELLS)
+                seconds = min(max(pace * len(task.span) / shares, _MIN_SECONDS), longest)
+                count, seconds = round(seconds / pace), seconds * _TIME_ALLOWANCE
             cut = task.span.start + max(count, 1)
             boundary = cut - cut % task.cell.block
             if cut < task.span.stop:
@@ -154,7 +154,7 @@ class Dispatcher:
 
     def _run_alone(self, task: Task) -> None:
         """Retry a task whose worker died. If workers keep dying, name the replication."""
-        for _ in range(_LOSSES_ALONE):
+        for _ in range(_RETRIES_ALONE):
             try:
                 ((_, done),) = self.pool.results([task])
                 return self._collect(task, done)

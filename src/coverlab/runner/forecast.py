@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Callable
 from dataclasses import replace
 
-from coverlab.runner.dispatch import sharing_samples, tasks_for
+from coverlab.runner.dispatch import merged_by_samples, tasks_for
 from coverlab.runner.tasks import Task, computed_batches
 from coverlab.spec.plan import Plan, planned_replications
 
@@ -37,7 +37,7 @@ def seconds_on_one_core(plan: Plan) -> float:
     """Time a few tasks, from cheap to expensive. Scale every other task like the nearest one."""
     count = planned_replications(plan.study)
     by_cell = (tasks_for(x.cell, [(k, [span]) for k, span in x.wanted(count)]) for x in plan.cells)
-    tasks = sharing_samples(task for some in by_cell for task in some)
+    tasks = merged_by_samples(task for some in by_cell for task in some)
     counted = sorted((task.counted_seconds, i) for i, task in enumerate(tasks))
     last = len(counted) - 1
     timed = {counted[round(k * last / (_TASKS_TIMED - 1))] for k in range(_TASKS_TIMED)}

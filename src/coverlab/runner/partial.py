@@ -10,8 +10,8 @@ from coverlab.spec.cells import AUXILIARY, AUXILIARY_EACH, ESTIMATES, auxiliary_
 from coverlab.spec.plan import CellPlan
 from coverlab.store.base import Store
 
-_INSTANT = 1e-6  # seconds
-_GROWTH = 32  # the largest factor from one round to the next
+_MIN_SECONDS = 1e-6
+_MAX_GROWTH = 32  # the largest factor from one round to the next
 # The time to score a store and write its tables, on a slow machine.
 _ROW_SECONDS, _PIECE_SECONDS, _BYTE_SECONDS = 0.004, 0.002, 1.5e-8
 _NOT_REACHED = "the time limit was reached before its first replication"
@@ -42,33 +42,33 @@ def rounds(counts: range, fewest: int, budget: Callable[[], Budget]) -> Iterator
         if count == counts.stop:
             return
         now = budget()
-        taken = max(before.left - now.left, _INSTANT)
-        work = min(max(now.spent - before.spent, _INSTANT), taken)
+        taken = max(before.left - now.left, _MIN_SECONDS)
+        work = min(max(now.spent - before.spent, _MIN_SECONDS), taken)
         pace = work / step
         if number and step >= 2 * last_step:  # two rounds separate the fixed cost from the pace
             pace = min(max((work - last_work) / (step - last_step), pace / 8), pace)
         available, last_step, last_work = now.left - (taken - pace * step), step, work
         if number and pace * fewest > available:  # the first round also loads the libraries
             raise OutOfTime
-        step = max(min(int(available / 2 / pace), _GROWTH * step), fewest)
+        step = max(min(int(available / 2 / pace), _MAX_GROWTH * step), fewest)
 
 
 def stored_share(store: Store, planned: CellPlan, count: int) -> float:
     """Return the smallest stored share of replications among a cell's rows."""
     wanted = (each for each in planned.wanted(count) if each[1].start < AUXILIARY)
-    return min(_leading(store, planned, x.key, span) / len(span) for x, span in wanted)
+    return min(_leading_count(store, planned, x.key, span) / len(span) for x, span in wanted)
 
 
-def as_stored(store: Store, planned: CellPlan, count: int) -> tuple[CellPlan, int]:
+def cut_to_stored(store: Store, planned: CellPlan, count: int) -> tuple[CellPlan, int]:
     """Return a cell with each row cut to its first stored replications, and the largest count."""
-    most = _leading(store, planned, ESTIMATES.key, range(count))
+    most = _leading_count(store, planned, ESTIMATES.key, range(count))
     if planned.needs_auxiliary:
-        further = _leading(store, planned, ESTIMATES.key, auxiliary_span(count))
+        further = _leading_count(store, planned, ESTIMATES.key, auxiliary_span(count))
         if further < len(auxiliary_span(most)):
             most = further // AUXILIARY_EACH if further >= len(auxiliary_span(1)) else 0
     rows, left_out = [], {kind: dict(each) for kind, each in planned.left_out.items()}
     for row in planned.rows:
-        done = _leading(store, planned, row.procedure.key, range(row.replications(most)))
+        done = _leading_count(store, planned, row.procedure.key, range(row.replications(most)))
         if done:
             is_partial = done < row.replications(count)
             rows.append(replace(row, most_replications=done, is_partial=is_partial))
@@ -78,7 +78,7 @@ def as_stored(store: Store, planned: CellPlan, count: int) -> tuple[CellPlan, in
     return replace(planned, rows=rows, left_out=left_out), most
 
 
-def _leading(store: Store, planned: CellPlan, procedure: str, span: range) -> int:
+def _leading_count(store: Store, planned: CellPlan, procedure: str, span: range) -> int:
     """Return how many replications at the start of a span are stored."""
     gaps = store.missing(planned.cell.key, procedure, span)
     return gaps[0].start - span.start if gaps else len(span)

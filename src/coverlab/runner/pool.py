@@ -37,7 +37,7 @@ if TYPE_CHECKING:
 
 _CONNECT_SECONDS = 5
 MOST_JOBS = 1024
-_MOST_ON_WINDOWS = 60  # the most processes that Windows can wait for
+_MAX_ON_WINDOWS = 60  # the most processes that Windows can wait for
 _LOCAL_WORKERS = threading.RLock()  # joblib shares one set of workers among all threads
 
 T = TypeVar("T")
@@ -76,7 +76,7 @@ class DaskBackend(joblib.ParallelBackendBase):  # type: ignore[misc]
 
     @property
     def workers(self) -> int:
-        with self._explained():
+        with self._errors_translated():
             return int(sum(self._client.nthreads().values()))
 
     def effective_n_jobs(self, n_jobs: int) -> int:
@@ -92,7 +92,7 @@ class DaskBackend(joblib.ParallelBackendBase):  # type: ignore[misc]
         return future
 
     def retrieve_result_callback(self, future: Future[Any]) -> Any:
-        with self._explained():
+        with self._errors_translated():
             return future.result()
 
     def close(self) -> None:
@@ -101,7 +101,7 @@ class DaskBackend(joblib.ParallelBackendBase):  # type: ignore[misc]
         logging.getLogger("distributed.client").removeFilter(_has_no_traceback)
 
     @contextmanager
-    def _explained(self) -> Iterator[None]:
+    def _errors_translated(self) -> Iterator[None]:
         try:
             yield
         except (CoverlabError, MemoryError):
@@ -164,12 +164,12 @@ class Pool(ExitStack):
         if isinstance(self._backend, DaskBackend):
             return self._backend.workers
         count = int(self._backend.effective_n_jobs(self._jobs))
-        return min(count, _MOST_ON_WINDOWS) if sys.platform == "win32" and self._is_local else count
+        return min(count, _MAX_ON_WINDOWS) if sys.platform == "win32" and self._is_local else count
 
     @property
     def slots(self) -> int:
         """How many tasks are submitted at once, so that no worker waits for its next task."""
-        return 1 if self._is_here else 2 * max(self.workers, 1)
+        return 1 if self._runs_in_process else 2 * max(self.workers, 1)
 
     @property
     def readers(self) -> int:
@@ -178,10 +178,10 @@ class Pool(ExitStack):
 
     @property
     def is_on_this_machine(self) -> bool:
-        return self._is_local or self._is_here
+        return self._is_local or self._runs_in_process
 
     @property
-    def _is_here(self) -> bool:
+    def _runs_in_process(self) -> bool:
         return not isinstance(self._backend, DaskBackend) and self.workers == 1
 
     @cached_property
@@ -209,24 +209,24 @@ class Pool(ExitStack):
         if self._inherited != ProcessState():  # a plugin changed the state as it loaded
             self._stop_local_workers()
         under_way: dict[int, W] = {}
-        is_here = self._is_here or getattr(self._backend, "uses_threads", False)
+        in_process = self._runs_in_process or getattr(self._backend, "uses_threads", False)
 
         def calls() -> Iterator[Callable[[], Any]]:
             for number, each in enumerate(itertools.chain(first, work)):
                 under_way[number] = each
-                yield partial(_numbered, number, each if is_here else _packed(each))
+                yield partial(_numbered, number, each if in_process else _packed(each))
 
         try:
             with self._calling(calls()) as outcomes:
                 meanwhile()
-                for number, result in self._in_time(iter(outcomes)):
+                for number, result in self._until_deadline(iter(outcomes)):
                     yield under_way.pop(number), result
         except BrokenExecutor:
             activities = watchdog.activities(self.watchdog.folder)
             self.watchdog.forget_workers()
             raise WorkerLostError(list(under_way.values()), activities) from None
 
-    def _in_time(self, outcomes: Iterator[T]) -> Iterator[T]:
+    def _until_deadline(self, outcomes: Iterator[T]) -> Iterator[T]:
         """Interrupt only the wait for an outcome, never the caller's processing of an outcome."""
         while True:
             with self.deadline.enforced():
@@ -246,7 +246,7 @@ class Pool(ExitStack):
 
     @contextmanager
     def _calling(self, calls: Iterable[Callable[[], Any]]) -> Iterator[Iterable[Any]]:
-        if self._is_here:
+        if self._runs_in_process:
             yield (each() for each in calls)
             return
         if self._is_local:
@@ -270,7 +270,7 @@ class Pool(ExitStack):
         if self._is_local:
             local = {"initializer": _prepare, "initargs": (self.watchdog.folder,)}
             backend, threads = copy.copy(backend), backend.inner_max_num_threads or 1
-        with joblib.parallel_config(backend, inner_max_num_threads=threads), _interrupts_held():
+        with joblib.parallel_config(backend, inner_max_num_threads=threads), _interrupts_blocked():
             parallel = joblib.Parallel(
                 max(self.workers, 2),  # with 1, joblib would do a cluster's work locally
                 return_as="generator_unordered",
@@ -299,7 +299,7 @@ def _cancel(outcomes: object) -> None:
 
 
 @contextmanager
-def _interrupts_held() -> Iterator[None]:
+def _interrupts_blocked() -> Iterator[None]:
     """Block Ctrl-C in new workers, so that they print no tracebacks. The parent stops them."""
     if sys.platform == "win32":
         yield

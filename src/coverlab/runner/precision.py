@@ -20,7 +20,7 @@ from coverlab.store.manifest import cell_record
 from coverlab.store.stored import StoredCell, StoredRow
 
 _PILOT_START = 2**40
-_SURENESS = 3.0  # standard errors by which a true rate or sd may exceed the observed one
+_MARGIN = 3.0  # standard errors by which a true rate or sd may exceed the observed one
 _ROUND_TO = 100
 
 
@@ -89,8 +89,8 @@ def _spread(loss: Measure[Any], values: Any, row: StoredRow) -> tuple[float, flo
     """Return a measure's sd for one replication, and an upper confidence limit for that sd."""
     if loss.statistic == "rate" and not row.targets:
         rate = min(values.mean(), 1 - values.mean())
-        return mcse(rate, 1), mcse(min(wilson(rate, values.size, _SURENESS)[1], 0.5), 1)
+        return mcse(rate, 1), mcse(min(wilson(rate, values.size, _MARGIN)[1], 0.5), 1)
     sd, error = spread_of(values)
     # Failures leave fewer values to average.
     failures = math.sqrt(values.size / max(np.isfinite(values).sum(), 1))
-    return sd * failures, math.hypot((sd + _SURENESS * error) * failures, loss.reference_sd(row))
+    return sd * failures, math.hypot((sd + _MARGIN * error) * failures, loss.reference_sd(row))

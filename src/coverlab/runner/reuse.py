@@ -29,16 +29,16 @@ from coverlab.usercode.calling import USER_CODE, UserFunction
 from coverlab.usercode.environment import core_versions
 from coverlab.usercode.fingerprint import first_change
 
-_ALWAYS = 1 / 100  # the share of a row's stored replications that is always recomputed
-_IF_QUICK = 1 / 16  # the share that is recomputed if there is time
-_QUICK_SECONDS = 0.5  # for a whole study
-_MOST_IF_QUICK = 2048
-_PLACES = 16
-_OPAQUE = (
+_MIN_SHARE_CHECKED = 1 / 100  # the share of a row's stored replications that is always recomputed
+_MAX_SHARE_CHECKED = 1 / 16  # the share that is recomputed if there is time
+_CHECK_SECONDS = 0.5  # for a whole study
+_MAX_CHECKED = 2048
+_CHECK_POSITIONS = 16
+_OPAQUE_REASON = (
     "{} uses a {}, which cannot be pickled, so changes to it cannot be detected. Create the object "
     "inside the function, so that results can be reused and resumed"
 )
-_DIFFERS = (
+_DIFFERS_REASON = (
     "replication {} no longer matches its stored result. Either a file, a library or the processor "
     "has changed, or the code draws random numbers without a seed"
 )
@@ -130,19 +130,19 @@ def remove_stale(
     _forget(store, manifest)  # stale results that an interrupted run had found
     now = digest(core_versions()).hex()[:12]
     upgraded = {cell.key: cell for cell, _ in wanted if manifest.checked.get(cell.key) != now}
-    doubted = []
+    to_check = []
     for cell, procedures in wanted:
         whole = cell.key in upgraded or cell.user_functions
         some = {each.key: each for each in procedures if whole or each.user_functions}
-        doubted.append((cell, list(some.values())))
+        to_check.append((cell, list(some.values())))
         pool.is_wanted |= bool(cell.user_functions or any(x.user_functions for x in procedures))
-    stale = [each for cell, some in doubted for each in with_new_inputs(store, cell, some)]
+    stale = [each for cell, some in to_check for each in stale_by_inputs(store, cell, some)]
     try:
         redrawn = (x for x, _ in wanted if x.key in upgraded or x.population.user_functions)
         changed = _changed_pieces(store, pool, redrawn)
         for cell, piece in changed:
             store.remove(cell.key, piece)
-        stale += _stale_rows(store, pool, doubted, meanwhile)
+        stale += _stale_rows(store, pool, to_check, meanwhile)
     except WorkerLostError as lost:
         where = "".join(f"\nA worker was computing {each}." for each in lost.activities)
         raise RunError(
@@ -171,8 +171,8 @@ def _forget(store: Store, manifest: Manifest) -> None:
 def _messages(changed: list[tuple[Cell, pieces.Piece]], stale: list[Stale]) -> list[str]:
     by_subject: dict[str, dict[str, str]] = defaultdict(dict)  # what: cell: why
     for cell, _ in changed:
-        drawer = "the population now" if cell.population.user_functions else "this version"
-        by_subject["stored results"][cell.label] = f"{drawer} draws different samples"
+        subject = "the population now" if cell.population.user_functions else "this version"
+        by_subject["stored results"][cell.label] = f"{subject} draws different samples"
     wholly = {each.cell.key for each in stale if each.procedure is ESTIMATES}
     for cell, procedure, reason in stale:
         if procedure is ESTIMATES or cell.key not in wholly:
@@ -193,7 +193,7 @@ def _changed_pieces(
     return [(check.cell, check.piece) for check, same in pool.results(checks) if not same]
 
 
-def with_new_inputs(store: Store, cell: Cell, procedures: Sequence[Procedure]) -> Iterator[Stale]:
+def stale_by_inputs(store: Store, cell: Cell, procedures: Sequence[Procedure]) -> Iterator[Stale]:
     """Yield the procedures that read a file or a variable that has since changed."""
     for procedure in procedures:
         now = inputs_of(cell, procedure)
@@ -208,12 +208,12 @@ def with_new_inputs(store: Store, cell: Cell, procedures: Sequence[Procedure]) -
 def _stale_rows(
     store: Store,
     pool: Pool,
-    doubted: Sequence[tuple[Cell, Sequence[Procedure]]],
+    to_check: Sequence[tuple[Cell, Sequence[Procedure]]],
     meanwhile: Callable[[], object],
 ) -> list[Stale]:
     stale, groups = [], []
-    for cell, procedures in doubted:
-        alike: dict[tuple[range, ...], list[Procedure]] = defaultdict(list)
+    for cell, procedures in to_check:
+        by_spans: dict[tuple[range, ...], list[Procedure]] = defaultdict(list)
         for procedure in procedures:
             functions = cell.user_functions if procedure is ESTIMATES else procedure.user_functions
             opaque = [
@@ -221,16 +221,18 @@ def _stale_rows(
             ]
             if spans := store.stored(cell.key, procedure.key):
                 if opaque:
-                    stale.append(Stale(cell, procedure, _OPAQUE.format(*opaque[0])))
+                    stale.append(Stale(cell, procedure, _OPAQUE_REASON.format(*opaque[0])))
                 else:
-                    alike[spans].append(procedure)
-        groups += [(cell, tuple(some), spans) for spans, some in alike.items()]
+                    by_spans[spans].append(procedure)
+        groups += [(cell, tuple(some), spans) for spans, some in by_spans.items()]
     shares = math.ceil(pool.workers / max(len(groups), 1)) or 1
-    seconds = _QUICK_SECONDS / math.ceil(len(groups) / max(pool.workers, 1) or 1)
+    seconds = _CHECK_SECONDS / math.ceil(len(groups) / max(pool.workers, 1) or 1)
     checks = (x for group in groups for x in _spot_checks(store, *group, shares, seconds))
     for check, differing in pool.results(checks, meanwhile):
         changed = [each for each in check.procedures if each.key in differing]
-        stale += [Stale(check.cell, x, _DIFFERS.format(differing[x.key] + 1)) for x in changed]
+        stale += [
+            Stale(check.cell, x, _DIFFERS_REASON.format(differing[x.key] + 1)) for x in changed
+        ]
     return stale
 
 
@@ -242,7 +244,7 @@ def _spot_checks(
     shares: int,
     seconds: float,
 ) -> Iterator[_SpotCheck]:
-    spans, always = _spread(stored, cell.block)
+    spans, always = _spans_to_check(stored, cell.block)
     values = store.columns(cell.key, procedures, spans)
     for share in range(min(shares, always)):
         yield _SpotCheck(
@@ -250,19 +252,19 @@ def _spot_checks(
         )
 
 
-def _spread(stored: Sequence[range], block: int) -> tuple[list[range], int]:
+def _spans_to_check(stored: Sequence[range], block: int) -> tuple[list[range], int]:
     """Return the spans to check, and how many of them must be checked.
 
     The spans are taken from the beginnings of blocks, which is cheapest.
     """
     count = sum(map(len, stored))
-    fewest = math.ceil(count * _ALWAYS)
+    fewest = math.ceil(count * _MIN_SHARE_CHECKED)
     places: list[range] = []
     for stretch in stored:
-        step = math.ceil(count / min(_PLACES, fewest) / block) * block
+        step = math.ceil(count / min(_CHECK_POSITIONS, fewest) / block) * block
         cuts = [stretch.start, *range(stretch.start // step * step + step, stretch.stop, step)]
         places += map(range, cuts, [*cuts[1:], stretch.stop])
     length = math.ceil(fewest / len(places))
-    turns = max(int(min(count * _IF_QUICK, _MOST_IF_QUICK) / length / len(places)), 1)
+    turns = max(int(min(count * _MAX_SHARE_CHECKED, _MAX_CHECKED) / length / len(places)), 1)
     spans = (x[i * length :][:length] for i, x in itertools.product(range(turns), places))
     return [each for each in spans if each], len(places)

@@ -11,14 +11,14 @@ from fractions import Fraction
 from coverlab.core import caps
 from coverlab.errors import InputError
 from coverlab.runner import precision
-from coverlab.runner.answers import with_answers
+from coverlab.runner.answers import with_run_facts
 from coverlab.runner.deadline import NEVER, Deadline, OutOfTime, essential
-from coverlab.runner.dispatch import Dispatcher, sharing_samples, tasks_for
-from coverlab.runner.partial import Budget, as_stored, reporting_seconds, rounds, stored_share
+from coverlab.runner.dispatch import Dispatcher, merged_by_samples, tasks_for
+from coverlab.runner.partial import Budget, cut_to_stored, reporting_seconds, rounds, stored_share
 from coverlab.runner.pool import Pool
 from coverlab.runner.progress import Progress, duration
 from coverlab.runner.reuse import remove_stale
-from coverlab.runner.sensitivity import with_settled_truth
+from coverlab.runner.sensitivity import with_refined_truth
 from coverlab.runner.tasks import Task
 from coverlab.spec.cells import ESTIMATES, Cell
 from coverlab.spec.plan import CellPlan, Plan, Wanted, check_all_apply, planned_replications
@@ -35,8 +35,8 @@ from coverlab.store.manifest import (
     versions,
 )
 
-_MOST_WARNINGS = 10
-_WORTH_WORKERS = 0.75  # estimated seconds; less work does not justify starting workers
+_MAX_WARNINGS_SHOWN = 10
+_MIN_SECONDS_FOR_WORKERS = 0.75  # estimated seconds; less work does not justify starting workers
 
 
 def check_destination(plan: Plan, store: Store, fresh: bool = False) -> None:
@@ -118,13 +118,16 @@ class Run:
         with self._working(deadline), essential("any row had a complete replication"):
             self._remove_stale(self._wanted())
             for shard in shards:
-                self._take(shard)
+                self._merge_shard(shard)
             try:
-                self._reach(plan.study.precision) if plan.study.precision else self._advance()
+                if plan.study.precision:
+                    self._reach_precision(plan.study.precision)
+                else:
+                    self._compute_replications()
                 cells = list(zip(plan.cells, self._counts, strict=True))
             except OutOfTime:
                 cells = self._finished_so_far()
-            settled = [with_settled_truth(store, with_answers(store, x, k), k) for x, k in cells]
+            settled = [with_refined_truth(store, with_run_facts(store, x, k), k) for x, k in cells]
         if not manifest.is_partial:
             check_all_apply(plan.study, settled)
             plan.study.draft.raise_mistakes()
@@ -173,16 +176,16 @@ class Run:
         for message in messages:
             self._progress.say(message)
 
-    def _take(self, shard: FolderStore) -> None:
+    def _merge_shard(self, shard: FolderStore) -> None:
         shard.copy_to(self._store, (each.cell.key for each in self._plan.cells))
         runs = theirs.runs if (theirs := shard.manifest()) else []
         self.manifest.runs += [each for each in runs if each not in self.manifest.runs]
 
-    def _advance(self) -> None:
+    def _compute_replications(self) -> None:
         """Compute each cell's replications. Under a deadline, advance all cells evenly."""
         if not self._deadline.is_set:
             return self._compute(self._wanted())
-        tasks, most = self._announced(self._wanted()), max(self._counts)
+        tasks, most = self._announce_tasks(self._wanted()), max(self._counts)
         if not tasks:
             return None
         cells = zip(self._plan.cells, self._counts, strict=True)
@@ -191,14 +194,14 @@ class Run:
         for count in rounds(range(first, most), fewest, self._budget):
             stretch = (done - first) / (most - first), (count - first) / (most - first)
             missing = self._missing(self._wanted(Fraction(count, most)))
-            self._dispatcher.run(sharing_samples(missing), self.meanwhile, stretch)
+            self._dispatcher.run(merged_by_samples(missing), self.meanwhile, stretch)
             done = count
         return None
 
     def _finished_so_far(self) -> list[tuple[CellPlan, int]]:
         """Return the cells that have any replications, each with its number of replications."""
         pairs = zip(self._plan.cells, self._counts, strict=True)
-        cells = [each for pair in pairs if (each := as_stored(self._store, *pair))[1]]
+        cells = [each for pair in pairs if (each := cut_to_stored(self._store, *pair))[1]]
         if not cells:
             raise OutOfTime
         self.manifest.is_partial = True
@@ -211,7 +214,7 @@ class Run:
             by_key.setdefault(planned.cell.key, (planned.cell, []))[1].extend(some)
         return list(by_key.values())
 
-    def _reach(self, target: float) -> None:
+    def _reach_precision(self, target: float) -> None:
         cells, pilot = self._plan.cells, precision.pilot_span(target)
         rows = [precision.governing_rows(cell) for cell in cells]
         self._compute(
@@ -225,13 +228,13 @@ class Run:
             for cell, some in zip(cells, rows, strict=True)
         ]
         while True:  # repeats only if the pilot was wrong by three standard errors
-            self._advance()
-            revised = [self._revised(*each) for each in zip(cells, self._counts, strict=True)]
+            self._compute_replications()
+            revised = [self._revised_count(*each) for each in zip(cells, self._counts, strict=True)]
             if revised == self._counts:
                 return
             self._counts = revised
 
-    def _revised(self, cell: CellPlan, count: int) -> int:
+    def _revised_count(self, cell: CellPlan, count: int) -> int:
         needed = precision.needed_count(self._store, cell, range(count), is_pilot=False)
         if needed > count == caps.REPLICATIONS:
             self._progress.say(
@@ -241,10 +244,10 @@ class Run:
         return min(needed, caps.REPLICATIONS)
 
     def _compute(self, wanted: Sequence[Wanted], stage: str = "") -> None:
-        if tasks := self._announced(wanted, stage):
+        if tasks := self._announce_tasks(wanted, stage):
             self._dispatcher.run(tasks, self.meanwhile)
 
-    def _announced(self, wanted: Sequence[Wanted], stage: str = "") -> list[Task]:
+    def _announce_tasks(self, wanted: Sequence[Wanted], stage: str = "") -> list[Task]:
         """Report how many results are reused, and return tasks for the rest."""
         tasks = self._missing(wanted)
         if self._store.damaged:
@@ -256,13 +259,15 @@ class Run:
         if not tasks:
             self._progress.say(f"{stage}reused all {total:,} results; nothing to compute")
             return []
-        self._pool.is_wanted |= sum(task.counted_seconds for task in tasks) >= _WORTH_WORKERS
+        self._pool.is_wanted |= (
+            sum(task.counted_seconds for task in tasks) >= _MIN_SECONDS_FOR_WORKERS
+        )
         self._progress.say(
             f"{stage}reused {total - new:,} of {total:,} results; computing {new:,} on {self._pool}"
         )
         self._computed = True
         self._progress.start()
-        return sharing_samples(tasks)
+        return merged_by_samples(tasks)
 
     def _missing(self, wanted: Sequence[Wanted]) -> list[Task]:
         tasks = []
@@ -279,7 +284,7 @@ class Run:
 
     def _record(self) -> RunRecord:
         dispatcher, elapsed = self._dispatcher, time.perf_counter() - self._began
-        for warning, count in dispatcher.warnings.most_common(_MOST_WARNINGS):
+        for warning, count in dispatcher.warnings.most_common(_MAX_WARNINGS_SHOWN):
             self._progress.say(f"warning ({count:,} times) from {warning}")
         self._progress.say(f"computed in {duration(elapsed)}")
         seconds = {"planning": self._plan.seconds, **dispatcher.seconds, "running": elapsed}

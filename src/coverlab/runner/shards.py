@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 from coverlab.core import caps
 from coverlab.core.streams import digest
 from coverlab.errors import InputError, RunError
-from coverlab.runner.reuse import with_new_inputs
+from coverlab.runner.reuse import stale_by_inputs
 from coverlab.spec.plan import Plan, Wanted
 from coverlab.store.folder import SHARDS, FolderStore
 from coverlab.store.manifest import Manifest, ShardRecord
@@ -121,25 +121,25 @@ class Shards:
         """Return the shards' stores if they make up this study. Otherwise report the bad shards."""
         stores = []
         wrong: dict[str, list[int]] = {}  # the shards' numbers, by what is wrong with them
-        lacking: dict[str, list[int]] = {}
+        incomplete: dict[str, list[int]] = {}
         for shard in (Shard(number, self.total) for number in range(1, self.total + 1)):
             stores.append(store := shard.store_in(self.folder))
             manifest = self.manifests.get(shard)
             if manifest is None or (record := manifest.shard) is None:
-                lacking.setdefault("missing", []).append(shard.number)
+                incomplete.setdefault("missing", []).append(shard.number)
             elif reason := _difference(plan, share := shard.share(plan), manifest, store):
                 wrong.setdefault(reason, []).append(shard.number)
-            elif not (record.finished and _holds(store, plan, share)):
-                lacking.setdefault("unfinished", []).append(shard.number)
+            elif not (record.finished and _is_complete(store, plan, share)):
+                incomplete.setdefault("unfinished", []).append(shard.number)
         if wrong:
             raise InputError(self._message(wrong, "Run these shards again with the current study."))
-        if lacking:
-            first = min(min(numbers) for numbers in lacking.values())
+        if incomplete:
+            first = min(min(numbers) for numbers in incomplete.values())
             advice = (
                 f"Run these shards, as in --shard {first}/{self.total}, or copy their folders into "
                 "that folder."
             )
-            raise RunError(self._message(lacking, advice))
+            raise RunError(self._message(incomplete, advice))
         return stores
 
     def _message(self, numbers_by_fault: Mapping[str, list[int]], advice: str) -> str:
@@ -168,12 +168,12 @@ def _difference(
     if record.work != shard_record(plan, share, {}).work:
         return "computed for a different study, or with different code in its plugins"
     for planned, some in zip(plan.cells, share if record.finished else (), strict=False):
-        for stale in with_new_inputs(store, planned.cell, [each for each, _ in some]):
+        for stale in stale_by_inputs(store, planned.cell, [each for each, _ in some]):
             return stale.reason
     return None
 
 
-def _holds(store: FolderStore, plan: Plan, share: Sequence[Wanted]) -> bool:
+def _is_complete(store: FolderStore, plan: Plan, share: Sequence[Wanted]) -> bool:
     return not any(
         store.missing(planned.cell.key, procedure.key, span)
         for planned, some in zip(plan.cells, share, strict=True)

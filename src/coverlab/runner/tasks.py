@@ -154,10 +154,12 @@ def computed_batches(task: Task, whole_blocks: bool = True) -> list[Results]:
     """Compute all of a task in this process, with no checks and no time limit."""
     worker = _Worker(task, whole_blocks)
     with USER_CODE if task.user_functions else nullcontext():
-        return [worker.batch(each) for each in in_batches(task.span, _numbers_held(task))]
+        return [
+            worker.batch(each) for each in in_batches(task.span, _numbers_per_replication(task))
+        ]
 
 
-def _numbers_held(task: Task) -> int:
+def _numbers_per_replication(task: Task) -> int:
     targets = (_NUMBERS_PER_TARGET * work.cell.setting.targets for work in task.works)
     return max(task.cell.rows, *targets, *(procedure.resamples for procedure in task.procedures))
 
@@ -268,7 +270,7 @@ class _Worker:
         task = self._task
         if pace is None:
             pace = _BATCH_SECONDS if task.user_functions else 10 * task.counted_pace
-        room = _BATCH_NUMBERS // _numbers_held(task)
+        room = _BATCH_NUMBERS // _numbers_per_replication(task)
         if isinstance(self._drawn[1], Frames | Objects):  # their size need not depend on n
             room = min(room, self._block)
         stop = start + max(min(room, int(_BATCH_SECONDS / max(pace, 1e-9))), 1)

@@ -11,7 +11,7 @@ from coverlab.spec.cells import ESTIMATES, Cell, Procedure
 from coverlab.trials.trials import SharedTrials
 
 # A plugin that keeps failing is tried on the whole first block, unless that takes too long.
-_FEWEST_TRIES, _TRYING_SECONDS = 32, 30
+_MIN_TRIES, _TRYING_SECONDS = 32, 30
 
 
 def check_first_block(cell: Cell, procedures: tuple[Procedure, ...]) -> None:
@@ -37,7 +37,7 @@ def _failing_throughout(cell: Cell, procedure: Procedure) -> tuple[int, str | No
     deadline, count = time.perf_counter() + _TRYING_SECONDS, 1
     first = latest = traceback_of(cell, procedure, 0)
     while latest and (
-        count < _FEWEST_TRIES or (count < cell.block and time.perf_counter() < deadline)
+        count < _MIN_TRIES or (count < cell.block and time.perf_counter() < deadline)
     ):
         latest, count = traceback_of(cell, procedure, count), count + 1
     return count, first if latest else None

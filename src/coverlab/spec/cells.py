@@ -35,7 +35,7 @@ Reference = Mapping[str, Any]  # the values that results are scored against, in 
 
 # The cost of an inner loop, in passes per outer resample. It is roughly constant, because short
 # inner loops are inefficient and long ones stop early.
-_NESTED = 60
+_INNER_LOOP_COST = 60
 
 
 @dataclass(frozen=True)
@@ -144,7 +144,11 @@ class Procedure:
 
         The cost comes from a count of operations, so it is the same on every machine.
         """
-        return estimand.seconds(numbers) * (1 + self.resamples) * (_NESTED if self.is_nested else 1)
+        return (
+            estimand.seconds(numbers)
+            * (1 + self.resamples)
+            * (_INNER_LOOP_COST if self.is_nested else 1)
+        )
 
     @property
     def needs_whole_blocks(self) -> bool:

@@ -13,7 +13,7 @@ from coverlab.errors import InputError
 
 Where = tuple[str | int, ...]  # the keys and list positions that lead to a value
 
-_MOST_MISTAKES = 50
+_MAX_MISTAKES_SHOWN = 50
 _CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufdd0]")
 _TAG = "tag:yaml.org,2002:"
 _PLAIN_TAGS = {"str", "int", "float", "bool", "null", "timestamp", "value", "merge", "seq", "map"}
@@ -54,9 +54,9 @@ class Draft:
         if not self.mistakes:
             return
         ordered = [text for _, text in sorted(self.mistakes, key=lambda mistake: mistake[0])]
-        more = len(ordered) - _MOST_MISTAKES
+        more = len(ordered) - _MAX_MISTAKES_SHOWN
         rest = [f"... and {more:,} more."] if more > 0 else []
-        raise InputError("\n".join(ordered[:_MOST_MISTAKES] + rest))
+        raise InputError("\n".join(ordered[:_MAX_MISTAKES_SHOWN] + rest))
 
 
 def read_draft(path: Path) -> Draft:
@@ -67,20 +67,20 @@ def read_draft(path: Path) -> Draft:
         raise InputError(f"{path}: cannot read the study file: {error.strerror}.") from None
     draft = Draft(None, path)
     if len(content) > caps.FILE_BYTES:
-        _stop(draft, 1, f"a study file may have at most {caps.FILE_BYTES:,} bytes.")
+        _abort(draft, 1, f"a study file may have at most {caps.FILE_BYTES:,} bytes.")
     try:
         _check_nesting(content, draft)
         root = yaml.compose(content, yaml.SafeLoader)
     except yaml.reader.ReaderError as error:
         line = content[: error.position].count(b"\n") + 1
-        _stop(draft, line, f"this is not plain text ({error.reason}). Save the file as UTF-8.")
+        _abort(draft, line, f"this is not plain text ({error.reason}). Save the file as UTF-8.")
     except yaml.MarkedYAMLError as error:
-        _stop(draft, *_explain(error))
+        _abort(draft, *_explain(error))
     draft.data = _Reader(draft).value(root, ()) if root else None
     return draft
 
 
-def _stop(draft: Draft, line: int, message: str) -> NoReturn:
+def _abort(draft: Draft, line: int, message: str) -> NoReturn:
     draft.complain((), message, line)
     draft.raise_mistakes()
     raise AssertionError
@@ -110,7 +110,7 @@ def _check_nesting(content: bytes, draft: Draft) -> None:
         depth -= isinstance(event, yaml.CollectionEndEvent)
         if depth > caps.NESTING:
             message = f"values may be nested at most {caps.NESTING} levels deep."
-            _stop(draft, event.start_mark.line + 1 if event.start_mark else 1, message)
+            _abort(draft, event.start_mark.line + 1 if event.start_mark else 1, message)
 
 
 def _is_a_name(where: Where) -> bool:
@@ -147,15 +147,17 @@ class _Reader:
         self._count += 1
         line = node.start_mark.line + 1
         if depth > caps.NESTING:
-            _stop(self._draft, line, f"aliases may nest values at most {caps.NESTING} levels deep.")
+            _abort(
+                self._draft, line, f"aliases may nest values at most {caps.NESTING} levels deep."
+            )
         if self._count > caps.EXPANDED_VALUES:
             message = (
                 f"a study may have at most {caps.EXPANDED_VALUES:,} values after its aliases are "
                 "expanded."
             )
-            _stop(self._draft, line, message)
+            _abort(self._draft, line, message)
         if node.tag.removeprefix(_TAG) not in _PLAIN_TAGS:
-            _stop(
+            _abort(
                 self._draft,
                 line,
                 f"a study may contain only plain values. Remove the tag {node.tag}.",
@@ -175,7 +177,7 @@ class _Reader:
             elif key.tag == f"{_TAG}merge":
                 for source in item.value if isinstance(item, yaml.SequenceNode) else [item]:
                     if not isinstance(source, yaml.MappingNode):
-                        _stop(self._draft, line, "`<<` can merge only mappings.")
+                        _abort(self._draft, line, "`<<` can merge only mappings.")
                     self._visit(source, depth + 1)
                     inherited = self._pairs(source, where, depth + 1)
                     merged |= {k: v for k, v in inherited.items() if k not in merged}

@@ -24,7 +24,7 @@ ENTRY_OPTIONS: dict[str, dict[str, Option]] = {
     "population": {"truth": Option("truth", dict[str, float | list[float]], None, in_label=False)},
 }
 _RANGE = {"from": None, "to": None, "by": 1}  # key: default
-_ALSO_CALLED = {"gaussian": "normal", "exp": "exponential", "std": "sd", "pairs": "iid"}
+_SYNONYMS = {"gaussian": "normal", "exp": "exponential", "std": "sd", "pairs": "iid"}
 
 
 @dataclass(frozen=True)
@@ -81,7 +81,7 @@ def _range(given: Mapping[Any, Any], most: int) -> list[int | float]:
     return [convert(start + i * step) for i in range(count)]
 
 
-def _a(category: str) -> str:
+def _with_article(category: str) -> str:
     return f"an {category}" if category[0] in "aeiou" else f"a {category}"
 
 
@@ -144,11 +144,13 @@ class EntryReader:
         given = self.keyed(item, where) if isinstance(item, Mapping) else {"name": (item, where)}
         if "name" not in given:
             first = next(iter(given), "...")
-            message = f"{_a(category)} needs a `name`, as in {{name: {first}, option: value}}."
+            message = (
+                f"{_with_article(category)} needs a `name`, as in {{name: {first}, option: value}}."
+            )
             self.draft.complain(where, message)
             return []
         name, place = given.pop("name")
-        named = self._named(category, name, place)
+        named = self._find_part(category, name, place)
         label = self._label(*given.pop("label")) if "label" in given else None
         if named is None:
             return []
@@ -222,7 +224,7 @@ class EntryReader:
             self.draft.complain(where, str(error))
             return []
 
-    def _named(self, category: str, name: Any, where: Where) -> PlainPart | None:
+    def _find_part(self, category: str, name: Any, where: Where) -> PlainPart | None:
         if isinstance(name, str):
             definition = self.catalogue.find(category, name)
             named = PlainPart(definition) if definition else None
@@ -238,7 +240,7 @@ class EntryReader:
             return named
         if isinstance(name, str):
             hint = did_you_mean(
-                _ALSO_CALLED.get(canonical(name), canonical(name)), self.catalogue.all(category)
+                _SYNONYMS.get(canonical(name), canonical(name)), self.catalogue.all(category)
             )
             if "(" in name:
                 hint = " Put options in a mapping, as in {name: t, df: 5}."
@@ -246,10 +248,11 @@ class EntryReader:
                 hint = f" Put a list in brackets: [{name}]."
             message = f'unknown {category} "{name[:80]}".{hint} `coverlab list` shows them all.'
         elif callable(name):
-            message = f"this function is not {_a(category)}. See `coverlab list`."
+            message = f"this function is not {_with_article(category)}. See `coverlab list`."
         else:
             message = (
-                f"must be the name of {_a(category)}, not {spell(name)[:80]}. See `coverlab list`."
+                f"must be the name of {_with_article(category)}, not {spell(name)[:80]}. See "
+                "`coverlab list`."
             )
             if category == "population" and not self.draft.path:
                 message += " Or give a NumPy array, or a distribution such as stats.norm(1, 2)."

@@ -52,7 +52,7 @@ def check_extras(study: Study, procedures: list[tuple[Cell, Procedure]]) -> None
     for number, (cell, procedure) in itertools.product(range(_SAMPLES_TRIED), procedures):
         if given.issuperset(study.extras):
             break
-        names, traceback = _tried(cell, procedure, range(number, number + 1))
+        names, traceback = _trial_run(cell, procedure, range(number, number + 1))
         given.update(names)
         if traceback:
             raised = f"\nIt may be an extra of {procedure.name}, which raised:\n{traceback}"
@@ -65,7 +65,7 @@ def check_extras(study: Study, procedures: list[tuple[Cell, Procedure]]) -> None
             study.draft.complain(where, f"{error}{raised}")
 
 
-def _tried(cell: Cell, procedure: Procedure, span: range) -> tuple[list[str], str | None]:
+def _trial_run(cell: Cell, procedure: Procedure, span: range) -> tuple[list[str], str | None]:
     """Return the names of a procedure's extras, and its traceback if it raises."""
     with (
         recorded(Activity(f"{procedure.name} for {cell.label}", span)),

@@ -101,20 +101,20 @@ def _option(option: Option) -> Schema:
 
 
 def _value(option: Option) -> Schema:
-    schema: Schema = _lenient(TypeAdapter(option.annotation).json_schema())
+    schema: Schema = _with_numeric_text(TypeAdapter(option.annotation).json_schema())
     plain = isinstance(option.default, str | int | float)
     return schema | ({"default": option.default} if plain else {})
 
 
-def _lenient(node: Any) -> Any:
+def _with_numeric_text(node: Any) -> Any:
     """Accept numeric text wherever a number is accepted."""
     if isinstance(node, list):
-        return [_lenient(each) for each in node]
+        return [_with_numeric_text(each) for each in node]
     if not isinstance(node, dict):
         return node
     if node.get("type") in ("number", "integer"):
         return {"anyOf": [node, _reference("number_as_text")]}
-    return {key: _lenient(value) for key, value in node.items()}
+    return {key: _with_numeric_text(value) for key, value in node.items()}
 
 
 def _one_or_more(item: Schema) -> Schema:

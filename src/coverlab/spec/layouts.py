@@ -23,7 +23,7 @@ _DIGITS = Option("digits", Annotated[int, Field(ge=0, le=6)])
 _PERCENT = Option("percent", bool)
 _MCSE = Option("mcse", Literal["beside", "note"])
 _OVER = Option("over", Literal["mean", "min", "max"])
-_LARGEST_SHARE = 5  # a limit this large must have been meant as a percentage
+_PERCENT_THRESHOLD = 5  # a limit this large must have been meant as a percentage
 
 
 def as_names(value: Any) -> list[str]:
@@ -95,7 +95,7 @@ class Layout:
             raise InputError("`y_range` must be a lower and an upper limit, as in [0.8, 1].")
         given = {key: value for key, value in given.items() if value is not None}
         percent = _read(_PERCENT, given.get("percent", False))
-        if percent and y_range and y_range[1] >= _LARGEST_SHARE:
+        if percent and y_range and y_range[1] >= _PERCENT_THRESHOLD:
             raise InputError(
                 "`y_range` must be given as proportions, even with `percent`, as in [0.8, 1]."
             )

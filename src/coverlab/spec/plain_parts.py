@@ -57,7 +57,7 @@ def plain_part(category: str, given: Any, catalogue: Catalogue) -> PlainPart | N
             raise ValueError(f"give the options of {definition.name} by keyword.")
         return PlainPart(definition, keywords)
     check_not_covered(function)
-    declared = _declared(category, given)
+    declared = _decorated(category, given)
     definition = (
         catalogue.find(category, declared) if isinstance(declared, str) else definition_of(declared)
     )
@@ -86,7 +86,7 @@ def _distribution(given: Any, catalogue: Catalogue) -> PlainPart | None:
     return PlainPart(ours if ours and options.keys() <= ours.options.keys() else named, options)
 
 
-def _declared(category: str, given: AnyFunction) -> AnyFunction | str | None:
+def _decorated(category: str, given: AnyFunction) -> AnyFunction | str | None:
     """Apply the category's decorator to a function, or return the equivalent built-in's name."""
     if category == "estimand":
         declared: AnyFunction | str = as_estimand(given)[0]
@@ -96,7 +96,7 @@ def _declared(category: str, given: AnyFunction) -> AnyFunction | str | None:
         def function(*arguments: Any, **options: Any) -> Any:
             return given(*arguments, **options)
 
-        _like(given, function, [])
+        _copy_signature(given, function, [])
         return population(function) if category == "population" else scheme(function)
     decorator = next((x.decorator for x in kinds() if x.category == category), None)
     return _as_rule(given, decorator) if decorator else None
@@ -121,7 +121,7 @@ def _as_rule(given: AnyFunction, decorator: AnyFunction) -> AnyFunction:
             options[keyword], level = level[0], ()
         return given(trial if takes_trial else trial.sample, *level, **options)
 
-    _like(given, rule, ["trial", "level"] if receiver else ["trial"], "rng", *_LEVELS)
+    _copy_signature(given, rule, ["trial", "level"] if receiver else ["trial"], "rng", *_LEVELS)
     declared: AnyFunction = decorator(resampling=takes_trial)(rule)
     return declared
 
@@ -167,7 +167,7 @@ def as_estimand(given: Any, prefix: str = "") -> tuple[Any, tuple[Shape, ...] | 
     along = (
         [Parameter("axis", Parameter.POSITIONAL_OR_KEYWORD, default=axis.default)] if axis else []
     )
-    _like(given, function, ["sample", *along]).__name__ = prefix + name_of(given)
+    _copy_signature(given, function, ["sample", *along]).__name__ = prefix + name_of(given)
     return estimand(function), (Shape.ROWS, Shape.GROUPS if takes_several else Shape.VECTOR)
 
 
@@ -183,7 +183,7 @@ def _parameters(function: AnyFunction) -> dict[str, Parameter]:
         return {}
 
 
-def _like(
+def _copy_signature(
     given: AnyFunction, wrapper: AnyFunction, leading: Sequence[str | Parameter], *hidden: str
 ) -> AnyFunction:
     """Give a wrapper a function's name, some leading parameters, and that function's options.

@@ -66,9 +66,9 @@ def read_grids(reader: EntryReader, given: Given) -> list[Grid]:
     """Read `cells`. For a key that a grid omits, use the study's top-level value."""
     shared = {key: _read(reader, key, *given[key]) for key in grid_keys() if key in given}
     grids, total = [], 0
-    for own, where in _own_keys(reader, given):
+    for own, where in _keys_by_grid(reader, given):
         values = shared | {key: _read(reader, key, *own[key]) for key in own}
-        asked = _asked_kinds(reader.draft, dict(given) | own, where)
+        asked = _requested_kinds(reader.draft, dict(given) | own, where)
         needs_estimand = any(kind.needs_estimand for kind in asked)
         for key, example in EXAMPLES.items():
             value, place = (dict(given) | own).get(key, (None, where))
@@ -91,7 +91,7 @@ def read_grids(reader: EntryReader, given: Given) -> list[Grid]:
     return grids
 
 
-def _asked_kinds(draft: Draft, given: Given, where: Where) -> list[Kind]:
+def _requested_kinds(draft: Draft, given: Given, where: Where) -> list[Kind]:
     """Return the kinds that a grid requests. A grid needs at least one entry, of any kind."""
     asked = [kind for kind in kinds() if kind.key in given] or [kinds()[0]]
     entries = {kind: given.get(kind.key, (None, where)) for kind in asked}
@@ -104,7 +104,7 @@ def _asked_kinds(draft: Draft, given: Given, where: Where) -> list[Kind]:
     return asked
 
 
-def _own_keys(reader: EntryReader, given: Given) -> list[tuple[dict[str, Any], Where]]:
+def _keys_by_grid(reader: EntryReader, given: Given) -> list[tuple[dict[str, Any], Where]]:
     if "cells" not in given:
         return [({}, ())]
     by_grid = []

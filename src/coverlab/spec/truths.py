@@ -29,7 +29,7 @@ from coverlab.usercode.calling import call, globals_kept, options_asked_by, user
 TruthSource = Literal["exact", "given", "estimated", "drawn"]
 T = TypeVar("T")
 _REPEATS, _REPEAT_SECONDS = 64, 0.05  # calls of a truth function; discrete draws often agree
-_ON_PURPOSE = (
+_PARAMETER_ADVICE = (
     "To study an estimator that is meant to miss its target, use the estimand `parameter`."
 )
 
@@ -58,7 +58,7 @@ class Target:
     study: Study
     population: Entry[Population]
     estimand: Entry[Estimand]
-    _givens: dict[int, float | None] = field(default_factory=dict)  # by n, if they depend on n
+    _given_by_size: dict[int, float | None] = field(default_factory=dict)
 
     def __str__(self) -> str:
         return f"the {self.estimand.label} of {self.population.label}"
@@ -82,7 +82,7 @@ class Target:
             return self.setting
         # This also finds the population's shape, at a sample size that is known to be valid.
         samples = population.replications(self.study.seed, n, range(1))
-        _check_truths_are_kept(population)
+        _check_no_inner_drawn_truths(population)
         if samples.truths is None or not label:
             return self.setting
         truths = samples.truths[0]
@@ -112,7 +112,7 @@ class Target:
             raise ValueError(
                 f"{self} has no true value. Give the value on the population, as "
                 f'`truth: {{"{self.estimand.part.part_options["label"]}": ...}}`, or as the '
-                f"estimand's own `truth`.{self._if_it_varies}"
+                f"estimand's own `truth`.{self._draw_advice}"
             )
         self._raise_if_broken(n)
         try:
@@ -124,11 +124,11 @@ class Target:
     def not_estimable(self, reason: str) -> ValueError:
         return ValueError(
             f"{self} cannot be estimated precisely enough: {reason}. Give its value on the "
-            f'population, as `truth: {{"{self.estimand.label}": ...}}`.{self._if_it_varies}'
+            f'population, as `truth: {{"{self.estimand.label}": ...}}`.{self._draw_advice}'
         )
 
     @property
-    def _if_it_varies(self) -> str:
+    def _draw_advice(self) -> str:
         advice = (
             " If the true value differs between samples, return it with each sample in a "
             "coverlab.Draw(sample, truth)."
@@ -140,7 +140,7 @@ class Target:
         known, estimator = self._known(n), self.setting.estimator
         # A true value that depends on n is not a large-sample limit. Also, a method's own estimator
         # may be meant to miss its target.
-        if not known or known.source != "given" or self._is_of_n or estimator is None:
+        if not known or known.source != "given" or self._depends_on_n or estimator is None:
             return None
         try:
             value, error = self.large_samples.limit(n, replications)
@@ -150,7 +150,7 @@ class Target:
             return None
         return (
             f"{self} is given as {known.value:.6g}, but large samples contradict that value: their "
-            f"estimate is {value:.6g} ± {error:.2g}. {_ON_PURPOSE}"
+            f"estimate is {value:.6g} ± {error:.2g}. {_PARAMETER_ADVICE}"
         )
 
     @cached_property
@@ -177,10 +177,10 @@ class Target:
         return values
 
     def _known(self, n: int) -> Truth | None:
-        size = n if self._is_of_n else 0
-        if size not in self._givens:
-            self._givens[size] = self._given(n)
-        exact, given = self._exact, self._givens[size]
+        size = n if self._depends_on_n else 0
+        if size not in self._given_by_size:
+            self._given_by_size[size] = self._given(n)
+        exact, given = self._exact, self._given_by_size[size]
         value = given if exact is None else exact
         if value is None:
             return None
@@ -190,7 +190,8 @@ class Target:
             )
         if given is not None and not math.isclose(given, value, rel_tol=1e-3, abs_tol=1e-9):
             raise ValueError(
-                f"{self} is exactly {value:.10g}, not {given:g}. Remove that `truth`. {_ON_PURPOSE}"
+                f"{self} is exactly {value:.10g}, not {given:g}. Remove that `truth`. "
+                f"{_PARAMETER_ADVICE}"
             )
         return Truth(value, "given" if exact is None else "exact")
 
@@ -206,7 +207,7 @@ class Target:
         return next((each for each in stated if each is not None), None)
 
     @cached_property
-    def _is_of_n(self) -> bool:
+    def _depends_on_n(self) -> bool:
         """Whether the truth function takes the sample size `n`. An option `n` takes precedence."""
         options = {*self.population.part.part_options, *self.estimand.part.part_options}
         names = inspect.signature(self._stated).parameters if callable(self._stated) else {}
@@ -216,8 +217,8 @@ class Target:
         population, estimand, stated = self.population.part, self.estimand.part, self._stated
         try:
             if callable(stated):
-                own = {**population.part_options, **({"n": n} if self._is_of_n else {})}
-                stated = _call_with(stated, estimand.part_options, own)
+                own = {**population.part_options, **({"n": n} if self._depends_on_n else {})}
+                stated = _call_truth_function(stated, estimand.part_options, own)
             return None if stated is None else convert(stated)
         except Exception as error:
             raise ValueError(
@@ -232,7 +233,7 @@ class Target:
         return stated if is_plain or callable(stated) else None
 
     @cached_property
-    def _has_own_name(self) -> bool:
+    def _has_unique_name(self) -> bool:
         """Whether the estimand's name is unique in the study, ignoring differences in `ddof`."""
         variants = {
             repr({k: v for k, v in each.part.part_options.items() if k != "ddof"})
@@ -245,7 +246,7 @@ class Target:
     def labels(self) -> tuple[str, ...]:
         """The keys by which a method's mapping may name the estimand."""
         estimand = self.estimand.part
-        name = estimand.name if self._has_own_name else None
+        name = estimand.name if self._has_unique_name else None
         labels = self.estimand.label, estimand.part_options.get("label", name)
         return tuple(dict.fromkeys(filter(None, labels)))
 
@@ -253,7 +254,7 @@ class Target:
         """Look up the estimand by label, or by name if no other estimand would match too."""
         by_key = {canonical(key): value for key, value in truths.items()}
         by_name = by_key.get(canonical(self.estimand.part.name))
-        fallback = by_name if callable(by_name) or self._has_own_name else None
+        fallback = by_name if callable(by_name) or self._has_unique_name else None
         label = self.estimand.label
         return truths.get(label, by_key.get(canonical(label), fallback))
 
@@ -268,14 +269,14 @@ class Target:
                 )
 
 
-def _check_truths_are_kept(population: Part) -> None:
+def _check_no_inner_drawn_truths(population: Part) -> None:
     for inner in population.inner_parts:
         if isinstance(inner, Population) and inner.example().truths is not None:
             raise ValueError(
                 f"{inner.name} draws its true values, so it cannot be part of {population.name}. "
                 "Draw the whole sample in one function."
             )
-        _check_truths_are_kept(inner)
+        _check_no_inner_drawn_truths(inner)
 
 
 def check_truth_keys(study: Study, population: Entry[Population]) -> None:
@@ -286,7 +287,7 @@ def check_truth_keys(study: Study, population: Entry[Population]) -> None:
             study.draft.complain((*population.where, "truth", key), message)
 
 
-def _call_with(
+def _call_truth_function(
     function: Callable[..., float], first: Mapping[str, Any], second: Mapping[str, Any]
 ) -> Any:
     """Call a function with the options of two parts, passing only the options that it accepts."""

@@ -24,7 +24,7 @@ def write_whole(path: Path, content: bytes) -> None:
     """Write a file so that it appears whole or not at all."""
     unfinished = path.with_name(path.name + _UNFINISHED)
     try:
-        with _changing("write", path):
+        with _os_errors_reported("write", path):
             path.parent.mkdir(exist_ok=True)
             unfinished.write_bytes(content)
             unfinished.replace(path)
@@ -34,12 +34,12 @@ def write_whole(path: Path, content: bytes) -> None:
 
 
 def _remove(path: Path) -> None:
-    with _changing("remove", path):
+    with _os_errors_reported("remove", path):
         path.unlink(missing_ok=True)
 
 
 @contextmanager
-def _changing(verb: str, path: Path) -> Iterator[None]:
+def _os_errors_reported(verb: str, path: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:

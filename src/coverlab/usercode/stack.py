@@ -23,7 +23,7 @@ from numpy.typing import ArrayLike, NDArray
 
 # Numbers per sample. NumPy sums longer arrays in chunks, and stacking them gains little.
 MOST_EACH = 8192
-_MOST_IN_ALL = 2**22
+_MAX_TOTAL_SIZE = 2**22
 
 _QUANTILES = {np.median, np.quantile, np.percentile}
 _ALONG_AN_AXIS = {
@@ -257,8 +257,8 @@ def _plain(operand: Any, ndim: int = 0) -> Any:
 def _check_size(count: int, each: int) -> None:
     if each > MOST_EACH:
         raise Interruption(f"it makes arrays of over {MOST_EACH:,} numbers")
-    if count * each > _MOST_IN_ALL:
-        raise Interruption("it makes large arrays", np.arange(count) * each // _MOST_IN_ALL)
+    if count * each > _MAX_TOTAL_SIZE:
+        raise Interruption("it makes large arrays", np.arange(count) * each // _MAX_TOTAL_SIZE)
 
 
 def _runs_backward(operand: Any) -> bool:

@@ -36,7 +36,7 @@ def for_stacks(value: Any) -> Any:
     if value is np.asarray or value is np.array:
         return partial(_as_array, value)
     if isinstance(value, BuiltinFunctionType) and value.__self__ is math:
-        return partial(_of_each, value)
+        return partial(_math_on_stack, value)
     return for_samples(value)
 
 
@@ -94,7 +94,7 @@ def _as_array(function: Any, *arguments: Any, **options: Any) -> Any:
     return function(*arguments, **options)
 
 
-def _of_each(function: Any, *arguments: Any, **options: Any) -> Any:
+def _math_on_stack(function: Any, *arguments: Any, **options: Any) -> Any:
     def one_by_one(values: Any) -> Any:
         results = np.array([function(each, *arguments[1:], **options) for each in values.tolist()])
         if results.dtype != float or results.ndim > 1:
