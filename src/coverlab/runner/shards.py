@@ -136,8 +136,8 @@ class Shards:
         if incomplete:
             first = min(min(numbers) for numbers in incomplete.values())
             advice = (
-                f"Run these shards, as in --shard {first}/{self.total}, or copy their folders into "
-                "that folder."
+                f"Run these shards, as in --shard {first}/{self.total}, or copy them into "
+                f"{self.folder / SHARDS}."
             )
             raise RunError(self._message(incomplete, advice))
         return stores

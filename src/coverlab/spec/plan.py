@@ -293,7 +293,5 @@ def check_all_apply(study: Study, cells: list[CellPlan]) -> None:
         if (kind.name, entry.label) not in applied:
             reasons = (cell.left_out.get(kind.name, {}).get(entry.label) for cell in cells)
             if reason := next(filter(None, reasons), None):
-                message = (
-                    f"{entry.label} does not apply to any cell: {reason}. Remove or change it."
-                )
+                message = f"{entry.label} applies to no cell: {reason}. Remove or change it."
                 study.draft.complain(entry.where, message)
