@@ -56,7 +56,7 @@ def tabulated(summary, references):
         yield line(each.where, row, each.measure, each.source, each.theirs, error)
 
 
-def beside(study, references):
+def comparison(study, references):
     summary = pd.read_csv(RESULTS / study / "summary.csv")
     title = yaml.safe_load((ROOT / "configs/designs" / f"{study}.yaml").read_bytes())["title"]
     own = references[references.study == study]
@@ -70,7 +70,7 @@ def beside(study, references):
 if __name__ == "__main__":
     references = pd.read_csv(ROOT / "studies" / "data" / "designs.csv", dtype={"theirs": str})
     studies = ["split_conformal", *references.study.unique()]
-    tables = [beside(study, references) for study in studies]
+    tables = [comparison(study, references) for study in studies]
     blocks = ["# Five designs beside their references", LEGEND, *map(as_markdown, tables)]
     (RESULTS / "published.md").write_text("\n\n".join(blocks) + "\n", encoding="utf-8")
     print(*(f"{each.title}: {each.notes[0]}" for each in tables), sep="\n")

@@ -19,7 +19,7 @@ LEGEND = (
 )
 
 
-def beside(title, ours, theirs):
+def comparison(title, ours, theirs):
     both = theirs.merge(ours, on=["method", "setting"], how="left", validate="m:1")
     assert both.ours.notna().all(), title
     both["z"] = z_score(both.ours, both.theirs, both.replications, both.replications_theirs)
@@ -45,7 +45,9 @@ def simulated(study, theirs):
     (title, setting), rows = STUDIES[study], pd.read_csv(RESULTS / study / "summary.csv")
     rates = rows.rejection if study == "mediation" else 1 - rows.coverage
     groups = rows.assign(ours=rates, setting=rows[setting]).groupby(["method", "setting"])
-    return beside(title, groups.agg({"ours": "mean", "replications": "sum"}).reset_index(), theirs)
+    return comparison(
+        title, groups.agg({"ours": "mean", "replications": "sum"}).reset_index(), theirs
+    )
 
 
 def behrens_fisher():
@@ -56,7 +58,7 @@ def behrens_fisher():
     labels = exact.critical.map({"welch": "welch_t", "bell_mccaffrey": "robust_t"}).fillna(labels)
     theirs = exact.assign(method=labels, setting=exact.sd_control, theirs=exact.coverage)
     sds = rows.population.str.extract(r"sd=([\d.]+)")[0].astype(float)
-    return beside(
+    return comparison(
         "Behrens-Fisher: coverage, by the controls' sd",
         rows.assign(setting=sds, ours=rows.coverage),
         theirs.assign(source="exact", replications_theirs=np.inf),

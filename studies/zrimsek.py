@@ -27,7 +27,7 @@ def convention(row):
     return "none"
 
 
-def beside():
+def comparison():
     ours = pd.concat(map(pd.read_csv, sorted(RESULTS.glob("*/summary.csv"))))
     ours["estimand"] = ours.estimand.str.replace(", definition=median_unbiased", "")
     wide = pd.read_csv(ROOT / "studies" / "data" / "zrimsek.csv")
@@ -53,8 +53,8 @@ def tables(both):
     ]
     header = ["method", "largest n", "coverages", f"within {LIMIT}", "median size of z"]
     yield Table("Agreement", header, counts, ["By chance alone the median size of z is 0.67."])
-    apart = both[~(both.z.abs() <= LIMIT)]
-    for reason, some in apart.groupby(apart.apply(convention, axis=1)):
+    differing = both[~(both.z.abs() <= LIMIT)]
+    for reason, some in differing.groupby(differing.apply(convention, axis=1)):
         rows = [
             [
                 x.population,
@@ -72,7 +72,7 @@ def tables(both):
 
 
 if __name__ == "__main__":
-    found = beside()
-    found.to_csv(RESULTS / "beside.csv", index=False, float_format="%.4f", lineterminator="\n")
-    blocks = ["# Beside Zrimšek and Štrumbelj", LEGEND, *map(as_markdown, tables(found))]
+    compared = comparison()
+    compared.to_csv(RESULTS / "beside.csv", index=False, float_format="%.4f", lineterminator="\n")
+    blocks = ["# Beside Zrimšek and Štrumbelj", LEGEND, *map(as_markdown, tables(compared))]
     (RESULTS / "beside.md").write_text("\n\n".join(blocks) + "\n", encoding="utf-8")

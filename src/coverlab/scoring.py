@@ -20,7 +20,7 @@ Counts = int | list[float]
 
 Z_95 = 1.959963984540054
 BAND = (0.5, 1.5)  # times the nominal rate: Bradley's (1978) liberal criterion
-FALSE_ALARM = 0.05  # the chance of calling any difference real where none is
+FAMILYWISE_ALPHA = 0.05  # the chance of calling any difference real where none is
 _ROUNDING = 1e-12  # widths this close, relative to their size, are equal
 T = TypeVar("T")
 
@@ -31,7 +31,7 @@ class Measured(NamedTuple):
 
 
 UNKNOWN = Measured(math.nan)
-FEWEST_TO_JUDGE = 100  # replications needed to tell whether a few of them dominate
+FEWEST_TO_TEST_DOMINANCE = 100  # replications needed to tell whether a few of them dominate
 _FEW = 10
 
 
@@ -55,7 +55,7 @@ def mean_with_error(values: Floats) -> Measured:
 
 def is_dominated(values: Floats) -> bool:
     """Whether a few values make most of the variance, and 1% of them a third of the total."""
-    if not (few := values.size // FEWEST_TO_JUDGE):
+    if not (few := values.size // FEWEST_TO_TEST_DOMINANCE):
         return False
     with np.errstate(all="ignore"):
         squares = (values - values.mean()) ** 2

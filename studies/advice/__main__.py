@@ -18,8 +18,8 @@ from studies.advice import cells, trials
 OUT = Path(__file__).parents[2] / "results" / "advice"
 NAMES = ["estimand", "population", "n"]
 SAMPLES = 240
-OFTEN = 0.25  # the share of samples from which a cell must keep the limits
-CHANCE = 0.01  # a count of misses that is less likely than this at the limit breaks it
+SMALLEST_SHARE = 0.25  # the share of samples from which a cell must keep the limits
+SIGNIFICANCE = 0.01  # a count of misses that is less likely than this at the limit breaks it
 LEGEND = (
     f"95% intervals. Each advice simulated {trials.REPLICATIONS:,} replications with "
     f"{trials.RESAMPLES} resamples. Written by `make advice`. Reliable is the share of samples on "
@@ -31,20 +31,20 @@ LEGEND = (
 
 
 def scored(cell):
-    passed, stands = cell[cell.reliable], cell[cell.recommended]
-    left, right = np.sum(passed.upper < passed.truth), np.sum(passed.lower > passed.truth)
+    reliable, recommended = cell[cell.reliable], cell[cell.recommended]
+    left, right = np.sum(reliable.upper < reliable.truth), np.sum(reliable.lower > reliable.truth)
     limits = (max(left, right), MOST_IN_A_TAIL * 0.05), (left + right, MOST_MISSES * 0.05)
     return {
         "samples": len(cell),
-        "reliable": len(passed) / len(cell),
-        "miss_left": left / (len(passed) or np.nan),
-        "miss_right": right / (len(passed) or np.nan),
-        "mcse_at_limit": np.sqrt(0.0625 * 0.9375 / (len(passed) or np.nan)),
-        "kept": all(stats.binom.sf(k - 1, len(passed), p) > CHANCE for k, p in limits),
-        "switched": np.mean(passed.lower != passed.usual_lower),
-        "recommended": len(stands) / len(cell),
-        "its_miss_left": np.mean(stands.usual_upper < stands.truth),
-        "its_miss_right": np.mean(stands.usual_lower > stands.truth),
+        "reliable": len(reliable) / len(cell),
+        "miss_left": left / (len(reliable) or np.nan),
+        "miss_right": right / (len(reliable) or np.nan),
+        "mcse_at_limit": np.sqrt(0.0625 * 0.9375 / (len(reliable) or np.nan)),
+        "kept": all(stats.binom.sf(k - 1, len(reliable), p) > SIGNIFICANCE for k, p in limits),
+        "switched": np.mean(reliable.lower != reliable.usual_lower),
+        "recommended": len(recommended) / len(cell),
+        "its_miss_left": np.mean(recommended.usual_upper < recommended.truth),
+        "its_miss_right": np.mean(recommended.usual_lower > recommended.truth),
     }
 
 
@@ -77,11 +77,13 @@ def table(title, scores):
 
 
 def targets(scores):
-    often = scores[scores.reliable >= OFTEN]
+    often = scores[scores.reliable >= SMALLEST_SHARE]
     normal = scores.query("population == 'normal' and estimand == 'mean'")
-    keeps = f"the limits hold in all {len(often)} synthetic cells with a quarter rated as reliable"
+    limits_hold = (
+        f"the limits hold in all {len(often)} synthetic cells with a quarter rated as reliable"
+    )
     return {
-        keeps: often.kept.all(),
+        limits_hold: often.kept.all(),
         "nine in ten normal means are rated as reliable": (normal.reliable >= 0.9).all(),
     }
 

@@ -25,7 +25,7 @@ from coverlab.spec.plan import plan_of
 REPLICATIONS, RESAMPLES, FINAL_RESAMPLES = 1000, 199, 19_999
 
 
-def as_a_user_gives_it(cell, number):
+def sample_as_user_data(cell, number):
     samples = cell.batch(range(number, number + 1)).samples
     data, name = samples.as_drawn(0), cell.estimand.name
     if samples.names.cluster:
@@ -36,7 +36,7 @@ def as_a_user_gives_it(cell, number):
 
 def rates_on_panel(simulation):
     """Simulate as `advise` does, but with no files."""
-    found = []
+    rows = []
     for place, member in enumerate(simulation.panel):
         setting, truth = simulation.setting(simulation.problem.n, place), member.truth
         cell = Cell(simulation.problem.request.seed, setting, simulation.problem.n)
@@ -46,15 +46,15 @@ def rates_on_panel(simulation):
         lower, upper = (np.array([x[end] for x in results]) for end in ("lower", "upper"))
         half = np.isnan(lower).mean(axis=1) / 2
         misses = np.mean(upper < truth, axis=1) + half, np.mean(lower > truth, axis=1) + half
-        found.append([*misses, np.nanmedian(upper - lower, axis=1)])
+        rows.append([*misses, np.nanmedian(upper - lower, axis=1)])
     labels = [each.label for each in simulation.panel]
-    return Rates(labels, list(simulation.methods), 0.95, *np.swapaxes(found, 0, 1))
+    return Rates(labels, list(simulation.methods), 0.95, *np.swapaxes(rows, 0, 1))
 
 
 def advise_on(cell, number):
     """Do what `advise` and `interval` do on one sample."""
     try:
-        simulation = simulation_for(problem := as_a_user_gives_it(cell, number))
+        simulation = simulation_for(problem := sample_as_user_data(cell, number))
     except coverlab.InputError:
         return {"reliable": False, "recommended": False}
     shared, again = problem.trials(), problem.trials(repeat=1)
@@ -65,21 +65,21 @@ def advise_on(cell, number):
 
     verdict = verdict_on(simulation, rates_on_panel(simulation), apply)
     usual = apply(simulation.usual) if simulation.usual else None
-    stands = usual and choice_for(problem).best and not (usual.flaw or problem.question)
+    is_recommended = usual and choice_for(problem).best and not (usual.flaw or problem.question)
     return {
         "method": verdict.line.method,
         "reliable": verdict.reliable,
         "lower": verdict.line.lower,
         "upper": verdict.line.upper,
-        "recommended": bool(stands),
-        **({"usual_lower": usual.lower, "usual_upper": usual.upper} if stands else {}),
+        "recommended": bool(is_recommended),
+        **({"usual_lower": usual.lower, "usual_upper": usual.upper} if is_recommended else {}),
     }
 
 
-def _round(cells, number, path):
+def _store_round(cells, number, path):
     with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
-        found = [names | advise_on(cell, number) for names, cell in cells]
-    path.with_suffix(".part").write_text(json.dumps(found))
+        rows = [names | advise_on(cell, number) for names, cell in cells]
+    path.with_suffix(".part").write_text(json.dumps(rows))
     path.with_suffix(".part").replace(path)
     print(f"advice: sample {number + 1} of each cell", file=sys.stderr)
 
@@ -96,7 +96,7 @@ def records(study, store, samples):
     cells = [(_names(x), x.cell) for x in plan_of(study | {"methods": "percentile"}).cells]
     (folder := store / _version(study)).mkdir(parents=True, exist_ok=True)
     paths = [folder / f"{number}.json" for number in range(samples)]
-    Parallel(-1)(delayed(_round)(cells, i, x) for i, x in enumerate(paths) if not x.exists())
+    Parallel(-1)(delayed(_store_round)(cells, i, x) for i, x in enumerate(paths) if not x.exists())
     return pd.DataFrame([row for path in paths for row in json.loads(path.read_text())])
 
 

@@ -41,7 +41,7 @@ class Pairs(NamedTuple):
     beyond: np.ndarray  # how far the truth lies beyond each side's centre, in standard errors
     df: np.ndarray
     is_real: np.ndarray
-    is_held: np.ndarray  # to Student's width
+    is_width_limited: np.ndarray  # to Student's width
 
     def some(self, places):
         return Pairs(*(each[..., places, :] for each in self))
@@ -60,10 +60,13 @@ def simulated(name, number):
     with np.errstate(all="ignore"):
         summary = formula.SUMMARIES[name](*(x[varying].astype(float) for x in groups))
     beyond = (truth - summary.centres) / summary.error * [[-1], [1]]
-    is_held = name != "variance" and family is training.normal and 14 <= n == groups[-1].shape[1]
+    is_width_limited = (
+        name != "variance" and family is training.normal and 14 <= n == groups[-1].shape[1]
+    )
     arrays = summary.features, summary.expansion, summary.say, summary.error, beyond
     return [
-        np.array(x, "f4") for x in (*arrays, [summary.df], [family is training.real], [is_held])
+        np.array(x, "f4")
+        for x in (*arrays, [summary.df], [family is training.real], [is_width_limited])
     ]
 
 
@@ -82,10 +85,10 @@ def slopes(name, sides, pairs, levels):
     missing = np.tanh(np.log(np.maximum(pairs.beyond, 1e-9) / c) / SMOOTHING)  # from -1 to 1
     in_c = -pull * (1 - missing**2) / (2 * SMOOTHING * c)
     weight = np.float32(WIDTH_WEIGHTS[name])[pairs.is_real.astype(int)]
-    if (held := pairs.is_held * (levels < 0.995)).any():
+    if (limited := pairs.is_width_limited * (levels < 0.995)).any():
         widths = np.array([c.mean(axis=0), np.broadcast_to(factor * z, c[0].shape)]) * pairs.error
         wider = np.subtract(*np.log(np.median(widths, axis=-1, keepdims=True)))
-        weight += NORMAL_WEIGHT * held * np.maximum(wider - NORMAL_WIDTH, 0)
+        weight += NORMAL_WEIGHT * limited * np.maximum(wider - NORMAL_WIDTH, 0)
     in_c = factor * (in_c + weight * in_log_width(name, c, pairs.error))
     return np.stack([in_c * height, in_c * rise, in_c * (slope * growth * reach - rise) / bend], 1)
 
@@ -110,13 +113,13 @@ def gradients(name, layers, pairs, levels):
     back = pairs.say * sum(slopes(name, sides, pairs, each) for each in levels)
     back = back.reshape(outputs.shape)
     back = np.array([back / 2] * 2) if name == "variance" else back
-    found = []
+    by_layer = []
     for layer, units in zip(layers[::-1], inputs[::-1], strict=True):
         of_weights = np.sum(back @ units.swapaxes(1, 2), axis=0)
-        found.append(np.column_stack([back.sum(axis=(0, 2)), of_weights]))
+        by_layer.append(np.column_stack([back.sum(axis=(0, 2)), of_weights]))
         if units is not inputs[0]:
             back = (layer[:, 1:].T @ back) * (1 - units * units)
-    return found[::-1]
+    return by_layer[::-1]
 
 
 def some_levels(rng):
@@ -149,9 +152,9 @@ def fitted(name):
     means, squares = ([np.zeros_like(x) for x in layers] for _ in range(2))
     for step in range(1, STEPS + 1):
         batch = pairs.some(rng.integers(PAIRS, size=PAIRS_A_STEP))
-        found = gradients(name, layers, batch, some_levels(rng))
+        by_layer = gradients(name, layers, batch, some_levels(rng))
         rate = RATE * min(step / 100, 1) * (1 - step / STEPS)
-        for layer, mean, square, gradient in zip(layers, means, squares, found, strict=True):
+        for layer, mean, square, gradient in zip(layers, means, squares, by_layer, strict=True):
             mean += 0.05 * (gradient - mean)
             square += 0.005 * (gradient**2 - square)
             layer -= rate * (mean / (np.sqrt(square / (1 - 0.995**step)) + 1e-6) + DECAY * layer)

@@ -13,11 +13,11 @@ from studies.real.columns import columns
 REAL_SHARE = 0.75  # of the populations; the others are synthetic
 
 
-def spread(rng, low, high):
+def log_uniform(rng, low, high):
     return np.exp(rng.uniform(np.log(low), np.log(high)))
 
 
-def of(frozen):
+def from_scipy(frozen):
     return (lambda rng, size: frozen.rvs(size, random_state=rng)), *frozen.stats("mv")
 
 
@@ -33,55 +33,57 @@ def mixed(share, first, second):
 
 
 def gamma(rng, n):
-    return of(stats.gamma(spread(rng, 0.5, 40)))
+    return from_scipy(stats.gamma(log_uniform(rng, 0.5, 40)))
 
 
 def lognormal(rng, n):
-    return of(stats.lognorm(rng.uniform(0.15, 1.1)))
+    return from_scipy(stats.lognorm(rng.uniform(0.15, 1.1)))
 
 
 def normal(rng, n):
-    return of(stats.norm())
+    return from_scipy(stats.norm())
 
 
 def student(rng, n):
-    return of(stats.t(spread(rng, 3, 30)))
+    return from_scipy(stats.t(log_uniform(rng, 3, 30)))
 
 
 def beta(rng, n):
-    return of(stats.beta(spread(rng, 0.6, 5), spread(rng, 0.7, 10)))
+    return from_scipy(stats.beta(log_uniform(rng, 0.6, 5), log_uniform(rng, 0.7, 10)))
 
 
 def johnson(rng, n):
-    return of(stats.johnsonsu(rng.uniform(0, 1.5), spread(rng, 1.15, 4)))
+    return from_scipy(stats.johnsonsu(rng.uniform(0, 1.5), log_uniform(rng, 1.15, 4)))
 
 
 def weibull(rng, n):
-    return of(stats.weibull_min(spread(rng, 0.7, 6)))
+    return from_scipy(stats.weibull_min(log_uniform(rng, 0.7, 6)))
 
 
 def inverse_gamma(rng, n):
-    return of(stats.invgamma(spread(rng, 4, 30)))
+    return from_scipy(stats.invgamma(log_uniform(rng, 4, 30)))
 
 
 def two_normals(rng, n):
-    second = stats.norm(rng.uniform(0, 4), spread(rng, 0.7, 3.5))
-    return mixed(spread(rng, 0.05, 0.5), of(stats.norm()), of(second))
+    second = stats.norm(rng.uniform(0, 4), log_uniform(rng, 0.7, 3.5))
+    return mixed(log_uniform(rng, 0.05, 0.5), from_scipy(stats.norm()), from_scipy(second))
 
 
 def counts(rng, n):
-    mean = spread(rng, max(0.3, 5 / n), 12)
-    return of([stats.poisson(mean), stats.geom(1 / (1 + mean)), stats.binom(14, mean / 25)][n % 3])
+    mean = log_uniform(rng, max(0.3, 5 / n), 12)
+    return from_scipy(
+        [stats.poisson(mean), stats.geom(1 / (1 + mean)), stats.binom(14, mean / 25)][n % 3]
+    )
 
 
 def zero_heavy(rng, n):
     positive = (gamma, lognormal)[rng.integers(2)](rng, n)
-    share = spread(rng, min(max(0.03, 6 / n), 0.9), 0.9)
+    share = log_uniform(rng, min(max(0.03, 6 / n), 0.9), 0.9)
     return mixed(share, (lambda rng, size: 0.0, 0, 0), positive)
 
 
 def two_valued(rng, n):
-    return of(stats.bernoulli(rng.uniform(min(5 / n, 0.5), 0.5)))
+    return from_scipy(stats.bernoulli(rng.uniform(min(5 / n, 0.5), 0.5)))
 
 
 @functools.cache
@@ -114,15 +116,17 @@ def pair(rng):
     """Return a family, n, and a member's sampler, mean and variance."""
     family = rng.choice(list(FAMILIES), p=np.array(list(FAMILIES.values())) / 100)
     family = real if rng.random() < REAL_SHARE else family
-    n = round(spread(rng, 4.6, 200) if rng.random() < 0.85 else spread(rng, 200, 1500))
+    n = round(log_uniform(rng, 4.6, 200) if rng.random() < 0.85 else log_uniform(rng, 200, 1500))
     n = 16 if family is normal and n % 2 else n  # where its width is held to Student's
     return family, n, *family(rng, n)
 
 
 def second_group(rng, family, n, *member):
     """Return another group's size, sampler and mean: more often than not of the same shape."""
-    size = n if rng.random() < 0.4 else min(round(n * spread(rng, 1, 6)), 1500)
-    is_alike = family is normal or rng.random() < 0.6
-    draw, mean, variance = member if is_alike else pair(rng)[2:]
-    factor = np.sqrt(member[2] / variance) * (1 if rng.random() < 0.3 else spread(rng, 0.4, 2.5))
+    size = n if rng.random() < 0.4 else min(round(n * log_uniform(rng, 1, 6)), 1500)
+    has_same_shape = family is normal or rng.random() < 0.6
+    draw, mean, variance = member if has_same_shape else pair(rng)[2:]
+    factor = np.sqrt(member[2] / variance) * (
+        1 if rng.random() < 0.3 else log_uniform(rng, 0.4, 2.5)
+    )
     return size, lambda rng, shape: factor * draw(rng, shape), factor * mean

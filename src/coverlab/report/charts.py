@@ -289,11 +289,13 @@ def swept_figures(views: Views) -> Iterator[tuple[str, Arranged]]:
     sweep = longest if sweeps.get(longest, 0) >= _FEWEST_VALUES else ""
     by_size = "n" if frame["n"].nunique() >= _FEWEST_VALUES else ""
     for name in [each for each in names if each in numeric][:_MOST_MEASURES]:
-        has_own = name in views.main_measures()[:1]  # the kind draws that against n itself
+        has_own_figure = name in views.main_measures()[:1]  # the kind draws that against n itself
         given = {"measure": name, "where": where}
         # Where labels do not show what tells rows apart, only the user can choose the factors.
         with suppress(InputError):
-            if arranged := _swept(scores, kind, given, sweep or ("" if has_own else by_size)):
+            if arranged := _swept(
+                scores, kind, given, sweep or ("" if has_own_figure else by_size)
+            ):
                 yield f"{kind.key}_{name}", arranged
 
 

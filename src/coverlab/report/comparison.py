@@ -23,14 +23,14 @@ from coverlab.report.scores import Line, Scores, cell_text, lines_of
 from coverlab.report.table import Document, Table
 from coverlab.report.views import views_of
 from coverlab.report.wording import setting_text
-from coverlab.scoring import FALSE_ALARM, Difference, difference, holm
+from coverlab.scoring import FAMILYWISE_ALPHA, Difference, difference, holm
 from coverlab.spec.kind import Kind, Measure, kind_named
 from coverlab.store.stored import StoredRow, StoredStudy, paired
 
 _LEGEND = (
     "Both methods saw the same samples, and ± is the Monte Carlo standard error of the paired "
     "difference. Holm's rule over all the differences here keeps the chance of calling any of "
-    f"them real by mistake within {percent(FALSE_ALARM)}."
+    f"them real by mistake within {percent(FAMILYWISE_ALPHA)}."
 )
 
 
@@ -38,7 +38,9 @@ def compare(
     stored: StoredStudy, a: str, b: str, table: str | None = None
 ) -> tuple[Kind, pd.DataFrame]:
     """Return the first kind that has both, and `a` minus `b` by cell, level and measure."""
-    kind, a, b = _find(stored, [kind_named(table, stored.kinds)] if table else stored.kinds, a, b)
+    kind, a, b = _find_kind_and_labels(
+        stored, [kind_named(table, stored.kinds)] if table else stored.kinds, a, b
+    )
     lines = []
     for record in stored.manifest.cells:
         cell, rows = stored.cell(record), record.rows_of(kind)
@@ -54,7 +56,7 @@ def compare(
     frame = pd.DataFrame(lines)
     adjusted = holm(frame["p_value"].to_numpy())
     place = list(frame.columns).index("p_value") + 1
-    frame.insert(place, "real", adjusted < FALSE_ALARM)
+    frame.insert(place, "real", adjusted < FAMILYWISE_ALPHA)
     frame.insert(place, "p_adjusted", adjusted)
     return kind, frame
 
@@ -83,12 +85,12 @@ def best_methods_text(
 
     def is_less(a: StoredRow, b: StoredRow) -> bool:
         gap = a.record.is_paired and b.record.is_paired and paired_difference(loss, a, b)
-        return bool(gap and gap.difference < 0 and gap.p_value < FALSE_ALARM / tests)
+        return bool(gap and gap.difference < 0 and gap.p_value < FAMILYWISE_ALPHA / tests)
 
     winners = Counter[str]()
     for own in (each for each in cells if len(each) > 1):
-        best = reduce(lambda a, b: b if is_less(b, a) else a, scores.rows_behind(kind, own))
-        others = (x for x in scores.rows_behind(kind, own) if x.record.label != best.record.label)
+        best = reduce(lambda a, b: b if is_less(b, a) else a, scores.read_rows(kind, own))
+        others = (x for x in scores.read_rows(kind, own) if x.record.label != best.record.label)
         winners[best.record.label if all(is_less(best, x) for x in others) else ""] += 1
     if counts := [f"{x} in {counted(count, 'cell')}" for x, count in winners.most_common() if x]:
         rest = " Elsewhere no method is shown to be best." if "" in winners else ""
@@ -98,7 +100,9 @@ def best_methods_text(
         )
 
 
-def _find(stored: StoredStudy, kinds: list[Kind], a: str, b: str) -> tuple[Kind, str, str]:
+def _find_kind_and_labels(
+    stored: StoredStudy, kinds: list[Kind], a: str, b: str
+) -> tuple[Kind, str, str]:
     known: list[str] = []
     for kind in kinds:
         rows = (row for cell in stored.manifest.cells for row in cell.rows_of(kind))

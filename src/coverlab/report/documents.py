@@ -27,7 +27,7 @@ from coverlab.spec.plan import CellPlan, Plan
 _MOST_TARGETS = 10  # that a replay prints for each row
 
 
-def _asked_tables(scores: Scores) -> list[Table]:
+def _requested_tables(scores: Scores) -> list[Table]:
     """Return the study's own tables, and its rankings if it asks for them."""
     ranked = scores.stored.kinds if scores.stored.manifest.rank_by else []
     rankings = (table for kind in ranked for table in views_of(kind, scores).ranking_tables())
@@ -37,18 +37,18 @@ def _asked_tables(scores: Scores) -> list[Table]:
 def study_document(scores: Scores, only: list[Kind] | None = None) -> Document:
     """Return the tables of some kinds or all. The title does not depend on where results are."""
     views = [views_of(kind, scores) for kind in only or scores.stored.kinds]
-    asked = [] if only else _asked_tables(scores)
+    requested = [] if only else _requested_tables(scores)
     return Document(
         scores.stored.manifest.title or "Coverage study",
         [each.printed_legend for each in views] + scores.selection_notes,
-        asked + [table for each in views for table in each.tables()],
+        requested + [table for each in views for table in each.tables()],
     )
 
 
 def text_report(scores: Scores, width: int = 80) -> str:
     """Return the tables that the study asks for, or if there are none, each cell's."""
-    asked = _asked_tables(scores)
-    document = Document("", [], asked) if asked else study_document(scores)
+    requested = _requested_tables(scores)
+    document = Document("", [], requested) if requested else study_document(scores)
     return replace(document, title=scores.stored.title).text(width)
 
 

@@ -126,7 +126,7 @@ class Selection:
     def stored_rows(self, rows: pd.DataFrame) -> Iterator[Any]:
         """Read the replications behind some of one cell's rows, as the kind's `row_type`."""
         lines = lines_of(rows.rename(columns={"method": self.kind.label_column}))
-        return (row.scored() for row in self.scores.rows_behind(self.kind, lines))
+        return (row.scored() for row in self.scores.read_rows(self.kind, lines))
 
     def by_method(self, rows: pd.DataFrame) -> Iterator[tuple[Look, pd.DataFrame]]:
         for label, look in self.looks.items():
@@ -188,7 +188,7 @@ class Plot(NamedTuple):
     needs: tuple[str, ...] = ()  # rows that have no value in these columns are left out
     where: Mapping[str, Any] = {}  # and so are those that do not have these values
     most_methods: int = MOST_METHODS
-    lacks: tuple[str, ...] = ()  # rows that have a value in one of these columns are left out
+    excludes: tuple[str, ...] = ()  # rows that have a value in one of these columns are left out
 
 
 def report_chart(scores: Scores, kind: Kind, plot: Plot) -> Chart | None:
@@ -210,7 +210,7 @@ def figure_of(scores: Scores, kind: Kind, plot: Plot, choice: Mapping[str, objec
     rows = _usable_rows(kind, plot, scores.frame(kind))
     if rows.empty:
         values = (f"{name} {value}" for name, value in plot.where.items())
-        needs = listed([*plot.needs, *values, *(f"no {name}" for name in plot.lacks)])
+        needs = listed([*plot.needs, *values, *(f"no {name}" for name in plot.excludes)])
         raise InputError(f"this study has no {kind.key.replace('_', ' ')} with {needs} to plot.")
     known = [x for x in (*CELL_COLUMNS, "method", "level", *scores.factors(kind)) if x in rows]
     for name in choice.keys() - set(known):
@@ -229,7 +229,7 @@ def _usable_rows(kind: Kind, plot: Plot, frame: pd.DataFrame) -> pd.DataFrame:
     for name, value in plot.where.items():
         frame = frame[frame[name] == value]
     has_all = frame.reindex(columns=plot.needs).notna().all(axis=1)
-    has_none = frame.reindex(columns=plot.lacks).isna().all(axis=1)
+    has_none = frame.reindex(columns=plot.excludes).isna().all(axis=1)
     frame = frame[(frame["replications"] > 0) & has_all & has_none]
     return frame.rename(columns={kind.label_column: "method"})
 

@@ -53,12 +53,12 @@ def literal(text: str, width: int = 40, lines: int = 1) -> str:
 
 def literals(texts: Iterable[str], width: int = 40, lines: int = 1) -> list[str]:
     """Like `literal` for several labels. Those that differ still do once they are cut."""
-    texts, alike = list(texts), defaultdict(list)
+    texts, by_shortened = list(texts), defaultdict(list)
     for text in dict.fromkeys(texts):
-        alike[literal(text, width, lines)].append(text)
+        by_shortened[literal(text, width, lines)].append(text)
     shown: dict[str, str] = {}
-    for cut, some in alike.items():
-        cuts = [literal(x, width, lines) for x in _differences(some)] if some[1:] else [cut]
+    for cut, some in by_shortened.items():
+        cuts = [literal(x, width, lines) for x in _distinct_parts(some)] if some[1:] else [cut]
         shown |= zip(some, cuts, strict=True)
     counts = Counter(shown.values())
     for number, (text, cut) in enumerate(shown.items(), 1):
@@ -67,16 +67,16 @@ def literals(texts: Iterable[str], width: int = 40, lines: int = 1) -> list[str]
     return [shown[text] for text in texts]
 
 
-def _differences(texts: list[str]) -> list[str]:
+def _distinct_parts(texts: list[str]) -> list[str]:
     """Leave out the words that some texts all start or end with, but for the first word."""
     words = [re.findall(rf"{MARK}[^{MARK}]*{MARK}|[^\W_]+(?:[=.]\w+)*|.", text) for text in texts]
-    start = _common(words)
-    end = _common([each[start:][::-1] for each in words])
+    start = _common_prefix_length(words)
+    end = _common_prefix_length([each[start:][::-1] for each in words])
     opening = "".join(words[0][:start]) if start < 3 else f"{words[0][0]}…"
     return [opening + "".join(x[start : len(x) - end]) + "…" * bool(end) for x in words]
 
 
-def _common(lists: list[list[str]]) -> int:
+def _common_prefix_length(lists: list[list[str]]) -> int:
     """Return how many items all of some lists start with."""
     return len(list(itertools.takewhile(lambda x: len(set(x)) == 1, zip(*lists, strict=False))))
 

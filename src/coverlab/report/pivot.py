@@ -12,7 +12,7 @@ import pandas as pd
 
 from coverlab.errors import InputError
 from coverlab.report.rounding import column_with_errors, range_text, significant
-from coverlab.report.scores import DOMINATED, Scores, lacks_error, lines_of
+from coverlab.report.scores import DOMINATED, Scores, is_unstable, lines_of
 from coverlab.report.summaries import error_of_sum
 from coverlab.report.table import Table
 from coverlab.report.wording import (
@@ -166,7 +166,7 @@ def _notes(scores: Scores, arranged: Arranged) -> list[str]:
         )
         notes.append(f"{errors}{counts}{' for each cell' * bool(counts and arranged.layout.over)}.")
     measures, lines = arranged.layout.measures, lines_of(rows)
-    if any(lacks_error(line, name) for line in lines for name in measures):
+    if any(is_unstable(line, name) for line in lines for name in measures):
         notes.append(f"{'A value with no ±' if is_beside else 'At least one value'} {DOMINATED}.")
     if is_beside and ((long["_trials"] > 0) & long["value"].isin([0, 1])).any():
         notes.append("A rate of 0 or 1 is shown with its 95% limit.")

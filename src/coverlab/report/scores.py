@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from coverlab.runner.pool import Pool
-from coverlab.scoring import FEWEST_TO_JUDGE, columns_of, share_of
+from coverlab.scoring import FEWEST_TO_TEST_DOMINANCE, columns_of, share_of
 from coverlab.spec.cells import CELL_COLUMNS, cell_name
 from coverlab.spec.kind import Kind
 from coverlab.store.manifest import CellRecord, RowRecord
@@ -82,7 +82,7 @@ class Scores:
     def cell_of(self, line: Line) -> CellRecord:
         return self.stored.cells_by_name[cell_text(line)]
 
-    def rows_behind(self, kind: Kind, lines: Sequence[Line]) -> Iterator[StoredRow]:
+    def read_rows(self, kind: Kind, lines: Sequence[Line]) -> Iterator[StoredRow]:
         """Read the replications of some lines of one cell, in their order."""
         cell = self.cell_of(lines[0])
         records = {(x.label, *x.variant(kind).values()): x for x in cell.rows_of(kind)}
@@ -167,9 +167,9 @@ def _notes(row: StoredRow) -> list[Line]:
     return sorted(notes, key=lambda note: (not note["failed"], -note["count"]))
 
 
-def lacks_error(line: Line, name: str) -> bool:
+def is_unstable(line: Line, name: str) -> bool:
     """Whether a measure has a value that is too unstable for a Monte Carlo error."""
-    is_judged = line.get("replications", 0) >= FEWEST_TO_JUDGE and f"{name}_mcse" in line
+    is_judged = line.get("replications", 0) >= FEWEST_TO_TEST_DOMINANCE and f"{name}_mcse" in line
     return is_judged and math.isfinite(line[name]) and math.isnan(line[f"{name}_mcse"])
 
 

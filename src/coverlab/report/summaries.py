@@ -37,7 +37,7 @@ def error_of_sum(
             continue
         total, bound = np.zeros(max(scores.cell_of(x).replications for x, _ in terms)), 0.0
         for line, error in terms:
-            (row,) = scores.rows_behind(kind, [line])
+            (row,) = scores.read_rows(kind, [line])
             if (direction := _direction(measure, row, total.size)) is None:
                 bound += error  # as if it were perfectly correlated with the rest
             else:

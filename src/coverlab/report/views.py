@@ -12,7 +12,7 @@ from typing import Any
 import pandas as pd
 
 from coverlab.report.rounding import column_with_errors, counted, listed, significant
-from coverlab.report.scores import DOMINATED, Line, Scores, lacks_error
+from coverlab.report.scores import DOMINATED, Line, Scores, is_unstable
 from coverlab.report.table import Table
 from coverlab.spec.cells import CELL_COLUMNS
 from coverlab.spec.kind import Kind, Measure
@@ -103,7 +103,7 @@ class Views:
     def remarks(self, line: Line, notes: list[Line], names: list[str]) -> Iterator[str]:
         """Yield the footnotes of one row."""
         if dominated := [
-            self.kind.measure(name).title for name in names if lacks_error(line, name)
+            self.kind.measure(name).title for name in names if is_unstable(line, name)
         ]:
             yield f"{listed(dominated)} {DOMINATED}"
         for note in notes[:_MOST_NOTES]:

@@ -70,7 +70,7 @@ def _enumerate_two_groups(
     if (m + 1) * (n + 1) * (m + n) > _NUMBERS_AT_ONCE or outcomes.method.user_code:
         return None
     ones = np.indices((m + 1, n + 1)).reshape(2, -1).T
-    if not outcomes.are_decisive(ones):
+    if not outcomes.counts_determine_limits(ones):
         return None
     chances = np.outer(_chances(np.arange(m + 1), m, p), _chances(np.arange(n + 1), n, q))
     return outcomes.verdicts(ones, truth), chances.ravel()
@@ -84,7 +84,7 @@ def _enumerate_one_group(
     first, last = max(int(n * p - half_width), 0), min(int(n * p + half_width) + 1, n)
     count = min(last - first + 1, max(_NUMBERS_AT_ONCE // n, _FEWEST_OUTCOMES))
     ones = np.linspace(first, last, count).round().astype(np.int64)
-    if not outcomes.are_decisive(ones):
+    if not outcomes.counts_determine_limits(ones):
         return None
     verdicts = outcomes.verdicts(ones, truth)
     while (gaps := np.flatnonzero((np.diff(verdicts) != 0) & (np.diff(ones) > 1))).size:
@@ -113,7 +113,7 @@ class _Outcomes:
     level: float
     purposes: list[object] = field(default_factory=list)
 
-    def are_decisive(self, ones: Ints) -> bool:
+    def counts_determine_limits(self, ones: Ints) -> bool:
         """Whether the number of ones decides the limits, whatever the seed and the order."""
         probes = ones[:: math.ceil(len(ones) / _PROBES)]
         first, second = self._limits(probes, 0), self._limits(probes, 1)

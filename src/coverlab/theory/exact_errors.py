@@ -90,12 +90,12 @@ def _quantiles_of_order(
     estimand: OrderEstimand, population: Distribution, n: int
 ) -> Quantiles | None:
     place, weight = estimand.position(n)
-    if weight or not _has_quick_quantiles(population):
+    if weight or not _has_quantile_formula(population):
         return None
     return lambda p: population.frozen.ppf(betaincinv(place + 1, n - place, p))
 
 
-def _has_quick_quantiles(population: Distribution) -> bool:
+def _has_quantile_formula(population: Distribution) -> bool:
     """Whether SciPy has a formula for the quantiles. If it searches, simulating is quicker."""
     from scipy import stats
 
@@ -187,7 +187,7 @@ def _error_of_sd(estimand: Sd, population: Distribution, n: int) -> float | None
 
 @_iid_error.register
 def _error_of_order(estimand: OrderEstimand, population: Distribution, n: int) -> float | None:
-    if population.is_discrete or not _has_quick_quantiles(population):
+    if population.is_discrete or not _has_quantile_formula(population):
         return None
     place, weight = estimand.position(n)
     below = betaincinv(place + 1, n - place, ndtr(_SCORES))
@@ -207,7 +207,7 @@ def _kurtosis(population: Distribution) -> float | None:
     if population.is_discrete:
         kurtosis = float(population.frozen.stats("k")) + 3
         return kurtosis if math.isfinite(kurtosis) else None
-    if not _has_quick_quantiles(population):
+    if not _has_quantile_formula(population):
         return None
     values = _quantiles(population, ndtr(_SCORES), ndtr(-_SCORES))
     return _central_moment(values / math.sqrt(population.true_variance()), 4)
@@ -244,18 +244,22 @@ def why_infinite(estimand: Estimand, population: Population, n: int) -> str | No
     return None
 
 
-def _lacks_moment(population: Population, order: int) -> bool:
+def _has_infinite_moment(population: Population, order: int) -> bool:
     return min(population.tail_indices()) <= order * _ROUNDING
 
 
 @why_infinite.register
 def _why_for_mean_or_sd(estimand: Mean | Sd, population: Population, n: int) -> str | None:
-    return "the population's variance is infinite" if _lacks_moment(population, 2) else None
+    return "the population's variance is infinite" if _has_infinite_moment(population, 2) else None
 
 
 @why_infinite.register
 def _why_for_variance(estimand: Variance, population: Population, n: int) -> str | None:
-    return "the population's fourth moment is infinite" if _lacks_moment(population, 4) else None
+    return (
+        "the population's fourth moment is infinite"
+        if _has_infinite_moment(population, 4)
+        else None
+    )
 
 
 @why_infinite.register
@@ -291,16 +295,16 @@ def _why_for_ratio(estimand: Ratio, population: Population, n: int) -> str | Non
     numerator = None
     if len(population.members) == 2:
         numerator, denominator = population.members
-        near_zero = _nears_zero(denominator, population.sizes(n)[1])
+        near_zero = _mean_is_too_near_zero(denominator, population.sizes(n)[1])
     elif not isinstance(population, Regression):
         near_zero = isinstance(population, JointlyNormal)
     elif estimand.columns == (2, 1):
-        numerator, near_zero = population.noise, _nears_zero(population.x, n)
+        numerator, near_zero = population.noise, _mean_is_too_near_zero(population.x, n)
     else:
         near_zero = _spans_zero(population.noise, math.inf)
     if near_zero:
         return "the denominator's mean comes too near 0, however seldom"
-    if numerator and _lacks_moment(numerator, 2):
+    if numerator and _has_infinite_moment(numerator, 2):
         return "the numerator's variance is infinite"
     return None
 
@@ -308,7 +312,7 @@ def _why_for_ratio(estimand: Ratio, population: Population, n: int) -> str | Non
 @why_infinite.register
 def _why_for_fit(estimand: RegressionEstimand, population: Population, n: int) -> str | None:
     if model := own_model(population, estimand.columns):
-        if _lacks_moment(model.noise, 2):
+        if _has_infinite_moment(model.noise, 2):
             return "the noise's variance is infinite"
         x_is_continuous = all(each.is_continuous for each in model.sources)
     else:
@@ -324,7 +328,7 @@ def _why_for_fit(estimand: RegressionEstimand, population: Population, n: int) -
     return None
 
 
-def _nears_zero(population: Population, n: int) -> bool:
+def _mean_is_too_near_zero(population: Population, n: int) -> bool:
     """Whether the reciprocal of the mean of n values has infinite variance."""
     if has_density(population):
         low, high = population.support()

@@ -160,10 +160,14 @@ class BandKind(Kind):
         band = entry.part.bind(cell.setting, cell.study.resamples)
         is_cdf = cell.cell.estimand.name == "cdf"
         # Even with no resamples, a fit holds a number for each component and observation.
-        held = max(band.resamples or 0, 1 if is_cdf else cell.cell.n) * components_in(cell.setting)
+        numbers_in_memory = max(band.resamples or 0, 1 if is_cdf else cell.cell.n) * components_in(
+            cell.setting
+        )
         return [
             replace(
-                procedure_of(band, level), compute=partial(_columns, band, level), resamples=held
+                procedure_of(band, level),
+                compute=partial(_columns, band, level),
+                resamples=numbers_in_memory,
             )
             for level in cell.study.levels
         ]

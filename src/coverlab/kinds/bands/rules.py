@@ -48,15 +48,15 @@ def _of_cdf(setting: Setting) -> None:
     _require(setting.estimand.name == "cdf", "a cdf")
 
 
-def _about(curves: Curves, margin: Floats | float) -> Result:
+def _around_estimate(curves: Curves, margin: Floats | float) -> Result:
     return Result(curves.estimate - margin, curves.estimate + margin)
 
 
-def _each_at(curves: Curves, tail: float, se: Errors) -> Result:
+def _componentwise(curves: Curves, tail: float, se: Errors) -> Result:
     if se == "bootstrap":
-        return _about(curves, -ndtri(tail) * curves.se)
+        return _around_estimate(curves, -ndtri(tail) * curves.se)
     errors, df = curves.classical
-    return _about(curves, -stdtrit(df, tail) * errors)
+    return _around_estimate(curves, -stdtrit(df, tail) * errors)
 
 
 @Rule(BAND, prepare=_with_errors, fewest=2)
@@ -65,14 +65,14 @@ def pointwise(trials: Trials, level: float, *, se: Errors = "bootstrap") -> Resu
 
     With `se: classical` the noise is taken to have one variance, and Student's t stands for z.
     """
-    return _each_at(Curves(trials), (1 - level) / 2, se)
+    return _componentwise(Curves(trials), (1 - level) / 2, se)
 
 
 @Rule(BAND, prepare=_with_errors, fewest=2)
 def bonferroni(trials: Trials, level: float, *, se: Errors = "bootstrap") -> Result:
     """As `pointwise`, with the error rate shared among the components."""
     curves = Curves(trials)
-    return _each_at(curves, (1 - level) / 2 / curves.estimate.shape[1], se)
+    return _componentwise(curves, (1 - level) / 2 / curves.estimate.shape[1], se)
 
 
 @Rule(BAND, fewest=fewest_for_tails)
@@ -85,8 +85,8 @@ def sup_t(trials: Trials, level: float) -> Result:
     se = np.where(curves.se > _NO_SPREAD * np.abs(curves.estimate), curves.se, np.inf)
     largest = np.sort(np.abs(curves.deviations / se[:, :, None]).max(axis=1))
     ranks = curves.tail_ranks(level)
-    critical = _placed(largest[:, None], curves.counts - ranks)
-    return _about(curves, np.where(ranks[:, None] > 0, critical, np.nan) * curves.se)
+    critical = _order_statistic(largest[:, None], curves.counts - ranks)
+    return _around_estimate(curves, np.where(ranks[:, None] > 0, critical, np.nan) * curves.se)
 
 
 @Rule(BAND, fewest=fewest_for_tails)
@@ -118,7 +118,7 @@ def hardle_marron(
     return Result(curves.estimate - bias - high, curves.estimate - bias - low)
 
 
-def _placed(ordered: Floats, places: Ints) -> Floats:
+def _order_statistic(ordered: Floats, places: Ints) -> Floats:
     """Return each component's sorted resample at its replication's place, from 0."""
     within = np.clip(places, 0, ordered.shape[2] - 1)
     return np.take_along_axis(ordered, within[:, None, None], axis=2)[:, :, 0]
@@ -130,14 +130,17 @@ def _envelope(curves: Curves, level: float) -> tuple[Floats, Floats]:
     ordered, needed = np.sort(deviations), counts + 1 - curves.tail_ranks(level)
 
     def at(depth: Ints) -> tuple[Floats, Floats]:
-        return _placed(ordered, depth), _placed(ordered, counts - 1 - depth)
+        return _order_statistic(ordered, depth), _order_statistic(ordered, counts - 1 - depth)
 
     enough, too_deep = np.zeros_like(counts), (counts + 1) // 2
     while (too_deep - enough > 1).any():
         middle = (enough + too_deep) // 2
         low, high = (each[:, :, None] for each in at(middle))
-        holds = ((deviations >= low) & (deviations <= high)).all(axis=1).sum(axis=1) >= needed
-        enough, too_deep = np.where(holds, middle, enough), np.where(holds, too_deep, middle)
+        is_enough = ((deviations >= low) & (deviations <= high)).all(axis=1).sum(axis=1) >= needed
+        enough, too_deep = (
+            np.where(is_enough, middle, enough),
+            np.where(is_enough, too_deep, middle),
+        )
     low, high = (np.where((needed <= counts)[:, None], each, np.nan) for each in at(enough))
     return low, high
 
@@ -151,7 +154,7 @@ def working_hotelling(trials: Trials, level: float) -> Result:
     curves = Curves(trials)
     errors, df = curves.classical
     count = trials.n - np.round(df)
-    return _about(curves, np.sqrt(count * fdtri(count, df, level)) * errors)
+    return _around_estimate(curves, np.sqrt(count * fdtri(count, df, level)) * errors)
 
 
 def _clipped(curves: Curves, margin: float) -> Result:

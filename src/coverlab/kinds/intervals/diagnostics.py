@@ -14,7 +14,7 @@ from matplotlib.axes import Axes
 from scipy.special import ndtri
 
 from coverlab.core.arrays import Floats, Ints
-from coverlab.kinds.intervals.scores import IntervalRow, comparable
+from coverlab.kinds.intervals.scores import IntervalRow, centred_if_drawn
 from coverlab.report.canvas import (
     Chart,
     nominal_line,
@@ -80,8 +80,10 @@ def _zip_intervals(row: IntervalRow) -> tuple[Floats, Ints]:
     outcomes = row.intervals
     assert outcomes is not None
     sides = outcomes.above.astype(np.int8) - outcomes.below
-    limits = np.array([comparable(x, row.true_values) for x in (outcomes.lower, outcomes.upper)])
-    order = np.lexsort(np.array([comparable(row.reported_estimates, row.true_values), sides]))
+    limits = np.array(
+        [centred_if_drawn(x, row.true_values) for x in (outcomes.lower, outcomes.upper)]
+    )
+    order = np.lexsort(np.array([centred_if_drawn(row.reported_estimates, row.true_values), sides]))
     count = min(order.size, _LINES)
     picked = order[((np.arange(count) + 0.5) * order.size / count).astype(int)]
     return limits[:, picked], sides[picked].astype(int)
@@ -120,7 +122,10 @@ class _Points(NamedTuple):
     def of(cls, row: IntervalRow) -> "_Points":
         assert row.own_estimates is not None
         assert row.standard_errors is not None
-        estimates, errors = comparable(row.own_estimates, row.true_values), row.standard_errors
+        estimates, errors = (
+            centred_if_drawn(row.own_estimates, row.true_values),
+            row.standard_errors,
+        )
         used = ~np.isnan(estimates)
         with np.errstate(divide="ignore"):
             distances = np.maximum(*map(_distances, (estimates[used], np.log(errors[used]))))

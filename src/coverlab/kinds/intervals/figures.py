@@ -319,7 +319,7 @@ PLOTS = (
     _plot("tail_error", tail_error, _has_sizes, "n"),
     _plot("calibration", calibration, lambda x: x.rows["level"].nunique() > 1),
     _plot("coverage_by_width", coverage_by_width, _has_widths),
-    _plot("zip", zip_plot, lambda x: True)._replace(lacks=("targets",)),
+    _plot("zip", zip_plot, lambda x: True)._replace(excludes=("targets",)),
     Plot("coverage_spread", coverage_spread, needs=("coverage_sd",), where={"side": "two"}),
-    Plot("se_by_estimate", se_by_estimate, _has_fits, ("model_se",), lacks=("targets",)),
+    Plot("se_by_estimate", se_by_estimate, _has_fits, ("model_se",), excludes=("targets",)),
 )

@@ -11,7 +11,13 @@ import numpy as np
 
 from coverlab.core import caps
 from coverlab.core.arrays import Floats
-from coverlab.kinds.intervals.measures import COLUMNS, MEASURES, TAILS, count_behind, tail_counts
+from coverlab.kinds.intervals.measures import (
+    COLUMNS,
+    MEASURES,
+    TAILS,
+    effective_count_of,
+    tail_counts,
+)
 from coverlab.kinds.intervals.ranking import packed_tails
 from coverlab.kinds.intervals.scores import IntervalRow, Outcomes
 from coverlab.kinds.intervals.tables import IntervalViews
@@ -85,19 +91,22 @@ class IntervalKind(Kind):
             levels = sorted(set(itertools.starmap(two_sided, variants)))
             method = replace(method, levels=tuple(levels), labels=cell.target.labels)
         for level, side in variants:
-            both = two_sided(level, side)
+            two_sided_level = two_sided(level, side)
             reference = {
                 "exact_coverage": exact_coverage(
-                    method, cell.setting, both, cell.truth.value, side
+                    method, cell.setting, two_sided_level, cell.truth.value, side
                 ),
                 "is_users": is_users,
             }
-            procedure = replace(procedure_of(method, both), compute=partial(_columns, method, both))
+            procedure = replace(
+                procedure_of(method, two_sided_level),
+                compute=partial(_columns, method, two_sided_level),
+            )
             if cell.setting.targets:  # they are scored at once, so the key holds all that it takes
-                against = cell.references[self.name]
-                key = key_of(procedure.key, method, level, side, against)
-                compute = partial(_target_columns, method, level, side, against)
-                each = partial(_by_target, method, both)
+                cell_reference = cell.references[self.name]
+                key = key_of(procedure.key, method, level, side, cell_reference)
+                compute = partial(_target_columns, method, level, side, cell_reference)
+                each = partial(_by_target, method, two_sided_level)
                 procedure = replace(procedure, key=key, compute=compute, by_target=each)
             procedures.append(replace(procedure, level=level, side=side, reference=reference))
         return procedures
@@ -135,7 +144,9 @@ class IntervalKind(Kind):
         if (outcomes := row.outcomes) is None:
             return line
         for name in (*TAILS, "coverage"):
-            line[f"{name}_low"], line[f"{name}_high"] = wilson(line[name], count_behind(line, name))
+            line[f"{name}_low"], line[f"{name}_high"] = wilson(
+                line[name], effective_count_of(line, name)
+            )
         line["out_of_range"] = share_of(row.out_of_range).value
         line["unbounded"] = share_of(outcomes.unbounded).value
         line["width_oracle"] = row.oracle.value
@@ -205,10 +216,10 @@ def _columns(method: Method, level: float, shared: SharedTrials) -> Columns:
 
 
 def _target_columns(
-    method: Method, level: float, side: str, against: Reference, shared: SharedTrials
+    method: Method, level: float, side: str, cell_reference: Reference, shared: SharedTrials
 ) -> Columns:
     result, is_users = _result(method, two_sided(level, side), shared), bool(method.user_code)
-    return target_columns(result, shared.batch, level, side, against, is_users)
+    return target_columns(result, shared.batch, level, side, cell_reference, is_users)
 
 
 def _by_target(method: Method, level: float, shared: SharedTrials) -> Columns:

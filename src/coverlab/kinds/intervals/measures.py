@@ -109,12 +109,14 @@ def tail_counts(line: Line) -> Counts:
     count: int = line["replications"]
     if not line.get("targets", 0) > 0:
         return count
-    left, right, both, failed = (count_behind(line, x) for x in (*TAILS, "coverage", "failed"))
+    left, right, both, failed = (
+        effective_count_of(line, x) for x in (*TAILS, "coverage", "failed")
+    )
     most = failed if line["failed"] else math.inf  # half of the failures are in each tail
     return [min(left, most), min(right, most), both]
 
 
-def count_behind(line: Line, name: str) -> float:
+def effective_count_of(line: Line, name: str) -> float:
     """Return the number of independent events that a rate is worth."""
     count: int = line["replications"]
     has_many = line.get("targets", 0) > 0

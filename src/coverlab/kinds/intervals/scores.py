@@ -156,7 +156,7 @@ def tail_error(tails: Floats, level: float, side: str = "two") -> Measured:
     return share_of(tail_influences(tails, level) * (1 if side == "two" else 2))
 
 
-def comparable(estimates: Floats, truths: Floats | float) -> Floats:
+def centred_if_drawn(estimates: Floats, truths: Floats | float) -> Floats:
     """Return estimates whose spread is their error's: less the true values, if those vary."""
     return estimates - truths if np.ndim(truths) else estimates
 
@@ -201,10 +201,10 @@ class IntervalRow(StoredRow):
         estimates = self.fitted if self.reference["is_users"] else self.estimates
         if estimates is None:
             return None
-        is_whole = np.isfinite(estimates)
+        is_complete = np.isfinite(estimates)
         if self.standard_errors is not None:
-            is_whole &= ~np.isnan(self.standard_errors)
-        return np.where(is_whole, estimates, np.nan)
+            is_complete &= ~np.isnan(self.standard_errors)
+        return np.where(is_complete, estimates, np.nan)
 
     @cached_property
     def estimate_errors(self) -> Floats | None:
@@ -218,8 +218,12 @@ class IntervalRow(StoredRow):
 
     def _shared(self, what: object, compute: Callable[[], T]) -> T:
         """Compute a value once for all the rows that use the cell's own estimates."""
-        is_cells = self.fitted is None and self.picked is None
-        return self.cell.memo.once((what, len(self.table)), compute) if is_cells else compute()
+        uses_cell_estimates = self.fitted is None and self.picked is None
+        return (
+            self.cell.memo.once((what, len(self.table)), compute)
+            if uses_cell_estimates
+            else compute()
+        )
 
     @cached_property
     def intervals(self) -> Outcomes | None:
@@ -282,9 +286,11 @@ class IntervalRow(StoredRow):
         cell, variant = self.cell, (self.level, self.side)
         count = max(x.replications for x in cell.record.rows if x.kind == self.record.kind)
         if not np.isnan(cell.estimates).all():
-            return oracle_width(comparable(cell.estimates, cell.true_values)[:count], *variant)
+            return oracle_width(
+                centred_if_drawn(cell.estimates, cell.true_values)[:count], *variant
+            )
         widths = (
-            oracle_width(comparable(x.reported_estimates, x.true_values), *variant).padded_to(
+            oracle_width(centred_if_drawn(x.reported_estimates, x.true_values), *variant).padded_to(
                 x.places, count
             )
             for x in self.peers
@@ -298,7 +304,7 @@ class IntervalRow(StoredRow):
         if estimates is None or errors is None:
             return {}
         used, truth_error = ~np.isnan(estimates), self.cell.record.truth_error
-        varying = comparable(estimates, self.true_values)[used]
+        varying = centred_if_drawn(estimates, self.true_values)[used]
         scale = 0.0 if np.ndim(self.true_values) else self.truth  # of the relative bias, if any
         compute = partial(of_estimates, varying, errors[used], scale, truth_error)
         scores = dict(self._shared("own", compute) if used.all() else compute())

@@ -27,7 +27,7 @@ from coverlab.report.scores import Line, cell_text, lines_of, main_level
 from coverlab.report.table import Table
 from coverlab.report.views import Views
 from coverlab.report.wording import setting_text
-from coverlab.scoring import FALSE_ALARM, nominal_tail
+from coverlab.scoring import FAMILYWISE_ALPHA, nominal_tail
 from coverlab.spec.kind import Measure, in_words
 from coverlab.store.manifest import CellRecord
 
@@ -131,7 +131,7 @@ class IntervalViews(Views):
 
     @cached_property
     def ranking(self) -> pd.DataFrame:
-        read = partial(self.scores.rows_behind, self.kind)
+        read = partial(self.scores.read_rows, self.kind)
         return rank_within(self.lines, read, self.scores.stored.manifest.rank_by)
 
     def ranking_tables(self, differences: Iterable[Line] = ()) -> Iterator[Table]:
@@ -209,7 +209,7 @@ def _estimators(rows: list[Line]) -> list[Line]:
 
 def _bias_findings(rows: list[Line]) -> Iterator[str]:
     rows = [row for row in rows if row["bias_mcse"] >= 0]
-    critical_value = -ndtri(FALSE_ALARM / 2 / max(len(rows), 1))  # by Bonferroni
+    critical_value = -ndtri(FAMILYWISE_ALPHA / 2 / max(len(rows), 1))  # by Bonferroni
     if biased := [row for row in rows if abs(row["bias"]) > critical_value * row["bias_mcse"]]:
         row = min(biased, key=lambda row: row["empirical_se"] / abs(row["bias"]))
         yield (

@@ -22,13 +22,13 @@ def by_target(result: Result, batch: Batch, is_users: bool) -> Columns:
     """Return (replications, targets) arrays. One number for a replication holds for all."""
     return {
         "truth": batch.truths,
-        "estimate": _for_each(result.estimate if is_users else batch.estimate, batch),
-        "lower": _for_each(result.lower, batch),
-        "upper": _for_each(result.upper, batch),
+        "estimate": _per_target(result.estimate if is_users else batch.estimate, batch),
+        "lower": _per_target(result.lower, batch),
+        "upper": _per_target(result.upper, batch),
     }
 
 
-def _for_each(values: Any, batch: Batch, default: Any = np.nan) -> Any:
+def _per_target(values: Any, batch: Batch, default: Any = np.nan) -> Any:
     columns = default if values is None else np.reshape(values, (len(batch.truths), -1))
     return np.broadcast_to(columns, batch.truths.shape)
 
@@ -41,18 +41,18 @@ def target_columns(
     mean = partial(mean_over_targets, truths=truths)
     estimates = np.where(np.isfinite(estimates), estimates, np.nan)
     slack = ON_THE_TRUTH * np.fmax(np.abs(truths), np.abs(estimates))
-    limits = Outcomes(lower, upper, truths, slack, side, _for_each(result.empty, batch, False))
+    limits = Outcomes(lower, upper, truths, slack, side, _per_target(result.empty, batch, False))
     has_limits = ~(limits.failed | limits.empty)
     columns = {name: mean(getattr(limits, name)) for name in Shares._fields[:-1]}
     for name, values in ("width", limits.width), ("interval_score", limits.interval_score(level)):
         columns[name] = mean(np.where(has_limits, values, 0)) / mean(has_limits)
     columns["out_of_range"] = mean(limits.out_of_range(*reference["valid_range"]))
     columns["error"], columns["squared_error"] = (mean((estimates - truths) ** x) for x in (1, 2))
-    columns["se"] = np.sqrt(mean(_for_each(result.se, batch) ** 2))
+    columns["se"] = np.sqrt(mean(_per_target(result.se, batch) ** 2))
     if is_users:
         columns["estimate"] = mean(estimates)
     if (null := reference["null_value"]) is not None:
-        p_values = _for_each(result.p_value, batch)
+        p_values = _per_target(result.p_value, batch)
         can_reject = mean(~limits.failed | (~np.isnan(p_values) & (side == "two"))) > 0
         columns["rejection"] = np.where(
             can_reject, mean(limits.rejections(null, p_values, level)), np.nan

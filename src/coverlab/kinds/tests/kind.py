@@ -150,12 +150,12 @@ class TestKind(Kind):
 
     def across_cells(self, stored: StoredStudy, lines: list[dict[str, Any]]) -> None:
         """Adjust power for size in the null cells of the same n. Of several, the worst counts."""
-        alike = defaultdict(list)
+        by_setting = defaultdict(list)
         records = ((cell, row) for cell in stored.manifest.cells for row in cell.rows_of(self))
         for line, (cell, row) in zip(lines, records, strict=True):
             if line["replications"]:
-                alike[cell.n, cell.estimand, row.label, row.level].append((line, cell, row))
-        for some in alike.values():
+                by_setting[cell.n, cell.estimand, row.label, row.level].append((line, cell, row))
+        for some in by_setting.values():
             if {True, False} <= {line["null_true"] for line, _, _ in some}:
                 rows = [
                     (line, next(stored.cell(cell).rows([row])).scored()) for line, cell, row in some
