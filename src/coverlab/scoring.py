@@ -1,7 +1,7 @@
 """Statistics of replications, and of paired differences, with their Monte Carlo errors.
 
 The measures of an estimator follow Morris, White and Crowther (2019). Monte Carlo errors are by the
-delta method, so they hold for skewed estimates too.
+delta method, so they are also valid for skewed estimates.
 """
 
 import math
@@ -15,19 +15,19 @@ from scipy.special import bdtr, stdtr
 from coverlab.core.arrays import Flags, Floats, Ints
 
 Verdict = Literal["liberal", "accurate", "conservative", "undecided"]
-# The replications; or the effective counts of the left tail, the right tail and both together.
+# The number of replications, or the effective counts of the left tail, the right tail and both.
 Counts = int | list[float]
 
 Z_95 = 1.959963984540054
 BAND = (0.5, 1.5)  # times the nominal rate: Bradley's (1978) liberal criterion
-FAMILYWISE_ALPHA = 0.05  # the chance of calling any difference real where none is
-_ROUNDING = 1e-12  # widths this close, relative to their size, are equal
+FAMILYWISE_ALPHA = 0.05  # the probability of calling any difference real by mistake
+_ROUNDING = 1e-12  # values with a smaller relative difference count as equal
 T = TypeVar("T")
 
 
 class Measured(NamedTuple):
     value: float
-    error: float = math.nan  # where there is none
+    error: float = math.nan  # NaN if the error is unknown
 
 
 UNKNOWN = Measured(math.nan)
@@ -54,7 +54,7 @@ def mean_with_error(values: Floats) -> Measured:
 
 
 def is_dominated(values: Floats) -> bool:
-    """Whether a few values make most of the variance, and 1% of them a third of the total."""
+    """Whether a few values dominate the variance, and the largest 1% are a third of the total."""
     if not (few := values.size // FEWEST_TO_TEST_DOMINANCE):
         return False
     with np.errstate(all="ignore"):
@@ -92,7 +92,7 @@ def standardised_squares(values: Floats) -> Floats:
 def of_estimates(
     estimates: Floats, errors: Floats, truth: float, truth_error: float = 0.0
 ) -> dict[str, Measured]:
-    """Return the measures of some finite estimates. `errors` are the estimates minus the truth."""
+    """Return the measures of finite estimates. `errors` are the estimates minus the truth."""
     with np.errstate(over="ignore"):
         bias, error = mean_with_error(errors)
         error = math.hypot(error, truth_error)
@@ -113,7 +113,7 @@ def of_standard_errors(estimates: Floats, errors: Floats) -> dict[str, Measured]
         mean, error = mean_with_error(variances)
         model, empirical = math.sqrt(mean), spread_of(estimates).value
         ratio = model / empirical if empirical else math.nan
-        # A skewed estimate and its standard error move together, which steadies their ratio.
+        # A skewed estimate and its standard error are correlated, which stabilises their ratio.
         relative = error_of_mean(variances / (mean or 1) - squares) / 2
         is_trusted = not (math.isnan(error) or is_dominated(squares))
     return {
@@ -123,7 +123,7 @@ def of_standard_errors(estimates: Floats, errors: Floats) -> dict[str, Measured]
 
 
 def of_many_estimates(errors: Floats, squares: Floats, given: Floats | None) -> dict[str, Measured]:
-    """Return the measures of the estimates of many targets, pooled over those and the replications.
+    """Return the measures of the estimates, pooled over many targets and the replications.
 
     For each replication, the arguments are the mean error, the mean squared error, and the root
     mean square of the standard errors that were given.
@@ -156,7 +156,7 @@ def mcse(rate: float, replications: int) -> float:
 
 
 def share_of(events: Flags | Floats) -> Measured:
-    """Return the rate of some events, each of which may count in part."""
+    """Return the rate of some events, each of which may count as a fraction."""
     if events.dtype != bool:
         return Measured(float(events.mean()), float(events.std()) / math.sqrt(events.size))
     rate = np.count_nonzero(events) / events.size
@@ -164,9 +164,9 @@ def share_of(events: Flags | Floats) -> Measured:
 
 
 def effective_count(rate: float, error: float, replications: int) -> float:
-    """Return how many independent events would give a rate this error (Kish 1965).
+    """Return the number of independent events for which a rate has this error (Kish 1965).
 
-    That is the number of replications, unless each has a share of many events.
+    It equals the number of replications, unless each replication has a share of many events.
     """
     if not (0 < rate < 1 and error >= 0 and replications > 1):
         return replications
@@ -174,7 +174,7 @@ def effective_count(rate: float, error: float, replications: int) -> float:
 
 
 def wilson(rate: float, replications: float, z: float = Z_95) -> tuple[float, float]:
-    """Return Wilson's (1927) limits for a rate. They differ even at a rate of 0."""
+    """Return Wilson's (1927) limits for a rate. The two limits differ even at a rate of 0."""
     shrinkage = z * z / replications
     centre = (rate + shrinkage / 2) / (1 + shrinkage)
     margin = z * math.sqrt((rate * (1 - rate) + shrinkage / 4) / replications) / (1 + shrinkage)
@@ -182,7 +182,7 @@ def wilson(rate: float, replications: float, z: float = Z_95) -> tuple[float, fl
 
 
 def limits_of(values: Iterable[float], errors: Iterable[float], trials: Iterable[int]) -> Floats:
-    """Return 95% Monte Carlo limits. They are Wilson's for a rate, which has `trials` above 0."""
+    """Return 95% Monte Carlo limits. A value with `trials` above 0 is a rate: use Wilson's."""
     limits = [
         wilson(value, effective_count(value, error, count))
         if count
@@ -195,7 +195,7 @@ def limits_of(values: Iterable[float], errors: Iterable[float], trials: Iterable
 def tail_limits(
     left: float, right: float, failed: float, counts: Counts
 ) -> list[tuple[float, float]]:
-    """Return the Wilson limits of each tail, with half of the failures, and of their mean."""
+    """Return Wilson's limits for each tail and for their mean. A failure counts half in each."""
     rates = left + failed / 2, right + failed / 2, min(left + right + failed, 1)
     *tails, (low, high) = map(wilson, rates, counts if isinstance(counts, list) else [counts] * 3)
     return [*tails, (low / 2, high / 2)]
@@ -211,7 +211,7 @@ def verdict(
     """Compare each tail's limits with the band, and the total's limits with its upper end."""
     floor, ceiling = (factor * (1 - level) / 2 for factor in BAND)
     *tails, together = tail_limits(left, right, failed, counts)
-    if side != "two":  # its one tail has all the misses, and twice the nominal rate
+    if side != "two":  # a bound's single tail has all the misses, and twice the nominal rate
         tails = [together]
     if any(low > ceiling for low, _ in (*tails, together)):
         return "liberal"
@@ -233,7 +233,7 @@ class Linearised(NamedTuple):
         return error_of_mean(self.influence) if math.isfinite(self.value) else math.nan
 
     def padded_to(self, places: Ints, count: int) -> "Linearised":
-        """Return this as a statistic of `count` replications that uses only those at `places`."""
+        """Return this statistic extended to `count` replications, of which it uses `places`."""
         influence = np.zeros(count)
         influence[places] = self.influence * (count / places.size)
         return Linearised(self.value, influence)
@@ -243,7 +243,7 @@ class Linearised(NamedTuple):
             return Linearised(self.value - other.value, self.influence - other.influence)
 
     def divided_by(self, other: "Linearised") -> "Linearised":
-        """Divide by a positive statistic of the same replications; by any other, give NaN."""
+        """Divide by a statistic of the same replications. Return NaN unless it is positive."""
         divisor = other.value if 0 < other.value < math.inf else math.nan
         ratio = self.value / divisor
         with np.errstate(invalid="ignore", over="ignore"):
@@ -251,7 +251,7 @@ class Linearised(NamedTuple):
 
 
 def quantiles(values: Floats, *shares: float) -> list[Linearised]:
-    """Return quantiles by NumPy's default definition, leaving NaN out."""
+    """Return quantiles by NumPy's default definition, ignoring NaN."""
     ordered = np.sort(values[~np.isnan(values)])
     if not ordered.size:
         return [Linearised(math.nan, np.zeros(values.size)) for _ in shares]
@@ -268,7 +268,7 @@ def _quantile(values: Floats, ordered: Floats, share: float) -> Linearised:
     position = share * (count - 1)
     below, above = float(ordered[math.floor(position)]), float(ordered[math.ceil(position)])
     value = below if below == above else below * (1 - position % 1) + above * (position % 1)
-    # The slope of the quantile function, between the order statistics that bound it with 95%.
+    # The slope of the quantile function, between the order statistics of a 95% interval.
     margin = Z_95 * mcse(share, count) * count
     low, high = max(math.floor(position - margin), 0), min(math.ceil(position + margin), count - 1)
     slope = (float(ordered[high]) - float(ordered[low])) * count / max(high - low, 1)
@@ -287,7 +287,7 @@ class Difference(NamedTuple):
 
 
 def difference(statistic: str, a: NDArray[Any], b: NDArray[Any]) -> Difference:
-    """Return `a` minus `b` in a statistic of the pairs that have no NaN."""
+    """Return a statistic of `a` minus the same statistic of `b`, on the pairs that have no NaN."""
     if statistic == "rate" and a.dtype == b.dtype == bool and a.size:
         return _of_rates(a, b)
     a, b = np.asarray(a, float), np.asarray(b, float)
@@ -354,9 +354,9 @@ def tiers(
     error: Callable[[T], float],
     ties: Callable[[T, list[T]], bool],
 ) -> Iterator[list[T]]:
-    """Yield tiers in order of error: the best remaining method and those that tie with it.
+    """Yield tiers in order of error: the best remaining method and the methods tied with it.
 
-    `ties` gets a method and the tier so far, which starts with the best.
+    `ties` receives a method and the tier so far, which starts with the best method.
     """
     left = sorted(methods, key=error)
     while left:

@@ -1,1 +1,1 @@
-"""A package for each kind of result. Its module `kind` holds a subclass of `Kind`."""
+"""One package for each kind of result. Each has a module `kind` with a subclass of `Kind`."""

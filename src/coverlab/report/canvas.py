@@ -25,7 +25,7 @@ from coverlab.store.folder import write_whole
 
 WIDTH = 7.0  # inches: two columns of a journal
 LEFT = 0.65  # inches, for the labels of the y axis
-_NARROWEST = 0.7  # panel. With many across, the figure is wider
+_NARROWEST = 0.7  # inches for a panel. With many columns, the figure gets wider
 BAND_GREY = "0.88"
 NOMINAL: dict[str, Any] = {"color": "0.2", "linestyle": "--", "linewidth": 0.6}
 _STYLE = {
@@ -34,7 +34,7 @@ _STYLE = {
     "axes.linewidth": 0.6,
     "axes.spines.top": False,
     "axes.spines.right": False,
-    "axes.titley": 1.0,  # given, so that no time goes into placing titles
+    "axes.titley": 1.0,  # fixed, so that no time is spent placing titles
     "figure.labelsize": POINTS + 0.5,
     "legend.frameon": False,
     "lines.linewidth": 1.0,
@@ -60,7 +60,7 @@ T = TypeVar("T")
 
 
 def styled(draw: Callable[P, T]) -> Callable[P, T]:
-    """Draw in our style, whatever the user's settings are, and leave those as they were."""
+    """Draw in coverlab's style, without using or changing the user's Matplotlib settings."""
 
     @functools.wraps(draw)
     def in_style(*arguments: P.args, **options: P.kwargs) -> T:
@@ -95,7 +95,7 @@ class Look(NamedTuple):
 
 
 def looks_of(labels: Iterable[str]) -> dict[str, Look]:
-    """Give each label its colour and marker, by its place in the study."""
+    """Give each label its colour and marker, by its position in the study."""
     return {
         label: Look(_COLOURS[i % len(_COLOURS)], _MARKERS[i % len(_MARKERS)])
         for i, label in enumerate(dict.fromkeys(labels))
@@ -119,9 +119,9 @@ def panels(
     wide: bool = False,
     below: float = 0,
 ) -> tuple[NotebookFigure, list[Axes]]:
-    """Return a titled panel, `height` inches high, for each title. `labels` are of x and y.
+    """Return a titled panel, `height` inches high, for each title. `labels` name the axes.
 
-    `below` is further room for the labels of the ticks.
+    `below` is extra room for the tick labels.
     """
     columns = min(columns, len(titles))
     rows, width = math.ceil(len(titles) / columns), panel_width(columns, left, gap, wide)
@@ -187,7 +187,7 @@ def evenly_spaced(items: Sequence[T], most: int) -> list[T]:
 
 
 def log_x(panel: Axes, ticks: dict[float, str]) -> None:
-    """Label some of these places, far enough apart to be read."""
+    """Use a log scale, and label a subset of the ticks that are far enough apart to read."""
     places, kept = sorted(ticks), list[float]()
     for place in evenly_spaced(places, 12):
         if not kept or place / kept[-1] >= (places[-1] / places[0]) ** (1 / 9):

@@ -1,4 +1,4 @@
-"""Any measure against any factors, as a paper's figure."""
+"""Any measure against any factors, as a figure for a paper."""
 
 import math
 from collections.abc import Iterator
@@ -61,7 +61,7 @@ from coverlab.spec.layouts import (
 from coverlab.spec.names import as_typed
 
 MOST_PANELS = 24
-_FEWEST_VALUES = 3  # that make a curve
+_FEWEST_VALUES = 3  # needed for a curve
 _MOST_PANELS = 9
 _LARGE_GRID = 24  # cells
 _MOST_MEASURES = 4
@@ -109,7 +109,7 @@ def measure_chart(scores: Scores, arranged: Arranged) -> Chart:
 
 
 def _points(arranged: Arranged, names: ShownNames) -> pd.DataFrame:
-    """Return the values with their limits, in the units that are shown, and each one's curve."""
+    """Return the values with their limits, in the units that are shown, and the curve of each."""
     layout, long = arranged.layout, arranged.long
     if long["value"].map(lambda value: isinstance(value, str)).any():
         raise InputError(f"{listed(layout.measures)} must be numbers to be plotted.")
@@ -126,17 +126,17 @@ def _texts(long: pd.DataFrame, factors: list[str], names: ShownNames) -> list[st
 def _facets(
     long: pd.DataFrame, facet: list[str], is_nested: bool
 ) -> tuple[list[pd.DataFrame], int]:
-    """Return each panel's rows, and how many go across. Of several factors, the last does."""
+    """Return each panel's rows and the number of columns. The last factor varies across columns."""
     places = nested_order(long, facet) if facet else pd.Series(0, long.index)
     if (count := places.nunique()) > MOST_PANELS:
         raise InputError(
-            f"the figure would have {count:,} panels, and {MOST_PANELS} fit. Give `x` several "
-            "factors for a nested-loop plot, or choose values with `where`."
+            f"the figure would have {count:,} panels, but at most {MOST_PANELS} fit. Give `x` "
+            "several factors for a nested-loop plot, or choose values with `where`."
         )
     columns = 1 if is_nested else 2 if count in (2, 4) else min(count, 3)
     if len(facet) > 1 and not is_nested:
         down, across = nested_order(long, facet[:-1]), nested_order(long, facet[-1:])
-        if down.nunique() * across.nunique() <= 2 * count:  # else most of the grid would be empty
+        if down.nunique() * across.nunique() <= 2 * count:  # otherwise the grid is mostly empty
             columns = across.nunique()
             places, count = down * columns + across, down.nunique() * columns
     return [long[places == place] for place in range(count)], columns
@@ -162,14 +162,14 @@ def _prepare_y(panel: Axes, arranged: Arranged, rows: pd.DataFrame) -> None:
 
 
 def _nominals(arranged: Arranged, rows: pd.DataFrame) -> list[float]:
-    if "side" in arranged.layout.over:  # a tail's nominal rate depends on it
+    if "side" in arranged.layout.over:  # a tail's nominal rate depends on the side
         return []
     by_scale = rows.groupby("_scale")
     return [x["_scale"].max() * y for _, x in by_scale for y in nominal_values(arranged.kind, x)]
 
 
 def _tick_text(y: float, digits: int) -> str:
-    """Leave a tick without a label if these digits would misstate its place."""
+    """Leave a tick unlabelled if rounding to `digits` would change its value."""
     is_exact = math.isclose(y, round(y, digits), abs_tol=1e-9)
     return f"{y:z.{digits}f}".replace("-", "−") if is_exact else ""
 
@@ -185,7 +185,7 @@ class _Ticks:
 
     @classmethod
     def of(cls, factor: "pd.Series[Any]", names: ShownNames, inches: float) -> "_Ticks":
-        """Turn labels upright if they do not fit side by side in a panel of this width."""
+        """Rotate the labels if they do not fit side by side in a panel of this width."""
         values = list(factor.dropna().unique())
         texts = [value_text(str(factor.name), value, names) for value in values]
         if pd.api.types.is_numeric_dtype(factor):
@@ -199,7 +199,7 @@ class _Ticks:
 
     @property
     def room(self) -> float:
-        """The inches that they need beyond one line."""
+        """The inches that the labels need beyond one line."""
         if self.is_turned:
             return inches_of(self.texts)
         return 0.135 * any("\n" in text for text in self.texts)
@@ -263,7 +263,9 @@ def _caption(scores: Scores, arranged: Arranged) -> str:
     constants = constants_text(arranged.constants, names)
     sentences = [f"{text}: {constants}." if constants else f"{text}.", *summary_notes(arranged)]
     if len(layout.axes["x"]) > 1:
-        sentences.append("The cells are in nested order, as the grey steps below show.")
+        sentences.append(
+            "The cells are in nested order. The grey steps below show the factors' values."
+        )
     if arranged.long["mcse"].notna().any():
         bars = "Bars and bands are 95% Monte Carlo limits"
         sentences.append(f"{bars if layout.mcse == 'beside' else largest_errors(arranged)}.")
@@ -284,14 +286,14 @@ def swept_figures(views: Views) -> Iterator[tuple[str, Arranged]]:
     sweeps = {name: numeric[name].nunique() for name in scores.factors(kind) if name in numeric}
     longest = max(sweeps, key=lambda name: sweeps[name], default="")
     if longest.startswith(f"{label}."):
-        del where[label]  # they are the points of the curves
+        del where[label]  # the labels are the points of the curves
     names = views.chosen_measures or views.main_measures()
     sweep = longest if sweeps.get(longest, 0) >= _FEWEST_VALUES else ""
     by_size = "n" if frame["n"].nunique() >= _FEWEST_VALUES else ""
     for name in [each for each in names if each in numeric][:_MOST_MEASURES]:
-        has_own_figure = name in views.main_measures()[:1]  # the kind draws that against n itself
+        has_own_figure = name in views.main_measures()[:1]  # the kind plots it against n
         given = {"measure": name, "where": where}
-        # Where labels do not show what tells rows apart, only the user can choose the factors.
+        # If the labels do not distinguish the rows, only the user can choose the factors.
         with suppress(InputError):
             if arranged := _swept(
                 scores, kind, given, sweep or ("" if has_own_figure else by_size)

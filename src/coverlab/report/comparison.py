@@ -29,15 +29,16 @@ from coverlab.store.stored import StoredRow, StoredStudy, paired
 
 _LEGEND = (
     "Both methods saw the same samples, and ± is the Monte Carlo standard error of the paired "
-    "difference. Holm's rule over all the differences here keeps the chance of calling any of "
-    f"them real by mistake within {percent(FAMILYWISE_ALPHA)}."
+    "difference. A difference is called real if it is significant after Holm's adjustment over all "
+    "the differences here. The probability of calling any difference real by mistake is at most "
+    f"{percent(FAMILYWISE_ALPHA)}."
 )
 
 
 def compare(
     stored: StoredStudy, a: str, b: str, table: str | None = None
 ) -> tuple[Kind, pd.DataFrame]:
-    """Return the first kind that has both, and `a` minus `b` by cell, level and measure."""
+    """Return the first kind with both methods, and `a` minus `b` by cell, level and measure."""
     kind, a, b = _find_kind_and_labels(
         stored, [kind_named(table, stored.kinds)] if table else stored.kinds, a, b
     )
@@ -52,7 +53,7 @@ def compare(
             for name, each in _differences(kind, pair):
                 lines.append(names | {"measure": name} | each._asdict() | more)
     if not lines:
-        raise InputError(f"{a} and {b} apply to no cell together, so they cannot be compared.")
+        raise InputError(f"{a} and {b} have no cell in common, so they cannot be compared.")
     frame = pd.DataFrame(lines)
     adjusted = holm(frame["p_value"].to_numpy())
     place = list(frame.columns).index("p_value") + 1
@@ -79,7 +80,7 @@ def paired_difference(loss: Measure[Any], *pair: StoredRow) -> Difference | None
 def best_methods_text(
     scores: Scores, kind: Kind, measure: str, cells: list[list[Line]]
 ) -> Iterator[str]:
-    """Say which method has the lowest mean of a measure in each cell, if significantly so."""
+    """Report which method has the significantly lowest mean of a measure in each cell."""
     loss, lines = kind.measure(measure), scores.lines(kind.name)
     tests = max(Counter(x[kind.label_column] for x in lines).values()) * len(kind.losses)
 
@@ -93,10 +94,10 @@ def best_methods_text(
         others = (x for x in scores.read_rows(kind, own) if x.record.label != best.record.label)
         winners[best.record.label if all(is_less(best, x) for x in others) else ""] += 1
     if counts := [f"{x} in {counted(count, 'cell')}" for x, count in winners.most_common() if x]:
-        rest = " Elsewhere no method is shown to be best." if "" in winners else ""
+        rest = " In the other cells, no method is significantly best." if "" in winners else ""
         yield (
-            f"On the replications that methods have in common, the least {loss.title} is that of "
-            f"{listed(counts)}.{rest}"
+            f"On the replications that the methods have in common, the lowest {loss.title} is that "
+            f"of {listed(counts)}.{rest}"
         )
 
 
@@ -123,7 +124,7 @@ def _find_kind_and_labels(
 
 
 def comparison_document(kind: Kind, differences: pd.DataFrame, scores: Scores) -> Document:
-    """Return the paired differences, their sum over the grid, and the ranking of all methods."""
+    """Return the paired differences, their counts over all cells, and the methods' ranking."""
     lines, views = lines_of(differences), views_of(kind, scores)
     cells: dict[tuple[object, ...], list[Line]] = {}
     for line in lines:
@@ -152,15 +153,15 @@ def _cell_table(kind: Kind, lines: list[Line], a: str, b: str) -> Table:
         rows.append([measure.title, *values, gap, is_real])
         if line["real"]:
             phrases.append(measure.phrases[line["difference"] > 0].format(measure.title))
-    finding = f"No difference between {a} and {b} is beyond Monte Carlo error."
+    finding = f"No difference between {a} and {b} is significant."
     if phrases:
-        finding = f"Real differences: against {b}, {a} {listed(phrases)}."
+        finding = f"Real differences: compared with {b}, {a} {listed(phrases)}."
     basis = counted(max(counts), "paired replication")
     if min(counts) != max(counts):
-        basis += f"; means and medians are of the {min(counts):,} where neither failed"
+        basis += f"; means and medians use the {min(counts):,} in which neither method failed"
     notes = [finding, f"{basis}."]
     if any(kind.measure(line["measure"]).statistic == "precision" for line in lines):
-        notes.append("Relative precision is (B/A)² − 1, of the empirical standard errors A and B.")
+        notes.append("Relative precision is (B/A)² − 1, where A and B are the empirical SEs.")
     variant = ", ".join(setting_text(x, first[x]) for x in kind.variants if first[x] != "two")
     title = cell_text(first) + (f": {variant}" if variant else "")
     return Table(title, ["measure", "A", "B", "A − B", "real"], rows, notes, text_columns=(0, 4))
@@ -173,5 +174,5 @@ def _overall_table(kind: Kind, lines: list[Line], tables: int, a: str, b: str) -
         lower, higher = real[measure.name, False], real[measure.name, True]
         rows.append([measure.title, f"{lower:,}", f"{higher:,}", f"{tables - lower - higher:,}"])
     title = f"Real differences in the {tables:,} tables above"
-    header = ["measure", "A lower", "A higher", "not shown"]
+    header = ["measure", "A lower", "A higher", "not significant"]
     return Table(title, header, rows, [f"A is {a}; B is {b}."])

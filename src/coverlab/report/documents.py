@@ -24,7 +24,7 @@ from coverlab.spec.kind import Kind, kinds
 from coverlab.spec.layouts import TABLE
 from coverlab.spec.plan import CellPlan, Plan
 
-_MOST_TARGETS = 10  # that a replay prints for each row
+_MOST_TARGETS = 10  # printed by a replay for each row
 
 
 def _requested_tables(scores: Scores) -> list[Table]:
@@ -35,7 +35,7 @@ def _requested_tables(scores: Scores) -> list[Table]:
 
 
 def study_document(scores: Scores, only: list[Kind] | None = None) -> Document:
-    """Return the tables of some kinds or all. The title does not depend on where results are."""
+    """Return the tables of the given kinds, or of all. The title does not depend on the folder."""
     views = [views_of(kind, scores) for kind in only or scores.stored.kinds]
     requested = [] if only else _requested_tables(scores)
     return Document(
@@ -46,14 +46,14 @@ def study_document(scores: Scores, only: list[Kind] | None = None) -> Document:
 
 
 def text_report(scores: Scores, width: int = 80) -> str:
-    """Return the tables that the study asks for, or if there are none, each cell's."""
+    """Return the tables that the study asks for, or otherwise the tables of each cell."""
     requested = _requested_tables(scores)
     document = Document("", [], requested) if requested else study_document(scores)
     return replace(document, title=scores.stored.title).text(width)
 
 
 def result_files(scores: Scores, page: bool = True) -> dict[str, bytes]:
-    """Return the files of a study's folder, by name. The first kind's is there even if empty."""
+    """Return the files of a study's folder, by name. The first kind's CSV is always included."""
     texts = {f"{x.name}.csv": as_csv(scores.frame(x)) for x in (kinds()[0], *scores.stored.kinds)}
     for kind in scores.stored.kinds:
         if kind.details:
@@ -89,7 +89,7 @@ def plan_text(plan: Plan, width: int = 80) -> str:
     expected = [text for kind in study.kinds for text in kind.expectations(plan)]
     remarks = list(filter(None, (cell.cell.estimand.remark for cell in plan.cells)))
     seconds = seconds_on_one_core(plan) / cores
-    time = f"Time from an empty store: about {duration(seconds)} on {counted(cores, 'core')}."
+    time = f"Time with no stored results: about {duration(seconds)} on {counted(cores, 'core')}."
     table = Table(
         f"{study.draft.path}: valid, {counted(len(plan.cells), 'cell')}",
         ["population", "n", "estimand", "rows", "true value"],
@@ -122,7 +122,8 @@ def replay_text(replay: Replay, width: int = 80) -> str:
         *(f"{label} raised:\n{text}" for label, text in replay.tracebacks.items()),
     ]
     if changed := ", ".join(replay.changed):
-        blocks.append(wrap(f"Changed since the stored run, and shown as now: {changed}.", width))
+        text = f"These have changed since the stored run, and are shown as they are now: {changed}."
+        blocks.append(wrap(text, width))
     return "\n\n".join(blocks) + "\n"
 
 

@@ -1,6 +1,6 @@
 """Every replication in long form, and CSV that is safe to open in a spreadsheet.
 
-Unless one table is asked for, the long form is the one that R's `rsimsum` takes.
+Unless one table is asked for, the long form is the format that R's `rsimsum` reads.
 """
 
 import itertools
@@ -40,12 +40,12 @@ def long_form(stored: StoredStudy, table: str | None = None) -> Iterator[pa.Tabl
     schema = pa.schema(_NAMES | dict.fromkeys(["estimate", *columns, "truth"], pa.float64()))
     cells = stored.manifest.cells
     given = [*(x.factors for x in cells), *(row.factors for x in cells for row in x.rows)]
-    texts = {k for each in given for k, x in each.items() if isinstance(x, str)}  # anywhere
+    texts = {k for each in given for k, x in each.items() if isinstance(x, str)}  # text in any cell
     step = max(_ROWS_AT_ONCE // sum(len(cell.rows) for cell in cells), 1024)
     for start in range(0, max(cell.replications for cell in cells), step):
         span = range(start, start + step)
         parts = [x for cell in cells for x in _parts(stored, cell, kinds, span, texts)]
-        # The first part has every row, and so every column. Its types hold for the others.
+        # The first part has every row, and so every column. Later parts use its types.
         joined = pa.concat_tables([schema.empty_table(), *parts], promote_options="permissive")
         schema = joined.schema
         yield joined.sort_by("rep")  # a stable sort
@@ -87,7 +87,7 @@ def as_csv(frame: pd.DataFrame, header: bool = True) -> str:
 
 
 def export(stored: StoredStudy, path: Path, table: str | None = None) -> None:
-    """Write the long form, whole or not at all, as its name's ending says."""
+    """Write the long form atomically, in the format of the file name's extension."""
     write = {".csv": _write_csv, ".parquet": _write_parquet}.get(path.suffix.lower())
     if write is None:
         raise InputError(f"{path}: the name must end in .csv or .parquet.")

@@ -42,7 +42,7 @@ MOST_METHODS = 12  # as many as there are colours
 MOST_CELLS = 12  # with a panel each
 SERIES = ["population", "estimand"]
 VALUES = ["value", "_low", "_high"]
-_MOST_MARKERS = 20  # on a curve; one with more points has a band in place of bars
+_MOST_MARKERS = 20  # a curve with more points has a band instead of error bars
 
 
 def draw_curves(
@@ -55,7 +55,7 @@ def draw_curves(
 ) -> None:
     """Draw a measure against a factor, with its 95% Monte Carlo limits.
 
-    `points` has the columns `curve`, `x` and VALUES. `places` are all that x takes on this axis.
+    `points` has the columns `curve`, `x` and VALUES. `places` are all the values of x on this axis.
     """
     for i, (name, look) in enumerate(looks.items()):
         own = points[points["curve"] == name].sort_values("x")
@@ -124,7 +124,7 @@ class Selection:
         return ", ".join(filter(None, (setting_text(x, self.rows[x].iloc[0]) for x in names)))
 
     def stored_rows(self, rows: pd.DataFrame) -> Iterator[Any]:
-        """Read the replications behind some of one cell's rows, as the kind's `row_type`."""
+        """Read the replications of some of one cell's rows, as the kind's `row_type`."""
         lines = lines_of(rows.rename(columns={"method": self.kind.label_column}))
         return (row.scored() for row in self.scores.read_rows(self.kind, lines))
 
@@ -182,11 +182,11 @@ class Selection:
 
 
 class Plot(NamedTuple):
-    name: str  # of its files, and of its method of the results
+    name: str  # of its files, and of its `plot_*` method
     draw: Callable[[Selection], Chart]
     in_report: Callable[[Selection], Any] = lambda selection: True
     needs: tuple[str, ...] = ()  # rows that have no value in these columns are left out
-    where: Mapping[str, Any] = {}  # and so are those that do not have these values
+    where: Mapping[str, Any] = {}  # rows that do not have these values are left out
     most_methods: int = MOST_METHODS
     excludes: tuple[str, ...] = ()  # rows that have a value in one of these columns are left out
 
@@ -199,7 +199,7 @@ def report_chart(scores: Scores, kind: Kind, plot: Plot) -> Chart | None:
         return None
     caption, figure = _drawn(plot, selection)
     if selection.constants:
-        caption = f"{selection.constants}. {caption}"
+        caption = f"Results for {selection.constants}. {caption}"
     if (count := rows["method"].nunique()) > plot.most_methods:
         caption += f" The first {plot.most_methods} of {count:,} methods are shown."
     return Chart(caption, figure)

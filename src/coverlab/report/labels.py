@@ -17,7 +17,7 @@ from coverlab.spec.names import MARK, as_mathtext, parts_of
 
 POINTS = 8
 _SPACE = 0.05  # inches between two ticks' labels
-_UPRIGHT = 0.12  # inches that a label takes if it is turned
+_UPRIGHT = 0.12  # the width of a rotated label, in inches
 
 
 @functools.cache
@@ -29,11 +29,11 @@ def literal(text: str, width: int = 40, lines: int = 1) -> str:
     """Return the user's text so that it is drawn as typed, within `lines` lines of `width`.
 
     Longer text loses its middle, since labels often differ only at the end. A character that
-    the font lacks is written as its code point.
+    is missing from the font is written as its code point.
     """
     font, formulas, spelled = font_manager.get_font(font_manager.findfont(_font())), {}, ""
     for place, (part, is_formula) in enumerate(parts_of(text), 1):
-        if is_formula:  # one character stands for it, so that it is never broken
+        if is_formula:  # a placeholder character keeps the formula on one line
             formulas[ord(MARK) + place] = as_mathtext(part)
             spelled += chr(ord(MARK) + place)
         else:
@@ -52,7 +52,7 @@ def literal(text: str, width: int = 40, lines: int = 1) -> str:
 
 
 def literals(texts: Iterable[str], width: int = 40, lines: int = 1) -> list[str]:
-    """Like `literal` for several labels. Those that differ still do once they are cut."""
+    """Like `literal` for several labels. Different labels stay different when shortened."""
     texts, by_shortened = list(texts), defaultdict(list)
     for text in dict.fromkeys(texts):
         by_shortened[literal(text, width, lines)].append(text)
@@ -68,7 +68,7 @@ def literals(texts: Iterable[str], width: int = 40, lines: int = 1) -> list[str]
 
 
 def _distinct_parts(texts: list[str]) -> list[str]:
-    """Leave out the words that some texts all start or end with, but for the first word."""
+    """Remove the words that all the texts start or end with, except for the first word."""
     words = [re.findall(rf"{MARK}[^{MARK}]*{MARK}|[^\W_]+(?:[=.]\w+)*|.", text) for text in texts]
     start = _common_prefix_length(words)
     end = _common_prefix_length([each[start:][::-1] for each in words])
@@ -77,7 +77,7 @@ def _distinct_parts(texts: list[str]) -> list[str]:
 
 
 def _common_prefix_length(lists: list[list[str]]) -> int:
-    """Return how many items all of some lists start with."""
+    """Return the number of leading items that all the lists share."""
     return len(list(itertools.takewhile(lambda x: len(set(x)) == 1, zip(*lists, strict=False))))
 
 
@@ -89,7 +89,7 @@ def inches_of(texts: Iterable[str]) -> float:
 
 
 def thin_ticks(figure: Figure) -> None:
-    """Remove the ticks of x axes whose labels would touch the one before, in any panel."""
+    """Remove the ticks of x axes whose labels would touch the previous label, in any panel."""
     reached: dict[float, float] = defaultdict(lambda: -math.inf)  # by the height of a row of panels
     for panel in sorted(figure.axes, key=lambda each: each.get_position().x0):
         low, high = sorted(panel.get_xlim())

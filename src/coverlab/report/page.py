@@ -38,7 +38,7 @@ _MOST_RUNS = 10
 _MOST_WARNINGS = 10  # of each run
 _LONGEST_DEFINITION = 300  # characters
 _MOST_TABLES = 2400  # of one kind
-_OPEN_TABLES = 24  # more are folded, so that a browser lays out only those that are asked for
+_OPEN_TABLES = 24  # with more, tables are collapsed so that a browser lays out only the open ones
 _MOST_FAILURES = 30
 _NOTEBOOK_TABLES = 8
 
@@ -55,7 +55,7 @@ def ademp(manifest: Manifest, views: list[Views]) -> list[Topic]:
     levels = [percent(level) for level in sorted({row.level for row in rows if row.level})]
     sources = Counter(cell.truth_source for cell in cells if math.isfinite(cell.truth))
     truths = listed([f"{k} in {counted(x, 'cell')}" for k, x in sources.items()])
-    methods = "All are applied to the same samples"
+    methods = "All methods are applied to the same samples"
     methods += f", at {listed(levels)}." if levels else "."
     populations = ((cell.population, cell.definitions["population"]) for cell in cells)
     estimands = ((cell.estimand, cell.definitions["estimand"]) for cell in cells if cell.estimand)
@@ -74,7 +74,7 @@ def ademp(manifest: Manifest, views: list[Views]) -> list[Topic]:
 
 
 def provenance(manifest: Manifest) -> Iterator[str]:
-    """Describe the last runs that computed something, and what the user's code warned of."""
+    """Describe the last runs that computed something, and the warnings from the user's code."""
     for run in manifest.runs[-_MOST_RUNS:]:
         versions = ", ".join(f"{name} {version}" for name, version in run.versions.items())
         yield (
@@ -87,12 +87,12 @@ def provenance(manifest: Manifest) -> Iterator[str]:
 
 def _data(manifest: Manifest) -> str:
     if manifest.made_elsewhere:
-        return "The replications were made elsewhere, and only scored here."
+        return "The replications were simulated outside coverlab, which only scored them."
     sizes = [f"{n:,}" for n in sorted({cell.n for cell in manifest.cells if cell.n})]
     replications = range_text([cell.replications for cell in manifest.cells])
     return (
         f"Samples of size {listed(sizes, 20)} from each population, with {replications} "
-        f"replications a cell and seed {manifest.seed}."
+        f"replications per cell and seed {manifest.seed}."
     )
 
 
@@ -216,7 +216,7 @@ def _contents(scores: Scores, views: list[Views], most_tables: int) -> dict[str,
 
 
 def _failures(notes: pd.DataFrame, can_replay: bool) -> list[tuple[str, str]]:
-    """Return a sentence and a command for each method and reason, the commonest first."""
+    """Return a sentence and a command for each method and reason, the most frequent first."""
     failures: list[tuple[int, str, str]] = []
     for _, rows in notes[notes["failed"].astype(bool)].groupby(["method", "note"], sort=False):
         (worst,) = lines_of(rows.nlargest(1, "count"))

@@ -1,4 +1,4 @@
-"""Any measure by any factors, as a paper's table."""
+"""Any measure by any factors, as a table for a paper."""
 
 import itertools
 import math
@@ -64,7 +64,7 @@ def study_layouts(scores: Scores, axes: tuple[str, ...]) -> Iterator[tuple[str, 
     """Yield the study's own tables or figures, each with a name for its files."""
     layouts = (each for each in scores.stored.manifest.layouts if tuple(each.axes) == axes)
     for number, layout in enumerate(layouts, 1):
-        # Partial results may not have the rows that it names yet.
+        # Partial results may not yet have the rows that the layout names.
         with suppress(InputError) if scores.stored.manifest.is_partial else nullcontext():
             yield f"{number}_{layout.measures[0]}", arrange(scores, layout)
 
@@ -143,7 +143,7 @@ def study_tables(scores: Scores) -> list[Table]:
 
 
 def _failure_rates(scores: Scores, arranged: Arranged) -> "pd.Series[float]":
-    """Return the failure rate behind each value, unless the table shows those anyway."""
+    """Return the failure rate for each value, or 0 if the table already shows failure rates."""
     rates = scores.frame(arranged.kind).reindex(columns=["failed"])["failed"].fillna(0)
     by_source = rates.to_dict()
     means = arranged.long["_weights"].map(lambda x: sum(by_source[k] * x[k] for k in x))
@@ -174,7 +174,7 @@ def _notes(scores: Scores, arranged: Arranged) -> list[str]:
 
 
 def _in_numbers(arranged: Arranged, values: str = "value") -> pd.DataFrame:
-    """Return the values in the units, and under the names, that the layout gives."""
+    """Return the values in the units, and under the names, that the layout specifies."""
     table = pivoted(replace(arranged, long=_scaled(arranged.long)), values)
     names = arranged.layout.names
 
@@ -197,7 +197,7 @@ def number_table(scores: Scores, arranged: Arranged) -> pd.DataFrame:
 
 
 def with_error_columns(scores: Scores, layout: Layout) -> Layout:
-    """Follow each measure by its Monte Carlo error, as a measure of its own."""
+    """Add each measure's Monte Carlo error after it, as a separate measure."""
     columns = scores.frame(layout.kind_among(scores.stored.kinds)).columns
     both = (name + end for name in layout.measures for end in ("", "_mcse"))
     measures = [name for name in both if name in layout.measures or name in columns]

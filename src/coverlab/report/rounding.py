@@ -8,7 +8,7 @@ from coverlab.core.options import spell
 from coverlab.scoring import mcse, wilson
 
 _MOST_DECIMALS = 6
-_ROUNDING = 1e-12  # a relative error below this is that of a constant
+_ROUNDING = 1e-12  # a smaller relative error is only rounding error
 
 
 def rate_decimals(level: float | None, replications: int) -> int:
@@ -46,7 +46,7 @@ def column_with_errors(
     whole: int = 1,
     shows_errors: bool = True,
 ) -> list[str]:
-    """Write a measure's values to the same decimals: by default, those of their median error.
+    """Write a measure's values with equal decimals, set by default by their median error.
 
     `whole` is 100 for rates in percent.
     """
@@ -82,7 +82,7 @@ def rate_text(line: Mapping[str, Any], name: str) -> str:
 
 
 def text_without_error(line: Mapping[str, Any], name: str) -> str:
-    """Write only a measure's value, down to the first digit of its error and to 3 at most."""
+    """Write only a measure's value, down to the first digit of its error (at most 3 digits)."""
     value, error = line[name], line[f"{name}_mcse"]
     if not (math.isfinite(value) and value and 0 < error < math.inf):
         return significant(value)

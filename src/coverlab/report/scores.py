@@ -25,11 +25,12 @@ _AMONG = {
 }
 _PARTIAL = (
     "These results are partial: the run stopped at its time limit. Each row is scored on the "
-    "replications that it has, and one with none is left out. Run the study again to go on."
+    "replications that it has so far, and a row with no replications is left out. Run the study "
+    "again to continue."
 )
 _NOTE_COLUMNS = [*CELL_COLUMNS, "method", "level", "failed", "note", "count", "first_rep", "side"]
 _NOTES = ""  # the key of the notes among a cell's lines; no kind has this name
-_REPLICATIONS_AT_ONCE = 2**21  # of cells that are scored side by side
+_REPLICATIONS_AT_ONCE = 2**21  # in total, over the cells that are scored in parallel
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,7 @@ class Scores:
     def selection_notes(self) -> list[str]:
         """Say which replications are scored, unless all are."""
         note = _AMONG.get(self.stored.manifest.among)
-        notes = [f"{note} Failure rates are of all replications."] if note else []
+        notes = [f"{note} Failure rates are based on all replications."] if note else []
         return [_PARTIAL, *notes] if self.stored.manifest.is_partial else notes
 
     def frame(self, kind: Kind) -> pd.DataFrame:
@@ -66,7 +67,7 @@ class Scores:
         )
 
     def factors(self, kind: Kind) -> list[str]:
-        """Return the columns of the options that the study gives."""
+        """Return the column names of the options that the study sets."""
         cells = self.stored.manifest.cells
         records: list[CellRecord | RowRecord] = [
             *cells,
@@ -129,7 +130,7 @@ def _score_cell(stored: StoredStudy, record: CellRecord) -> dict[str, list[Line]
 
 
 def _score(kind: Kind, row: StoredRow) -> Line:
-    """Score the replications that `among` selects. The failure rate is always that of all."""
+    """Score the replications that `among` selects. The failure rate uses all replications."""
     if row.cell.among == "all":
         return kind.score(row)
     scored = row.scored()
@@ -151,7 +152,8 @@ def _notes(row: StoredRow) -> list[Line]:
         return []
     encoded = row.table["note"].combine_chunks().dictionary_encode()
     codes = encoded.indices.fill_null(-1).to_numpy() * 2 + row.failed
-    texts = [*encoded.dictionary.to_pylist(), "it omitted a result that it gave elsewhere"]
+    omitted = "it omitted a result that it returned in other replications"
+    texts = [*encoded.dictionary.to_pylist(), omitted]
     tallies = zip(*np.unique(codes, return_index=True, return_counts=True), strict=True)
     notes = [
         {

@@ -1,7 +1,7 @@
 """The Monte Carlo error of a value that `over` has summarised from several rows.
 
-Rows of another population or n have other samples, so their errors are independent. Rows that
-share samples are correlated, and their replications show by how much.
+Rows with a different population or n have different samples, so their errors are independent.
+Rows that share samples are correlated, and the correlation is estimated from their replications.
 """
 
 import math
@@ -22,7 +22,7 @@ def error_of_sum(
 ) -> tuple[float, bool]:
     """Return the error of a weighted sum of some lines' measure, and whether it is only a bound.
 
-    It is an upper bound where rows share samples and the measure has no value in each replication.
+    The error is an upper bound if rows share samples and the measure has no per-replication values.
     """
     measure, sharing = kind.measure(name), defaultdict(list)
     for place, weight in weights.items():
@@ -50,7 +50,7 @@ def error_of_sum(
 def _direction(measure: Measure[Any], row: Any, count: int) -> Floats | None:
     """Return each replication's influence on a row's score, as a vector of length 1.
 
-    The product of two rows' vectors is the correlation of their scores.
+    The dot product of two rows' vectors is the correlation of their scores.
     """
     row = row if measure.name == "failed" else row.scored()
     if not row.record.is_paired or not len(row.table) or (given := measure.of(row)) is None:

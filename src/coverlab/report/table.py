@@ -31,14 +31,14 @@ _MATH |= {"≈": "approx", "∞": "infty", "→": "to", "√": "surd"}
 
 @dataclass(frozen=True)
 class Table:
-    """Every string is plain text, but for marked formulas. Each form escapes it in its own way."""
+    """Every string is plain text, except for marked formulas. Each format escapes it as needed."""
 
     title: str
     header: list[str]
     rows: list[list[str]]
     notes: list[str] = field(default_factory=list)
-    commands: list[str] = field(default_factory=list)  # to paste: never wrapped, and not for files
-    text_columns: tuple[int, ...] = (0,)  # aligned left; the others hold numbers
+    commands: list[str] = field(default_factory=list)  # never wrapped, and not written to files
+    text_columns: tuple[int, ...] = (0,)  # aligned left; the others contain numbers
     spanners: list[list[str]] = field(default_factory=list)  # lines above the header
 
     @property
@@ -49,7 +49,7 @@ class Table:
         return list(map(list, zip(*aligned, strict=True)))
 
     def spans(self, depth: int) -> list[tuple[str, range]]:
-        """Return the texts of one of the `spanners`, each with the columns that it stands over."""
+        """Return the texts of one of the `spanners`, each with the columns that it spans."""
         paths = list(zip(*self.spanners[: depth + 1], strict=True))
         runs = (list(run) for _, run in itertools.groupby(range(len(paths)), paths.__getitem__))
         return [(paths[run[0]][-1], range(run[0], run[-1] + 1)) for run in runs]
@@ -75,7 +75,7 @@ def as_text(table: Table, width: int = 80) -> str:
     for text, columns in itertools.chain(*spans):
         widths[columns[-1]] += max(cell_len(text) + 2 * bool(text) - _width_of(columns, widths), 0)
     room = width - sum(widths[1:]) - len(_GAP) * (len(widths) - 1)
-    if room > 0 and 0 in table.text_columns:  # else the table is too wide in any case
+    if room > 0 and 0 in table.text_columns:  # otherwise the table is too wide in any case
         widths[0] = max((cell_len(x[0]) for x in lines if cell_len(x[0]) <= room), default=0)
 
     def laid_out(line: list[str]) -> str:
@@ -109,7 +109,7 @@ def _padded(text: str, width: int, left: bool) -> str:
 
 
 def _formula(formula: str) -> str:
-    """Write a formula in ASCII for pdflatex, and with no bar to end a cell of Markdown."""
+    """Write a formula in ASCII for pdflatex, without a `|`, which would end a Markdown cell."""
     names = _MATH | {"|": "vert"}
     spelled = (f"\\{names[x]} " if x in names else x for x in formula.replace(r"\|", r"\Vert "))
     return f"${''.join(spelled).strip()}$"
@@ -141,7 +141,7 @@ def as_markdown(table: Table) -> str:
 
 _SPELLINGS = {
     **{char: f"\\{char}" for char in "#$%&_{}"},
-    **{char: f"{{{char}}}" for char in "[]*"},  # else read as an argument of the \\ before
+    **{char: f"{{{char}}}" for char in "[]*"},  # or LaTeX reads an argument of a preceding \\
     **{char: f"$\\{name}$" for char, name in _MATH.items()},
     "\\": r"\textbackslash{}",
     "~": r"\textasciitilde{}",
@@ -155,7 +155,7 @@ _SPELLINGS = {
 }
 _KNOWN = re.compile(r"(?![ĦħĸĿŀŉŦŧ])[ -~¡-žȘ-ț–—‘’“”…€]")  # what the T1 encoding can set
 _LONG_LABEL = 24  # characters; a longer one wraps
-_WIDEST = 80  # characters that surely fit across a page
+_WIDEST = 80  # characters that always fit across a page
 _MOST_IN_A_FLOAT = 40  # rows and notes
 _FLOATS_AT_ONCE = 12  # LaTeX can queue only a limited number
 

@@ -10,8 +10,9 @@ from coverlab.store.stored import StoredStudy
 
 _MOST_ROWS = 1000
 _LEGEND = (
-    "The mean time that a method takes on one sample, at one level. Resamples and calls that are "
-    "shared count in full for each row that uses them. Drawing the sample does not count."
+    "The mean time that a method takes on one sample, at one level. The time of shared resamples "
+    "and shared calls is counted in full for each row that uses them. The time to draw the sample "
+    "is not counted."
 )
 
 

@@ -18,7 +18,7 @@ from coverlab.spec.cells import CELL_COLUMNS
 from coverlab.spec.kind import Kind, Measure
 from coverlab.store.manifest import CellRecord
 
-_MOST_NOTES = 4  # of one row; the rest are added up
+_MOST_NOTES = 4  # shown for one row; the rest are only counted
 
 
 @dataclass(frozen=True)
@@ -29,8 +29,8 @@ class Views:
     scores: Scores
 
     legend = "± is one Monte Carlo standard error."
-    aim = "how the methods do"  # completes "To find out ..."
-    measures_text = ""  # the page's account of what is measured
+    aim = "how the methods perform"  # completes "To find out ..."
+    measures_text = ""  # the page's description of what is measured
     comparison_legend = ""
 
     @property
@@ -48,15 +48,15 @@ class Views:
 
     @cached_property
     def chosen_measures(self) -> list[str]:
-        """Those of the study's `measures` that are of this kind."""
+        """The study's `measures` that belong to this kind."""
         return [x for x in self.scores.stored.manifest.measures if x in self.kind.measure_names]
 
     def usual_measures(self, lines: list[Line], wide: bool) -> list[str]:
-        """Return what the tables of some lines show, unless the study chooses."""
+        """Return the measures that the tables of these lines show by default."""
         return self.kind.measure_names
 
     def main_measures(self) -> list[str]:
-        """Return what the report draws against a swept factor, unless the study chooses."""
+        """Return the measures that the report plots against a swept factor by default."""
         return [measure.name for measure in self.kind.measures if measure.sets_precision][:1]
 
     def findings(self) -> Iterable[str]:
@@ -67,11 +67,11 @@ class Views:
         return None
 
     def ranking_tables(self, differences: Iterable[Line] = ()) -> Iterable[Table]:
-        """`differences` are those of a comparison that is shown above them."""
+        """`differences` come from a comparison that is shown above the tables."""
         return ()
 
     def tables(self, wide: bool = False) -> Iterator[Table]:
-        """Yield one for each cell, level and side. They may be `wide` on the page."""
+        """Yield a table for each cell, level and side. The page uses the `wide` tables."""
 
         def variant(line: Line) -> tuple[Any, ...]:
             return tuple(line[name] for name in self.kind.variants)
@@ -86,7 +86,7 @@ class Views:
                 yield Table(f"{cell}: {self.title.lower()}", ["method"], [], self._left_out(cell))
 
     def columns(self, lines: list[Line], names: list[str]) -> list[Measure[Any]]:
-        """Return those of some measures that a table's lines have, and any failure rate."""
+        """Return the named measures that the lines have values for, and any failure rate."""
         names = [name for name in names if any(pd.notna(line.get(name)) for line in lines)]
         if "failed" not in names and any(line.get("failed") for line in lines):
             names.insert(names.index("coverage") if "coverage" in names else len(names), "failed")
@@ -107,12 +107,15 @@ class Views:
         ]:
             yield f"{listed(dominated)} {DOMINATED}"
         for note in notes[:_MOST_NOTES]:
-            verb = "failed in" if note["failed"] else "in"
-            yield f"{verb} {note['count']:,} of {note['of']:,}, {note['note']}"
+            share = f"in {note['count']:,} of {counted(note['of'], 'replication')}"
+            yield (
+                f"failed {share} ({note['note']})" if note["failed"] else f"{share}, {note['note']}"
+            )
         if rest := notes[_MOST_NOTES:]:
             yield f"{len(rest)} other notes on {sum(note['count'] for note in rest):,} replications"
         if line.get("failed") and not notes:
-            yield f"no finite value in {significant(100 * line['failed'])}%, left out"
+            share = f"{significant(100 * line['failed'])}% of the replications"
+            yield f"no finite value in {share}, which are left out"
 
     def _table(
         self, cell: CellRecord, lines: list[Line], notes: list[Line], measures: list[Measure[Any]]

@@ -11,7 +11,7 @@ from coverlab.spec.kind import in_words
 from coverlab.spec.layouts import MEASURE, Arranged, part_and_option
 from coverlab.spec.names import marked
 
-ShownNames = Mapping[str, str]  # what is shown in place of the usual words
+ShownNames = Mapping[str, str]  # display names that replace the defaults
 _NO_NAMES: ShownNames = {}
 _SUMMARIES = {"mean": "mean", "min": "minimum", "max": "maximum"}
 
@@ -26,7 +26,7 @@ def names_of(arranged: Arranged) -> ShownNames:
 
 
 def title_of(name: str, names: ShownNames = _NO_NAMES) -> str:
-    """Spell a measure or a factor for people: `model_se` is model SE, and `population.p` is p."""
+    """Return a measure's or factor's title: `model_se` is model SE, and `population.p` is p."""
     return names.get(name, part_and_option(name)[1] or in_words(name))
 
 
@@ -48,7 +48,7 @@ def setting_text(factor: str, value: Any, names: ShownNames = _NO_NAMES) -> str:
 
 
 def constants_text(constants: Mapping[str, Any], names: ShownNames = _NO_NAMES) -> str:
-    """List the labels that all rows share, but for those that go without saying."""
+    """List the labels that all rows share, except for empty ones and "two-sided"."""
     return ", ".join(
         setting_text(name, value, names)
         for name, value in constants.items()
@@ -74,13 +74,16 @@ def summary_notes(arranged: Arranged) -> Iterator[str]:
     if over:
         yield f"Each value is {', and then '.join(steps)}."
     if {"min", "max"} & set(over.values()):
-        yield "An extreme has the error of its own row, and noise makes it a little too extreme."
+        yield (
+            "A minimum or maximum has the Monte Carlo error of the row that it comes from. Monte "
+            "Carlo noise tends to make it slightly too extreme."
+        )
     if arranged.has_bounds:
         yield "Some errors are upper bounds, since the rows that are averaged share samples."
 
 
 def largest_errors(arranged: Arranged) -> str:
-    """Give each measure's largest Monte Carlo error, in a sentence with no full stop."""
+    """State each measure's largest Monte Carlo error, in a sentence with no full stop."""
     long, names = arranged.long.dropna(subset="mcse"), names_of(arranged)
     largest = (long["mcse"] * long["_scale"]).groupby(long[MEASURE], sort=False).max()
     has_several = len(arranged.layout.measures) > 1

@@ -1,1 +1,1 @@
-"""What is known of an estimand without simulating the study: true values and exact laws."""
+"""True values and exact distributions, which are known without simulating the study."""

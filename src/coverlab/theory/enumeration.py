@@ -1,4 +1,4 @@
-"""A method's exact coverage on one or two Bernoulli populations, over the numbers of ones."""
+"""A method's exact coverage on one or two Bernoulli populations, by enumerating outcomes."""
 
 import math
 import warnings
@@ -26,13 +26,14 @@ _COVERING = {"two": [0], "lower": [0, 1], "upper": [0, 2]}  # verdicts
 def exact_coverage(
     method: Method, setting: Setting, level: float, truth: float, side: str = "two"
 ) -> float | None:
-    """Return the chance that a prepared method covers `truth`.
+    """Return the probability that a prepared method covers `truth`.
 
-    It is None for another population, and for a method that draws random numbers or depends on the
-    order of the sample. Outcomes with a total chance below 1e-15 are left out. Up to n = 5,000 all
-    the rest are evaluated. Beyond that, evenly spaced ones are, and bisection finds where the
-    verdict changes between two of them; those between two with the same verdict share it.
-    For two groups all outcomes are evaluated, by a built-in method, up to about n = 125 each.
+    Return None if the population is not Bernoulli, or if the method draws random numbers or depends
+    on the order of the sample. Outcomes with a total probability below 1e-15 are left out. Up to
+    n = 5,000 all the other outcomes are evaluated. For a larger n, evenly spaced outcomes are
+    evaluated, and bisection finds where the verdict changes. Outcomes between two with the same
+    verdict are given that verdict. For two groups, all outcomes are evaluated, but only for a
+    built-in method and up to about n = 125 in each group.
     """
     if method.rule.resampling and not method.user_code:
         return None
@@ -40,7 +41,7 @@ def exact_coverage(
     shares = [x.true_mean() for x in population.members if _is_bernoulli(x)]
     if len(shares) < len(population.members):
         return None
-    with warnings.catch_warnings(action="ignore"):  # the run counts those of the user's code
+    with warnings.catch_warnings(action="ignore"):  # the run counts the user's warnings
         outcomes = _Outcomes(method, setting, setting.sizes, level)
         if len(shares) == 1:
             enumerated = _enumerate_one_group(outcomes, truth, *shares)
@@ -58,7 +59,7 @@ def _is_bernoulli(population: Population) -> TypeGuard[Univariate]:
 
 
 def _chances(ones: Ints, n: int, p: float) -> Floats:
-    """Return the chance of each of these numbers of ones, and of those up to the next."""
+    """Return the probability of each range of counts, from one entry of `ones` up to the next."""
     of_fewer = np.where(ones > 0, betaincc(ones, n - ones + 1, p), 0.0)
     return np.diff([0.0, *of_fewer[1:], 1.0])
 
@@ -114,7 +115,7 @@ class _Outcomes:
     purposes: list[object] = field(default_factory=list)
 
     def counts_determine_limits(self, ones: Ints) -> bool:
-        """Whether the number of ones decides the limits, whatever the seed and the order."""
+        """Whether the limits depend only on the number of ones, not on the seed or the order."""
         probes = ones[:: math.ceil(len(ones) / _PROBES)]
         first, second = self._limits(probes, 0), self._limits(probes, 1)
         return not self.purposes and np.allclose(first, second, 1e-7, 1e-12, equal_nan=True)

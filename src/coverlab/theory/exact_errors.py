@@ -3,7 +3,7 @@
 Most closed forms need independent values from a named distribution. They are registered by estimand
 with `_iid_quantiles` and `_iid_error`, which receive only such populations.
 
-Infinite variance is read from the population's tails, since no simulation can show it.
+Infinite variance is deduced from the population's tails, since no simulation can show it.
 """
 
 import math
@@ -33,13 +33,13 @@ Quantiles = Callable[[Floats], Floats]
 Draw = Callable[[np.random.Generator, int], Floats]
 # The trapezoid rule over normal scores converges very fast for a smooth quantile function.
 _SCORES = np.linspace(-16, 16, 321)
-_AGREEMENT = 1e-5  # relative, with a rule of half the points and a shorter range
-_ROUNDING = 1 + 1e-6  # error of an index estimated from a density; at equality there is no moment
+_AGREEMENT = 1e-5  # relative tolerance between the full rule and a coarser, shorter rule
+_ROUNDING = 1 + 1e-6  # allows for error in a tail index; at equality the moment is infinite
 
 
 @singledispatch
 def exact_quantiles(estimand: Estimand, population: Population, n: int) -> Quantiles | None:
-    """Return the estimator's quantile function, or None if that takes a simulation."""
+    """Return the estimator's quantile function, or None if it must be simulated."""
     if isinstance(population, Distribution):
         return _iid_quantiles(estimand, population, n)
     if isinstance(population, Ar1) and isinstance(estimand, Mean):
@@ -96,7 +96,7 @@ def _quantiles_of_order(
 
 
 def _has_quantile_formula(population: Distribution) -> bool:
-    """Whether SciPy has a formula for the quantiles. If it searches, simulating is quicker."""
+    """Whether SciPy has a formula for the quantiles. Simulating is faster than its search."""
     from scipy import stats
 
     searches = stats.rv_continuous._ppf, stats.rv_discrete._ppf
@@ -104,7 +104,7 @@ def _has_quantile_formula(population: Distribution) -> bool:
 
 
 def stable_mean(estimand: Estimand, population: Population, n: int) -> Draw | None:
-    """Return a way to draw a stable sample's mean at the cost of one value: it is stable too."""
+    """Return a sampler for a stable sample's mean. The mean is stable, so one draw is enough."""
     if not (isinstance(estimand, Mean) and isinstance(population, Stable)):
         return None
     mean, shrink = population.true_mean(), n ** (1 / population.alpha - 1)
@@ -113,7 +113,7 @@ def stable_mean(estimand: Estimand, population: Population, n: int) -> Draw | No
 
 @singledispatch
 def exact_error(estimand: Estimand, population: Population, n: int) -> float | None:
-    """Return the sd of the estimator in samples of size n, or None if that takes a simulation."""
+    """Return the sd of the estimator in samples of size n, or None if it must be simulated."""
     return _iid_error(estimand, population, n) if isinstance(population, Distribution) else None
 
 
@@ -192,7 +192,7 @@ def _error_of_order(estimand: OrderEstimand, population: Distribution, n: int) -
     place, weight = estimand.position(n)
     below = betaincinv(place + 1, n - place, ndtr(_SCORES))
     above = betaincinv(n - place, place + 1, ndtr(-_SCORES))
-    # Each is accurate only on its own side of the median.
+    # Each formula is accurate only on its own side of the median.
     below, above = np.where(_SCORES < 0, (below, 1 - below), (1 - above, above))
     values = _quantiles(population, below, above)
     if weight:  # the next order statistic is the minimum of the values above this one
@@ -228,7 +228,7 @@ def _central_moment(values: Floats, order: int) -> float | None:
         some = values[(points,) * values.ndim]
         density = np.exp(-(_SCORES[points] ** 2) / 2)
         weights = density if some.ndim == 1 else np.outer(density, density)
-        # SciPy has no quantile for some shares so small that they carry no weight.
+        # SciPy returns no finite quantile at some tiny probabilities, whose weight is negligible.
         weights = np.where(np.isfinite(some) | (weights > 1e-13), weights, 0)
         shifted = np.where(weights > 0, some - np.median(some[np.isfinite(some)]), 0)
         centred = shifted - np.average(shifted, weights=weights)
@@ -303,7 +303,7 @@ def _why_for_ratio(estimand: Ratio, population: Population, n: int) -> str | Non
     else:
         near_zero = _spans_zero(population.noise, math.inf)
     if near_zero:
-        return "the denominator's mean comes too near 0, however seldom"
+        return "the sample mean of the denominator can be arbitrarily close to 0"
     if numerator and _has_infinite_moment(numerator, 2):
         return "the numerator's variance is infinite"
     return None
@@ -317,14 +317,14 @@ def _why_for_fit(estimand: RegressionEstimand, population: Population, n: int) -
         x_is_continuous = all(each.is_continuous for each in model.sources)
     else:
         x_is_continuous = isinstance(population, JointlyNormal)
-    # All n values of x lie within ε with chance ε^(n - 1), and the fit then varies as ε^-degree.
+    # All n values of x lie within ε with probability ε^(n - 1); the fit then varies as ε^-degree.
     width = len(estimand.columns or population.example().values[0, 0])
     if (
         x_is_continuous
         and estimand.estimator.target in LEAST_SQUARES
         and population.rows(n) <= max(2 * estimand.degree, width) + 1
     ):
-        return "so few rows are too often nearly collinear"
+        return "with so few rows, the predictors are too often nearly collinear"
     return None
 
 
@@ -333,7 +333,7 @@ def _mean_is_too_near_zero(population: Population, n: int) -> bool:
     if has_density(population):
         low, high = population.support()
         if 0 in (low, high):
-            # If a value is within ε of 0 with chance ε^a, the mean is with chance ε^(na).
+            # If P(|value| < ε) is of order ε^a, then P(|mean| < ε) is of order ε^(na).
             quantile = population.frozen.ppf if low == 0 else population.frozen.isf
             nearer, near = abs(quantile([1e-12, 1e-10]))
             return bool(nearer == 0 or n * math.log(100) <= 2.001 * math.log(near / nearer))
@@ -352,5 +352,5 @@ def _too_near_an_end(population: Population, from_below: int, from_above: int) -
     """The tail index of the k-th value from an end is k times that of the population."""
     left, right = population.tail_indices()
     if min(left * from_below, right * from_above) <= 2 * _ROUNDING:
-        return "it uses an order statistic too near the end of so heavy a tail"
+        return "the estimator uses an order statistic that is too extreme for such a heavy tail"
     return None

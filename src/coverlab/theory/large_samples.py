@@ -1,4 +1,4 @@
-"""Estimating a true value on very large samples, and noticing when that cannot work."""
+"""Estimating a true value on very large samples, and detecting when that cannot work."""
 
 import math
 from dataclasses import dataclass, field
@@ -11,8 +11,8 @@ from coverlab.errors import RunError
 from coverlab.estimands.estimator import Estimator
 from coverlab.populations.base import Population
 
-# An error of this many standard errors of the estimate, divided by √replications, moves a
-# 2.5% miss rate by 0.15 of its Monte Carlo error, and no tail rate by more than a third of it.
+# An error of this many standard errors of the estimate, divided by √replications, changes a 2.5%
+# miss rate by 0.15 of its Monte Carlo error, and any tail rate by at most a third of that error.
 _ALLOWED = 0.4
 _SMALLEST_SIZE = 2**14
 _LARGEST_SIZE = 2**22
@@ -32,7 +32,7 @@ class LargeSamples:
     _estimates_by_size: dict[int, Floats] = field(default_factory=dict)
 
     def estimates(self, size: int, count: int) -> Floats:
-        """Return the estimates from the first `count` samples of a size. No study uses these."""
+        """Return the estimates from the first `count` samples of a size. No study uses them."""
         block = min(max(2**20 // self.population.rows(size), 1), _FEWEST_SAMPLES)
         pieces = [self._estimates_by_size.get(size, np.empty(0))]
         for start in range(pieces[0].size, count, block):
@@ -48,7 +48,7 @@ class LargeSamples:
         return self._estimates_by_size[size][:count]
 
     def has_atoms(self, n: int) -> bool:
-        """Whether samples of size n often give the very same estimate."""
+        """Whether samples of size n often give exactly the same estimate."""
         at_n = self.estimates(n, _FEWEST_SAMPLES * 2)
         return bool(np.unique(at_n, equal_nan=False).size < 0.9 * at_n.size)
 
@@ -63,7 +63,7 @@ class LargeSamples:
         while self._bias(size) > allowed:
             size *= 4
             if size > max(_LARGEST_SIZE * n // self.population.rows(n), 64 * n):
-                raise UnsettledError("its estimates still drift in samples of millions")
+                raise UnsettledError("its estimates have not converged even at n in the millions")
         count, most = _FEWEST_SAMPLES, 200 * n * replications // size
         while (error := _error(self.estimates(size, count))) > allowed:
             count *= 2
@@ -72,7 +72,7 @@ class LargeSamples:
         return float(self.estimates(size, count).mean()), error
 
     def _bias(self, size: int) -> float:
-        """Check that estimates settle in the regular way; return the bias left at `size`."""
+        """Check that the estimates converge at the usual rate; return the bias at `size`."""
         small = self.estimates(size // _STEP, _FEWEST_SAMPLES * 4)
         large = self.estimates(size, _FEWEST_SAMPLES)
         if not (np.isfinite(small).all() and np.isfinite(large).all()):
@@ -81,7 +81,7 @@ class LargeSamples:
             return 0.0
         squares = (large - large.mean()) ** 2
         if abs(np.median(small) - np.median(large)) > 0.5 * _spread(small):
-            raise UnsettledError("its estimates keep drifting as samples grow, as a maximum's do")
+            raise UnsettledError("its estimates keep drifting as n grows, as with a maximum")
         # A regular estimator's spread falls to a quarter in a sample 16 times the size.
         if _spread(large) > 0.36 * _spread(small) or squares.max() > 0.3 * squares.sum():
             raise UnsettledError("its estimates vary too much, as with a heavy tail")

@@ -1,4 +1,4 @@
-"""Refusing a cell whose numbers a computer cannot hold, judged from a small pilot sample."""
+"""Using a small pilot sample to refuse a cell whose numbers do not suit floating point."""
 
 import functools
 import math
@@ -19,20 +19,20 @@ from coverlab.estimands.setting import Setting
 from coverlab.kernels.generator import mix
 
 _PILOT, _RESAMPLES, _RESAMPLE_SIZE = 256, 16, 32
-_PERTURBATION = 2.0**-44  # of each value, to see how far its rounding carries into the estimate
+_PERTURBATION = 2.0**-44  # relative, to see how rounding in the values affects the estimate
 _UNIFORMS = numpy_generator("picks").random((_RESAMPLES, _RESAMPLE_SIZE))
 
 
 class _Scale(NamedTuple):
-    size: float  # to which the rounding is proportional
+    size: float  # the rounding error is proportional to this
     largest: float
     sd: float  # a quarter of the range, which is 0 only if all are equal
 
 
 def check_scale(setting: Setting, n: int, truth: Callable[[], float]) -> None:
-    """Raise ValueError, with cause and fix, if overflow, underflow or rounding could move a rate.
+    """Raise ValueError, with cause and fix, if overflow, underflow or rounding could alter a rate.
 
-    The true value is asked for only once the values pass, since working it out could overflow too.
+    `truth` is called only after the sampled values pass the check, since it could overflow too.
     """
     population, estimand = setting.population, setting.estimand
     key = population.identity, estimand.identity, estimand.fingerprint, setting.design
@@ -47,10 +47,10 @@ def check_scale(setting: Setting, n: int, truth: Callable[[], float]) -> None:
             f"for its {estimand.name} only {most:,} fit in memory. Lower n."
         )
     for scale in pilot.of_values:
-        # Whole numbers may all be equal by chance, but very large ones also by rounding.
+        # Whole numbers may all be equal by chance. Very large ones may also be equal by rounding.
         if scale.sd or scale.size >= caps.SIZE_IN_ERRORS or pilot.is_continuous:
             _check(f"the values of {population.name}", scale, caps.VALUE_SIZE, n**-0.5)
-    # A user's estimator may be slow, or crash. It is tried here only if its truth is extreme.
+    # A user's estimator may be slow, or crash. It is tried only if its true value is extreme.
     value, spread = abs(truth()), max(each.sd or 1 for each in pilot.of_values)
     if estimand.user_functions and (value == 0 or 1 / caps.VALUE_SIZE < value < 1e6 * spread):
         return
@@ -65,24 +65,25 @@ def _check(what: str, scale: _Scale, most: float, shrink: float) -> None:
     """`shrink` turns the sd into the standard error at the study's n."""
     if not scale.largest <= most:
         raise ValueError(
-            f"{what} reach {scale.largest:.3g}, so overflow could decide the rates. "
+            f"{what} reach {scale.largest:.3g}, so overflow could distort the results. "
             f"Rescale the population to keep them below {most:g}."
         )
     if scale.size > caps.SIZE_IN_ERRORS * scale.sd * shrink:
         raise ValueError(
-            f"{what} vary by only about {scale.sd:.2g} beside numbers of size {scale.size:.2g}, "
-            "so rounding could decide the rates. Move the population toward 0, or widen its spread."
+            f"{what} vary by only about {scale.sd:.2g} among numbers of size {scale.size:.2g}, so "
+            "rounding could distort the results. Move the population toward 0, or increase its "
+            "spread."
         )
     if scale.sd < 1 / most:
         raise ValueError(
-            f"{what} vary by only about {scale.sd:.2g}, so underflow could decide the rates. "
-            f"Rescale the population to keep that above {1 / most:g}."
+            f"{what} vary by only about {scale.sd:.2g}, so underflow could distort the results. "
+            f"Rescale the population to keep their spread above {1 / most:g}."
         )
 
 
 @dataclass(frozen=True)
 class _Pilot:
-    """A pilot sample. Cells that differ only in n have the same key, and share one."""
+    """A pilot sample. Cells that differ only in n have the same key, and share a pilot."""
 
     setting: Setting = field(compare=False)
     size: int

@@ -29,7 +29,9 @@ def band_misses(chosen: Selection) -> Chart:
         (name.replace("_", " "), Line2D([], [], color=colour, marker=marker))
         for name, (colour, marker) in rates.items()
     ]
-    figure, axes = panels(titles, 2, 1.15, ("where the component is", ""), gap=0.5, legend=legend)
+    figure, axes = panels(
+        titles, 2, 1.15, ("position of the component", ""), gap=0.5, legend=legend
+    )
     for row, left, right in zip(stored, axes[::2], axes[1::2], strict=True):
         points = pd.DataFrame(row.points()).sort_values("at")
         shown = np.flatnonzero(~row.failed)[:_SHOWN]
@@ -41,9 +43,9 @@ def band_misses(chosen: Selection) -> Chart:
         right.set_ylim(bottom=0)
     caption = (
         f"{percent(chosen.level)} bands for {stored[0].cell.record}"
-        f"{', where they miss most' if len(rows) < len(chosen.at_level) else ''}. Left: the "
-        f"first {_SHOWN} bands over the truth. Right: how often each component is "
-        "missed, with 95% Monte Carlo limits."
+        f"{', the cell with the most misses' if len(rows) < len(chosen.at_level) else ''}. Left: "
+        f"the first {_SHOWN} bands and the true values. Right: how often the band misses each "
+        "component, with 95% Monte Carlo limits."
     )
     return Chart(caption, figure)
 

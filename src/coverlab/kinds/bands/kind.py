@@ -29,7 +29,7 @@ from coverlab.trials.trials import SharedTrials
 
 
 class Component(NamedTuple):
-    """What happened at one component in each replication. A `BandRow` has these for them all."""
+    """One component's outcome in each replication. A `BandRow` has these for the whole band."""
 
     miss_left: Flags
     miss_right: Flags
@@ -43,13 +43,13 @@ class BandRow(StoredRow):
         return np.array(self.reference["truths"])
 
     def limits(self, rows: Ints | None = None) -> Iterator[tuple[Floats, Floats]]:
-        """Yield each component's lower and upper limits. All together may not fit in memory."""
+        """Yield the limits one component at a time, since all of them may not fit in memory."""
         lower, upper = (self.components(x, self.truths.size, rows) for x in ("lower", "upper"))
         return zip(lower, upper, strict=True)
 
     @cached_property
     def _scores(self) -> tuple[Component, list[Line]]:
-        """Whether it misses anywhere, with its mean width; and each component's own scores."""
+        """The misses and the mean width of the whole band, and the scores of each component."""
         count, points = len(self.table), list[Line]()
         (left, right), total = np.zeros((2, count), bool), np.zeros(count)
         each = zip(self.reference["at"], self.truths, self.limits(), strict=True)
@@ -62,7 +62,7 @@ class BandRow(StoredRow):
                 left, right, total = left | one.miss_left, right | one.miss_right, total + one.width
             point = {"component": number, "at": at, "truth": truth, "replications": count}
             points.append(point | scores_of(MEASURES, one))
-        if "miss_left" in self.table.column_names:  # a cdf's are on the whole line
+        if "miss_left" in self.table.column_names:  # a cdf is checked on the whole real line
             left, right = self["miss_left"], self["miss_right"]
         return Component(left, right, self.failed, total / self.truths.size), points
 
@@ -113,14 +113,16 @@ COLUMNS = (
 class BandViews(Views):
     title = "Simultaneous bands"
     legend = (
-        "A band covers if it holds every true value. It misses left if it lies below one anywhere, "
-        "and right if above, so it may do both. ± is one Monte Carlo standard error. Width is the "
-        "median of a band's mean over the components. The verdict holds the share that do not "
-        "cover against 0.5 to 1.5 times its nominal value."
+        "A band covers if it contains every true value. It misses left if it lies below any true "
+        "value, and misses right if it lies above any, so it can do both. ± is one Monte Carlo "
+        "standard error. Width is the median over replications of the mean width over components. "
+        "The verdict checks whether the share of bands that do not cover is within 0.5 to 1.5 "
+        "times its nominal value."
     )
-    aim = "how often each band holds all the true values at once"
+    aim = "how often each band contains all the true values at once"
     measures_text = (
-        "A band's coverage is of all its components at once; that of a cdf, of the whole line."
+        "The coverage of a band is simultaneous over all its components. For a cdf, it is "
+        "simultaneous over the whole real line."
     )
 
     def usual_measures(self, lines: list[Line], wide: bool) -> list[str]:
@@ -132,7 +134,7 @@ class BandViews(Views):
     def findings(self) -> Iterator[str]:
         liberal = Counter(line["method"] for line in self.lines if line["verdict"] == "liberal")
         counts = [f"{name} in {counted(count, 'row')}" for name, count in liberal.items()]
-        yield f"Bands cover too seldom: {listed(counts)}." if counts else "No band is liberal."
+        yield f"Bands that cover too rarely: {listed(counts)}." if counts else "No band is liberal."
 
 
 class BandKind(Kind):
@@ -159,7 +161,7 @@ class BandKind(Kind):
     def procedures(self, cell: CellPlan, entry: Entry[Method]) -> list[Procedure]:
         band = entry.part.bind(cell.setting, cell.study.resamples)
         is_cdf = cell.cell.estimand.name == "cdf"
-        # Even with no resamples, a fit holds a number for each component and observation.
+        # Even with no resamples, a fit stores a number for each component and observation.
         numbers_in_memory = max(band.resamples or 0, 1 if is_cdf else cell.cell.n) * components_in(
             cell.setting
         )
@@ -196,7 +198,7 @@ def _columns(band: Method, level: float, shared: SharedTrials) -> Columns:
     if setting.estimand.name == "cdf":
         cdf, population = cast(Cdf, setting.estimand), setting.population
         ordered = np.sort(shared.batch.samples.values)
-        # The truth rises along each step, so it is nearest to a limit at one of the step's ends.
+        # The true cdf increases along each step, so only the two ends of a step need checking.
         starts, ends = (population.true_cdf(x) for x in (ordered, np.nextafter(ordered, -np.inf)))
         assert starts is not None
         assert ends is not None

@@ -21,7 +21,7 @@ from coverlab.trials.ranks import fewest_for_tails
 from coverlab.trials.trials import Trials
 
 Errors = Literal["bootstrap", "classical"]
-_NO_SPREAD = 1e-12  # of the estimate: a smaller standard error is rounding
+_NO_SPREAD = 1e-12  # relative to the estimate: a smaller standard error is rounding error
 
 
 def _require(is_met: bool, what: str) -> None:
@@ -41,7 +41,9 @@ def _of_least_squares(setting: Setting) -> None:
 def _of_curve(setting: Setting, *, scheme: Scheme, **_: Any) -> None:
     _require(setting.estimand.name == "curve", "a curve")
     if not scheme.noise:
-        raise NotApplicableError("it adds noise to a pilot fit, so its scheme is wild or residual")
+        raise NotApplicableError(
+            "it adds noise to a pilot fit, so it needs a wild or residual scheme"
+        )
 
 
 def _of_cdf(setting: Setting) -> None:
@@ -61,16 +63,16 @@ def _componentwise(curves: Curves, tail: float, se: Errors) -> Result:
 
 @Rule(BAND, prepare=_with_errors, fewest=2)
 def pointwise(trials: Trials, level: float, *, se: Errors = "bootstrap") -> Result:
-    """Each component's own interval, estimate ± z × se. As a band it covers too seldom.
+    """A separate interval for each component, estimate ± z × se. As a band it covers too rarely.
 
-    With `se: classical` the noise is taken to have one variance, and Student's t stands for z.
+    `se: classical` assumes that the noise has constant variance, and uses Student's t instead of z.
     """
     return _componentwise(Curves(trials), (1 - level) / 2, se)
 
 
 @Rule(BAND, prepare=_with_errors, fewest=2)
 def bonferroni(trials: Trials, level: float, *, se: Errors = "bootstrap") -> Result:
-    """As `pointwise`, with the error rate shared among the components."""
+    """Like `pointwise`, with the error rate divided equally among the components."""
     curves = Curves(trials)
     return _componentwise(curves, (1 - level) / 2 / curves.estimate.shape[1], se)
 
@@ -91,7 +93,7 @@ def sup_t(trials: Trials, level: float) -> Result:
 
 @Rule(BAND, fewest=fewest_for_tails)
 def calibrated_percentile(trials: Trials, level: float) -> Result:
-    """Percentile limits at the one pointwise level that leaves enough whole resamples inside.
+    """Percentile limits at a pointwise level chosen so that enough resamples lie entirely inside.
 
     Montiel Olea and Plagborg-Møller (2019).
     """
@@ -104,10 +106,12 @@ def calibrated_percentile(trials: Trials, level: float) -> Result:
 def hardle_marron(
     trials: Trials, level: float, *, pilot: Annotated[float, Field(ge=1)] | None = None
 ) -> Result:
-    """Refit less pilot stands for fit less truth, bias included (Härdle and Marron 1991).
+    """A wild bootstrap band that includes the smoothing bias (Härdle and Marron 1991).
 
-    Wild noise is added to a pilot fit whose bandwidth or span is `pilot` times as large: by default
-    n^(4/45), the ratio of their rates. The pointwise level is found as in `calibrated_percentile`.
+    The refitted curve minus a pilot fit estimates the distribution of the fit minus the true curve.
+    Wild noise is added to the pilot fit, whose bandwidth or span is `pilot` times as large. The
+    default is n^(4/45), the ratio of the two bandwidths' rates. The pointwise level is chosen as in
+    `calibrated_percentile`.
     """
     curves = Curves(trials)
     curve, samples = cast(Curve, curves.vector), trials.samples
@@ -119,13 +123,13 @@ def hardle_marron(
 
 
 def _order_statistic(ordered: Floats, places: Ints) -> Floats:
-    """Return each component's sorted resample at its replication's place, from 0."""
+    """Return each component's order statistic. `places` has an index from 0 per replication."""
     within = np.clip(places, 0, ordered.shape[2] - 1)
     return np.take_along_axis(ordered, within[:, None, None], axis=2)[:, :, 0]
 
 
 def _envelope(curves: Curves, level: float) -> tuple[Floats, Floats]:
-    """Return the innermost ranks that hold the level's share of whole resamples, by bisection."""
+    """Bisect for the innermost ranks that entirely contain a share `level` of the resamples."""
     deviations, counts = curves.deviations, curves.counts
     ordered, needed = np.sort(deviations), counts + 1 - curves.tail_ranks(level)
 
@@ -147,9 +151,10 @@ def _envelope(curves: Curves, level: float) -> tuple[Floats, Floats]:
 
 @Rule(BAND, prepare=_of_least_squares)
 def working_hotelling(trials: Trials, level: float) -> Result:
-    """Classical errors times √(pF), for p coefficients (Working and Hotelling 1929; Scheffé 1953).
+    """Estimate ± √(pF) × the classical standard error, for p coefficients.
 
-    Under normal noise of one variance it holds for the whole curve, and so is wide for a part.
+    Under normal noise with constant variance, the band is valid for the whole curve, so it is
+    conservative for a part of the curve (Working and Hotelling 1929; Scheffé 1953).
     """
     curves = Curves(trials)
     errors, df = curves.classical

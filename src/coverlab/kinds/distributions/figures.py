@@ -23,15 +23,16 @@ _MOST_ROWS = 4  # of panels, and as many columns of schemes
 
 def distance_by_n(chosen: Selection) -> Chart:
     series, omitted = groups(chosen.rows, SERIES, _MOST_CELLS)
-    noise = [("noise of the resamples", Patch(color=BAND_GREY))]
+    noise = [("resampling noise", Patch(color=BAND_GREY))]
     figure = chosen.against_n(series, ["ks_distance"], "mean distance", legend=noise)
     for panel, rows in zip(figure.axes, series, strict=True):
         panel.axhspan(0, NOISE / np.sqrt(rows["resamples"].max()), color=BAND_GREY, linewidth=0)
         panel.set_ylim(bottom=0)
     caption = (
-        "The Kolmogorov distance between the bootstrap distribution and the true one against the "
-        "sample size, with 95% Monte Carlo limits. That of a consistent scheme falls toward the "
-        "shaded zone, which is the noise of the resamples alone."
+        "The Kolmogorov distance between the bootstrap distribution and the true distribution, "
+        "against the sample size, with 95% Monte Carlo limits. For a consistent scheme, the "
+        "distance falls toward the shaded zone, which is the distance due to resampling noise "
+        "alone."
     )
     return Chart(caption + omitted, figure)
 
@@ -48,7 +49,7 @@ def distribution_functions(chosen: Selection) -> Chart:
         ("bootstrap: scaled t* − t", Line2D([], [], color="0.55", linewidth=0.7)),
     ]
     titles = subtitled([chosen.title(own) for own in cells], schemes)
-    labels = "deviation", "share at or below"
+    labels = "deviation", "cumulative probability"
     figure, axes = panels(titles, max(len(schemes), 2), 1.25, labels, gap=0.35, legend=legend)
     for panel, (own, scheme) in zip(axes, itertools.product(cells, schemes), strict=True):
         first = stored.cells_by_name[cell_text(dict(own.iloc[0]))].within(range(SKETCHED))
@@ -59,8 +60,9 @@ def distribution_functions(chosen: Selection) -> Chart:
             panel.text(0.5, 0.5, "does not apply", ha="center")
             panel.set_axis_off()
     caption = (
-        f"The bootstrap distribution functions of the first {SKETCHED} samples, over the true "
-        "sampling distribution in black. Where the bootstrap works, they close in on it as n grows."
+        f"The bootstrap distribution functions of the first {SKETCHED} samples, with the true "
+        "sampling distribution in black. Where the bootstrap works, they converge to the true "
+        "distribution as n grows."
     )
     return Chart(caption + omitted, figure)
 

@@ -1,4 +1,4 @@
-"""A study's `distributions`: how each is computed and scored against the true one."""
+"""A study's `distributions`: how each is computed and compared with the true distribution."""
 
 import functools
 import json
@@ -34,7 +34,7 @@ from coverlab.theory.exact_errors import exact_quantiles, stable_mean
 from coverlab.trials.trials import SharedTrials
 
 _EXACT_STEPS = 2**15  # an exact distribution is stored as this many quantiles, accurate to 2e-5
-_LAW_DRAWS = (2**14, 2**17)  # a simulated one has the larger number, unless samples are large
+_LAW_DRAWS = (2**14, 2**17)  # fewest and most for a simulated law; large samples get fewer
 _LAW_NUMBERS = 2**29
 _NUMBERS_AT_ONCE = 2**19
 _MOST_FINDINGS = 6
@@ -50,18 +50,18 @@ class Law:
 
     cell: Cell = field(compare=False)
     truth: float
-    token: str = field(default_factory=lambda: uuid.uuid4().hex)  # its values are cached by it
+    token: str = field(default_factory=lambda: uuid.uuid4().hex)  # the cache key of its values
 
     @property
     def simulated(self) -> int | None:
-        """The number of draws behind it, or None if it is exact."""
+        """The number of simulated draws, or None if the distribution is exact."""
         if exact_quantiles(*_parts(self.cell)):
             return None
         fewest, most = _LAW_DRAWS
         each = 1 if stable_mean(*_parts(self.cell)) else self.cell.rows
         return min(max(_LAW_NUMBERS // each, fewest), most)
 
-    @functools.lru_cache(maxsize=256)  # noqa: B019  (a worker meets each cell in many tasks)
+    @functools.lru_cache(maxsize=256)  # noqa: B019  (a worker sees each cell in many tasks)
     def values(self) -> Floats:
         estimates = self._estimates()
         return np.sort(estimates[~np.isnan(estimates)]) - self.truth
@@ -122,15 +122,15 @@ MEASURES: tuple[Measure[StoredRow], ...] = (
 
 class DistributionViews(Views):
     legend = (
-        "Bootstrap distributions: the distance is Kolmogorov's, between the scaled distribution of "
-        "t* - t and the true one of t - θ, averaged over replications. With B resamples, even a "
-        f"perfect scheme is about {NOISE}/√B away. The atom is the share of replicates equal to "
-        "the estimate. ± is one Monte Carlo standard error."
+        "Bootstrap distributions: distance is the Kolmogorov distance between the scaled "
+        "distribution of t* - t and the true distribution of t - θ, averaged over replications. "
+        f"With B resamples, even a perfect scheme has a distance of about {NOISE}/√B. The atom is "
+        "the share of replicates equal to the estimate. ± is one Monte Carlo standard error."
     )
-    aim = "how near each scheme's bootstrap distribution comes to the true sampling distribution"
+    aim = "how close each scheme's bootstrap distribution is to the true sampling distribution"
     measures_text = (
-        "The mean Kolmogorov distance of each bootstrap distribution from the true one, and the "
-        "mean share of replicates that equal the estimate."
+        "Each scheme is scored by the mean Kolmogorov distance between its bootstrap distribution "
+        "and the true distribution, and by the mean share of replicates that equal the estimate."
     )
 
     def usual_measures(self, lines: list[Line], wide: bool) -> list[str]:
@@ -145,7 +145,7 @@ class DistributionViews(Views):
         yield f"The true distribution is {truth}; {counted(cell.replications, 'replication')}."
 
     def findings(self) -> list[str]:
-        """Give each scheme's distance at the smallest and the largest n where it does worst."""
+        """Report each scheme's distance at the smallest and largest n, for its worst case."""
         table = self.scores.frame(self.kind)
         frame, findings = table.dropna(subset="ks_distance").sort_values("n"), []
         for scheme in table["scheme"].unique():
@@ -153,11 +153,11 @@ class DistributionViews(Views):
             if series := [lines_of(rows) for _, rows in own]:
                 worst = max(series, key=lambda lines: lines[-1]["ks_distance"])
                 first, last = (score_text(worst[i], "ks_distance") for i in (0, -1))
-                start = f", against {first} at n = {worst[0]['n']}" if len(worst) > 1 else ""
-                where = "at its worst, " if len(series) > 1 else ""
+                start = f", compared with {first} at n = {worst[0]['n']}" if len(worst) > 1 else ""
+                where = "in its worst case, " if len(series) > 1 else ""
                 findings.append(
-                    f"Under {scheme} the bootstrap distribution is {last} from the true one "
-                    f"{where}for {cell_text(worst[-1])}{start}."
+                    f"With the scheme {scheme}, the distance between the bootstrap distribution "
+                    f"and the true distribution is {last} {where}for {cell_text(worst[-1])}{start}."
                 )
         return findings[:_MOST_FINDINGS]
 
@@ -177,7 +177,9 @@ class DistributionKind(Kind):
         if cell.setting.estimator is None:
             return {"draws": None}
         if cell.truth.source == "estimated" and cell.target.large_samples.has_atoms(cell.cell.n):
-            raise cell.target.not_estimable("a distance needs it exactly, as estimates are tied")
+            raise cell.target.not_estimable(
+                "the estimates have ties, so a distance needs the exact true value"
+            )
         return {"draws": Law(cell.cell, cell.truth.value).simulated}
 
     def procedures(self, cell: CellPlan, entry: Entry[Scheme]) -> list[Procedure]:
@@ -199,7 +201,8 @@ class DistributionKind(Kind):
             count = planned_replications(plan.study)
             yield (
                 f"With {count:,} replications, expect a Monte Carlo error of "
-                f"{0.1 / count**0.5:.2g} in a mean distance that varies by 0.1 between samples."
+                f"{0.1 / count**0.5:.2g} in a mean distance, if the distance has a standard "
+                "deviation of 0.1 between samples."
             )
 
     def score(self, row: StoredRow) -> dict[str, Any]:

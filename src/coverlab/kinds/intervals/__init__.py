@@ -1,1 +1,1 @@
-"""Confidence intervals: how often they miss on each side, and at what width."""
+"""Confidence intervals: how often they miss on each side, and how wide they are."""

@@ -1,7 +1,7 @@
 """Figures of single replications, for finding what went wrong.
 
 The usual zip plot ranks by |estimate − truth| / se, which assumes symmetric intervals and mixes the
-tails. Ours puts left misses at the bottom and right misses at the top.
+tails. Our version puts left misses at the bottom and right misses at the top.
 """
 
 import math
@@ -31,8 +31,8 @@ from coverlab.store.manifest import CellRecord
 _LINES = 200
 _POINTS = 2000
 _OUTLYING = 6  # robust standard deviations
-_MOST_NAMED = 4  # outliers of a method
-_OFFSETS = [(0, 6), (0, -7), (11, 0), (-11, 0)]  # of their numbers, so that those overlap less
+_MOST_NAMED = 4  # outliers listed for each method
+_OFFSETS = [(0, 6), (0, -7), (11, 0), (-11, 0)]  # of the outliers' labels, to reduce overlap
 _SPREAD = [0, 0.05, 0.25, 0.75, 0.95, 1]
 
 
@@ -66,17 +66,18 @@ def zip_plot(chosen: Selection) -> Chart:
         panel.ticklabel_format(axis="x", scilimits=(-2, 4))
     caption = (
         f"{percent(chosen.level)} intervals for {cell}"
-        f"{', the cell with the largest tail error' if several else ''}. Misses are black: those "
-        "below the true value (the vertical line) are at the bottom, those above it at the top, "
-        "and they should end at the dashed lines. Within each group, intervals are ordered by "
-        f"their estimates, and a failure leaves a gap. At most {_LINES} are drawn, evenly spaced, "
-        "and long ones are cut off at the edge."
+        f"{', the cell with the largest tail error' if several else ''}. The vertical line is the "
+        "true value, and intervals that miss it are black. Misses below the true value are at the "
+        "bottom, and misses above it are at the top. At the nominal miss rates, the black groups "
+        "end at the dashed lines. Within each group, intervals are ordered by their estimates, and "
+        f"a failure leaves a gap. At most {_LINES} intervals are drawn, evenly spaced in that "
+        "order. Long intervals are cut off at the edge."
     )
     return Chart(caption, figure)
 
 
 def _zip_intervals(row: IntervalRow) -> tuple[Floats, Ints]:
-    """Return the limits to draw, in order, and the side that each one misses on."""
+    """Return the limits to draw, in order, and the side on which each interval misses."""
     outcomes = row.intervals
     assert outcomes is not None
     sides = outcomes.above.astype(np.int8) - outcomes.below
@@ -90,7 +91,7 @@ def _zip_intervals(row: IntervalRow) -> tuple[Floats, Ints]:
 
 
 def _span(by_method: list[Floats], truth: float) -> tuple[float, float]:
-    """Return the range that suits the typical method. Very long intervals run off it."""
+    """Return the range that suits the typical method. Very long intervals extend beyond it."""
     finite = (np.append(limits[np.abs(limits) < 1e300], truth) for limits in by_method)
     low, high = np.median([np.quantile(each, [0.01, 0.99]) for each in finite], axis=0)
     low, high = min(low, truth), max(high, truth)
@@ -107,13 +108,13 @@ def _stack(panel: Axes, limits: Floats, sides: Ints, colour: str) -> None:
             color=shade,
             alpha=alpha,
             linewidth=0.7,
-            capstyle="projecting",  # an interval of no width is still seen
+            capstyle="projecting",  # keeps an interval of zero width visible
             snap=False,
         )
 
 
 class _Points(NamedTuple):
-    estimates: Floats  # less the true values, if those are drawn
+    estimates: Floats  # minus the true values, if those are drawn
     errors: Floats  # their standard errors
     reps: Ints  # from 1
     distances: Floats  # from the other points, in robust standard deviations
@@ -133,15 +134,15 @@ class _Points(NamedTuple):
 
     @property
     def outliers(self) -> Ints:
-        """The places of the outlying points, the furthest first."""
+        """The indices of the outlying points, the furthest first."""
         places = np.flatnonzero(self.distances > _OUTLYING)
         return np.asarray(places[np.argsort(-self.distances[places], kind="stable")])
 
 
 def _distances(values: Floats) -> Floats:
-    """Return distances from the median, in units that make a normal sample's its z-scores.
+    """Return distances from the median, scaled so that they are z-scores for a normal sample.
 
-    Each side has its own unit, from its outer decile, so that mere skewness makes no outliers.
+    Each side is scaled by its own outer decile, so that skewness alone does not create outliers.
     """
     low, median, high = np.quantile(values, [0.1, 0.5, 0.9], method="nearest")
     with np.errstate(all="ignore"):
@@ -152,7 +153,7 @@ def _distances(values: Floats) -> Floats:
 
 
 def se_by_estimate(chosen: Selection) -> Chart:
-    """Draw the cell whose standard errors fit least (White, Pham, Quartagno and Morris 2024)."""
+    """Draw the cell with the worst standard errors (White, Pham, Quartagno and Morris 2024)."""
     rows, cell = _worst_cell(chosen, "model_se_error")
     rows = rows.drop_duplicates("method")  # the sides have the same estimates
     names, is_drawn = list(rows["method"]), cell.truth_source == "drawn"
@@ -171,16 +172,19 @@ def se_by_estimate(chosen: Selection) -> Chart:
     several = len(chosen.at_level.drop_duplicates(CELL_COLUMNS)) > 1
     caption = (
         f"Each replication's standard error against its estimate, for {cell}"
-        f"{', the cell with the least accurate standard errors' if several else ''}. Lines mark "
-        f"the true value and the empirical SE. At most {_POINTS:,} ordinary points are drawn. "
+        f"{', the cell with the least accurate standard errors' if several else ''}. "
+        "The vertical line is the true value, and the dashed line is the empirical SE. At most "
+        f"{_POINTS:,} points that are not outliers are drawn. "
     )
     if not named:
-        return Chart(caption + "No replication is outlying.", figure)
+        return Chart(caption + "No replication is an outlier.", figure)
     _, rep, label = max(furthest, key=lambda each: each[0])
-    caption += f"Outlying replications are black. The furthest come first: {'; '.join(named)}."
+    caption += (
+        f"Outliers are black. Their replication numbers, most extreme first: {'; '.join(named)}."
+    )
     if not chosen.scores.stored.manifest.made_elsewhere:
         command = replay_command(Path(), cell.names | {"method": label, "first_rep": rep})
-        caption += f" To see one, run this in the results folder: {command}"
+        caption += f" To see the most extreme, run this in the results folder: {command}"
     return Chart(caption, figure)
 
 
@@ -223,9 +227,9 @@ def coverage_spread(chosen: Selection) -> Chart:
         panel.sharex(axes[0])
         panel.xaxis.set_major_formatter(percent_ticks())
     caption = (
-        f"The spread over replications of the coverage of {percent(chosen.level)} intervals for "
-        "many targets. A thick bar holds the middle half, a thinner one the middle 90%, and the "
-        "thinnest all of them. The circle is the mean, and the dashed line the level. Part of the "
-        "spread is due to the finite number of targets."
+        f"How the coverage of {percent(chosen.level)} intervals for many targets varies between "
+        "replications. The thick bar spans the middle half of the replications, the thinner bar "
+        "the middle 90%, and the thinnest bar all of them. The circle is the mean, and the dashed "
+        "line is the nominal level. Part of the spread is due to the finite number of targets."
     )
     return Chart(caption + omitted, figure)

@@ -1,4 +1,4 @@
-"""The figures of intervals' scores, and which figures a study's report gets."""
+"""Figures of the scores of intervals, and the conditions for including each in a report."""
 
 import itertools
 import math
@@ -60,7 +60,7 @@ _SHADES = [
     *("#2166AC", "#67A9CF", "#D1E5F0", "#F7F7F7", "#FDDBC7"),
     *("#F4A582", "#D6604D", "#B2182B", "#67001F"),
 ]
-_FEWEST_SIZES = 3  # that show a trend
+_FEWEST_SIZES = 3  # sample sizes needed to show a trend
 
 
 def misses(chosen: Selection) -> Chart:
@@ -71,7 +71,7 @@ def misses(chosen: Selection) -> Chart:
     highest = [max(cell[f"{name}_high"].max() for cell in cells) for name in TAILS]
     left, right = (1.06 * max(high, 2 * chosen.tail, max(highest) / 3) for high in highest)
     if any(cell["failed"].any() for cell in cells):
-        right += 0.15 * columns * (left + right)  # room to say how many failed
+        right += 0.15 * columns * (left + right)  # room for the failure rate
     for panel, cell in zip(axes, cells, strict=True):
         _bars(panel, cell, chosen)
         panel.set_xlim(-left, right)
@@ -79,7 +79,8 @@ def misses(chosen: Selection) -> Chart:
         panel.xaxis.set_major_formatter(percent_ticks())
     caption = (
         f"Miss rates of {percent(chosen.level)} intervals, with 95% Monte Carlo limits. Dashed "
-        f"lines mark the nominal {percent(chosen.tail)} a tail, and grey bands 0.5 to 1.5 times it."
+        f"lines mark the nominal rate of {percent(chosen.tail)} in each tail. Grey bands span 0.5 "
+        "to 1.5 times that rate."
     )
     return Chart(caption + omitted, figure)
 
@@ -119,7 +120,8 @@ def misses_by_n(chosen: Selection) -> Chart:
         panel.yaxis.set_major_formatter(percent_ticks())
     caption = (
         f"Miss rates of {percent(chosen.level)} intervals against the sample size, with 95% Monte "
-        f"Carlo limits. The band is 0.5 to 1.5 times the nominal {percent(chosen.tail)}."
+        "Carlo limits. The grey band spans 0.5 to 1.5 times the nominal rate of "
+        f"{percent(chosen.tail)}."
     )
     return Chart(f"{caption} {SIDES}{omitted}", figure)
 
@@ -138,8 +140,8 @@ def calibration(chosen: Selection) -> Chart:
         log_x(panel, {2 / (1 - level): f"{100 * level:.8g}" for level in rows["level"]})
     _scale_tails(axes, 1)
     caption = (
-        "Calibration: each tail's miss rate over its nominal rate, with 95% Monte Carlo limits. "
-        "A calibrated method stays at 1 at every level. The band is 0.5 to 1.5."
+        "Calibration: each tail's miss rate divided by its nominal rate, with 95% Monte Carlo "
+        "limits. A calibrated method stays at 1 at every level. The grey band spans 0.5 to 1.5."
     )
     return Chart(f"{caption} {SIDES}{omitted}", figure)
 
@@ -154,10 +156,11 @@ def tail_error(chosen: Selection) -> Chart:
         _errors(panel, rows, chosen)
         log_x(panel, {n: f"{n:,}" for n in rows["n"]})
     caption = (
-        f"Tail error of {percent(chosen.level)} intervals against the sample size, on log scales: "
-        "the distance of a miss rate from nominal, averaged over the two tails. Grey lines have "
-        "the slopes of first- and second-order accuracy. Monte Carlo noise alone can put a point "
-        "in the shaded zone; points below the axis are drawn on it."
+        f"Tail error of {percent(chosen.level)} intervals against the sample size, on log scales. "
+        "Tail error is the distance between a miss rate and its nominal rate, averaged over the "
+        "two tails. Grey lines have the slopes of first- and second-order accuracy. A point in the "
+        "shaded zone may be due to Monte Carlo noise alone. Points below the range of the y axis "
+        "are drawn at its lower edge."
     )
     return Chart(caption + omitted, figure)
 
@@ -209,12 +212,13 @@ def coverage_by_width(chosen: Selection) -> Chart:
     panel.yaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
     panel.yaxis.set_major_formatter(percent_ticks())
     caption = (
-        f"Coverage of {percent(chosen.level)} intervals against their width, a point for each cell "
-        f"and method{', with 95% Monte Carlo limits' if few else ''}. The lines cross at the "
-        "oracle interval, which knows the sampling distribution."
+        f"Coverage of {percent(chosen.level)} intervals against their width"
+        f"{', with 95% Monte Carlo limits' if few else ''}. Each point is one method in one cell. "
+        "The lines cross at the oracle interval, which is computed from the true sampling "
+        "distribution."
     )
     if hidden := len(rows) - len(shown):
-        caption += f" Left out, with no finite and positive ratio: {hidden:,} of the points."
+        caption += f" Points left out because their ratio is not finite and positive: {hidden:,}."
     return Chart(caption, figure)
 
 
@@ -256,21 +260,23 @@ def heat_map(chosen: Selection) -> Chart:
     middle = (left + WIDTH - 0.1) / 2 / WIDTH
     figure.supxlabel("sample size n", x=middle, y=0.75 / tall)
     key = figure.add_axes((middle - 0.25, 0.45 / tall, 0.5, 0.12 / tall))
-    label = "miss rate of the worse tail ÷ nominal rate, as far as is sure"
+    label = "miss rate of the worse tail ÷ nominal rate, at its 95% limit nearest to 1"
     figure.colorbar(mesh, key, orientation="horizontal", format="{x:g}", label=label)
     caption = (
-        f"The worse tail of {percent(chosen.level)} intervals in every cell: the higher one if it "
-        "is over 1.5 times nominal, else the one further from nominal. So that noise is not "
-        "painted, each rate is taken at its 95% limit nearest to nominal, as in the verdict. "
-        "Red misses too often, blue too seldom, and the three palest colours are within 0.5 "
-        "to 1.5 times nominal. Half of the failures count toward each tail. Grey: does not apply."
+        f"The worse tail of {percent(chosen.level)} intervals in every cell. The worse tail is the "
+        "one with the higher miss rate if that rate exceeds 1.5 times the nominal rate. Otherwise "
+        "it is the one further from the nominal rate. To avoid colouring Monte Carlo noise, each "
+        "rate is replaced by its 95% limit nearest to the nominal rate, as in the verdict. Red "
+        "means too many misses, and blue too few. The three palest colours are within 0.5 to 1.5 "
+        "times the nominal rate. Half of the failures count toward each tail. Grey means that the "
+        "method does not apply."
     )
-    thinned = f" {len(places)} of the {len(names):,} rows are named."
+    thinned = f" {len(places)} of the {len(names):,} rows are labelled."
     return Chart(caption + (thinned if len(places) < len(names) else ""), figure)
 
 
 def _grids(rows: pd.DataFrame, chosen: Selection) -> tuple[list[str], list[int], dict[str, Floats]]:
-    """Return the names of the rows, the sample sizes, and each method's grid of them."""
+    """Return the names of the rows, the sample sizes, and each method's grid of values."""
     rows = rows.assign(failed=scored_failures(rows))
     tails = [
         tail_limits(x["miss_left"], x["miss_right"], x["failed"], tail_counts(x))

@@ -102,7 +102,7 @@ class IntervalKind(Kind):
                 procedure_of(method, two_sided_level),
                 compute=partial(_columns, method, two_sided_level),
             )
-            if cell.setting.targets:  # they are scored at once, so the key holds all that it takes
+            if cell.setting.targets:  # scored in the worker, so the key includes what scoring uses
                 cell_reference = cell.references[self.name]
                 key = key_of(procedure.key, method, level, side, cell_reference)
                 compute = partial(_target_columns, method, level, side, cell_reference)
@@ -114,12 +114,16 @@ class IntervalKind(Kind):
     def expectations(self, plan: Plan) -> list[str]:
         study, count = plan.study, planned_replications(plan.study)
         if study.precisions:
-            return [f"A pilot sets each cell's replications. The time is for {count:,}."]
+            return [
+                "A pilot run sets each cell's number of replications. The time estimate assumes "
+                f"{count:,}."
+            ]
         if study.precision:
             return [
-                f"A pilot sets each cell's replications, up to {caps.REPLICATIONS:,}, for a "
-                f"Monte Carlo error of at most {study.precision:g} in each tail. Nominal rates "
-                f"need {count:,}, and the time is for those; twice the misses need twice as many."
+                "A pilot run sets each cell's number of replications, up to "
+                f"{caps.REPLICATIONS:,}, for a Monte Carlo error of at most {study.precision:g} in "
+                f"each tail. Nominal miss rates need {count:,} replications, and the time estimate "
+                "assumes that number. A miss rate twice as high needs about twice as many."
             ]
         at_most = "at most " * any(cell.setting.targets for cell in plan.cells)
         return [
@@ -131,7 +135,7 @@ class IntervalKind(Kind):
         ]
 
     def score(self, row: IntervalRow) -> dict[str, Any]:
-        """Every share is of all replications, failed ones included."""
+        """The denominator of every rate is all replications, including the failed ones."""
         line, cell = super().score(row), row.cell.record
         line.update(truth=cell.truth, truth_source=cell.truth_source, truth_error=cell.truth_error)
         line["_has_fits"] = row.fitted is not None
@@ -156,7 +160,7 @@ class IntervalKind(Kind):
         return line
 
     def export(self, row: IntervalRow) -> dict[str, Any]:
-        """Add whatever else `coverlab score` would need to give the same summary."""
+        """Also export what `coverlab score` needs to compute the same summary."""
         reference, cell = row.reference, row.cell.record
         limits, (low, high) = row.intervals, map(float, reference["valid_range"])
         lower, upper = _open_limits(limits) if limits else (None, None)
@@ -227,7 +231,7 @@ def _by_target(method: Method, level: float, shared: SharedTrials) -> Columns:
 
 
 def two_sided(level: float, side: str) -> float:
-    """Return the level of the interval of which a bound is one limit."""
+    """Return the level of the two-sided interval that has the bound as one of its limits."""
     return level if side == "two" else round(2 * level - 1, 12)
 
 

@@ -55,7 +55,7 @@ def _zero(level: float, side: str) -> float:
 def _of_limits(
     compute: Callable[[IntervalRow, AnyOutcomes], T],
 ) -> Callable[[IntervalRow], T | None]:
-    """Return a function that gives None for a method with no intervals."""
+    """Wrap `compute` so that it returns None for a method with no intervals."""
     return lambda row: compute(row, row.outcomes) if row.outcomes else None
 
 
@@ -105,7 +105,7 @@ def _coverage_sd(row: IntervalRow, outcomes: AnyOutcomes) -> Measured | None:
 
 
 def tail_counts(line: Line) -> Counts:
-    """Return the counts that the limits of a line's tails rest on."""
+    """Return the counts from which the Monte Carlo limits of a line's tails are computed."""
     count: int = line["replications"]
     if not line.get("targets", 0) > 0:
         return count
@@ -117,7 +117,7 @@ def tail_counts(line: Line) -> Counts:
 
 
 def effective_count_of(line: Line, name: str) -> float:
-    """Return the number of independent events that a rate is worth."""
+    """Return the effective number of independent events for one of a line's rates."""
     count: int = line["replications"]
     has_many = line.get("targets", 0) > 0
     return effective_count(line[name], line[f"{name}_mcse"], count) if has_many else count

@@ -19,14 +19,14 @@ _RANKING_COLUMNS = [
     *("level", "rank", "method", "cells", "tail_error", "tail_error_mcse", "tier", "worst_tail"),
     *("width_ratio", *_VERDICTS, "side", "behind_first", "behind_first_mcse"),
 ]
-Reader = Callable[[list[Line]], Iterable[Any]]  # of the replications behind a cell's lines
+Reader = Callable[[list[Line]], Iterable[Any]]  # reads the replications of a cell's lines
 
 
 def rank_methods(summary: list[Line], read: Reader) -> pd.DataFrame:
     """Return a row per level, side and method, the best first.
 
-    Averages over different cells say nothing about each other, so only the methods that share
-    the largest set of cells get a rank. The others follow them.
+    Averages over different cells are not comparable, so only the methods that share the largest
+    set of cells are ranked. The other methods are listed after them.
     """
     scored = pd.DataFrame([row for row in summary if pd.notna(row.get("coverage"))])
     variants = () if scored.empty else scored.groupby(["level", "side"], sort=False)
@@ -42,7 +42,7 @@ def rank_methods(summary: list[Line], read: Reader) -> pd.DataFrame:
 
 
 def rank_within(summary: list[Line], read: Reader, factors: list[str]) -> pd.DataFrame:
-    """Rank the methods over all cells, and then over those with each value of some factors."""
+    """Rank the methods over all cells, and then within each value of each factor."""
     rankings = [rank_methods(summary, read)]
     for factor in factors:
         by_value = defaultdict(list)
@@ -59,7 +59,7 @@ def _method_summary(rows: pd.DataFrame) -> Line:
     side = rows["side"].iloc[0]
     tail, ratios = nominal_tail(level, side), rows["width_ratio"].dropna()
     cells = list(zip(rows["population"], rows["n"].fillna(0), rows["estimand"], strict=True))
-    # Estimands share their samples, so their errors are added as if they moved together.
+    # Estimands share their samples, so their errors are added as if perfectly correlated.
     errors = rows.groupby(["population", "n"], dropna=False)["tail_error_mcse"].sum()
     return {
         "level": level,
@@ -76,7 +76,7 @@ def _method_summary(rows: pd.DataFrame) -> Line:
         **{name: verdicts[name] for name in _VERDICTS},
         "scope": frozenset(cells),
         "lines": dict(zip(cells, lines_of(rows), strict=True)),
-        # The tail error that noise alone gives an exact method.
+        # The expected tail error of an exact method, due to Monte Carlo noise alone.
         "noise": np.sqrt(2 / math.pi * tail * (1 - tail) / rows["replications"]).mean(),
     }
 
@@ -122,7 +122,7 @@ def _common_widths(lines: list[Line], read: Reader) -> list[float]:
 
 def _is_near(best: Line, other: Line) -> bool:
     margin = Z_95 * math.hypot(best["tail_error_mcse"], other["tail_error_mcse"])
-    allowance = max(other["noise"] - best["noise"], 0)  # of having fewer replications
+    allowance = max(other["noise"] - best["noise"], 0)  # for having fewer replications
     return bool(other["tail_error"] - best["tail_error"] <= margin + allowance)
 
 
@@ -145,9 +145,9 @@ def _paired_gap(a: Line, b: Line) -> tuple[float, float]:
 
 
 def packed_tails(row: IntervalRow) -> NDArray[Any]:
-    """Return three bits for each replication of the cell: its tails, and whether it is scored.
+    """Return three bits for each replication: one for each tail, and whether it is scored.
 
-    The shares of many targets are kept as they are.
+    With many targets, the shares are returned as floats instead.
     """
     if row.targets:
         tails = np.full((2, row.cell.record.replications), np.nan)

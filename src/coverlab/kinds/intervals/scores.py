@@ -25,9 +25,9 @@ T = TypeVar("T")
 
 
 def rounding_slack(truth: Floats | float, estimates: Floats) -> Floats | float:
-    """Return how far from the truth an endpoint may be and still be on it.
+    """Return the distance within which an endpoint counts as equal to the true value.
 
-    With discrete data an endpoint often is the true value, by a sum that rounds differently.
+    With discrete data an endpoint often equals the true value, apart from rounding error.
     """
     sizes = np.abs(estimates[np.isfinite(estimates)])
     return ON_THE_TRUTH * np.maximum(np.abs(truth), np.median(sizes) if sizes.size else 0.0)
@@ -35,7 +35,7 @@ def rounding_slack(truth: Floats | float, estimates: Floats) -> Floats | float:
 
 @dataclass(frozen=True)
 class Outcomes:
-    """One method's intervals in one cell. NaN limits are failures, or else empty sets."""
+    """One method's intervals in one cell. NaN limits mean a failure or an empty set."""
 
     lower: Floats
     upper: Floats
@@ -65,7 +65,7 @@ class Outcomes:
 
     @property
     def miss_left(self) -> Flags | Floats:
-        """An empty set counts half in each tail, or wholly in a bound's one tail."""
+        """An empty set counts half in each tail, or fully in the single tail of a bound."""
         share = {"two": 0.5, "upper": 1.0}.get(self.side, 0.0)
         return self.below + share * self.empty if self.empty.any() else self.below
 
@@ -96,7 +96,7 @@ class Outcomes:
             above = self.lower - self.truth if self.side != "upper" else 0
             below = self.truth - self.upper if self.side != "lower" else 0
             distance = np.maximum(np.maximum(above, below), 0)
-            # A bound's distance counts against it only on the side where it covers.
+            # The distance of a bound is penalised as width only when the bound covers.
             width = self.width if self.side == "two" else self.width - 2 * distance
             return width + distance / nominal_tail(level, self.side)
 
@@ -105,20 +105,20 @@ class Outcomes:
         return below | ((self.upper > high + self.slack) & (self.side != "lower"))
 
     def rejections(self, null: float, p_values: Floats | None, level: float) -> Flags:
-        """Go by the p-values, and where there is none by the limits."""
+        """Decide by the p-value, or by the limits where there is no p-value."""
         excluded = ~(replace(self, truth=null).coverage | self.failed)
-        # A method is not told the side, so its p-value cannot be that of a bound.
+        # A method is not told the side, so its p-value does not apply to a bound.
         if p_values is None or self.side != "two":
             return excluded
         return np.where(np.isnan(p_values) | self.empty, excluded, p_values <= round(1 - level, 12))
 
     def coverage_of(self, mean: Floats | float, estimates: Floats) -> Measured:
-        """Return the share of intervals that contain the mean of these estimates, or its own."""
+        """Return the share of intervals that contain `mean`, the mean of the estimates."""
         covers = replace(self, truth=mean).coverage
         share, sd = np.count_nonzero(covers) / covers.size, float(np.nanstd(estimates - mean))
         if not 0 < sd < math.inf:
             return Measured(share, mcse(share, covers.size))
-        # The mean is noisy too, and moves the share where more limits lie near it on one side.
+        # The mean has an error too. It changes the share if more limits lie near it on one side.
         step = sd * covers.size**-0.2
         above, below = (replace(self, truth=mean + x).coverage.mean() for x in (step, -step))
         shifts = np.nan_to_num(estimates - mean) * (above - below) / (2 * step)
@@ -134,12 +134,12 @@ class Shares(NamedTuple):
     coverage: Floats
     empty: Floats
     unbounded: Floats
-    width: Floats  # of those that have limits
+    width: Floats  # of the targets that have limits
 
 
 def oracle_width(estimates: Floats, level: float, side: str = "two") -> Linearised:
     """Return the width of the equal-tailed interval from the true sampling distribution."""
-    shares = {"lower": (0.5, level), "upper": (1 - level, 0.5)}  # of a bound, its median distance
+    shares = {"lower": (0.5, level), "upper": (1 - level, 0.5)}  # a bound: its median distance
     low, high = quantiles(estimates, *shares.get(side, ((1 - level) / 2, (1 + level) / 2)))
     return high.minus(low)
 
@@ -157,12 +157,12 @@ def tail_error(tails: Floats, level: float, side: str = "two") -> Measured:
 
 
 def centred_if_drawn(estimates: Floats, truths: Floats | float) -> Floats:
-    """Return estimates whose spread is their error's: less the true values, if those vary."""
+    """Subtract the true values if they vary, so that the spread is that of the errors."""
     return estimates - truths if np.ndim(truths) else estimates
 
 
 class IntervalRow(StoredRow):
-    """A method's results in a cell. What it did not give in any replication is None."""
+    """A method's results in a cell. A quantity that it never returned is None."""
 
     @property
     def level(self) -> float:
@@ -175,7 +175,7 @@ class IntervalRow(StoredRow):
 
     @cached_property
     def fitted(self) -> Floats | None:
-        """The estimates of its own Fits."""
+        """The estimates in the Fits that the method returned."""
         return self.given("estimate")
 
     @property
@@ -184,7 +184,7 @@ class IntervalRow(StoredRow):
 
     @cached_property
     def standard_errors(self) -> Floats | None:
-        """Format 1 stored one for every method, also where it was not the method's own."""
+        """Store format 1 has a standard error for every method, even if not the method's own."""
         return self.given("se") if self.reference.get("has_se", True) else None
 
     @property
@@ -193,8 +193,9 @@ class IntervalRow(StoredRow):
 
     @cached_property
     def own_estimates(self) -> Floats | None:
-        """The estimates of a user's Fits, or else the estimand's. Bare limits have none.
+        """The estimates in a user's Fits, or the estimand's estimates for a built-in method.
 
+        A user's method that returns only limits has no estimates.
         A value is NaN where the estimate or its standard error is missing, so that all the measures
         of estimates use the same replications.
         """
@@ -227,7 +228,7 @@ class IntervalRow(StoredRow):
 
     @cached_property
     def intervals(self) -> Outcomes | None:
-        """Each replication's one interval."""
+        """The single interval of each replication."""
         empty = self.given("empty")
         is_empty = np.False_ if empty is None else empty > 0
         if self.fitted is not None and self.given("lower") is None and not is_empty.any():
@@ -255,7 +256,7 @@ class IntervalRow(StoredRow):
 
     @cached_property
     def tails(self) -> Floats:
-        """(2, replications): how much each counts on the left and on the right.
+        """(2, replications): how much each replication counts on the left and on the right.
 
         A failure counts half in each tail, and so does the miss of a one-sided bound.
         """
@@ -278,11 +279,11 @@ class IntervalRow(StoredRow):
 
     @property
     def oracle(self) -> Linearised:
-        """The one width that all of a cell's widths are divided by."""
+        """The oracle width, by which all the widths of a cell are divided."""
         return self.cell.memo.once(("oracle", self.level, self.side), self._oracle)
 
     def _oracle(self) -> Linearised:
-        """Use the estimand's estimates. With no estimator, use the method with the least width."""
+        """Use the estimand's estimates. With no estimator, use the method with the least spread."""
         cell, variant = self.cell, (self.level, self.side)
         count = max(x.replications for x in cell.record.rows if x.kind == self.record.kind)
         if not np.isnan(cell.estimates).all():

@@ -32,37 +32,44 @@ from coverlab.spec.kind import Measure, in_words
 from coverlab.store.manifest import CellRecord
 
 SIDES = "Miss left: the whole interval lies below the true value. Miss right: it lies above."
-_EXACT = "Exact is the coverage summed over all outcomes, for methods that draw no random numbers."
+_EXACT = (
+    "The exact column is the coverage computed by summing over all possible outcomes. It is given "
+    "only for methods that use no random numbers."
+)
 _HEADER = ["method", "rank", "tail error", "worst tail", "÷ oracle", "accurate", "liberal"]
 _PAIRED_HEADER = ["method", "rank", "tail error", "behind first", "worst tail", "÷ oracle"]
 _SIGN_OF_MORE_MISSES = {"miss_left": 1, "miss_right": 1, "failed": 1, "coverage": -1}
 _LEGEND = (
-    "Tail error is the distance of a miss rate from nominal, averaged over both tails and all "
-    "cells. Methods that cannot be told apart are ordered by width, here the "
-    "median over cells of the width divided by the oracle interval's, on the replications that "
-    "they have in common."
+    "Tail error is the distance between a miss rate and its nominal rate, averaged over both tails "
+    "and all cells. Worst tail is the highest miss rate of any tail in any cell. The ÷ oracle "
+    "column is the width divided by the oracle interval's width, as a median over cells. Methods "
+    "whose tail errors do not differ significantly are ordered by that ratio, on the replications "
+    "that they have in common."
 )
-_VERDICTS_LEGEND = "Accurate and liberal count cells."
+_VERDICTS_LEGEND = "The accurate and liberal columns count the cells with each verdict."
 _PAIRED_LEGEND = (
-    "Behind first is the tail error minus that of the first method, on the same samples, with its "
-    "paired Monte Carlo error."
+    '"Behind first" is the tail error minus that of the first method, on the same samples, with '
+    "the Monte Carlo error of the paired difference."
 )
 
 
 class IntervalViews(Views):
     title = "Coverage"
     legend = (
-        f"{SIDES} ± is one Monte Carlo standard error. Width is the median. The verdict holds each "
-        "tail against 0.5 to 1.5 times its nominal rate, and both together against 1.5 times "
-        "theirs."
+        f"{SIDES} ± is one Monte Carlo standard error. Width is the median width. The verdict "
+        "checks whether each tail's miss rate is within 0.5 to 1.5 times its nominal rate, and "
+        "whether the total miss rate is at most 1.5 times the nominal total."
     )
-    aim = "how often each method's interval misses the true value on either side, and at what width"
+    aim = (
+        "how often each method's interval misses the true value on either side, and how wide it is"
+    )
     measures_text = (
-        "The rates of misses on each side, of failures and of coverage, which add up to 1. "
-        "Endpoints count as covering. A rate p from R replications has a Monte Carlo standard "
-        "error of √(p(1 − p)/R); for many targets, it is that of the mean of R shares. The "
-        "oracle interval is the one that the true sampling distribution gives. The interval score "
-        "adds to the width a penalty for the distance of each miss; lower is better."
+        "The miss rates on each side, the failure rate and the coverage add up to 1. An interval "
+        "with an endpoint equal to the true value counts as covering. A rate p from R replications "
+        "has a Monte Carlo standard error of √(p(1 − p)/R). With many targets, the error is the "
+        "standard error of the mean of R shares. The oracle interval is computed from the true "
+        "sampling distribution. The interval score is the width plus a penalty for the distance of "
+        "each miss; lower is better."
     )
     comparison_legend = SIDES
 
@@ -106,11 +113,12 @@ class IntervalViews(Views):
         yield f"True value {truth}; {counted(cell.replications, 'replication')}."
         if "targets" in lines[0]:
             yield (
-                f"A replication scores the shares of its {lines[0]['targets']:,.6g} targets, and "
-                "their mean width. Errors and notes count replications."
+                f"Each replication has {lines[0]['targets']:,.6g} targets. Its rates are shares of "
+                "these targets, and its width is their mean width. Monte Carlo errors and the "
+                "counts in notes are based on replications, not on targets."
             )
         if cell.description:
-            yield f"It is the {cell.description}."
+            yield f"The estimand is the {cell.description}."
         if "exact_coverage" in names:
             yield _EXACT
 
@@ -118,12 +126,13 @@ class IntervalViews(Views):
         count = line["replications"]
         if line.get("estimates", count) < count and {*names} & {*OF_ESTIMATES}:
             used = counted(line["estimates"], "replication")
-            yield f"bias, MSE and standard errors are of {used}"
+            yield f"bias, MSE and standard errors are based on {used}"
         for name, used in line["_extras"].items():
             if name in names and used < count:
-                yield f"{in_words(name)} is the mean of {counted(used, 'replication')}"
+                yield f"{in_words(name)} is averaged over {counted(used, 'replication')}"
         yield from super().remarks(line, notes, names)
-        for name, text in ("unbounded", "are unbounded"), ("out_of_range", "leave the valid range"):
+        problems = {"unbounded": "are unbounded", "out_of_range": "extend beyond the valid range"}
+        for name, text in problems.items():
             if line.get(name, 0) > 0:
                 whole = f"{round(line[name] * count):,} of {count:,}"
                 share = f"{significant(100 * line[name])}% of the"
@@ -158,7 +167,7 @@ class IntervalViews(Views):
             yield Table(title, header, [[each[x] for x in header] for each in texts], notes)
 
     def findings(self) -> Iterator[str]:
-        """Say which method did best, which can be trusted everywhere, and what went worst."""
+        """Report the best method, the methods that are accurate everywhere, and the worst tail."""
         level = main_level(line["level"] for line in self.lines)
         side = max((line["side"] for line in self.lines), key=lambda each: each == "two")
         rows = [line for line in self.lines if (line["level"], line["side"]) == (level, side)]
@@ -173,7 +182,9 @@ class IntervalViews(Views):
             yield from _worst_tail_finding(rows, level)
         if failing := list(dict.fromkeys(row["method"] for row in rows if row["failed"])):
             effect = (
-                "Those are not scored" if "among" in rows[0] else "That counts against coverage"
+                "The failed replications are not scored"
+                if "among" in rows[0]
+                else "A failure counts as not covering"
             )
             yield f"On some samples {listed(failing)} failed. {effect}."
 
@@ -190,19 +201,20 @@ def _explain_ranking(differences: Iterable[Line], lines: list[Line]) -> Iterator
         first, second = pair if a_misses_more else pair[::-1]
         if each["real"] and first and second and first["rank"] < second["rank"]:
             reason = (
-                "their tail errors cannot be told apart, and it is the narrower"
+                "their tail errors do not differ significantly, and its intervals are narrower"
                 if first["tier"] == second["tier"]
-                else "it lies nearer to nominal: missing too seldom counts as error too"
+                else "its miss rates are nearer to nominal (too few misses also count as error)"
             )
             yield (
-                f"{first['method']} ranks above {second['method']} although it really misses more "
-                f"in places, because over both tails and all cells {reason}."
+                f"{first['method']} ranks above {second['method']} although it misses "
+                "significantly more often in at least one cell. The reason is that, over both "
+                f"tails and all cells, {reason}."
             )
             return
 
 
 def _estimators(rows: list[Line]) -> list[Line]:
-    """Return the rows with estimates of their own, and one for all that have the estimand's."""
+    """Return the rows that have their own estimates, and one row that uses the estimand's."""
     built_in = [row for row in rows if "mse" in row and not row["_has_fits"]]
     return [row for row in rows if row["_has_fits"]] + built_in[:1]
 
@@ -213,11 +225,11 @@ def _bias_findings(rows: list[Line]) -> Iterator[str]:
     if biased := [row for row in rows if abs(row["bias"]) > critical_value * row["bias_mcse"]]:
         row = min(biased, key=lambda row: row["empirical_se"] / abs(row["bias"]))
         yield (
-            f"The largest bias, for the estimates' spread, is {score_text(row, 'bias')}: "
+            f"The bias that is largest relative to the empirical SE is {score_text(row, 'bias')}: "
             f"{row['method']} for {cell_text(row)}."
         )
     elif rows:
-        yield "No bias is beyond Monte Carlo error."
+        yield "No bias differs significantly from 0."
 
 
 def _intervals_text(line: Line) -> str:
@@ -243,21 +255,21 @@ def _leader_findings(lines: list[Line], level: float) -> Iterator[str]:
     best, *others = (line for line in lines if not pd.isna(line["rank"]))
     yield (
         f"At {percent(level)}, {best['method']} {'ranks first' if others else 'was scored'} "
-        f"over {counted(best['cells'], 'cell')}. Its miss rates lie on average "
-        f"{score_text(best, 'tail_error')} from the nominal "
-        f"{nominal_tail(level, best['side']):.4g} a tail."
+        f"over {counted(best['cells'], 'cell')}. On average, its miss rates differ by "
+        f"{score_text(best, 'tail_error')} from the nominal rate of "
+        f"{nominal_tail(level, best['side']):.4g} in each tail."
     )
     if tied := [line["method"] for line in others if line["tier"] == best["tier"]]:
         yield (
-            f"Within Monte Carlo error, {listed(tied)} did as well in the tails, "
-            "so width decides the order."
+            f"Within Monte Carlo error, {listed(tied)} had the same tail error, so the width "
+            "decides the order."
         )
 
 
 def _verdict_findings(lines: list[Line]) -> Iterator[str]:
     accurate = [line["method"] for line in lines if line["accurate"] == line["cells"]]
     if accurate:
-        yield f"Accurate in both tails wherever applied: {listed(accurate)}."
+        yield f"Accurate in both tails in every cell where they apply: {listed(accurate)}."
     else:
         yield "No method is shown to be accurate in both tails of every cell."
     if liberal := [
@@ -265,7 +277,10 @@ def _verdict_findings(lines: list[Line]) -> Iterator[str]:
         for line in sorted(lines, key=lambda line: -line["liberal"])
         if line["liberal"]
     ]:
-        yield f"Cells with misses surely over 1.5 times their nominal rate: {listed(liberal)}."
+        yield (
+            "Cells with a miss rate significantly above 1.5 times the nominal rate: "
+            f"{listed(liberal)}."
+        )
     if undecided := sum(line["undecided"] for line in lines):
         yield (
             f"{undecided:,} of {counted(sum(line['cells'] for line in lines), 'verdict')} would "
@@ -278,7 +293,7 @@ def _worst_tail_finding(rows: list[Line], level: float) -> Iterator[str]:
     tails = [(row, name) for row in liberal for name in TAILS]
     if tails:
         row, name = max(tails, key=lambda each: each[0][each[1]])
-        if row[name] > nominal_tail(level, row["side"]):  # else failures alone made it liberal
+        if row[name] > nominal_tail(level, row["side"]):  # otherwise failures made it liberal
             yield (
                 f"The worst tail is that of {row['method']} for {cell_text(row)}: the interval "
                 f"lies wholly {'below' if name == 'miss_left' else 'above'} the true value at a "

@@ -1,4 +1,4 @@
-"""Many targets in each replication. A worker scores them, and only their means are stored."""
+"""Many targets in each replication. A worker scores them and stores only the mean scores."""
 
 from functools import cached_property, partial
 from typing import Any
@@ -19,7 +19,7 @@ TARGET_COLUMNS = [*SHARES, "rejection", "width", "interval_score", "error", "squ
 
 
 def by_target(result: Result, batch: Batch, is_users: bool) -> Columns:
-    """Return (replications, targets) arrays. One number for a replication holds for all."""
+    """Return (replications, targets) arrays. A single number applies to all the targets."""
     return {
         "truth": batch.truths,
         "estimate": _per_target(result.estimate if is_users else batch.estimate, batch),
@@ -62,7 +62,7 @@ def target_columns(
 
 
 class TargetRow(IntervalRow):
-    """A row whose replications each hold shares of their targets, and means over them."""
+    """A row that stores, for each replication, shares of its targets and means over them."""
 
     @cached_property
     def intervals(self) -> None:
@@ -101,7 +101,7 @@ class TargetRow(IntervalRow):
 
     @property
     def oracle(self) -> Linearised:
-        """There is none, since each target has its own sampling distribution."""
+        """There is no oracle, since each target has its own sampling distribution."""
         return Linearised(np.nan, np.zeros(self.cell.record.replications))
 
     @cached_property

@@ -1,1 +1,1 @@
-"""Estimates of a standard error, against the true one."""
+"""Estimates of a standard error, compared with the true standard error."""

@@ -25,8 +25,9 @@ def errors_by_method(chosen: Selection) -> Chart:
         panel.set_yticks(range(len(names)), [""] * len(names) if i % 2 else names)
         panel.set_ylim(len(names) - 0.5, -0.5)
     caption = (
-        "Estimates of the standard error over the true one: their mean, and one standard "
-        "deviation across samples on each side. A good estimator has a short bar on the line."
+        "The estimated standard error divided by the true standard error. Each point is the mean "
+        "over samples, and its bar extends one standard deviation on each side. A good estimator "
+        "has a short bar centred on the dashed line."
     )
     return Chart(caption + omitted, figure)
 
@@ -40,7 +41,7 @@ def errors_by_n(chosen: Selection) -> Chart:
         panel.yaxis.set_major_formatter(lambda share, _: f"{100 * share:z.6g}".replace("-", "−"))
     caption = (
         "The bias and the root mean squared error of each standard error against the sample size, "
-        "with 95% Monte Carlo limits. Those of a consistent estimator fall to 0."
+        "with 95% Monte Carlo limits. For a consistent estimator, both converge to 0."
     )
     return Chart(caption + omitted, figure)
 

@@ -1,6 +1,6 @@
-"""A study's `standard_errors`: how each is computed and scored against the true one.
+"""A study's `standard_errors`: how each is computed and compared with the true standard error.
 
-Every Monte Carlo error is by the delta method: that of the mean of each replication's influence.
+Every Monte Carlo error uses the delta method: it is the error of the mean influence.
 """
 
 import math
@@ -51,7 +51,7 @@ COLUMNS = (
 
 
 def true_error(cell: Cell) -> Reference:
-    """Return the true standard error: infinite, exact, or else to be simulated."""
+    """Return the true standard error: infinite, exact, or to be simulated."""
     parts = cell.for_theory
     with np.errstate(all="ignore"):
         if reason := why_infinite(*parts):
@@ -62,7 +62,7 @@ def true_error(cell: Cell) -> Reference:
 
 
 class ErrorRow(StoredRow):
-    """An estimator's standard errors in a cell. A replication with no finite one has failed."""
+    """An estimator's standard errors in a cell. A value that is not finite counts as a failure."""
 
     def true_se(self, spread: Callable[[Floats], Measured] = spread_with_error) -> Measured:
         source = self.reference["source"]
@@ -125,7 +125,7 @@ class ErrorRow(StoredRow):
         return Measured(bias, math.hypot(error, self.cell.record.truth_error))
 
     def reference_sd(self) -> float:
-        value, error = self.true_se(spread_of)  # even a rough error sets a better count than none
+        value, error = self.true_se(spread_of)  # a rough error is better than none for planning
         return error * math.sqrt(self.record.replications / AUXILIARY_EACH) / (value or math.nan)
 
 
@@ -153,15 +153,16 @@ MEASURES: tuple[Measure[ErrorRow], ...] = (
 
 class ErrorViews(Views):
     legend = (
-        "Standard errors: relative bias is the mean estimate over the true standard error, less 1. "
-        "cv is the estimates' standard deviation over their mean, and relative RMSE their root "
-        "mean squared error over the true one. ± is one Monte Carlo standard error."
+        "Standard errors: relative bias is the mean estimate divided by the true standard error, "
+        "minus 1. cv is the standard deviation of the estimates divided by their mean. Relative "
+        "RMSE is their root mean squared error divided by the true standard error. ± is one Monte "
+        "Carlo standard error."
     )
-    aim = "how near each estimate of a standard error comes to the true one"
+    aim = "how close each estimate of a standard error is to the true standard error"
     measures_text = (
-        "The relative bias, coefficient of variation and relative RMSE of each standard error. "
-        "Their Monte Carlo errors are by the delta method, and include that of a true standard "
-        "error that is simulated."
+        "Each standard error is scored by its relative bias, coefficient of variation and relative "
+        "RMSE. Their Monte Carlo errors are computed by the delta method. If the true standard "
+        "error is simulated, they include its error."
     )
 
     def usual_measures(self, lines: list[Line], wide: bool) -> list[str]:
@@ -193,7 +194,7 @@ class ErrorViews(Views):
         return super().remarks(line, notes, list(dict.fromkeys(["true_se", *names, "bias"])))
 
     def findings(self) -> Iterator[str]:
-        """Say which estimator is best, which bias is worst, and where the truth is infinite."""
+        """Report the best estimator, the largest bias, and any infinite true standard errors."""
         cells = [lines for _, lines, _ in self.scores.cells(self.kind.name)]
         yield from best_methods_text(self.scores, self.kind, "relative_mse", cells)
         if scored := [line for line in self.lines if not math.isnan(line["relative_rmse"])]:

@@ -31,7 +31,7 @@ def bootstrap(trials: Trials) -> Result:
 
 @Rule(STANDARD_ERROR, fewest=lambda quantile: fewest_for_tails(2 * quantile - 1), takes_rows=True)
 def robust(trials: Trials, *, quantile: Annotated[float, Field(gt=0.5, lt=1)] = 0.84) -> Result:
-    """(t*(q) - t*(1 - q)) / (2 z(q)) at q = `quantile`: a few wild replicates do not move it."""
+    """(t*(q) - t*(1 - q)) / (2 z(q)) at q = `quantile`: robust to a few extreme replicates."""
     low, high = trials.cut(below=1 - quantile, above=1 - quantile)
     return Result(se=(high - low) / (2 * float(ndtri(quantile))))
 
@@ -40,12 +40,12 @@ def _can_leave_one_out(setting: Setting) -> None:
     try:
         setting.estimand.check(setting.population, setting.sizes[0] - 1)
     except NotApplicableError as reason:
-        raise NotApplicableError(f"without one observation {reason}") from None
+        raise NotApplicableError(f"with one observation left out, {reason}") from None
 
 
 @Rule(STANDARD_ERROR, prepare=_can_leave_one_out)
 def jackknife(trials: Trials) -> Result:
-    """From the estimates without each observation in turn (Efron and Tibshirani 1993, ch. 11)."""
+    """Computed from the leave-one-out estimates (Efron and Tibshirani 1993, ch. 11)."""
     return Result(se=trials.standard_error("jackknife"))
 
 

@@ -25,15 +25,15 @@ def rejection_by_n(chosen: Selection) -> Chart:
         panel.update_datalim([(1, 0)], updatex=False)
         panel.locator_params(axis="y", nbins=6)
     caption = (
-        f"Rejection against n, with 95% Monte Carlo limits. The dashed line is the nominal size, "
-        f"{percent(round(1 - chosen.level, 12))}."
+        "Rejection rate against the sample size, with 95% Monte Carlo limits. The dashed line is "
+        f"the nominal size, {percent(round(1 - chosen.level, 12))}."
     )
     return Chart(caption + omitted, figure)
 
 
 def p_values(chosen: Selection) -> Chart:
     cells, omitted = groups(chosen.at_level, CELL_COLUMNS, _MOST_PANELS)
-    labels, legend = ("p", "share of p-values up to p"), legend_of(chosen.looks)
+    labels, legend = ("p", "share of p-values ≤ p"), legend_of(chosen.looks)
     across = 2 if len(cells) in (2, 4) else 3
     titles = [_title(chosen.title(rows), rows) for rows in cells]
     figure, axes = panels(titles, across, 1.9, labels, gap=0.4, legend=legend)
@@ -49,8 +49,9 @@ def p_values(chosen: Selection) -> Chart:
         panel.set(xlim=(0, 1), ylim=(0, 1))
     caption = (
         "The distribution of p-values. Where the null hypothesis is true, an exact test follows "
-        "the diagonal, within the grey 95% Monte Carlo limits; a conservative one lies below it. "
-        "A test that is calibrated for one size follows it only there."
+        "the diagonal within the grey 95% Monte Carlo limits, and a conservative test lies below "
+        "the diagonal. A test that is calibrated for one significance level follows the diagonal "
+        "only at that level."
     )
     return Chart(caption + omitted, figure)
 

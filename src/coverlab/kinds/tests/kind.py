@@ -34,13 +34,13 @@ _NULL = {True: "true", False: "false", None: "unknown"}
 def adjusted_power(p_values: Floats, under_null: Floats, size: float) -> Measured:
     """Read the power off the ROC curve, interpolating at tied p-values. A NaN never rejects.
 
-    Its Monte Carlo error includes that of the critical value.
+    Its Monte Carlo error includes the error of the critical value.
     """
     knots = np.append(-1, np.unique(under_null[~np.isnan(under_null)]))
     sizes = np.searchsorted(np.sort(under_null), knots, "right") / under_null.size
     ordered = np.sort(p_values)
     below, up_to = (np.searchsorted(ordered, knots, x) / ordered.size for x in ("left", "right"))
-    # The curve is vertical between the null's values, and sloped at each of them.
+    # The curve is vertical between the p-values under the null, and sloped at each of them.
     x, y = np.column_stack([sizes[:-1], sizes[1:]]), np.column_stack([below[1:], up_to[1:]])
     if not x.size:
         return UNKNOWN
@@ -68,15 +68,15 @@ MEASURES: tuple[Measure[StoredRow], ...] = (
 class TestViews(Views):
     title = "Size and power"
     legend = (
-        "Rejection is a test's size where its null hypothesis is true, and else its power. ± is "
-        "one Monte Carlo standard error. The verdict holds the size against 0.5 to 1.5 times its "
-        "nominal value. Adjusted power is at the critical value that gives that size in the "
-        "study's null cells of the same n."
+        "Rejection is a test's size where its null hypothesis is true, and its power otherwise. ± "
+        "is one Monte Carlo standard error. The verdict checks whether the size is within 0.5 to "
+        "1.5 times its nominal value. Adjusted power is the power at the critical value that gives "
+        "the nominal size in the study's cells with a true null hypothesis and the same n."
     )
     aim = "how often each test rejects, where its null hypothesis is true and where it is not"
     measures_text = (
-        "A test rejects where its p-value is at most one less the level. A failure does not "
-        "reject, and stays in the denominator."
+        "A test rejects when its p-value is at most 1 minus the level. A failed replication counts "
+        "as not rejecting, and stays in the denominator."
     )
 
     def usual_measures(self, lines: list[Line], wide: bool) -> list[str]:
@@ -102,7 +102,7 @@ class TestViews(Views):
 class TestKind(Kind):
     name, key, category, example, position = "tests", "tests", "test", "silverman", 3
     label_column, variants, needs_estimand = "test", ("level",), False
-    takes_drawn_truths = True  # a test does not use them
+    takes_drawn_truths = True  # a test does not use true values
     decorator = staticmethod(rules.hypothesis_test)
     parts = tuple(definitions_in(rules))
     entry_options = (Option("null_true", tuple[str, ...] | bool, None, in_label=False),)
@@ -149,7 +149,7 @@ class TestKind(Kind):
         return line
 
     def across_cells(self, stored: StoredStudy, lines: list[dict[str, Any]]) -> None:
-        """Adjust power for size in the null cells of the same n. Of several, the worst counts."""
+        """Adjust power for size in each null cell of the same n, and keep the lowest power."""
         by_setting = defaultdict(list)
         records = ((cell, row) for cell in stored.manifest.cells for row in cell.rows_of(self))
         for line, (cell, row) in zip(lines, records, strict=True):
