@@ -1,4 +1,4 @@
-"""Set the figures of results/designs beside their references, in its published.md."""
+"""Compare results/designs with the reference values, and write results/designs/published.md."""
 
 import math
 from decimal import Decimal
@@ -14,11 +14,11 @@ from coverlab.report.table import Table, as_markdown
 RESULTS = ROOT / "results" / "designs"
 HEADER = ["setting", "measure", "ours", "source", "theirs", "z"]
 LEGEND = (
-    "z is our figure minus theirs, divided by the standard error of that difference. That counts "
-    "both Monte Carlo errors, and the rounding of a simulated figure of theirs. Where they give no "
-    "error, it is ours scaled to their number of replications. The sources are in "
-    "`studies/data/README.md`, and [the findings](../../docs/findings/published.md#five-designs) "
-    "discuss them."
+    "z is our value minus theirs, divided by the standard error of that difference. The standard "
+    "error includes both Monte Carlo errors and, if their value is simulated, its rounding. Where "
+    "they report no Monte Carlo error, we scale ours to their number of replications. The sources "
+    "are in `studies/data/README.md`, and "
+    "[the findings](../../docs/findings/published.md#five-designs) discuss them."
 )
 
 
@@ -32,7 +32,7 @@ def split_conformal(summary):
     """Given the calibration set, coverage is Beta(k, m + 1 - k)."""
     for row in summary.to_dict("records"):
         k = math.ceil((row["n"] + 1) * row["level"])
-        if k <= row["n"]:  # or else the interval is the whole line
+        if k <= row["n"]:  # otherwise the interval is the whole line
             law = stats.beta(k, row["n"] + 1 - k)
             sd = math.sqrt(law.var() + (law.mean() - law.moment(2)) / row["targets"])
             for measure, exact in ("coverage", law.mean()), ("coverage_sd", sd):
@@ -63,7 +63,10 @@ def comparison(study, references):
     rows = list(tabulated(summary, own) if len(own) else split_conformal(summary))
     sizes = [abs(float(row[-1])) for row in rows]
     within = sum(size <= LIMIT for size in sizes)
-    note = f"{within} of {len(rows)} are within {LIMIT}; at most {max(sizes):.1f}."
+    note = (
+        f"{within} of {len(rows)} values of z are within ±{LIMIT}; "
+        f"the largest in absolute value is {max(sizes):.1f}."
+    )
     return Table(title, HEADER, rows, [note], text_columns=(0, 1, 3))
 
 
@@ -71,6 +74,6 @@ if __name__ == "__main__":
     references = pd.read_csv(ROOT / "studies" / "data" / "designs.csv", dtype={"theirs": str})
     studies = ["split_conformal", *references.study.unique()]
     tables = [comparison(study, references) for study in studies]
-    blocks = ["# Five designs beside their references", LEGEND, *map(as_markdown, tables)]
+    blocks = ["# Five designs compared with their references", LEGEND, *map(as_markdown, tables)]
     (RESULTS / "published.md").write_text("\n\n".join(blocks) + "\n", encoding="utf-8")
     print(*(f"{each.title}: {each.notes[0]}" for each in tables), sep="\n")

@@ -1,4 +1,4 @@
-"""Set the rates of results/models beside published ones, in its published.md."""
+"""Compare results/models with published rates, and write results/models/published.md."""
 
 import numpy as np
 import pandas as pd
@@ -7,15 +7,16 @@ from published import LIMIT, ROOT, z_score
 from coverlab.report.table import Table, as_markdown
 
 RESULTS, DATA = ROOT / "results" / "models", ROOT / "studies" / "data"
-STUDIES = {  # the title, and the column that tells the settings apart
+STUDIES = {  # the title, and the column that distinguishes the settings
     "few_clusters": ("Cameron, Gelbach and Miller: miss rates, by the number of clusters", "n"),
     "heteroscedasticity": ("MacKinnon: miss rates, by the power of the mean", "population.power"),
-    "mediation": ("Mediation: rejection rates, by n; at 50 over four cells with a = 0", "n"),
+    "mediation": ("Mediation: rejection rates, by n (n = 50 pools four cells with a = 0)", "n"),
 }
 LEGEND = (
-    "z is our rate minus theirs, over the standard error of that difference. Where their number of "
-    "replications is not known it counts our error alone, and is too large. The sources are in "
-    "`studies/data/README.md`, and [the findings](../../docs/findings/models.md) discuss them."
+    "z is our rate minus theirs, divided by the standard error of that difference. Where their "
+    "number of replications is not known, the standard error includes only our Monte Carlo error, "
+    "so z is too large. The sources are in `studies/data/README.md`, and "
+    "[the findings](../../docs/findings/models.md) discuss them."
 )
 
 
@@ -36,7 +37,10 @@ def comparison(title, ours, theirs):
         for x in both.itertuples()
     ]
     sizes = both.z.abs()
-    note = f"{sum(sizes <= LIMIT)} of {len(both)} are within {LIMIT}; at most {max(sizes):.1f}."
+    note = (
+        f"{sum(sizes <= LIMIT)} of {len(both)} values of z are within ±{LIMIT}; "
+        f"the largest in absolute value is {max(sizes):.1f}."
+    )
     header = ["method", "setting", "ours", "source", "theirs", "z"]
     return Table(title, header, rows, [note], text_columns=(0, 3))
 
@@ -68,6 +72,6 @@ def behrens_fisher():
 if __name__ == "__main__":
     published = pd.read_csv(DATA / "models.csv").groupby("study")
     tables = [*(simulated(*each) for each in published), behrens_fisher()]
-    blocks = ["# Beside published studies", LEGEND, *map(as_markdown, tables)]
+    blocks = ["# Comparison with published studies", LEGEND, *map(as_markdown, tables)]
     (RESULTS / "published.md").write_text("\n\n".join(blocks) + "\n", encoding="utf-8")
     print(*(f"{each.title}: {each.notes[0]}" for each in tables), sep="\n")

@@ -23,7 +23,7 @@ SETTINGS = [
 ]
 LEGEND = (
     "95% intervals from 1,999 resamples. Shape is the upper limit's distance from the estimate "
-    "over the lower limit's."
+    "divided by the lower limit's distance."
 )
 
 

@@ -1,4 +1,4 @@
-"""Set coverlab's rates beside the published tables and an independent implementation's.
+"""Compare coverlab's rates with the published tables and with an independent implementation.
 
 Reads results/classic and results/long_run; writes results/published.md and results/independent.md.
 """
@@ -15,16 +15,16 @@ KEYS = ["population", "n", "estimand", "method", "level"]
 RATES = ["miss_left", "miss_right", "coverage"]
 LIMIT = 4
 MISPRINTS = """\
-Two published figures are off, and are compared as printed:
+Two published values appear to be wrong, and are compared as printed:
 
 - Normal variance, n = 16, bootstrap-t, miss right 0.0016. An independent implementation gives
-  0.014, and R's own `boott` 0.021 ± 0.004. The figure repeats the percentile row's, so it is
-  probably a copying slip, and it carries into that row's coverage.
+  0.014, and R's own `boott` 0.021 ± 0.004. The value equals the one in the percentile row,
+  so it is probably a copying error. The error also affects the bootstrap-t row's coverage.
 - Normal mean, n = 36, BCa: the row sums to 0.9998. Its coverage should read 0.9396."""
 
 
 def z_score(ours, theirs, our_count, their_count):
-    """Return a difference of rates over its standard error at the pooled rate."""
+    """Return a difference of rates divided by its standard error at the pooled rate."""
     pooled = theirs + (ours - theirs) * our_count / (our_count + their_count)
     error = np.sqrt(pooled * (1 - pooled) * (1 / our_count + 1 / their_count))
     return (ours - theirs) / error.where(ours != theirs, 1)
@@ -36,7 +36,9 @@ def side_by_side(theme, reference):
     theirs = pd.read_csv(ROOT / "studies" / "data" / reference)
     both = theirs.merge(ours, on=KEYS, how="left", suffixes=("_theirs", ""), validate="1:1")
     if both.replications.isna().any():
-        raise SystemExit(f"results/{theme} lacks rows of {reference}: run `make results-{theme}`.")
+        raise SystemExit(
+            f"results/{theme} is missing rows of {reference}: run `make results-{theme}`."
+        )
     counts = both.replications, both.replications_theirs
     for rate in RATES:
         both[f"{rate}_z"] = z_score(both[rate], both[f"{rate}_theirs"], *counts)
@@ -71,9 +73,9 @@ def write(name, title, both, remarks=()):
         f"the largest z among them is {within.max():.1f}."
     )
     legend = (
-        "z is our rate minus theirs, over the standard error of that difference at the pooled "
-        "rate. Miss left: the whole 95% interval lies below the true value. Miss right: above it. "
-        "The sources are in `studies/data/README.md`."
+        "z is our rate minus theirs, divided by the standard error of that difference at the "
+        "pooled rate. Miss left: the whole 95% interval lies below the true value. Miss right: it "
+        "lies above. The sources are in `studies/data/README.md`."
     )
     blocks = [f"# {title}", finding, legend, *remarks, *map(as_markdown, tables(both))]
     (ROOT / "results" / name).write_text("\n\n".join(blocks) + "\n", encoding="utf-8")
@@ -82,6 +84,6 @@ def write(name, title, both, remarks=()):
 
 if __name__ == "__main__":
     published = side_by_side("classic", "classic_tables.csv")
-    write("published.md", "Beside the published tables", published, [MISPRINTS])
+    write("published.md", "Comparison with the published tables", published, [MISPRINTS])
     independent = side_by_side("long_run", "long_run.csv")
-    write("independent.md", "Beside an independent implementation", independent)
+    write("independent.md", "Comparison with an independent implementation", independent)

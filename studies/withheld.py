@@ -1,4 +1,4 @@
-"""How often `coverlab interval` doubts that the rows are independent, rightly and wrongly.
+"""How often `coverlab interval` reports dependence, for independent and for dependent rows.
 
 `python studies/withheld.py [FILES]` prints the table in docs/findings/advice.md.
 """
@@ -75,7 +75,7 @@ UNRELATED = {
     "lognormal correlation, sorted by x": partial(SKEWED, **XY),
     "proportion": partial(SKEWED, outcome="binary"),
     "odds ratio": partial(SKEWED, n=200, outcome="binary", estimand="odds_ratio", **ARMS),
-    "two groups whose numbered rows are no pairs": partial(before_and_after, rho=0),
+    "two groups whose numbered rows are not pairs": partial(before_and_after, rho=0),
 }
 DEPENDENT = {
     "10 firms by 10 years, intraclass correlation 0.5": firms,

@@ -1,4 +1,4 @@
-"""Set the coverages of results/zrimsek beside those of Zrimšek and Štrumbelj."""
+"""Compare the coverages of results/zrimsek with those of Zrimšek and Štrumbelj."""
 
 import pandas as pd
 from published import LIMIT, ROOT, z_score
@@ -9,14 +9,15 @@ RESULTS = ROOT / "results" / "zrimsek"
 KEYS = ["population", "estimand", "n", "method"]
 THEIR_REPLICATIONS = 10_000
 LEGEND = f"""\
-[beside.csv](beside.csv) has every coverage of ours, theirs, and the z-score of the difference. They
-leave failed replications out, so ours is `coverage_computed`. Below are the counts, and the rows
-with z beyond {LIMIT}, by the convention of theirs that bears on them. `their bc` and `their bca`
-are a plugin with those conventions, on some of the cells that differ."""
+[beside.csv](beside.csv) lists each of our coverages, their coverage, and the z-score of the
+difference. They leave out failed replications, so we use `coverage_computed`. The first table
+counts the agreements. The other tables list the rows with z beyond ±{LIMIT}, grouped by which of
+their conventions affects the row. `their bc` and `their bca` come from a plugin that follows those
+conventions, and were run on some of the cells that differ."""
 
 
 def convention(row):
-    """Name the difference of definitions, read in their code, that bears on a row."""
+    """Name the convention in their code that differs from ours and affects a row."""
     is_order = row.estimand.startswith(("quantile", "median"))
     if row.method.startswith("their"):
         return "none"
@@ -74,5 +75,9 @@ def tables(both):
 if __name__ == "__main__":
     compared = comparison()
     compared.to_csv(RESULTS / "beside.csv", index=False, float_format="%.4f", lineterminator="\n")
-    blocks = ["# Beside Zrimšek and Štrumbelj", LEGEND, *map(as_markdown, tables(compared))]
+    blocks = [
+        "# Comparison with Zrimšek and Štrumbelj",
+        LEGEND,
+        *map(as_markdown, tables(compared)),
+    ]
     (RESULTS / "beside.md").write_text("\n\n".join(blocks) + "\n", encoding="utf-8")

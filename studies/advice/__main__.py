@@ -1,6 +1,7 @@
 """Measure the advice as a procedure: draw a sample, advise on it, and score the advised interval.
 
-Writes results/advice/. It resumes where it was stopped, and exits with 1 if a target is missed.
+The script writes results/advice/, resumes after an interruption, and exits with 1 if a target is
+missed.
 `python -m studies.advice explore SAMPLES` prints the cells on which the constants were chosen.
 """
 
@@ -18,15 +19,16 @@ from studies.advice import cells, trials
 OUT = Path(__file__).parents[2] / "results" / "advice"
 NAMES = ["estimand", "population", "n"]
 SAMPLES = 240
-SMALLEST_SHARE = 0.25  # the share of samples from which a cell must keep the limits
-SIGNIFICANCE = 0.01  # a count of misses that is less likely than this at the limit breaks it
+SMALLEST_SHARE = 0.25  # cells with at least this share rated as reliable must meet the limits
+SIGNIFICANCE = 0.01  # of the binomial test that a miss rate exceeds its limit
 LEGEND = (
-    f"95% intervals. Each advice simulated {trials.REPLICATIONS:,} replications with "
-    f"{trials.RESAMPLES} resamples. Written by `make advice`. Reliable is the share of samples on "
-    "which `advise` rated a method as reliable. The miss rates are among those, and the next "
-    "column is their Monte Carlo error at the limit of 0.0625. Switched is the share of those on "
-    "which its interval was not that of `interval`. Recommended is the share on which `interval` "
-    "recommended one, with its miss rates there."
+    f"95% intervals. Each call of `advise` simulated {trials.REPLICATIONS:,} replications with "
+    f'{trials.RESAMPLES} resamples. Written by `make advice`. "Reliable" is the share of samples '
+    "on which `advise` rated a method as reliable. The miss rates are computed on those samples, "
+    'and the next column is their Monte Carlo error at the limit of 0.0625. "Switched" is the '
+    "share of those samples on which `advise` and `interval` gave different intervals. "
+    '"Recommended" is the share of all samples on which `interval` recommended an interval, and '
+    "the last two columns are the miss rates of that interval."
 )
 
 
@@ -54,7 +56,7 @@ def by_cell(records):
 
 
 def on_real_data():
-    """Pool the benchmark over its sizes and all its populations, and then over each band."""
+    """Pool the benchmark over sizes and populations: first all, then by band of skewness."""
     records = pd.concat(trials.records(x, OUT / "store", count) for x, count in cells.REAL)
     pooled = records.dropna(subset="band").assign(n="10 to 100")
     bands = pooled.assign(population="skewness " + pooled.band)
@@ -80,11 +82,12 @@ def targets(scores):
     often = scores[scores.reliable >= SMALLEST_SHARE]
     normal = scores.query("population == 'normal' and estimand == 'mean'")
     limits_hold = (
-        f"the limits hold in all {len(often)} synthetic cells with a quarter rated as reliable"
+        f"the limits are met in all {len(often)} synthetic cells where at least a quarter of the "
+        "samples are rated as reliable"
     )
     return {
         limits_hold: often.kept.all(),
-        "nine in ten normal means are rated as reliable": (normal.reliable >= 0.9).all(),
+        "at least 90% of normal means are rated as reliable": (normal.reliable >= 0.9).all(),
     }
 
 

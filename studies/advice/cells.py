@@ -64,7 +64,7 @@ COSTS = [
     {"name": HOSPITAL[HOSPITAL > 0], "label": "hospital costs above 0"},
     {"name": column("Ecdat", "MedExp", "med"), "label": "all medical costs"},
 ]
-# Each with its number of samples. Those of the benchmark are pooled over a band of skewness.
+# Each study with its number of samples. The benchmark's samples are pooled by band of skewness.
 REAL = [
     (BENCHMARK | {"estimand": "mean"}, 12),
     (BENCHMARK | {"estimand": ["variance", "median"]}, 4),

@@ -1,4 +1,4 @@
-"""Advise on many samples from known populations, and keep what came of it."""
+"""Run the advice on many samples from known populations, and store the outcomes."""
 
 import hashlib
 import json
@@ -21,7 +21,7 @@ from coverlab.runner.tasks import compute
 from coverlab.spec.cells import Cell, procedure_of
 from coverlab.spec.plan import plan_of
 
-# The reduced effort on the panel, and the resamples of every interval that is scored.
+# The reduced replications and resamples on the panel, and the resamples of each scored interval.
 REPLICATIONS, RESAMPLES, FINAL_RESAMPLES = 1000, 199, 19_999
 
 
@@ -85,14 +85,14 @@ def _store_round(cells, number, path):
 
 
 def _version(study):
-    """Digest what decides the advice, so that records of other code are not reused."""
+    """Hash the code and the study, so that records from other versions are not reused."""
     files = [*sorted(Path(coverlab.__file__).parent.rglob("*.[pj][ys]*")), Path(__file__)]
     content = b"".join(each.read_bytes() for each in files if each.suffix in (".py", ".json"))
     return hashlib.sha256(content + json.dumps(study, default=list).encode()).hexdigest()[:12]
 
 
 def records(study, store, samples):
-    """Return a row for each sample of each cell. A round over the cells is stored as it ends."""
+    """Return a row for each sample of each cell. Each round over the cells is stored in turn."""
     cells = [(_names(x), x.cell) for x in plan_of(study | {"methods": "percentile"}).cells]
     (folder := store / _version(study)).mkdir(parents=True, exist_ok=True)
     paths = [folder / f"{number}.json" for number in range(samples)]

@@ -49,7 +49,7 @@ def machine():
     return f"Measured on {platform.system()}, {hardware}, {psutil.cpu_count()} cores; {software}."
 
 
-# As `pip install` does; an editable install may have no bytecode, and compile it at every start.
+# Compile as `pip install` does. An editable install may otherwise compile at every start.
 compileall.compile_dir(Path(coverlab.__file__).parent, quiet=1)
 tables = []
 for part in sys.argv[1:] or PARTS:

@@ -1,6 +1,6 @@
 """Time this checkout against a commit: `python studies/bench/against.py COMMIT [WORD ...]`.
 
-Given words, it times only the cases whose names hold one of them. The two sides take turns.
+If words are given, only the cases whose names contain one are timed. The two versions alternate.
 """
 
 import compileall
@@ -62,7 +62,7 @@ def compared(commit, words, folder):
             before, now = map(statistics.median, zip(*times, strict=True))
             rows.append([name, f"{before * 1e3:,.4g}", f"{now * 1e3:,.4g}", f"{before / now:.2f}×"])
             print(*rows[-1], file=sys.stderr)
-    return Table(f"Against {commit}", ["case", "there, ms", "here, ms", "faster by"], rows)
+    return Table(f"Against {commit}", ["case", "before, ms", "now, ms", "faster by"], rows)
 
 
 if __name__ == "__main__":

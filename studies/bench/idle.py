@@ -1,4 +1,4 @@
-"""Parts that do next to nothing."""
+"""Parts that do almost nothing."""
 
 import numpy as np
 

@@ -1,4 +1,4 @@
-"""Timing the commands, in this process or in one of their own."""
+"""Timing the commands, in this process or in a new process."""
 
 import contextlib
 import io
@@ -101,11 +101,11 @@ def own_data_commands(folder):
     np.savetxt(data, np.random.default_rng(0).lognormal(size=300), header="x", comments="")
     yield "interval on 300 values, the first call", partial(_first_call_seconds, "interval", data)
     yield "interval, later calls", partial(_later_call_seconds, "interval", data)
-    yield "advise on the same, with its page", partial(_advice_seconds, data)
+    yield "advise on the same values, with its page", partial(_advice_seconds, data)
 
 
 def timed_run(content, *options, **environment):
-    """Time a run, and return with it the time that its workers together spent in the methods."""
+    """Return the time of a run, and the total time that its workers spent in the methods."""
     with _arguments(content) as run:
         seconds = command_seconds(*run, *options, **environment)
         (record,) = coverlab.load(Path(run[-1], "study")).stored.manifest.runs
@@ -113,7 +113,7 @@ def timed_run(content, *options, **environment):
 
 
 def run_megabytes(content, *options):
-    """Return the peak memory of a run's largest process. Watching slows it, so it is not timed."""
+    """Return the peak memory of a run's largest process. Polling slows it, so it is not timed."""
     with _arguments(content) as run:
         process, largest = _started([*run, *options]), 0
         while process.poll() is None:

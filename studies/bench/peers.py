@@ -1,4 +1,4 @@
-"""The other side of the benchmark, each written as its own documentation recommends.
+"""The peers in the benchmark, each written as its own documentation recommends.
 
 Every function here returns the seconds that one replication takes.
 """
@@ -22,7 +22,7 @@ from coverlab.core.memory import reuse_freed_blocks
 
 RESAMPLES = 1999
 RANKS = [49, RESAMPLES - 50]
-# What `reuse_freed_blocks` leads glibc to, for a program that cannot call it.
+# The glibc settings that `reuse_freed_blocks` results in, for a program that cannot call it.
 REUSING = {"MALLOC_MMAP_THRESHOLD_": str(30 * 2**20), "MALLOC_TRIM_THRESHOLD_": str(60 * 2**20)}
 rng = np.random.default_rng(0)
 
@@ -48,7 +48,7 @@ def scipy_loop(statistic, n):
 
 
 def scipy_stacked(n, stack=200):
-    """One call on a stack of samples. They share their resamples, which a study may not."""
+    """One call on a stack of samples. They share their resamples, which a study must not do."""
 
     def call():
         return _both_intervals((rng.exponential(size=(stack, n)),), np.mean, axis=-1)

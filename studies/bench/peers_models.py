@@ -6,7 +6,7 @@ from statsmodels.regression.linear_model import OLS
 
 
 def wild_p_value(rng, clusters, size, resamples):
-    """One p-value, where we invert the test to an interval."""
+    """Compute one p-value, whereas coverlab inverts the test to get an interval."""
     from wildboottest.wildboottest import wildboottest
 
     cluster = np.repeat(np.arange(clusters), size)

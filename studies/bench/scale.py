@@ -36,7 +36,7 @@ def two_jobs():
         [name, f"{one:.1f}", f"{two:.1f}", f"{one / two:.2f}×", f"{2 * alone / in_pairs:.2f}×"]
         for name, ((one, alone), (two, in_pairs)) in runs.items()
     ]
-    header = ["study", "one job, s", "two, s", "faster by", "within the methods"]
+    header = ["study", "one job, s", "two jobs, s", "faster by", "within the methods"]
     return Table("A second job", header, rows)
 
 
@@ -48,9 +48,9 @@ def growth():
     rows = [
         ["100,000 replications", f"{tenth:.1f}", ""],
         ["a million", f"{million:.1f}", f"{million / tenth:.2f}×"],
-        ["as many in 2,000 cells", f"{grid:.1f}", f"{grid / million:.2f}×"],
+        ["the same total in 2,000 cells", f"{grid:.1f}", f"{grid / million:.2f}×"],
     ]
-    header = ["six methods, n = 16 and 36, two jobs", "seconds", "over the row above"]
+    header = ["six methods, n = 16 and 36, two jobs", "seconds", "ratio to the row above"]
     return Table("Growth", header, rows)
 
 
@@ -59,7 +59,7 @@ def memory():
         "a million replications, n = 16": MILLION | {"n": 16},
         "BCa at n = 100,000, 20 replications": study(n=100_000, methods=["bca"], replications=20),
         "a band of 1,000 points, 10,000 replications": BAND | {"replications": 10_000},
-        "the same, 30,000 replications": BAND | {"replications": 30_000},
+        "the same band, 30,000 replications": BAND | {"replications": 30_000},
     }
     rows = [[name, f"{run_megabytes(x, *TWO):.0f}"] for name, x in studies.items()]
     return Table("Memory", ["two jobs", "largest process, MB"], rows)
@@ -75,9 +75,9 @@ def start_up():
     seconds = {
         "coverlab --help": statistics.median(command_seconds("--help") for _ in range(REPEATS)),
         "a run of 100 replications, which is nearly all imports": plain,
-        "more on the very first run, to compile (timed once)": first - plain,
-        "more to start two workers": workers - plain,
-        "more to draw the figures and the page": report - plain,
+        "extra time on the first run, to compile (timed once)": first - plain,
+        "extra time to start two workers": workers - plain,
+        "extra time to draw the figures and the page": report - plain,
     }
     with tempfile.TemporaryDirectory() as folder:
         for name, timer in own_data_commands(folder):

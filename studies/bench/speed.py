@@ -1,4 +1,4 @@
-"""One replication against the peers', and where its time goes."""
+"""The time of one replication compared with the peers, and the time of each stage."""
 
 import cProfile
 import pstats
@@ -66,7 +66,7 @@ def comparisons():
     yield "median, n = 36", content | {"estimand": "median"}, against
     plugins = [str(Path(__file__).with_name("estimands.py"))]
     for name, estimand, statistic in (
-        ("sd over mean", "variation", peers.variation),
+        ("sd ÷ mean", "variation", peers.variation),
         ("IQR", "iqr", peers.interquartile_range),
         ("SciPy's skew", "skewness", peers.skewness),
     ):
@@ -100,7 +100,7 @@ def comparisons():
 
 
 def _in_new_process(timer):
-    """Time a peer as a script of its own would run, untouched by what coverlab has allocated."""
+    """Time a peer in a new process, so that coverlab's memory allocations do not affect it."""
     # joblib starts new workers when their arguments differ.
     (seconds,) = Parallel(2, initializer=id, initargs=(uuid.uuid4(),))([delayed(timer)()])
     return seconds
@@ -111,7 +111,7 @@ def against_peers():
     for name, content, against in comparisons():
         timers = [partial(marginal_seconds, content)]
         timers += [partial(_in_new_process, timer) for timer in against.values()]
-        # The sides take turns, so that a slow spell of the machine falls on both.
+        # The timers alternate, so that a slow period of the machine affects all of them.
         ours, *theirs = zip(*([timer() for timer in timers] for _ in range(REPEATS)), strict=True)
         for peer, times in zip(against, theirs, strict=True):
             if None not in times:
@@ -123,24 +123,25 @@ def against_peers():
 
 
 def doing_nothing():
-    """Time a user's functions that do next to nothing, so that all the cost is coverlab's."""
+    """Time a user's functions that do almost nothing, so that all the cost is coverlab's."""
     plugins = [str(Path(__file__).with_name("idle.py"))]
     plain = study(population="normal", methods="limits", plugins=plugins)
     parameters = [{"name": "parameter", "label": label, "truth": 0} for label in "abc"]
     drawn = plain | {"estimand": {"name": "parameter", "label": "new"}}
     studies = {
         "a plain method that returns two numbers": plain,
-        "one that returns a Fit with an extra": plain | {"methods": "fit"},
+        "a method that returns a Fit with an extra": plain | {"methods": "fit"},
         "one call for three parameters and two levels": plain
         | {"methods": "joint", "estimand": parameters, "level": [0.9, 0.95]},
-        "a population that draws its truth": drawn | {"population": "drawn"},
-        "one that draws 100 targets": drawn | {"population": {"name": "drawn", "targets": 100}},
+        "a population that draws its true value": drawn | {"population": "drawn"},
+        "a population that draws 100 targets": drawn
+        | {"population": {"name": "drawn", "targets": 100}},
     }
     rows = []
     for name, content in studies.items():
         seconds = statistics.median(marginal_seconds(content) for _ in range(REPEATS))
         rows.append([name, f"{seconds * 1e6:.1f}"])
-    return Table("Plugins that do nothing", ["study, at n = 16", "µs a replication"], rows)
+    return Table("Plugins that do nothing", ["study, at n = 16", "µs per replication"], rows)
 
 
 def ten_times():
@@ -171,7 +172,7 @@ def ten_times():
     for name, pair in pairs.items():
         one, ten = map(marginal_seconds, pair)
         rows.append([name, f"{one * 1e6:,.0f}", f"{ten * 1e6:,.0f}", f"{ten / one:.1f}×"])
-    return Table("Ten times the data", ["study", "µs", "at ten times", "ratio"], rows)
+    return Table("Ten times the data", ["study", "µs", "µs with ten times the data", "ratio"], rows)
 
 
 STAGES = {
@@ -219,8 +220,8 @@ def where_time_goes():
             lambda: rng.integers(36, size=size),
         )
     )
-    note = f"The bare generator takes {bare:.2f} ns a draw; NumPy's takes {numpy:.1f} ns."
-    header = ["stage", "n = 16, µs", "ns a draw", "n = 36, µs", "ns a draw"]
+    note = f"The generator alone takes {bare:.2f} ns per draw; NumPy's takes {numpy:.1f} ns."
+    header = ["stage", "n = 16, µs", "ns per draw", "n = 36, µs", "ns per draw"]
     return Table("Where the time goes", header, rows, [note])
 
 

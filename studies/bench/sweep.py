@@ -67,14 +67,14 @@ def build(category, entry):
 
 
 def bind(estimand, scheme, errors, n):
-    """Return a cell and a method or band for it, or None if they go with no population."""
+    """Return a cell and a method or band for it, or None if no population suits them."""
     on_clusters = {"column": "y"} if "column" in estimand.part_options else {}
     for population in (build("population", each) for each in POPULATIONS):
         if population.example().names.cluster and estimand.is_scalar:
             estimand = build("estimand", on_clusters | catalogue().entry_of(estimand))
         is_one_sample = population.shape is Shape.VECTOR or estimand.part_options.get("column")
         if estimand.user_functions and not is_one_sample:
-            continue  # a plain function does not say what it takes
+            continue  # a plain function does not declare the data that it accepts
         with suppress(NotApplicableError):
             size = n // 5 if population.example().names.cluster else n
             cell = bound_cell(0, Setting.bind(population, estimand), size, "", as_vector=True)
@@ -132,5 +132,5 @@ def sweep():
         name = f"{worst.estimand}, {worst.scheme}, n = {worst.n}"
         rows.append([errors, author, str(len(some)), *medians, f"{worst.ns:,.0f}", name])
     medians = [f"median at n = {n}" for n in SIZES]
-    header = ["standard errors", "estimand", "cases", *medians, "worst", "which is"]
-    return Table("Nanoseconds a draw", header, rows, text_columns=(0, 1, 6))
+    header = ["standard errors", "estimand", "cases", *medians, "worst", "worst case"]
+    return Table("Nanoseconds per draw", header, rows, text_columns=(0, 1, 6))

@@ -22,8 +22,9 @@ METHODS = {
 LEGEND = (
     f"Each table and its raw column were sampled {REPLICATIONS:,} times, independently, at n = 10, "
     f"30 and 100. The bootstrap has {RESAMPLES} resamples. z is the difference between two "
-    "coverages of a 95% interval, divided by its Monte Carlo error. If the tables are faithful, "
-    "its root mean square is near 1, and about 0.3% of its values are beyond 3."
+    "coverages of a 95% interval, divided by its Monte Carlo error. If the tables represent their "
+    "columns well, the root mean square of z is near 1, and |z| exceeds 3 in about 0.3% of the "
+    "rows."
 )
 
 
@@ -57,8 +58,8 @@ def overview(rows, by):
         ]
         for key, some in rows.groupby(by, sort=by != ["band"])
     ]
-    header = ["", "rows", "mean difference", "largest", "root mean square of z", "beyond 3"]
-    return Table(f"Coverage on the table minus that on the column, by {by[-1]}", header, lines)
+    header = ["", "rows", "mean difference", "largest", "root mean square of z", "beyond ±3"]
+    return Table(f"Coverage on the table minus coverage on the column, by {by[-1]}", header, lines)
 
 
 def most_skewed(rows):
@@ -81,6 +82,6 @@ def most_skewed(rows):
 if __name__ == "__main__":
     rows = compared()
     shown = overview(rows, ["band"]), overview(rows, ["estimand", "method"]), most_skewed(rows)
-    blocks = ["# The quantile tables against their columns", LEGEND, *map(as_markdown, shown)]
+    blocks = ["# The quantile tables compared with their columns", LEGEND, *map(as_markdown, shown)]
     PAGE.parent.mkdir(exist_ok=True)
     PAGE.write_text("\n\n".join(blocks) + "\n", "utf-8")

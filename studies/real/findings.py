@@ -43,8 +43,8 @@ def costly_methods():
     lines = [[row.value, *common_columns(row)] for row in ranking.itertuples()]
     header = ["estimand", "method", "tail error", "width", "liberal"]
     note = (
-        "At n = 10 and 30, with 500 replications and 999 resamples. With so few, an exact method "
-        "would have a tail error of 0.56."
+        "At n = 10 and 30, with 500 replications and 999 resamples. With so few replications, an "
+        "exact method would have a tail error of 0.56."
     )
     return Table("The costly methods", header, lines, [note], text_columns=(0, 1))
 

@@ -1,7 +1,8 @@
 """Fit the tuned interval's coefficients from a seed, and write them into the package.
 
-The loss is each pair's distance of both miss rates from nominal, plus a weight on its mean log
-width, over six levels. A miss is smoothed for the gradient alone. Name estimands to fit only those.
+A pair is a population and a sample size. Its loss is the distance of both miss rates from the
+nominal rate, plus a weight times its mean log width, over six levels. Misses are smoothed only to
+compute the gradient. To fit only some estimands, name them on the command line.
 """
 
 import json
@@ -19,20 +20,21 @@ from coverlab.methods import tuned as formula
 from studies.tuned import training
 
 SEED = 27
-PAIRS, SAMPLES = 9000, 1500  # a pair is a population and an n
+PAIRS, SAMPLES = 9000, 1500
 UNITS = (16, 16)
 STEPS, PAIRS_A_STEP, LEVELS_A_STEP, RATE = 24_000, 12, 3, 0.025
 LEVELS = {0.5: 0.06, 0.8: 0.07, 0.9: 0.2, 0.95: 0.43, 0.99: 0.2, 0.999: 0.04}  # with their weights
-# On synthetic and on real populations.
+# The weights on synthetic and on real populations.
 WIDTH_WEIGHTS = {"mean": (0.42, 0.62), "variance": (0.68, 0.425), "difference": (0.42, 0.62)}
-NORMAL_WIDTH, NORMAL_WEIGHT = 0.07, 700  # of a log width beyond Student's by more, from n = 14
+# For normal data with n ≥ 14: the allowed excess over Student's log width, and its weight.
+NORMAL_WIDTH, NORMAL_WEIGHT = 0.07, 700
 SMOOTHING = 0.2  # in the logarithm of a critical value
 DECAY = 0.005  # of the weights
 PATH = Path(formula.__file__).with_name("tuned.json")
 
 
 class Pairs(NamedTuple):
-    """The last two axes of each array count pairs and samples."""
+    """The last two axes of each array index pairs and samples."""
 
     features: np.ndarray
     expansion: np.ndarray
@@ -71,7 +73,7 @@ def simulated(name, number):
 
 
 def slopes(name, sides, pairs, levels):
-    """Return the loss's derivative in each (side, parameter, pair, sample), at a level a pair."""
+    """Return the loss's derivative by (side, parameter, pair, sample), at one level per pair."""
     tail = (1 - levels) / 2
     z = -special.ndtri(tail)
     factor, reach = -special.stdtrit(pairs.df, tail) / z, z - formula.Z0
@@ -102,7 +104,7 @@ def in_log_width(name, c, error):
 
 
 def gradients(name, layers, pairs, levels):
-    """Go through the network as `formula.parameters` does, and back."""
+    """Run the network as `formula.parameters` does, and then backpropagate."""
     features = pairs.features.reshape(len(pairs.features), -1)
     inputs = [np.array([features * formula.mirror(len(features)).astype("f4"), features])]
     for layer in layers[:-1]:
@@ -130,14 +132,14 @@ def some_levels(rng):
 
 
 def feature_ranges(features):
-    """Return the lowest and highest of each, in the samples and their mirror images."""
+    """Return the minimum and maximum of each feature, in the samples and their mirror images."""
     ends = np.array([features.min(axis=(1, 2)), features.max(axis=(1, 2))])
     both = np.concatenate([ends, ends * formula.mirror(len(features)).T])
     return np.array([both.min(axis=0), both.max(axis=0)])
 
 
 def fitted(name):
-    """Run Adam on standardised features. Return the plain ones' ranges and layers."""
+    """Run Adam on standardised features. Return the ranges and layers for the raw features."""
     reuse_freed_blocks()
     fields = zip(*(simulated(name, number) for number in range(PAIRS)), strict=True)
     pairs, rng = Pairs(*(np.stack(each, axis=-2) for each in fields)), np.random.default_rng(SEED)

@@ -1,4 +1,4 @@
-"""Hold the tuned interval against its rivals. Reads results/tuned, and writes its rivals.md."""
+"""Compare the tuned interval with its rivals in results/tuned, and write rivals.md there."""
 
 from pathlib import Path
 
@@ -10,13 +10,14 @@ from coverlab.report.table import Table, as_markdown
 
 RESULTS = Path(__file__).parents[2] / "results" / "tuned"
 CELL = ["population", "n"]
-HEADER = ["level", "method", "tail error", "tuned ÷ it", "width, tuned ÷ it"]
+HEADER = ["level", "method", "tail error", "tail error, tuned ÷ rival", "width, tuned ÷ rival"]
 LEGEND = (
-    "Tail error is a miss rate's distance from nominal, averaged over both tails and all cells; a "
-    "failure counts half in each. Width is the geometric mean of the cells' median widths, "
-    "without the cells where one of the two is 0 or infinite. A widened rival is stretched about "
-    "its estimate (for a variance on the log scale) by the one factor that gives it the width of "
-    "`tuned`. Errors are from 200 resamples of the replications."
+    "Tail error is the distance between a miss rate and its nominal rate, averaged over both tails "
+    "and all cells. A failure counts half in each tail. Width is the geometric mean of the cells' "
+    "median widths, excluding the cells where either method's width is 0 or infinite. A widened "
+    "rival is stretched around its estimate (on the log scale for a variance) by a single factor, "
+    "chosen so that its width equals the width of `tuned`. Monte Carlo errors are estimated from "
+    "200 resamples of the replications."
 )
 
 
@@ -111,7 +112,7 @@ def light_tails(summary):
         rows.append(
             [estimand, population, f"{level:.0%}", *(f"{a:.2f} ({b:.3f})" for a, b in cells)]
         )
-    title = "Width over that of student_t, or for a variance bonett (and coverage)"
+    title = "Width relative to student_t, or to bonett for a variance (coverage in parentheses)"
     return Table(title, [*keys, *(f"n = {n}" for n in ours.index)], rows, text_columns=(0, 1, 2))
 
 

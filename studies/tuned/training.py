@@ -1,6 +1,6 @@
-"""The populations that the tuned interval is fitted on. configs/tuned has those that it is not.
+"""The populations that the tuned interval is fitted on. The held-out ones are in configs/tuned.
 
-A population is its sampler, its mean and its variance.
+A population is represented by its sampler, its mean and its variance.
 """
 
 import functools
@@ -22,7 +22,7 @@ def from_scipy(frozen):
 
 
 def mixed(share, first, second):
-    """Take the second with this chance."""
+    """Return a mixture that draws from `second` with probability `share`."""
     (draw_a, mean_a, var_a), (draw_b, mean_b, var_b) = first, second
 
     def draw(rng, size):
@@ -117,12 +117,12 @@ def pair(rng):
     family = rng.choice(list(FAMILIES), p=np.array(list(FAMILIES.values())) / 100)
     family = real if rng.random() < REAL_SHARE else family
     n = round(log_uniform(rng, 4.6, 200) if rng.random() < 0.85 else log_uniform(rng, 200, 1500))
-    n = 16 if family is normal and n % 2 else n  # where its width is held to Student's
+    n = 16 if family is normal and n % 2 else n  # an n at which the width is limited
     return family, n, *family(rng, n)
 
 
 def second_group(rng, family, n, *member):
-    """Return another group's size, sampler and mean: more often than not of the same shape."""
+    """Return a second group's size, sampler and mean. It usually has the first group's shape."""
     size = n if rng.random() < 0.4 else min(round(n * log_uniform(rng, 1, 6)), 1500)
     has_same_shape = family is normal or rng.random() < 0.6
     draw, mean, variance = member if has_same_shape else pair(rng)[2:]
