@@ -1,4 +1,34 @@
-"""coverlab finds out how often confidence intervals really cover."""
+"""Find out by simulation how often confidence intervals really cover.
+
+A study draws many samples from known populations, applies each method to each sample, and
+compares the intervals with the true value. Every rate comes with its Monte Carlo error.
+
+Running studies
+    `run`, `load`, `score`, `solve`, `assert_covers`, `Results`, `Replay`
+Analysing your own data
+    `interval`, `pvalue`, `advise`, `Advice`
+Adding your own methods and populations
+    `method`, `estimand`, `population`, `scheme`, `hypothesis_test`, `band`,
+    `Trial`, `Fit`, `Draw`
+Exceptions
+    `InputError`, `RunError`, `NotApplicableError`
+
+The shell command `coverlab list` shows the built-in populations, estimands and methods.
+
+Examples
+--------
+How often do two 95% intervals cover the mean of a skewed population?
+
+>>> import coverlab
+>>> study = {"population": "exponential", "n": [10, 40], "estimand": "mean",
+...          "methods": ["student_t", "percentile"]}
+>>> results = coverlab.run(study, replications=200, out=None, jobs=1, quiet=True)
+>>> results.table("coverage", rows="method", columns="n")
+n              10     40
+method
+student_t   0.885  0.945
+percentile  0.820  0.930
+"""
 
 import importlib
 from typing import TYPE_CHECKING

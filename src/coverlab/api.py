@@ -37,45 +37,79 @@ def run(
     report: bool = True,
     quiet: bool = False,
 ) -> Results:
-    """Run a study, or the part of it that is not stored yet, and write its tables.
+    """Run a simulation study and return its results.
+
+    Replications that are already stored in the results folder are reused, so a second
+    call computes only what is new. The results do not depend on the number of jobs.
 
     Parameters
     ----------
-    study : path or dict
-        A study file, or a dict with the same keys.
-    out : path or None
-        The results go into `out/name`. With None they stay in memory, and no file is written.
+    study : str, Path or dict
+        The path of a study file, or a dict with the same keys. A dict may also contain
+        Python objects: functions, frozen SciPy distributions, arrays and DataFrames.
+    out : str, Path or None, default "results"
+        The results are written to the folder `out/name`. If None, they are kept in
+        memory and no file is written.
     name : str, optional
-        By default the file's stem, or "study" for a dict.
+        The name of the results folder. The default is the name of the study file
+        without its extension, or "study" for a dict.
     jobs : int, optional
-        The number of worker processes; by default, one for each core.
-    replications, seed : int, optional
-        In place of the study's.
+        The number of worker processes. The default is one for each core, or the
+        `n_jobs` of an active `joblib.parallel_config`.
+    replications : int, optional
+        The number of replications in each cell, in place of the study's value.
+    seed : int, optional
+        The random seed, in place of the study's value.
     scheduler : str, optional
-        The address of a Dask cluster, to use in place of this machine's cores.
-    fresh : bool
-        Whether to discard stored results first.
-    report : bool
-        Whether to write the figures and the page too.
-    quiet : bool
-        Whether to leave out messages and progress.
+        The address of a Dask scheduler, whose workers are used in place of local processes.
+    fresh : bool, default False
+        If True, discard the stored results first.
+    report : bool, default True
+        If True, write the figures and `report.html` as well as the tables.
+    quiet : bool, default False
+        If True, print no messages and no progress bar.
 
     Returns
     -------
     Results
+        The tables, figures and replications of the study.
 
     Raises
     ------
     InputError
-        For bad input, before anything is computed or written.
+        If the study or an argument is invalid. The message lists every mistake found.
+    RunError
+        If the run cannot continue, for example because a plugin fails on every sample.
+
+    See Also
+    --------
+    load : Open results that are already stored.
+    score : Score replications that were computed by other software.
 
     Examples
     --------
+    A list of values gives one cell for each value.
+
     >>> import coverlab
-    >>> study = {"population": "normal", "n": 10, "estimand": "mean", "methods": "student_t"}
-    >>> results = coverlab.run(study, out=None, replications=100, quiet=True)
-    >>> results.summary["replications"].tolist()
-    [100]
+    >>> study = {"population": "exponential", "n": [10, 40], "estimand": "mean",
+    ...          "methods": ["student_t", "percentile"]}
+    >>> results = coverlab.run(study, replications=200, out=None, jobs=1, quiet=True)
+    >>> results.summary[["n", "method", "miss_left", "miss_right", "coverage"]]
+        n      method  miss_left  miss_right  coverage
+    0  10   student_t      0.110       0.005     0.885
+    1  10  percentile      0.140       0.040     0.820
+    2  40   student_t      0.045       0.010     0.945
+    3  40  percentile      0.045       0.025     0.930
+
+    A method may be an ordinary function of the sample and the level.
+
+    >>> def three_errors(sample, level):
+    ...     margin = 3 * sample.std(ddof=1) / len(sample) ** 0.5
+    ...     return sample.mean() - margin, sample.mean() + margin
+    >>> study["methods"] = three_errors
+    >>> results = coverlab.run(study, replications=200, out=None, jobs=1, quiet=True)
+    >>> results.summary["coverage"].tolist()
+    [0.93, 0.99]
     """
     plan = plan_of(study, {"replications": replications, "seed": seed})
     name = name or ("study" if isinstance(study, Mapping) else Path(study).stem)
@@ -91,7 +125,41 @@ def store_at(out: str | Path | None, name: str) -> Store:
 
 
 def load(folder: str | Path) -> Results:
-    """Open the results that a run stored in a folder. It runs no plugin."""
+    """Open the stored results of a study.
+
+    No replication is computed, and no plugin is run.
+
+    Parameters
+    ----------
+    folder : str or Path
+        The folder that `run` or `score` wrote, such as "results/study".
+
+    Returns
+    -------
+    Results
+        The tables, figures and replications of the study.
+
+    Raises
+    ------
+    InputError
+        If the folder contains no results that this version of coverlab can read.
+
+    See Also
+    --------
+    run : Run a study.
+
+    Examples
+    --------
+    >>> import coverlab
+    >>> study = {"population": "normal", "n": 10, "estimand": "mean",
+    ...          "methods": "student_t", "replications": 200}
+    >>> coverlab.run(study, name="demo", jobs=1, report=False, quiet=True).folder.parts
+    ('results', 'demo')
+    >>> results = coverlab.load("results/demo")
+    >>> results.summary[["method", "replications", "coverage"]]
+          method  replications  coverage
+    0  student_t           200      0.98
+    """
     return Results(StoredStudy.open(Path(folder)))
 
 

@@ -88,44 +88,77 @@ def assert_covers(
     seed: int = 0,
     jobs: int | None = 1,
 ) -> Results:
-    """Raise AssertionError if an interval's coverage is outside some limits in any cell.
+    """Assert that the coverage of an interval is within given limits, in every cell.
 
-    It runs as many replications as `detect` and `false_alarm` need, and writes no file.
+    This function is for the test suite of a library. It applies an exact binomial test to each
+    cell, method and level, with as many replications as `detect` and `false_alarm` require. It
+    writes no file.
 
     Parameters
     ----------
-    method : callable, str or dict
-        A plain `function(sample, level)` that returns the lower and the upper limit, or an entry
-        of a study's `methods`. A replication in which it fails does not cover.
-    population, n, estimand, level
-        As in a study: one value or a list. A population may be a frozen SciPy distribution, an
-        array or a DataFrame.
-    at_least, at_most : float, optional
-        The limits of coverage. By default the lower one is the level, and there is no upper one.
-    detect : float
-        A coverage that is this far outside the limits is caught with a chance of 0.99 or more.
-    false_alarm : float
-        The greatest chance of failing, over all cells together, if each is within the limits.
-    seed : int
-        The same seed gives the same outcome.
-    jobs : int
-        The number of worker processes.
+    method : callable, str, dict or list
+        A `function(sample, level)` that returns the lower and the upper limit, or anything
+        that a study accepts as `methods`. A replication in which the method fails counts as
+        not covering.
+    population : str, dict, callable, SciPy distribution, array_like, DataFrame or list
+        The populations, as in a study. Samples are drawn with replacement from a NumPy array,
+        a Series or a DataFrame.
+    n : int, list of int or dict
+        The sample sizes, as in a study.
+    estimand : str, dict, callable or list, default "mean"
+        The estimands, as in a study.
+    level : float, list of float or dict, default 0.95
+        The confidence levels, as in a study.
+    at_least : float, optional
+        The lowest acceptable coverage. The default is the level, so give a lower value for an
+        approximate method.
+    at_most : float, optional
+        The highest acceptable coverage. By default, there is no upper limit.
+    detect : float, default 0.03
+        A coverage that is this far outside the limits is detected with a probability of at
+        least 0.99. A smaller value needs more replications.
+    false_alarm : float, default 0.001
+        The largest probability that the assertion fails, over all cells together, when every
+        coverage is within the limits.
+    seed : int, default 0
+        The random seed. The same seed gives the same outcome.
+    jobs : int or None, default 1
+        The number of worker processes. None means one for each core.
 
     Returns
     -------
     Results
+        The results of the simulation, if the assertion holds.
 
     Raises
     ------
     AssertionError
-        With a table of the cells that fail.
+        If a coverage is significantly outside the limits. The message is a table of the
+        cells that fail.
+    InputError
+        If an argument is invalid, or the method does not apply to some cell.
+
+    See Also
+    --------
+    run : Run a study, for any other check.
 
     Examples
     --------
+    Student's interval is exact for the mean of normal data.
+
     >>> import coverlab
     >>> results = coverlab.assert_covers("student_t", population="normal", n=[5, 30])
-    >>> len(results.summary)
-    2
+    >>> results.summary[["n", "replications", "coverage"]].round(3)
+        n  replications  coverage
+    0   5          2125     0.947
+    1  30          2125     0.957
+
+    On skewed data, its coverage is too low.
+
+    >>> coverlab.assert_covers("student_t", population="lognormal", n=10)  # doctest: +ELLIPSIS
+    Traceback (most recent call last):
+        ...
+    AssertionError: coverage is outside its limits in 1 of 1 cell...
     """
     __tracebackhide__ = True  # pytest then points to the caller's line
     given = {"population": population, "n": n, "estimand": estimand, "level": level}

@@ -9,15 +9,75 @@ class CoverlabError(Exception):
 
 
 class InputError(CoverlabError, ValueError):
-    """Bad input, found before anything was computed. The message has a line for each mistake."""
+    """Raised for an invalid study, argument or data set.
+
+    The message has one line for each mistake. Most mistakes are found before any replication
+    is computed. This is a subclass of `ValueError`.
+
+    Examples
+    --------
+    >>> import coverlab
+    >>> study = {"population": "normal", "n": 10, "estimand": "mean", "methods": "bac"}
+    >>> try:
+    ...     coverlab.run(study, out=None)
+    ... except coverlab.InputError as error:
+    ...     print(error)  # doctest: +ELLIPSIS
+    methods: unknown method "bac". Did you mean "bca"?...
+    """
 
 
 class RunError(CoverlabError, RuntimeError):
-    """A failure while running. What was computed before it is in the store."""
+    """Raised when a run cannot continue.
+
+    Typical causes are a population that raises an exception, a method that fails on all of its
+    first samples, and a file that cannot be written. Replications that were completed before
+    the error remain in the results folder. This is a subclass of `RuntimeError`.
+
+    A method that fails on only some samples does not stop the run. Those failures are counted
+    in `Results.notes`.
+
+    Examples
+    --------
+    >>> import coverlab
+    >>> def broken(sample, level):
+    ...     raise ValueError("no convergence")
+    >>> study = {"population": "normal", "n": 10, "estimand": "mean", "methods": broken}
+    >>> try:
+    ...     coverlab.run(study, out=None, jobs=1, quiet=True)
+    ... except coverlab.RunError as error:
+    ...     print("no convergence" in str(error))
+    True
+    """
 
 
 class NotApplicableError(CoverlabError):
-    """A part cannot work in a setting. The message is the reason, as a clause."""
+    """Raise this in a `prepare` function to leave a method out of a cell.
+
+    The message gives the reason. The tables print it after the method's name, so write it as a
+    clause, such as "it needs at least 20 values".
+
+    See Also
+    --------
+    method : The decorator that takes a `prepare` function.
+
+    Examples
+    --------
+    >>> import coverlab
+    >>> def needs_20_values(setting):
+    ...     if setting.n < 20:
+    ...         raise coverlab.NotApplicableError("it needs at least 20 values")
+    >>> @coverlab.method(prepare=needs_20_values)
+    ... def two_errors(trial, level):
+    ...     return trial.estimate - 2 * trial.se, trial.estimate + 2 * trial.se
+    >>> study = {"population": "normal", "n": [10, 40], "estimand": "mean",
+    ...          "methods": ["student_t", two_errors]}
+    >>> results = coverlab.run(study, replications=50, out=None, jobs=1, quiet=True)
+    >>> results.summary[["n", "method"]]
+        n      method
+    0  10   student_t
+    1  40   student_t
+    2  40  two_errors
+    """
 
 
 def did_you_mean(word: str, choices: Iterable[str]) -> str:

@@ -69,42 +69,92 @@ def score(
     sheet: str | None = None,
     missing: MissingCodes | None = None,
 ) -> Results:
-    """Score a table with a row for each replication and method, into `out/name`.
+    """Score replications that were computed by other software.
 
-    What `coverlab export` wrote needs no other argument. A row with neither an estimate nor limits
-    is a failure.
+    The data have a row for each replication and method. A row with neither an estimate nor
+    limits counts as a failure. A file that `Results.export` wrote needs no other argument.
 
     Parameters
     ----------
-    data : DataFrame or path
-    estimate, se, lower, upper, p_value : str, optional
-        The columns that hold those parts of a `Fit`.
-    truth, df, level : str or float, optional
-        A column, or one number for all rows. The truth may differ between replications. The level
-        is 0.95 by default.
-    method, rep : str, optional
-        The columns that label the methods and the replications. Without `rep`, the order of the
-        rows pairs the methods.
+    data : DataFrame, str or Path
+        The replications, or the path of a CSV, text, xlsx or Parquet file.
+    estimate : str, optional
+        The column of estimates. Either `estimate` or the limits are required.
+    se : str, optional
+        The column of standard errors. Without limits, the interval is the estimate plus or
+        minus a normal or t quantile times the standard error.
+    truth : float or str, optional
+        The true value, or its column. It is required, except for an exported file. If it
+        varies within a cell, each replication is scored against its own value.
+    method : str, optional
+        The column of the methods' labels. By default, there is one method.
+    lower, upper : str, optional
+        The columns of the lower and the upper confidence limits.
+    df : float or str, optional
+        The degrees of freedom of the t quantile, or their column. By default, the normal
+        quantile is used.
+    p_value : str, optional
+        The column of p-values for `null_value`.
+    rep : str, optional
+        The column that identifies the replications. By default, the methods' rows are paired
+        by their order.
     by : str or list of str, optional
-        The columns that are factors of the design.
+        The columns that are factors of the design. Each combination of values is a cell.
     extras : str or list of str, optional
-        Further columns of numbers, whose means are measures.
+        Other numeric columns. The mean of each becomes a measure.
     replications : int, optional
-        How many were attempted for each method and cell. Those with no row have failed.
-    null_value : float, optional
-        The value whose rate of rejection is scored.
-    out, name, report, quiet
-        As in `run`.
-    **dialect
-        How to read a file: `separator`, `decimal`, `header`, `sheet` and `missing`.
+        The number of replications that were attempted for each method and cell. Replications
+        without a row count as failures.
+    level : float or str, optional
+        The confidence level, or its column. The default is 0.95.
+    null_value : float or str, optional
+        The value under the null hypothesis. If given, the rejection rate is scored.
+    out : str, Path or None, default "results"
+        The results are written to the folder `out/name`. If None, they are kept in memory
+        and no file is written.
+    name : str, optional
+        The name of the results folder. The default is the name of the file without its
+        extension, or "scored" for a DataFrame.
+    report : bool, default True
+        If True, write the figures and `report.html` as well as the tables.
+    quiet : bool, default False
+        If True, print no notes on how the data were read.
+    separator : str, optional
+        The separator of a text file: one character, "tab" or "space". Like the next
+        three arguments, it is inferred by default and is needed only for an ambiguous file.
+    decimal : {".", ","}, optional
+        The decimal mark.
+    header : int, optional
+        The number of the row with the column names, counted from 1, or 0 for no header.
+    sheet : str, optional
+        The name of the sheet in an xlsx workbook.
+    missing : str, float or list, optional
+        Additional codes for a missing value, such as -99.
 
     Returns
     -------
     Results
+        The scores, with the same tables and figures as a study that coverlab ran.
+
+    Raises
+    ------
+    InputError
+        If the data cannot be read, a required column is not named, or the numbers in `rep`
+        have gaps and `replications` is not given.
+
+    See Also
+    --------
+    run : Simulate and score a study.
 
     Examples
     --------
-    >>> coverlab.score("sim.csv", estimate="b", se="se", truth=0.5).summary  # doctest: +SKIP
+    >>> import coverlab
+    >>> import pandas as pd
+    >>> fits = pd.DataFrame({"b": [0.42, 0.55, 0.61, 0.18], "se": [0.10, 0.11, 0.09, 0.10]})
+    >>> results = coverlab.score(fits, estimate="b", se="se", truth=0.5, out=None)
+    >>> results.summary[["replications", "coverage", "miss_left", "bias"]].round(3)
+       replications  coverage  miss_left  bias
+    0             4      0.75       0.25 -0.06
     """
     path = Path(data) if isinstance(data, str | os.PathLike) else None
     name = name or (path.stem if path and str(path) != "-" else "scored")

@@ -286,39 +286,75 @@ def estimand(
     truth: Truths | None = None,
     valid_range: tuple[float, float] = (-math.inf, math.inf),
 ) -> Function | Callable[[Function], Function]:
-    """Make `function(sample, *, options)` an estimand, with every bootstrap method.
+    """Define an estimand from a function that computes its estimate.
 
-    The function runs on many resamples at once where NumPy then gives exactly the same values.
-    If it has a parameter `axis`, it gets many samples and `axis=-1`, as in SciPy.
+    The function has the signature `function(sample, *, options)`. The sample is a read-only
+    array, or a tuple with an array for each group. The function returns a number, to which every
+    bootstrap method then applies, or a one-dimensional array, for simultaneous bands.
+    The keyword-only arguments become options, which a study can set and vary.
 
     Parameters
     ----------
-    function : callable
-        The estimator. Its keyword-only arguments become the estimand's options.
-    batched : bool
-        Whether `function`, `se` and `weighted` take many samples on a leading axis.
-    numba : bool
-        Whether to compile `function` with Numba, whose results may differ from NumPy's.
+    function : callable, optional
+        The function to decorate. Omit it to pass the other arguments, as in
+        `@coverlab.estimand(batched=True)`.
+    batched : bool, default False
+        If True, `function`, `se` and `weighted` receive many samples, stacked along the first
+        axis, and return a result for each sample.
+    numba : bool, default False
+        If True, compile the function with Numba, whose results may differ from NumPy's.
     se : callable, optional
-        A standard-error formula, `se(sample)`. It gets the options that it names.
+        A formula for the standard error, `se(sample)`, for methods such as "bootstrap_t". It
+        also receives each option that it has an argument for.
     weighted : callable, optional
-        The form `weighted(sample, weights)` that ABC needs. It gets the options that it names.
+        The weighted form of the estimator, `weighted(sample, weights)`, which the method "abc"
+        and the scheme "bayesian" need. The weights add up to 1 and may be negative. It also
+        receives each option that it has an argument for.
     truth : mapping, optional
-        The true value, or a function of options that returns it, by the population's name.
-    valid_range : tuple of float
-        The least and the greatest value that the estimand can take.
+        The true values, by the name of the population. Each is a number, or a function whose
+        arguments are named after options of the population or the estimand, or `n`. A true
+        value that is not given is estimated from large samples.
+    valid_range : (float, float), default (-inf, inf)
+        The lowest and the highest possible value of the estimand. The column `out_of_range` of
+        the results is the share of intervals with a limit outside this range.
 
     Returns
     -------
     callable
-        The same function, which a study can now name.
+        The same function, which a study can now use as an estimand. If `function` is
+        omitted, a decorator.
+
+    Raises
+    ------
+    ValueError
+        If both `batched` and `numba` are True.
+
+    See Also
+    --------
+    population : Define a population.
+
+    Notes
+    -----
+    For speed, a function that uses only common NumPy operations is evaluated on many resamples
+    at once, with exactly the same results. A function with a parameter `axis` receives many
+    samples and `axis=-1`, as in SciPy. The number and order of the calls are not fixed, so the
+    result should depend only on the sample and the options.
 
     Examples
     --------
+    The coefficient of variation of an exponential population is 1.
+
     >>> import coverlab
     >>> @coverlab.estimand(truth={"exponential": 1})
-    ... def variation(x):
-    ...     return x.std() / x.mean()
+    ... def variation(sample):
+    ...     return sample.std() / sample.mean()
+    >>> study = {"population": "exponential", "n": 20, "estimand": variation,
+    ...          "methods": ["percentile", "bca"], "resamples": 199}
+    >>> results = coverlab.run(study, replications=100, out=None, jobs=1, quiet=True)
+    >>> results.summary[["estimand", "method", "coverage"]]
+        estimand      method  coverage
+    0  variation  percentile      0.85
+    1  variation         bca      0.90
     """
     if batched and numba:
         raise ValueError("an estimand is batched or compiled by Numba, not both")

@@ -13,47 +13,68 @@ from coverlab.core.arrays import Flags, Floats
 
 
 class Fit(NamedTuple):
-    """What a method returns if it has an estimate of its own. A batched one gives arrays.
+    """A method's own estimate, with its standard error or interval.
 
-    For many targets, each number is an array with a value for each target, or one number for all.
+    A method returns a `Fit` in place of `(lower, upper)` to have its estimate and standard error
+    scored too. In a batched method, each number is an array with a value for each replication.
+    If there are many targets, each number is an array with a value for each target, or one
+    number for all targets.
 
     Parameters
     ----------
-    estimate : float
-        The method's estimate. It may be NaN if there are limits, which are then still scored.
-    se : float, optional
-        Its standard error. Without limits, the interval is estimate ± t × se.
-    df : float, optional
-        The degrees of freedom of t. Without them, the normal quantile is used.
-    lower, upper : float, optional
-        The limits. With only one, the interval is unbounded on the other side.
-    p_value : float, optional
+    estimate : float or array_like
+        The estimate. It may be NaN if limits are given, and the limits are then still scored.
+    se : float or array_like, optional
+        The standard error of the estimate. Without limits, the interval is the estimate plus or
+        minus a normal or t quantile times `se`.
+    df : float or array_like, optional
+        The degrees of freedom of the t quantile. By default, the normal quantile is used.
+    lower, upper : float or array_like, optional
+        The confidence limits. If only one is given, the interval is unbounded on the other side.
+    p_value : float or array_like, optional
         The two-sided p-value for the study's `null_value`.
-    empty : bool
-        Whether the confidence set is empty. It then covers nothing and rejects every value.
+    empty : bool or array_like, default False
+        Whether the confidence set is empty. An empty set covers no value and rejects every value.
     interval : callable, optional
-        In place of `lower` and `upper`: `interval(level)` returns them. It is called for each
-        two-sided level that the study needs, as soon as the method has returned.
-    extras : mapping, optional
-        Further numbers by name, such as a stopping time. The mean of each is a measure.
+        A function `interval(level)` that returns `(lower, upper)`, in place of `lower` and
+        `upper`. It is called for each two-sided level that the study needs, immediately after
+        the method returns.
+    extras : mapping of str to float, optional
+        Other numbers to record, such as a stopping time. The mean of each becomes a measure.
+
+    See Also
+    --------
+    method : Define a method.
 
     Examples
     --------
+    A t interval, from an estimate and its standard error:
+
     >>> import coverlab
+    >>> import numpy as np
     >>> @coverlab.method(resampling=False)
-    ... def with_t(trial, level):
+    ... def with_t(trial):
     ...     x = trial.sample
     ...     return coverlab.Fit(x.mean(), se=x.std(ddof=1) / len(x) ** 0.5, df=len(x) - 1)
 
-    A method with no `level` is called once for all levels, and may name several parameters:
+    A credible interval, for which one set of posterior draws serves all levels:
 
-    >>> import numpy as np
     >>> @coverlab.method(resampling=False)
     ... def posterior(trial):
-    ...     draws = trial.rng.normal(trial.sample.mean(), len(trial.sample) ** -0.5, size=1000)
+    ...     x = trial.sample
+    ...     draws = trial.rng.normal(x.mean(), len(x) ** -0.5, size=1000)
     ...     def limits(level):
     ...         return np.quantile(draws, [(1 - level) / 2, (1 + level) / 2])
-    ...     return {"mu": coverlab.Fit(draws.mean(), interval=limits, extras={"draws": 1000})}
+    ...     return coverlab.Fit(draws.mean(), interval=limits)
+    >>> study = {"population": "normal", "n": 10, "estimand": "mean",
+    ...          "methods": [with_t, posterior], "level": [0.8, 0.95]}
+    >>> results = coverlab.run(study, replications=200, out=None, jobs=1, quiet=True)
+    >>> results.summary[["method", "level", "coverage", "bias"]].round(3)
+          method  level  coverage   bias
+    0     with_t   0.80     0.835 -0.017
+    1     with_t   0.95     0.980 -0.017
+    2  posterior   0.80     0.865 -0.016
+    3  posterior   0.95     0.960 -0.016
     """
 
     estimate: ArrayLike

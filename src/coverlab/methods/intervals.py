@@ -72,41 +72,74 @@ def method(
     studentized: bool = False,
     prepare: Prepare | None = None,
 ) -> Function | Callable[[Function], Function]:
-    """Make `function(trial, level, *, options)` a method.
+    """Define a method from a function that computes a confidence interval.
+
+    The function has the signature `function(trial, level, *, options)`, where `trial` is a
+    `Trial` and `level` is the two-sided confidence level. It returns `(lower, upper)`, a `Fit`,
+    or a mapping from the estimands' labels to such results. A function without the argument
+    `level` is called once for all levels, and should return a `Fit` with `se` or `interval`.
+    The keyword-only arguments become options, which a study can set and vary.
+
+    If the function raises an exception, or returns NaN or reversed limits, the replication
+    counts as a failure.
 
     Parameters
     ----------
-    function : callable
-        It returns (lower, upper), a `Fit`, or a mapping from the estimands' labels to those. Its
-        keyword-only arguments become options. Without `level`, one call serves all levels.
-    batched : bool
-        Whether it takes many replications on a leading axis, and returns arrays.
-    resampling : bool
-        Whether it uses resamples, and so has the options `scheme` and `resamples`.
+    function : callable, optional
+        The function to decorate. Omit it to pass the other arguments, as in
+        `@coverlab.method(batched=True)`.
+    batched : bool, default False
+        If True, the trial contains up to 256 replications, stacked along the first axis, and
+        the function returns arrays with a result for each replication.
+    resampling : bool, default True
+        Whether the function uses resamples. If True, it also has the options `scheme` and
+        `resamples`.
     resamples : int, optional
-        Its default number of resamples, in place of the study's.
-    cuts : bool
-        Whether each tail needs a replicate, so that too few resamples for a level are refused.
-    fewest_resamples : int
-        Without `cuts`, the fewest resamples that it can work with.
-    studentized : bool
-        Whether it uses the replicates only through their pivots, so that a scheme of small
-        resamples needs no rate.
+        The default number of resamples for this function, in place of the study's value.
+    cuts : bool, default False
+        Whether the limits are quantiles of the replicates, so that each tail needs at least one
+        replicate. If True, a study with too few resamples for its level is refused.
+    fewest_resamples : int, default 1
+        The smallest number of resamples that the function accepts. Ignored if `cuts` is True.
+    studentized : bool, default False
+        Whether the function uses the replicates only through their studentised pivots. If True,
+        the schemes "m_out_of_n" and "subsampling" need no `rate`.
     prepare : callable, optional
-        `prepare(setting, **options)` runs once for each cell. It may raise `NotApplicableError`,
-        or return options to use there. It also gets `scheme`, if it names that argument.
+        A function `prepare(setting, **options)` that is called for each cell, before any sample
+        is drawn. It can read `setting.n`, `setting.population.name` and `setting.estimand.name`.
+        It may return a dict of options to use in that cell, or raise `NotApplicableError` to
+        skip the cell. If it has an argument `scheme`, it also receives the resampling scheme.
 
     Returns
     -------
     callable
-        The same function, which a study can now name.
+        The same function, which a study can now use as a method. If `function` is
+        omitted, a decorator.
+
+    See Also
+    --------
+    Trial : What the function receives.
+    Fit : An estimate with its standard error or interval.
+    band : Define a simultaneous band.
+    hypothesis_test : Define a hypothesis test.
 
     Examples
     --------
+    A percentile interval that is stretched by a factor, which the study varies:
+
     >>> import coverlab
     >>> @coverlab.method(cuts=True)
-    ... def equal_tails(trial, level):
-    ...     return trial.cut((1 - level) / 2, (1 - level) / 2)
+    ... def stretched(trial, level, *, factor=1.0):
+    ...     lower, upper = trial.cut((1 - level) / 2, (1 - level) / 2)
+    ...     centre = trial.estimate
+    ...     return centre + factor * (lower - centre), centre + factor * (upper - centre)
+    >>> study = {"population": "exponential", "n": 10, "estimand": "mean",
+    ...          "methods": {"name": stretched, "factor": [1, 1.5]}}
+    >>> results = coverlab.run(study, replications=200, out=None, jobs=1, quiet=True)
+    >>> results.summary[["method", "coverage"]]
+                      method  coverage
+    0    stretched(factor=1)     0.820
+    1  stretched(factor=1.5)     0.925
     """
     fewest = fewest_for_tails if cuts else max(fewest_resamples, 1)
     rule = Rule(

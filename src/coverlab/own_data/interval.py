@@ -185,43 +185,126 @@ def interval(
     sheet: str | None = None,
     missing: MissingCodes | None = None,
 ) -> pd.DataFrame:
-    """Compute the recommended interval for your data, and a few others.
+    """Compute the recommended confidence interval for your data, and a few alternatives.
+
+    No interval is recommended if the rows appear to be dependent in a way that the arguments do
+    not describe, or if the data are too few. The column `note` then gives the reason.
 
     Parameters
     ----------
-    data : list, array, Series, DataFrame or path
-        A tuple of sequences holds columns, or groups for an estimand of groups.
-    estimand : str, dict or function, optional
-        As in a study. By default the mean, the correlation of two columns, or the mean difference.
-    methods, all : optional
-        The methods, as in a study; or every method that applies.
-    bands, figure : optional
-        For a vector estimand: the bands, and a .pdf or .png file to draw them in.
+    data : array_like, Series, DataFrame, dict, tuple, str or Path
+        The data, or the path of a CSV, text or xlsx file. A tuple of sequences contains
+        paired columns, or independent groups if the estimand compares groups. Rows with
+        missing values are dropped.
+    estimand : str, dict or callable, optional
+        The quantity to estimate, as in a study: "median" or `{"name": "quantile", "p": 0.9}`,
+        for example. A function with one argument receives the sample. A function with several
+        receives one column or group in each, as in SciPy. The default is the mean of one
+        column, the correlation of two columns, or the mean difference of two groups.
+    methods : str, dict, callable or list, optional
+        The methods, as in a study. The default is the recommended method and a few others.
+    bands : str, dict, callable or list, optional
+        For a vector estimand, the simultaneous bands to compute in place of `methods`.
+    figure : str or Path, optional
+        With `bands`, a PDF or PNG file in which to draw the bands.
     column : str, int or list, optional
-        The variables, by name or by number from 1.
-    by, cluster, paired, count : str or sequence, optional
-        A column's name, or a value for each row: its group, cluster, pair or frequency. For a
-        tuple of sequences, `paired` is True or False.
-    group : pair of str, optional
-        Two labels of `by`, in the order of the comparison.
-    series, independent : bool
-        Treat the rows as a time series; or as independent, whatever the data suggest.
-    level, side, resamples, seed, plugins, quiet : optional
-        As in a study, and in `run`.
-    **dialect
-        `separator`, `decimal`, `header` and `sheet` for an ambiguous file, and `missing` codes.
+        The columns to analyse, by name or by number, counted from 1. By default, the numeric
+        columns are used.
+    by : str, int or array_like, optional
+        The group of each row: a column, or a label for each row.
+    group : list of two labels, optional
+        The two groups of `by` to compare. A difference is the first minus the second.
+    paired : bool, str, int or array_like, optional
+        With `by`, the pair that each row belongs to: a column, or a label for each row. If
+        `data` is a tuple of sequences, True for pairs or False for independent groups.
+    cluster : str, int or array_like, optional
+        The cluster of each row: a column, or a label for each row.
+    count : str, int or array_like, optional
+        For a frequency table, the number of observations that each row represents: a column,
+        or a number for each row.
+    series : bool, default False
+        If True, treat the rows as a time series.
+    independent : bool, default False
+        If True, treat the rows as independent, even if their order or labels suggest otherwise.
+    level : float, default 0.95
+        The confidence level.
+    side : {"two", "lower", "upper"}, default "two"
+        Whether to compute a two-sided interval, a lower bound or an upper bound.
+    all : bool, default False
+        If True, use every applicable method that takes less than ten seconds.
+    resamples : int, optional
+        The number of resamples. The default depends on the cost of the method, and is at most
+        99,999.
+    seed : int, default 0
+        The random seed.
+    plugins : str, Path, callable or list, optional
+        Plugin files, or decorated functions, that define your own estimands and methods.
+    quiet : bool, default False
+        If True, do not print the title and the notes.
+    separator : str, optional
+        The separator of a text file: one character, "tab" or "space". Like the next
+        three arguments, it is inferred by default and is needed only for an ambiguous file.
+    decimal : {".", ","}, optional
+        The decimal mark.
+    header : int, optional
+        The number of the row with the column names, counted from 1, or 0 for no header.
+    sheet : str, optional
+        The name of the sheet in an xlsx workbook.
+    missing : str, float or list, optional
+        Additional codes for a missing value, such as -99.
 
     Returns
     -------
-    DataFrame
-        The columns are method, estimate, lower, upper, note and recommended. Its `attrs` hold
-        title, standard_error, bias, z0, acceleration, resamples, n and notes. With `bands` there
-        is a row for each band and component.
+    pandas.DataFrame
+        A row for each method, with the columns `method`, `estimate`, `lower`, `upper`, `note`
+        and `recommended`. Its `attrs` contain `title`, `n`, `notes`, the bootstrap
+        `standard_error` and `bias`, the BCa constants `z0` and `acceleration`, and `resamples`.
+
+        If the groups of `by` are analysed separately, there is also a column `group`, and
+        `attrs` contain only `title`, `n` and `notes`.
+
+        With `bands`, there is a row for each band and component. The columns are `method`,
+        `component`, `at`, `estimate`, `lower`, `upper` and `note`, and `attrs` contain `title`
+        and `notes`.
+
+    Raises
+    ------
+    InputError
+        If the data cannot be read, or the estimand or a method does not apply to them.
+
+    See Also
+    --------
+    advise : Simulate how well the methods work on populations like your data.
+    pvalue : Test hypotheses on your data.
 
     Examples
     --------
-    >>> coverlab.interval([1, 0], count=[4, 36]).loc[0, ["method", "estimate"]].tolist()
-    ['wilson', np.float64(0.1)]
+    The mean time between failures of an aircraft's air conditioning:
+
+    >>> import coverlab
+    >>> hours = [3, 5, 7, 18, 43, 85, 91, 98, 100, 130, 230, 487]
+    >>> table = coverlab.interval(hours, quiet=True)
+    >>> table[["method", "estimate", "lower", "upper", "recommended"]].round(1)
+            method  estimate  lower  upper  recommended
+    0        tuned     108.1   43.9  494.5         True
+    1    student_t     108.1   21.5  194.6        False
+    2  bootstrap_t     108.1   46.8  290.7        False
+    3          bca     108.1   56.8  224.6        False
+
+    The difference between the means of two groups, by a method of your choice:
+
+    >>> groups = ([12, 15, 11, 19, 14], [9, 13, 10])
+    >>> table = coverlab.interval(groups, "mean_difference", methods="welch_t", quiet=True)
+    >>> table[["method", "estimate", "lower", "upper"]].round(2)
+        method  estimate  lower  upper
+    0  welch_t      3.53  -1.01   8.08
+
+    A proportion, from 4 successes and 36 failures:
+
+    >>> table = coverlab.interval([1, 0], count=[4, 36], quiet=True)
+    >>> table.loc[table["recommended"], ["method", "estimate", "lower", "upper"]].round(3)
+       method  estimate  lower  upper
+    0  wilson       0.1   0.04  0.231
     """
     has_bands = bool(bands or figure)
     if has_bands:

@@ -65,22 +65,86 @@ def pvalue(
 
     Parameters
     ----------
-    data, estimand, column, by, group, paired, cluster, count, independent
-        As for `interval`, like `resamples`, `seed`, `plugins`, `quiet` and `**dialect`.
-    tests : str, dict, function or list, optional
-        As in a study. By default it is `silverman` for one column, and with an estimand, groups,
-        pairs or clusters `wild_restricted`, which tests that the estimand is 0.
-    level : float
-        Only a test that is calibrated for one level, as `hall_york` is, uses it.
+    data : array_like, Series, DataFrame, dict, tuple, str or Path
+        The data, or the path of a CSV, text or xlsx file. A tuple of sequences contains
+        paired columns, or independent groups if the estimand compares groups. Rows with
+        missing values are dropped.
+    tests : str, dict, callable or list, optional
+        The tests, as in a study. If `estimand`, `by`, `paired` or `cluster` is given, the
+        default is "wild_restricted", which tests whether the estimand is 0. Otherwise the
+        default is "silverman", which tests whether the density has only one mode.
+    estimand : str, dict or callable, optional
+        The quantity that the hypothesis is about, as for `interval`.
+    column : str, int or list, optional
+        The columns to analyse, by name or by number, counted from 1. By default, the numeric
+        columns are used.
+    by : str, int or array_like, optional
+        The group of each row: a column, or a label for each row.
+    count : str, int or array_like, optional
+        For a frequency table, the number of observations that each row represents: a column,
+        or a number for each row.
+    level : float, default 0.95
+        1 minus the significance level. Only a test that is calibrated for one significance
+        level, such as "hall_york", uses this argument.
+    resamples : int, optional
+        The number of resamples. The default is 9,999, or fewer for more than 1,000 observations.
+    seed : int, default 0
+        The random seed.
+    plugins : str, Path, callable or list, optional
+        Plugin files, or decorated functions, that define your own estimands and tests.
+    quiet : bool, default False
+        If True, do not print the title and the notes.
+    group : list of two labels, optional
+        The two groups of `by` to compare. A difference is the first minus the second.
+    cluster : str, int or array_like, optional
+        The cluster of each row: a column, or a label for each row.
+    paired : bool, str, int or array_like, optional
+        With `by`, the pair that each row belongs to: a column, or a label for each row. If
+        `data` is a tuple of sequences, True for pairs or False for independent groups.
+    series : bool, default False
+        Whether the rows are a time series. No test allows for serial dependence, so True
+        raises an `InputError`.
+    independent : bool, default False
+        If True, treat the rows as independent, even if their order or labels suggest otherwise.
+    separator : str, optional
+        The separator of a text file: one character, "tab" or "space". Like the next
+        three arguments, it is inferred by default and is needed only for an ambiguous file.
+    decimal : {".", ","}, optional
+        The decimal mark.
+    header : int, optional
+        The number of the row with the column names, counted from 1, or 0 for no header.
+    sheet : str, optional
+        The name of the sheet in an xlsx workbook.
+    missing : str, float or list, optional
+        Additional codes for a missing value, such as -99.
 
     Returns
     -------
-    DataFrame
-        A row for each test, with the columns test, statistic, p_value, note and null_hypothesis.
+    pandas.DataFrame
+        A row for each test, with the columns `test`, `statistic`, `p_value`, `note` and
+        `null_hypothesis`. Its `attrs` contain `title`, `notes`, and `resamples`, which lists
+        each test's number of random resamples, or None where that does not apply.
+
+    Raises
+    ------
+    InputError
+        If the data cannot be read, or a test does not apply to them.
+
+    See Also
+    --------
+    interval : Compute confidence intervals for your data.
+    hypothesis_test : Define your own test.
 
     Examples
     --------
-    >>> coverlab.pvalue(([5, 7, 6, 9], [4, 4, 5, 6]), paired=True).null_hypothesis[0]
+    >>> import coverlab
+    >>> after = [5.1, 7.3, 6.2, 9.0, 6.8, 7.7, 5.9, 8.4]
+    >>> before = [4.2, 6.1, 6.5, 7.2, 6.0, 6.3, 6.1, 7.1]
+    >>> table = coverlab.pvalue((after, before), paired=True, quiet=True)
+    >>> table[["test", "statistic", "p_value"]].round(3)
+                  test  statistic  p_value
+    0  wild_restricted      3.468    0.024
+    >>> table.loc[0, "null_hypothesis"]
     'the mean of column 1 minus column 2 is 0'
     """
     request = Request(

@@ -174,25 +174,38 @@ def population(
     batched: bool = False,
     cluster: str | None = None,
 ) -> Function | Callable[[Function], Function]:
-    """Make `function(rng, n, *, options)` a population.
+    """Define a population from a function that draws a sample.
+
+    The function has the signature `function(rng, n, *, options)`, where `rng` is a
+    `numpy.random.Generator` and `n` is the sample size. It returns `n` values, `n` rows, a tuple
+    with an array for each group, or a DataFrame. If every estimand is a `parameter`, the sample
+    may be any object that can be pickled. To draw the true values too, return a `Draw`.
+    The keyword-only arguments become options, which a study can set and vary.
 
     Parameters
     ----------
-    function : callable
-        It returns n values, n rows, a tuple of groups or a DataFrame; for a `parameter`, any object
-        that can be pickled. It wraps that in a `Draw` if the true values are drawn too.
+    function : callable, optional
+        The function to decorate. Omit it to pass the other arguments, as in
+        `@coverlab.population(batched=True)`.
     truth : mapping, optional
-        Fixed true values by the estimand's label: each a number, or a function of the options and
-        n. Other true values are estimated.
-    batched : bool
-        Whether the second argument is `(count, n)`, and samples go on a leading axis.
+        The true values, by the label or name of the estimand. Each is a number, or a function
+        whose arguments are named after options of the population or the estimand, or `n`. A
+        true value that is neither given nor known is estimated from large samples.
+    batched : bool, default False
+        If True, the second argument is the tuple `(count, n)`, and the function returns
+        `count` samples, stacked along the first axis.
     cluster : str, optional
-        The column of its DataFrames that says which cluster each row belongs to.
+        The column of the returned DataFrame that identifies each row's cluster.
 
     Returns
     -------
     callable
-        The same function, which a study can now name.
+        The same function, which a study can now use as a population. If `function` is
+        omitted, a decorator.
+
+    See Also
+    --------
+    Draw : A sample with its own true values.
 
     Examples
     --------
@@ -200,6 +213,13 @@ def population(
     >>> @coverlab.population(truth={"mean": lambda shape: shape})
     ... def waiting_times(rng, n, *, shape=2.0):
     ...     return rng.gamma(shape, size=n)
+    >>> study = {"population": {"name": waiting_times, "shape": [0.5, 4]}, "n": 10,
+    ...          "estimand": "mean", "methods": "student_t"}
+    >>> results = coverlab.run(study, replications=200, out=None, jobs=1, quiet=True)
+    >>> results.summary[["population", "truth", "coverage"]]
+                     population  truth  coverage
+    0  waiting_times(shape=0.5)    0.5     0.895
+    1    waiting_times(shape=4)    4.0     0.905
     """
     if function is None:
         return partial(population, truth=truth, batched=batched, cluster=cluster)

@@ -14,24 +14,41 @@ DrawnTruths = dict[str, Any] | None  # of one sample
 
 @dataclass(frozen=True)
 class Draw:
-    """What a population returns if the true values differ from one replication to the next.
+    """A sample together with its own true values.
+
+    A population returns a `Draw` if the true values differ between replications, as they do for
+    a parameter drawn from a prior, or for new observations that an interval should predict.
+    Methods see only the sample.
 
     Parameters
     ----------
     sample : object
         The sample, in any form that a population may return.
-    truth : mapping
-        This replication's true value for each estimand, by its label or name. An array stands for
-        many targets, such as new observations. No method sees it. A batched population puts the
-        replications on a leading axis.
+    truth : mapping of str to float or array_like
+        The true values in this replication, by the label or name of the estimand. An array
+        contains many targets, such as new observations. For a batched population, the first
+        axis of each value runs over the replications.
+
+    See Also
+    --------
+    population : Define a population.
 
     Examples
     --------
+    The coverage of two intervals for a proportion, averaged over a uniform prior:
+
     >>> import coverlab
     >>> @coverlab.population
     ... def questions(rng, n):
     ...     accuracy = rng.uniform()
     ...     return coverlab.Draw(rng.random(n) < accuracy, truth={"mean": accuracy})
+    >>> study = {"population": questions, "n": 10, "estimand": "mean",
+    ...          "methods": ["wald", "wilson"]}
+    >>> results = coverlab.run(study, replications=200, out=None, jobs=1, quiet=True)
+    >>> results.summary[["method", "truth_source", "coverage"]]
+       method truth_source  coverage
+    0    wald        drawn     0.745
+    1  wilson        drawn     0.970
     """
 
     sample: object

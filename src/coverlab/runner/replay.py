@@ -24,6 +24,47 @@ from coverlab.store.stored import StoredCell, StoredStudy
 
 @dataclass(frozen=True)
 class Replay:
+    """One replication of a study, computed again.
+
+    Do not create this class yourself: `Results.replay` returns it.
+
+    Attributes
+    ----------
+    cell : str
+        The label of the cell: its population, sample size and estimand.
+    rep : int
+        The number of the replication, counted from 1.
+    sample : object
+        The sample, in the form in which a method receives it.
+    estimate : float
+        The estimand's estimate on the sample, or NaN if the estimand has no estimator.
+    truth : float or numpy.ndarray
+        The true value in this replication. It is an array if there are many targets.
+    tables : dict of str to pandas.DataFrame
+        A table for each kind of result, such as "summary", with a row for each method and
+        level. For intervals, its columns include `lower`, `upper`, `outcome` and `note`.
+    targets : pandas.DataFrame or None
+        If there are many targets, each target's true value, estimate and limits, for each
+        method and level. Otherwise None.
+    tracebacks : dict of str to str
+        The traceback of each method or estimand that raised an exception, by its label.
+    changed : list of str
+        The labels of the methods whose code or inputs have changed since the stored run.
+        Their results here may differ from the stored results.
+
+    Examples
+    --------
+    >>> import coverlab
+    >>> study = {"population": "exponential", "n": [10, 40], "estimand": "mean",
+    ...          "methods": ["student_t", "percentile"]}
+    >>> results = coverlab.run(study, replications=200, out=None, jobs=1, quiet=True)
+    >>> replay = results.replay(17, n=10)
+    >>> replay.cell
+    'exponential, n = 10, mean'
+    >>> round(replay.estimate, 3), replay.truth
+    (1.199, 1.0)
+    """
+
     cell: str
     rep: int
     sample: object

@@ -107,9 +107,42 @@ def _own(drawn: Any) -> Any:
 
 
 def scheme(function: Function, /) -> Function:
-    """Make `function(rng, sample, *, options)`, which returns one resample, a scheme.
+    """Define a resampling scheme from a function that draws one resample.
 
-    The resample has the form of the sample, and stands for a new sample of the full size.
+    The function has the signature `function(rng, sample, *, options)`, where `rng` is a
+    `numpy.random.Generator` and `sample` is read-only. It returns one resample in the same form
+    as the sample. The resample is treated as a new sample of the full size, so its replicate is
+    not rescaled. The keyword-only arguments become options, which a study can set and vary.
+
+    Parameters
+    ----------
+    function : callable
+        The function to decorate.
+
+    Returns
+    -------
+    callable
+        The same function, which a study can now use as the `scheme` of a method.
+
+    See Also
+    --------
+    method : Define a method.
+
+    Examples
+    --------
+    A scheme for symmetric populations, which flips the sign of each deviation at random:
+
+    >>> import coverlab
+    >>> @coverlab.scheme
+    ... def sign_flips(rng, sample):
+    ...     signs = rng.choice([-1, 1], size=len(sample))
+    ...     return sample.mean() + signs * (sample - sample.mean())
+    >>> study = {"population": "normal", "n": 20, "estimand": "mean", "resamples": 99,
+    ...          "methods": {"name": "percentile", "scheme": sign_flips}}
+    >>> results = coverlab.run(study, replications=50, out=None, jobs=1, quiet=True)
+    >>> results.summary[["method", "coverage"]]
+                              method  coverage
+    0  percentile(scheme=sign_flips)      0.94
     """
 
     def build(options: dict[str, Any]) -> CustomScheme:

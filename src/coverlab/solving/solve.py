@@ -46,37 +46,65 @@ def solve(
     seed: int | None = None,
     quiet: bool = False,
 ) -> pd.DataFrame:
-    """Find where a measure reaches a target along a factor, for each cell and method of a study.
+    """Find the value of a factor at which a measure reaches a target.
+
+    A typical use is to find the sample size that gives a test 80% power. There is one solution
+    for each method and each combination of the other factors. No file is written.
 
     Parameters
     ----------
-    study : path or dict
-        A study. Its own values of the factor are not used.
+    study : str, Path or dict
+        The path of a study file, or a dict with the same keys. The study's own values of
+        `factor` are ignored.
     factor : str
-        `n`, `level`, or a numeric option such as `population.mean`.
+        The factor to solve for: "n", "level", or a numeric option such as "population.mean".
     measure : str
-        One that has a Monte Carlo error, such as `rejection`, `coverage` or `width_mean`.
+        A measure that has a Monte Carlo error, such as "rejection", "coverage" or "width_mean".
     target : float
-        The value that it should reach.
-    between : pair of numbers
-        The range of the factor to search.
-    jobs, replications, seed, quiet
-        As in `run`. Up to nine values near each solution get the study's replications.
+        The value that the measure should reach.
+    between : (float, float)
+        The lowest and the highest value of the factor to search.
+    jobs : int, optional
+        The number of worker processes. The default is one for each core, or the
+        `n_jobs` of an active `joblib.parallel_config`.
+    replications : int, optional
+        The number of replications at each of up to nine values near a solution, in place of
+        the study's value. A whole search typically uses 10 to 18 times this number.
+    seed : int, optional
+        The random seed, in place of the study's value.
+    quiet : bool, default False
+        If True, print no messages.
 
     Returns
     -------
     pandas.DataFrame
-        `solution` and its 95% limits, `solution_low` and `solution_high`. Where one is NaN,
-        `note` says why. A whole number such as n is interpolated, so round it up.
+        A row for each method and combination of the other factors. After their labels come
+        `factor`, `measure`, `target`, `solution`, its 95% Monte Carlo limits `solution_low` and
+        `solution_high`, `note`, and the total number of `replications`. If a value is NaN,
+        `note` gives the reason. An integer factor such as `n` is interpolated, so round its
+        solution up.
+
+    Raises
+    ------
+    InputError
+        If the study or an argument is invalid, or the study has a `precision`.
+
+    See Also
+    --------
+    run : Run a study at fixed values of its factors.
 
     Examples
     --------
+    How many observations does the t test need to detect a mean of 0.5 with 80% power? The
+    exact answer is 33.4.
+
     >>> import coverlab
-    >>> population = {"name": "normal", "mean": 0.5}
-    >>> study = {"population": population, "estimand": "mean", "methods": "student_t"}
-    >>> power = coverlab.solve(study | {"null_value": 0}, "n", "rejection", 0.8, (5, 200))
-    >>> bool(32 < power["solution"].item() < 35)
-    True
+    >>> study = {"population": {"name": "normal", "mean": 0.5}, "estimand": "mean",
+    ...          "methods": "student_t", "null_value": 0, "replications": 2000}
+    >>> power = coverlab.solve(study, "n", "rejection", 0.8, (5, 200), jobs=1, quiet=True)
+    >>> power[["method", "solution", "solution_low", "solution_high"]].round(1)
+          method  solution  solution_low  solution_high
+    0  student_t      33.3          32.6           34.0
     """
     low, high = _range(between)
     draft = Draft(study) if isinstance(study, Mapping) else read_draft(Path(study))

@@ -25,9 +25,42 @@ ValueT = TypeVar("ValueT", default=float)
 
 
 class Trial(Generic[SampleT, ValueT]):
-    """One replication, or for a batched method many, on a leading axis.
+    """One replication, as your own method, band or hypothesis test receives it.
 
-    Everything is read-only, computed on first use, and the same that the built-in methods see.
+    Do not create this class yourself: coverlab passes it as the first argument of a function
+    that is decorated with `method`, `band` or `hypothesis_test`.
+
+    Each value is read-only and is computed on first use. The built-in methods see the same
+    sample and resamples. A trial never contains the true value.
+
+    In a batched function, a trial contains many replications, and each value has an extra first
+    axis for them. In a band, `estimate`, `se` and `replicates` have an extra last axis for the
+    components of the estimand.
+
+    Notes
+    -----
+    In type annotations, `Trial` means that the sample is an array and the estimate is a float.
+    Two optional type arguments change these: write `Trial[pd.DataFrame]` for samples that are
+    DataFrames, and `Trial[np.ndarray, np.ndarray]` for a batched function or a band.
+
+    Examples
+    --------
+    The bootstrap-t interval, written by hand:
+
+    >>> import coverlab
+    >>> import numpy as np
+    >>> @coverlab.method(studentized=True)
+    ... def my_bootstrap_t(trial: coverlab.Trial, level: float):
+    ...     pivots = (trial.replicates - trial.centre) / trial.replicate_se
+    ...     low, high = np.quantile(pivots, [(1 - level) / 2, (1 + level) / 2])
+    ...     return trial.estimate - high * trial.se, trial.estimate - low * trial.se
+    >>> study = {"population": "exponential", "n": 20, "estimand": "mean",
+    ...          "methods": ["bootstrap_t", my_bootstrap_t]}
+    >>> results = coverlab.run(study, replications=200, out=None, jobs=1, quiet=True)
+    >>> results.summary[["method", "coverage"]]
+               method  coverage
+    0     bootstrap_t     0.945
+    1  my_bootstrap_t     0.945
     """
 
     _has_read_estimand = False  # if not, the method's answer holds for any estimand
@@ -55,51 +88,76 @@ class Trial(Generic[SampleT, ValueT]):
 
     @cached_property
     def sample(self) -> SampleT:
-        """n values, n rows, a tuple with an array for each group, a DataFrame or another object."""
+        """The sample, in the form that the population returned.
+
+        It is an array of n values or n rows, a tuple with an array for each group, a DataFrame, or
+        another object. A batched function receives a list if the samples cannot be stacked.
+        """
         return cast("SampleT", self._trials.batch.drawn.samples.as_drawn(self._rows))
 
     @property
     def parameter(self) -> str:
-        """What is to be estimated: the label of a `parameter`, or else the estimand's name."""
+        """The label of the estimand if it is a `parameter`, and otherwise the estimand's name."""
         self._has_read_estimand = True
         estimand = self._trials.batch.drawn.setting.estimand
         return str(estimand.part_options.get("label", estimand.name))
 
     @property
     def estimate(self) -> ValueT:
+        """The value of the estimator on the sample."""
         return self._value(lambda trials: trials.estimate)
 
     @property
     def se(self) -> ValueT:
-        """The estimate's standard error: by the estimand's formula, else the replicates' sd."""
+        """The standard error of the estimate.
+
+        It comes from the estimand's formula if there is one. Otherwise, and always in a band, it is
+        the standard deviation of the replicates.
+        """
         return self._value(lambda trials: trials.standard_error(trials.default_error_kind))
 
     @cached_property
     def jackknife(self) -> Floats:
-        """The estimate without each observation in turn, or under `cluster` each cluster."""
+        """An array of the estimates with each observation left out in turn.
+
+        Under the scheme "cluster", each cluster is left out in turn.
+        """
         return self._array(lambda trials: trials.batch.jackknife)
 
     @cached_property
     def replicates(self) -> Floats:
-        """The estimate on each resample, rescaled or recentred if the scheme asks for that."""
+        """An array of the estimates on the resamples.
+
+        The replicates are rescaled or recentred if the scheme requires it, as "m_out_of_n" does.
+        """
         return self._array(lambda trials: trials.replicates)
 
     @cached_property
     def centre(self) -> ValueT:
-        """What the replicates are centred on: the estimate, or the fitted model's value."""
+        """The value on which the replicates are centred.
+
+        It is the estimate or, under the scheme "parametric", the true value in the fitted model.
+        """
         return self._value(lambda trials: trials.centre)
 
     @cached_property
     def replicate_se(self) -> Floats:
-        """Each replicate's standard error: by the formula, else from 25 resamples of it."""
+        """An array of the standard errors of the replicates.
+
+        They come from the estimand's formula if there is one, and otherwise from 25 resamples of
+        each resample. They are scaled like the replicates, so under every scheme the pivots are
+        `(replicates - centre) / replicate_se`. The scheme "bayesian" does not provide them.
+        """
         self._trials.scheme.require(Need.SAMPLES)
         return self._array(_scaled_errors)
 
     @cached_property
     def resamples(self) -> SampleT:
-        """The resamples behind `replicates`: like `sample`, with an axis of them before it.
+        """The resamples from which `replicates` were computed.
 
-        Those of unequal clusters, or that a user's scheme gives unequal sizes, come as a list.
+        They have the form of `sample`, with an extra axis for the resamples before the axis of the
+        observations. Resamples of different sizes, from unequal clusters or from your own scheme,
+        come as a list. The scheme "bayesian" does not provide resamples.
         """
         return cast("SampleT", self._drawn_resamples())
 
@@ -120,11 +178,39 @@ class Trial(Generic[SampleT, ValueT]):
 
     @cached_property
     def rng(self) -> np.random.Generator:
-        """Random numbers for this method alone."""
+        """A seeded `numpy.random.Generator` that only this method uses."""
         return numpy_generator(*self._rng_key)
 
     def statistic(self, sample: ArrayLike | tuple[ArrayLike, ...] | pd.DataFrame) -> float | Floats:
-        """Apply the estimator to a sample, or to many stacked on leading axes."""
+        """Apply the estimand's estimator to other data.
+
+        Parameters
+        ----------
+        sample : array_like, tuple of array_like or DataFrame
+            One sample in the form of the property `sample`, or many samples stacked along one or
+            more leading axes.
+
+        Returns
+        -------
+        float or numpy.ndarray
+            The estimate, or an array of estimates with the shape of the leading axes.
+
+        Examples
+        --------
+        The range of the estimates on five parts of the sample covers with a probability of
+        about 1 - 2 / 2**5, or 94%.
+
+        >>> import coverlab
+        >>> @coverlab.method(resampling=False)
+        ... def five_parts(trial, level):
+        ...     estimates = trial.statistic(trial.sample.reshape(5, -1))
+        ...     return estimates.min(), estimates.max()
+        >>> study = {"population": "normal", "n": 25, "estimand": "median",
+        ...          "methods": five_parts}
+        >>> results = coverlab.run(study, replications=200, out=None, jobs=1, quiet=True)
+        >>> results.summary["coverage"].tolist()
+        [0.93]
+        """
         self._has_read_estimand = True
         drawn = self._trials.batch.drawn
         if isinstance(drawn.samples, Irregular):
@@ -139,7 +225,36 @@ class Trial(Generic[SampleT, ValueT]):
         return values.reshape(groups[0].shape[:-axes])[()]
 
     def cut(self, below: float, above: float) -> tuple[ValueT, ValueT]:
-        """Return the replicates that cut off these shares of each tail, by the built-in rule."""
+        """Return a lower and an upper quantile of the replicates, as the built-in methods do.
+
+        Parameters
+        ----------
+        below : float
+            The share of the replicates to cut off in the lower tail.
+        above : float
+            The share of the replicates to cut off in the upper tail.
+
+        Returns
+        -------
+        lower, upper : float or numpy.ndarray
+            The two quantiles. In a batched function, each is an array.
+
+        Examples
+        --------
+        Cutting off equal tails gives the percentile interval.
+
+        >>> import coverlab
+        >>> @coverlab.method(cuts=True)
+        ... def equal_tails(trial, level):
+        ...     return trial.cut((1 - level) / 2, (1 - level) / 2)
+        >>> study = {"population": "normal", "n": 20, "estimand": "mean",
+        ...          "methods": ["percentile", equal_tails]}
+        >>> results = coverlab.run(study, replications=100, out=None, jobs=1, quiet=True)
+        >>> results.summary[["method", "coverage", "width_mean"]].round(3)
+                method  coverage  width_mean
+        0   percentile      0.94       0.858
+        1  equal_tails      0.94       0.858
+        """
         return (
             self._value(lambda trials: trials.cut(below, above)[0], below, above),
             self._value(lambda trials: trials.cut(below, above)[1], below, above),

@@ -248,27 +248,62 @@ def band(
     resamples: int | None = None,
     prepare: Prepare | None = None,
 ) -> Function | Callable[[Function], Function]:
-    """Make `function(trial, level, *, options)` a simultaneous band.
+    """Define a simultaneous confidence band from a function that computes its limits.
+
+    The function has the signature `function(trial, level, *, options)`, where `trial` is a
+    `Trial` and `level` is the confidence level. The trial's `estimate`, `se` and `replicates`
+    have a last axis for the components of the estimand. The function returns `(lower, upper)`:
+    two arrays with a limit for each component.
+    The keyword-only arguments become options, which a study can set and vary.
 
     Parameters
     ----------
-    function : callable
-        It returns two arrays of limits. The trial's `estimate`, `se` and `replicates` have a last
-        axis of components.
-    batched, resampling, resamples, prepare
-        As for `method`.
+    function : callable, optional
+        The function to decorate. Omit it to pass the other arguments, as in
+        `@coverlab.band(batched=True)`.
+    batched : bool, default False
+        If True, the trial contains up to 256 replications, stacked along the first axis, and
+        the function returns arrays with a result for each replication.
+    resampling : bool, default True
+        Whether the function uses resamples. If True, it also has the options `scheme` and
+        `resamples`.
+    resamples : int, optional
+        The default number of resamples for this function, in place of the study's value.
+    prepare : callable, optional
+        A function `prepare(setting, **options)` that is called for each cell, before any sample
+        is drawn. It can read `setting.n`, `setting.population.name` and `setting.estimand.name`.
+        It may return a dict of options to use in that cell, or raise `NotApplicableError` to
+        skip the cell. If it has an argument `scheme`, it also receives the resampling scheme.
 
     Returns
     -------
     callable
-        The same function, which a study can now name.
+        The same function, which a study can now use as a band. If `function` is
+        omitted, a decorator.
+
+    See Also
+    --------
+    Trial : What the function receives.
+    method : Define an interval for one number.
 
     Examples
     --------
+    A band that has the same width at every component:
+
     >>> import coverlab
+    >>> import numpy as np
     >>> @coverlab.band
-    ... def three_errors(trial, level):
-    ...     return trial.estimate - 3 * trial.se, trial.estimate + 3 * trial.se
+    ... def constant_width(trial, level):
+    ...     largest = np.abs(trial.replicates - trial.estimate).max(axis=1)
+    ...     margin = np.nanquantile(largest, level)
+    ...     return trial.estimate - margin, trial.estimate + margin
+    >>> study = {"population": "regression", "n": 30, "estimand": "coefficients",
+    ...          "bands": ["pointwise", constant_width], "resamples": 199}
+    >>> results = coverlab.run(study, replications=100, out=None, jobs=1, quiet=True)
+    >>> results.bands[["method", "coverage"]]
+               method  coverage
+    0       pointwise      0.87
+    1  constant_width      0.92
     """
     rule = Rule(BAND, fewest=int(resampling), resamples=resamples, prepare=prepare)
     return rule.of_user(function, batched)

@@ -106,32 +106,65 @@ def hypothesis_test(
     resamples: int | None = None,
     prepare: Prepare | None = None,
 ) -> Function | Callable[[Function], Function]:
-    """Make `function(trial, *, options)` a hypothesis test.
+    """Define a hypothesis test from a function that computes a p-value.
+
+    The function has the signature `function(trial, *, options)`, where `trial` is a `Trial`. It
+    returns a p-value, or an object with the attribute `pvalue` and optionally `statistic`, as
+    SciPy's tests do. The test rejects if the p-value is at most 1 minus the study's `level`.
+    The keyword-only arguments become options, which a study can set and vary.
 
     Parameters
     ----------
-    function : callable
-        It returns a p-value, or SciPy's result. Its keyword-only arguments become options.
+    function : callable, optional
+        The function to decorate. Omit it to pass the other arguments, as in
+        `@coverlab.hypothesis_test(batched=True)`.
+    batched : bool, default False
+        If True, the trial contains up to 256 replications, stacked along the first axis, and
+        the function returns arrays with a result for each replication.
     null_true : bool or callable, optional
-        Where its null hypothesis holds. A function may name any options of the population and of
-        the test, and `setting`.
-    null_hypothesis : str
-        That hypothesis in words, for `coverlab pvalue`.
-    batched, resampling, resamples, prepare
-        As for `method`.
+        Whether the null hypothesis is true in a cell. A function returns True, False or None
+        (unknown), and its arguments are named after options of the population or the test, or
+        `setting`. By default, this is unknown, and the test gets no verdict on its size.
+    null_hypothesis : str, default ""
+        The null hypothesis in words, which `pvalue` reports. In this text, `$subject` is
+        replaced by the columns or the estimand, and `$NAME` by the value of the option `NAME`.
+    resampling : bool, default True
+        Whether the function uses resamples. If True, it also has the options `scheme` and
+        `resamples`.
+    resamples : int, optional
+        The default number of resamples for this function, in place of the study's value.
+    prepare : callable, optional
+        A function `prepare(setting, **options)` that is called for each cell, before any sample
+        is drawn. It can read `setting.n`, `setting.population.name` and `setting.estimand.name`.
+        It may return a dict of options to use in that cell, or raise `NotApplicableError` to
+        skip the cell. If it has an argument `scheme`, it also receives the resampling scheme.
 
     Returns
     -------
     callable
-        The same function, which a study can now name.
+        The same function, which a study can now use as a test. If `function` is
+        omitted, a decorator.
+
+    See Also
+    --------
+    Trial : What the function receives.
+    pvalue : Apply tests to your own data.
 
     Examples
     --------
+    The size and the power of the t test:
+
     >>> import coverlab
     >>> from scipy import stats
     >>> @coverlab.hypothesis_test(resampling=False, null_true=lambda mean: mean == 0)
     ... def t_test(trial):
     ...     return stats.ttest_1samp(trial.sample, 0)
+    >>> study = {"population": {"name": "normal", "mean": [0, 0.5]}, "n": 20, "tests": t_test}
+    >>> results = coverlab.run(study, replications=200, out=None, jobs=1, quiet=True)
+    >>> results.tests[["population", "null_true", "rejection"]]
+             population  null_true  rejection
+    0    normal(mean=0)       True      0.045
+    1  normal(mean=0.5)      False      0.545
     """
     facts = Facts(null_hypothesis=null_hypothesis, null_true=null_true)
     rule = Rule(TEST, fewest=int(resampling), resamples=resamples, prepare=prepare, facts=facts)

@@ -60,7 +60,25 @@ _OF_MOMENTS = ("mean", "mean_difference", "exp_mean", "variance", "sd")
 
 
 class Advice:
-    """What `coverlab.advise` returns. Print it to read it."""
+    """A recommended interval method for your data, with the evidence for it.
+
+    Do not create this class yourself: `advise` returns it. Print the advice to read it in full.
+
+    The evidence comes from the panel, a set of simulated populations that resemble your data.
+    Your real population may differ from all of them.
+
+    Examples
+    --------
+    >>> import coverlab
+    >>> advice = coverlab.advise([1, 0], count=[12, 28], methods=["wald", "wilson"],
+    ...                          jobs=1, report=False, quiet=True)
+    >>> advice.method, advice.estimate, advice.reliable
+    ('wilson', 0.3, True)
+    >>> advice.ranking[["method", "worst_coverage"]].round(2)
+       method  worst_coverage
+    0  wilson            0.94
+    1    wald            0.92
+    """
 
     def __init__(
         self,
@@ -77,41 +95,66 @@ class Advice:
 
     @property
     def method(self) -> str:
-        """The recommended method, or the least bad one if none is `reliable`."""
+        """The label of the recommended method, or of the best method if none is reliable."""
         return self._verdict.line.method
 
     @property
     def reliable(self) -> bool:
+        """Whether the recommended method is shown to be reliable.
+
+        On every population of the panel, the method's miss rate must be at most twice the nominal
+        rate, and neither tail of a two-sided interval may miss more than 2.5 times as often as it
+        should. At the 95% level, that means a coverage of at least 90%, and at most 6.25% in each
+        tail. The value is also False if the panel is not conclusive for these data, or if the
+        interval on these data has a defect. `notes` then gives the reason.
+        """
         return self._verdict.reliable
 
     @property
     def estimate(self) -> float:
+        """The estimate on your data."""
         return self._simulation.problem.estimate
 
     @property
     def interval(self) -> tuple[float, float]:
-        return self._verdict.line.lower, self._verdict.line.upper
+        """The lower and the upper limit of the recommended method on your data."""
+        return float(self._verdict.line.lower), float(self._verdict.line.upper)
 
     @property
     def n_simulated(self) -> int:
-        """The n of the verdict and the rates. It is below the data's if that is large."""
+        """The sample size that was simulated, to which the verdict and the rates refer.
+
+        It is smaller than the size of your data if simulating that size would take too long.
+        """
         return self._effort.n
 
     @property
     def n_needed(self) -> int | None:
-        """Roughly the n at which a method would be reliable, if none is and one was found."""
+        """The approximate sample size at which a method becomes reliable, or None.
+
+        The value is None if a method is already reliable, or if no such sample size was found.
+        """
         return self._larger[0] if self._larger and self._larger[1] else None
 
     @property
     def expected(self) -> pd.DataFrame:
-        """The method's miss rates on each population of the panel."""
+        """The error rates of the recommended method, with a row for each population of the panel.
+
+        The columns are `population`, `miss_left`, `miss_right` and `coverage`. Half of the method's
+        failures count as misses in each tail.
+        """
         left, right = self._verdict.misses.T
         columns = {"miss_left": left, "miss_right": right, "coverage": 1 - left - right}
         return pd.DataFrame({"population": self._verdict.rates.populations, **columns})
 
     @property
     def ranking(self) -> pd.DataFrame:
-        """Every method that was simulated, the recommended one first."""
+        """All simulated methods, with a row for each, starting with the recommended method.
+
+        The columns are `method`, `worst_tail_error`, `worst_coverage` and `relative_width`. The
+        tail error here is the sum of the two miss rates' distances from their nominal rates, and
+        "worst" is over the panel. The width is relative to that of the median method.
+        """
         rates = self._verdict.rates
         columns = {
             "method": rates.methods,
@@ -123,6 +166,7 @@ class Advice:
 
     @property
     def notes(self) -> list[str]:
+        """The assumptions and warnings that apply to the advice, as a list of sentences."""
         line = self._verdict.line
         own = [f"{line.method}: {line.note}."] if line.note else []
         if self.reliable:
@@ -138,14 +182,33 @@ class Advice:
 
     @property
     def study(self) -> Path:
+        """The path of the study file that was run. To try other populations, edit a copy."""
         return self._study
 
     @property
     def results(self) -> Results:
+        """The full `Results` of the study on the panel."""
         return self._results
 
     def frame(self) -> pd.DataFrame:
-        """Return the advice as one row."""
+        """Return the advice as a table with one row.
+
+        Returns
+        -------
+        pandas.DataFrame
+            The columns are `method`, `estimate`, `lower`, `upper`, `note`, `reliable`, `n_needed`,
+            `miss_left` and `miss_right` (means over the panel), `worst_coverage` and
+            `n_simulated`. `attrs["title"]` describes the question.
+
+        Examples
+        --------
+        >>> import coverlab
+        >>> advice = coverlab.advise([1, 0], count=[12, 28], methods=["wald", "wilson"],
+        ...                          jobs=1, report=False, quiet=True)
+        >>> advice.frame()[["method", "estimate", "lower", "upper", "reliable"]].round(3)
+           method  estimate  lower  upper  reliable
+        0  wilson       0.3  0.181  0.454      True
+        """
         (lower, upper), expected = self.interval, self.expected
         row = {"method": self.method, "estimate": self.estimate, "lower": lower, "upper": upper}
         rates = {name: expected[name].mean() for name in ("miss_left", "miss_right")}
@@ -300,24 +363,104 @@ def advise(
     sheet: str | None = None,
     missing: MissingCodes | None = None,
 ) -> Advice:
-    """Simulate the methods on populations like your data, and recommend one.
+    """Recommend an interval method, by simulation on populations like your data.
+
+    The function builds a panel of populations that resemble the data, runs a study of the
+    methods on that panel, and applies the best method to the data. The study file and its
+    results are written to a folder within `out`.
 
     Parameters
     ----------
-    data, estimand, methods, column, by, group, paired, cluster, count, series, independent
-        As for `interval`, like the other arguments. `resamples` is for the final interval.
-    out, jobs, report
-        As for `run`. The study and its results go in a folder within `out`.
+    data : array_like, Series, DataFrame, dict, tuple, str or Path
+        The data, or the path of a CSV, text or xlsx file. A tuple of sequences contains
+        paired columns, or independent groups if the estimand compares groups. Rows with
+        missing values are dropped.
+    estimand : str, dict or callable, optional
+        The quantity to estimate, as in a study: "median" or `{"name": "quantile", "p": 0.9}`,
+        for example. A function with one argument receives the sample. A function with several
+        receives one column or group in each, as in SciPy. The default is the mean of one
+        column, the correlation of two columns, or the mean difference of two groups.
+    methods : str, dict, callable or list, optional
+        The methods to compare, as in a study. The default is the methods that `interval` shows.
+    column : str, int or list, optional
+        The columns to analyse, by name or by number, counted from 1. By default, the numeric
+        columns are used.
+    by : str, int or array_like, optional
+        The group of each row: a column, or a label for each row.
+    group : list of two labels, optional
+        The two groups of `by` to compare. A difference is the first minus the second.
+    paired : bool, str, int or array_like, optional
+        With `by`, the pair that each row belongs to: a column, or a label for each row. If
+        `data` is a tuple of sequences, True for pairs or False for independent groups.
+    cluster : str, int or array_like, optional
+        The cluster of each row: a column, or a label for each row.
+    count : str, int or array_like, optional
+        For a frequency table, the number of observations that each row represents: a column,
+        or a number for each row.
+    series : bool, default False
+        If True, treat the rows as a time series.
+    independent : bool, default False
+        If True, treat the rows as independent, even if their order or labels suggest otherwise.
+    level : float, default 0.95
+        The confidence level.
+    side : {"two", "lower", "upper"}, default "two"
+        Whether to compute a two-sided interval, a lower bound or an upper bound.
+    all : bool, default False
+        If True, compare every applicable method that is fast enough to simulate.
+    resamples : int, optional
+        The number of resamples for the interval on your data. The default depends on the cost
+        of the method, and is at most 99,999. The simulation chooses its own number.
+    seed : int, default 0
+        The random seed.
+    plugins : str, Path, callable or list, optional
+        Plugin files, or decorated functions, that define your own estimands and methods.
+    out : str or Path, default "results"
+        The folder within which the study gets a folder of its own.
+    jobs : int, optional
+        The number of worker processes. The default is one for each core, or the
+        `n_jobs` of an active `joblib.parallel_config`.
+    report : bool, default True
+        If True, write the figures and `report.html` as well as the tables.
+    quiet : bool, default False
+        If True, print no messages and no progress bar.
+    separator : str, optional
+        The separator of a text file: one character, "tab" or "space". Like the next
+        three arguments, it is inferred by default and is needed only for an ambiguous file.
+    decimal : {".", ","}, optional
+        The decimal mark.
+    header : int, optional
+        The number of the row with the column names, counted from 1, or 0 for no header.
+    sheet : str, optional
+        The name of the sheet in an xlsx workbook.
+    missing : str, float or list, optional
+        Additional codes for a missing value, such as -99.
 
     Returns
     -------
     Advice
-        Print it, or read its `method`, `interval`, `reliable` and `expected`.
+        The recommended method, its interval, and whether it is reliable on the panel. Print
+        the advice to read it in full.
+
+    Raises
+    ------
+    InputError
+        If the data cannot be read, or the estimand or the methods do not apply to them.
+
+    See Also
+    --------
+    interval : Compute intervals without a simulation.
 
     Examples
     --------
-    >>> coverlab.advise([1, 0], count=[12, 28]).method
-    'wilson'
+    Which interval suits a proportion with 12 successes and 28 failures?
+
+    >>> import coverlab
+    >>> advice = coverlab.advise([1, 0], count=[12, 28], methods=["wald", "wilson"],
+    ...                          jobs=1, report=False, quiet=True)
+    >>> advice.method, advice.reliable
+    ('wilson', True)
+    >>> [round(limit, 3) for limit in advice.interval]
+    [0.181, 0.454]
     """
     request = Request(
         data,
