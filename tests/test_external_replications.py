@@ -135,7 +135,7 @@ def test_an_export_scores_as_its_study(keys, suffix):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"truth": None}, "give --truth. The columns are: theta, run"),
+        ({"truth": None}, "with --truth. The columns are: theta, run"),
         ({"se": "sd"}, "theta, run, how, b, s"),
         ({"method": None, "rep": "run"}, "repeats replication 0"),
         ({"estimate": "how"}, "plain"),

@@ -89,7 +89,7 @@ def test_an_ambiguous_file_names_the_option_that_settles_it(text, message, settl
         ("x;g\n1,5;a\n2.5;b\n", (), "row 3.*decimal mark"),
         ("x,y\n1,2\n3,4\n1,234.5,6\n7,8\n9,1\n", ("x",), "row 4 has 3 cells"),
         ('x,g\n1,a\n2,"b\n3,a\n4,b\n', ("x",), "row 3 opens a quote"),
-        ("x,y\n1,2\n3,4\n", (), "x, y. Choose with --column"),
+        ("x,y\n1,2\n3,4\n", (), "x, y. Choose which to use with --column"),
         ("hours,y\n1,2\n3,4\n", ("huors",), 'Did you mean "hours"'),
         ("x,x\n1,2\n3,4\n", ("x",), "columns 1 and 2"),
         ("x\n1\nNA\n", (), "at least 2"),
@@ -179,7 +179,7 @@ def test_the_right_numbers_are_read(content, columns, options, values):
 @pytest.mark.parametrize(
     ("content", "columns", "message"),
     [
-        ("# age bp\n45 120\n52 135", [], "age, bp. Choose with --column"),
+        ("# age bp\n45 120\n52 135", [], "age, bp. Choose which to use with --column"),
         ("age systolic bp\n45 120\n52 135", [], "row 2.*--decimal.*--separator space"),
         ("age systolic bp\n4.5 12\n5.2 13", ["systolic"], "row 1 names 3 columns.*have 2"),
         ("120 130 125\n140 150 160\n170", [], "row 1.*--separator space"),
@@ -203,7 +203,7 @@ def test_the_right_numbers_are_read(content, columns, options, values):
         ("1.5,?,\n2.5,3,1\n3.5,4,1", ["1"], "row 1.*--header 0"),
         ("1,2\n2,3\n4,5\n7,8", ["3"], 'no column "3"'),
         ("id,price\nx,low\ny,high", [], "--column"),
-        ("year,rate\n2020,3.5%\n2021,4%", [], "year, rate. Choose with --column"),
+        ("year,rate\n2020,3.5%\n2021,4%", [], "year, rate. Choose which to use with --column"),
         ('x\n"1,23,456"\n"2,34,567"', [], 'row 2, x: "1,23,456"'),
         (workbook(["x"], [1], ["=A2*2"], [3]), [], "row 3.*formula"),
     ],
@@ -218,7 +218,7 @@ def test_what_could_be_misread_is_refused(content, columns, message):
     ("content", "values", "note"),
     [
         ("0\n3\n4", [0, 3, 4], "Row 1 was read as data.*--header 1"),
-        ("x\n1 234\n987", [1234, 987], '"1 234" is 1234'),
+        ("x\n1 234\n987", [1234, 987], '"1 234" was read as 1234'),
         ("x\n1.234\n987", [1.234, 987], "Points were read as decimal marks"),
         ("name,x\na,1\nb,2", [1, 2], "Columns used: x. Skipped: name."),
         (pd.DataFrame({"x": [1.5, None, 2]}).to_csv(index=False), [1.5, 2], "1 row with a missing"),
@@ -256,7 +256,7 @@ def test_a_long_and_wide_file_keeps_every_row_of_its_last_columns():
 def test_hidden_rows_are_read_and_counted():
     data = read(workbook(["x"], [1], [2], [4], [8], hidden=[3, 4, 9]))
     assert data.groups[0].tolist() == [1, 2, 4, 8]
-    assert data.notes[0].startswith("Hidden rows were read too: 2.")
+    assert data.notes[0].startswith("Hidden rows were also read: 2.")
 
 
 JAPANESE = "region,x\n" + "".join(f"{x},{i}\n" for i, x in enumerate(["東京", "東北", "九州"] * 3))

@@ -55,7 +55,7 @@ def test_row_names_and_a_quoted_blank_need_no_option():
 
 @pytest.mark.parametrize("content", ["id,x\n1,1,200\n2,2,500", "name\tx\na\t1\tlate\nb\t2\tlate"])
 def test_a_further_cell_in_each_row_is_not_always_a_row_name(content):
-    with pytest.raises(InputError, match="row 1 names 2 columns, and the rows below have 3"):
+    with pytest.raises(InputError, match="row 1 names 2 columns, but the rows below have 3"):
         read(content, "x")
 
 
@@ -76,7 +76,7 @@ def test_a_further_cell_in_each_row_is_not_always_a_row_name(content):
 def test_units_and_labels_below_the_header_are_left_out_and_named(content, column):
     data = read(content, column)
     assert data.groups[0].tolist() == [1.2, 2.5]
-    assert "Left out as units or labels: row " in said(data)
+    assert "Left out as rows of units or labels: row " in said(data)
 
 
 def test_the_advice_on_a_row_of_units_works():

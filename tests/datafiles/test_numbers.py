@@ -44,8 +44,8 @@ def test_a_column_is_read_by_its_own_cells(content, values):
 @pytest.mark.parametrize(
     ("content", "values", "note"),
     [
-        ("id,price\n1,$3.50\n2,$4.00", [3.5, 4], '"$3.50" is 3.5'),
-        ("rate\n4%\n5%", [4, 5], '"4%" is 4'),
+        ("id,price\n1,$3.50\n2,$4.00", [3.5, 4], '"$3.50" was read as 3.5'),
+        ("rate\n4%\n5%", [4, 5], '"4%" was read as 4'),
         ("name,ill\nAda,yes\nBo,no", [1, 0], '"yes" was read as 1 and "no" as 0'),
         ("y\nyes\nno", [1, 0], "In y,"),
         ("TRUE\nFALSE\nFALSE", [1, 0, 0], "Row 1 was read as data"),
@@ -161,7 +161,7 @@ def test_a_dash_that_is_declared_missing_leaves_the_zeros(dash):
 
 
 def test_a_bare_dash_among_plain_numbers_has_two_readings():
-    with pytest.raises(InputError, match=r"row 3.*If it is zero, write 0.*--missing='-'"):
+    with pytest.raises(InputError, match=r"row 3.*If it means zero, write 0.*--missing='-'"):
         read("x\n4\n-\n6")
 
 

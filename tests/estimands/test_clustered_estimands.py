@@ -72,9 +72,9 @@ def test_resampling_clusters_covers():
 @pytest.mark.parametrize(
     ("change", "reason"),
     [
-        ({"population": "bivariate_normal"}, "names their clusters"),
-        ({"population": "normal"}, "names their clusters"),
-        ({"estimand": {"name": MeanOfClusters, "column": 1}}, "is no variable"),
+        ({"population": "bivariate_normal"}, "a column of cluster labels"),
+        ({"population": "normal"}, "a column of cluster labels"),
+        ({"estimand": {"name": MeanOfClusters, "column": 1}}, "cannot be used as a variable"),
         ({"methods": {"name": "basic", "scheme": "smoothed"}}, "belong to no cluster"),
     ],
 )

@@ -122,7 +122,7 @@ def test_a_study_writes_the_saved_files(study):
 @pytest.mark.parametrize("study", STUDIES)
 def test_check_leaves_out_the_saved_rows_for_the_saved_reasons(study):
     out, _ = printed(f"check studies/{study}.yaml")
-    without_time = re.sub(r"(?m)^Time from .*\n(  .*\n)*", "", out)
+    without_time = re.sub(r"(?m)^Time with .*\n(  .*\n)*", "", out)
     assert_as_saved(without_time, HERE / "studies" / study / "check.txt")
 
 

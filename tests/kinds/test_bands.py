@@ -232,7 +232,7 @@ def positives(x):
     [
         ({"estimand": "mean", "bands": "sup_t"}, "mean is one number"),
         ({"estimand": "cdf", "methods": "bca"}, "cdf is a vector"),
-        ({"estimand": quartiles, "methods": "bca"}, "3 numbers where one is needed"),
+        ({"estimand": quartiles, "methods": "bca"}, "3 numbers, but one is needed"),
         ({"estimand": quartiles, "bands": "dkw"}, "a band for a cdf"),
         ({"estimand": quartiles, "bands": "sup_t", "population": "t3"}, "each of its 3 components"),
         ({"estimand": positives, "bands": "sup_t", "n": 2}, "must keep its length"),

@@ -115,7 +115,7 @@ def test_compare_agrees_with_the_replications():
     assert row.difference == pytest.approx(paired.mean())
     assert row.difference_mcse == pytest.approx(paired.std(ddof=0) / 1500**0.5)
     text = " ".join(command("compare", results.folder, "bca", "few").out.split())
-    assert "against few, bca misses left less often, misses right more often" in text
+    assert "compared with few, bca misses left less often, misses right more often" in text
 
 
 def test_compare_names_what_is_wrong():
@@ -194,7 +194,7 @@ def test_a_narrow_method_that_really_misses_more_does_not_rank_first():
 def test_missing_more_and_ranking_first_is_explained():
     order, said = scaled_t({"A": 2.26, "B": 3}, 5000)
     assert order == ["A", "B"]
-    assert "A ranks above B although it really misses more" in said
+    assert "A ranks above B although it misses significantly more often" in said
 
 
 def test_rank_by_ranks_the_cells_with_each_value_of_a_factor():

@@ -323,7 +323,7 @@ def test_a_truth_that_has_changed_in_an_unseen_way_is_noticed(capsys, monkeypatc
     before = run(study).summary.coverage.item()
     monkeypatch.setattr(math, "hidden", 99)
     assert run(study, quiet=False).summary.coverage.item() < before
-    assert "draws other samples" in capsys.readouterr().err
+    assert "draws different samples" in capsys.readouterr().err
 
 
 PLUGIN = """
@@ -393,7 +393,7 @@ def rarely(usual, unusual):
 @pytest.mark.parametrize(
     ("usual", "unusual", "message"),
     [
-        ({"nwe": 0}, {}, '"new" is missing from the `truth`.*has: nwe. Did you mean "nwe"'),
+        ({"nwe": 0}, {}, '"new" is missing from the `truth`.*contains: nwe. Did you mean "nwe"'),
         ({"new": 0}, {}, r'replication \d+: the true value "new" is missing from `truth`'),
         ({"new": np.nan}, {}, 'replication 1: the true value "new" is NaN'),
         ({"new": 0}, {"new": np.nan}, "is NaN"),
@@ -459,7 +459,7 @@ def test_a_missing_or_fixed_array_truth_points_to_draw(truth):
         ({"standard_errors": "jackknife"}, "`standard_errors` need one fixed true value"),
         ({"distributions": "iid"}, "`distributions` need one fixed true value"),
         ({"estimand": "variance"}, '"variance" is missing from the `truth`'),
-        ({"population": {"name": shifted, "truth": {"mean": 0}}}, "drawn .* and also given"),
+        ({"population": {"name": shifted, "truth": {"mean": 0}}}, "both drawn .* and given as a `truth`"),
         (
             {"population": {"name": "groups", "of": [shifted, "normal"]}},
             "shifted draws its true values, so it cannot be part of groups",

@@ -146,8 +146,8 @@ def test_findings_name_no_winner_among_ties_and_no_bias_in_noise():
         return run(study | {"methods": list(methods)}, name="s")._repr_html_()
 
     tied = said(t_fit, {"name": t_fit, "label": "again"})
-    assert "least mean squared" not in tied
-    assert "No bias is beyond" in tied
+    assert "lowest MSE" not in tied
+    assert "No bias differs significantly" in tied
     assert "MSE is that of t_fit in 1 cell" in said(t_fit, shifted)
 
 
@@ -260,8 +260,8 @@ def test_a_data_frame_reaches_each_method_as_it_was_drawn():
         ({"side": "left"}, "one of two, lower, upper"),
         ({"side": "lower", "level": 0.4}, "level above 0.5"),
         ({"precision": {"bais": 0.1}}, "bias"),
-        ({"precision": {"bias": 0.1}, "methods": z_limits}, "no method has a bias"),
-        ({"measures": ["power"]}, "There are: .*rejection"),
+        ({"precision": {"bias": 0.1}, "methods": z_limits}, "no method has the measure bias"),
+        ({"measures": ["power"]}, "The measures are: .*rejection"),
     ],
 )
 def test_mistakes_are_named(keys, message):

@@ -73,7 +73,7 @@ def test_the_page_compares_means_as_compare_does():
     assert results.summary["mse"].idxmin() == 0
     found = results.compare("easy_only", "rival").set_index("measure").loc["mse"]
     assert (found["difference"] > 0, found["real"]) == (True, True)
-    assert "least MSE is that of rival" in page_text(results)
+    assert "lowest MSE is that of rival" in page_text(results)
 
 
 def test_the_ranking_compares_widths_as_compare_does():
@@ -178,7 +178,7 @@ def test_limits_are_scored_whatever_else_is_missing():
     assert set(fits["estimates"]) == {1000 * (1 - found["unbounded"]["bare"])}
     assert fits["bias"].nunique() == 1
     assert list(fits["model_se_error"]) == pytest.approx(list(1 / fits["empirical_se"] - 1))
-    assert "standard errors are of 6" in Path("results/study/tables.md").read_text()
+    assert "standard errors are based on 6" in Path("results/study/tables.md").read_text()
     coverlab.load("results/study").export("again.csv")
     again = coverlab.score("again.csv", report=False, quiet=True).summary.set_index("method")
     pd.testing.assert_frame_equal(again, found)
@@ -276,7 +276,7 @@ def test_a_true_value_may_be_simulated_with_a_seed():
 def test_constant_estimates_are_scored():
     results = run(PARAMETER | {"methods": methods(constant=lambda x: Fit(0.1, 1))}, report=True)
     assert results.summary["bias"].item() == pytest.approx(0.1)
-    assert "The largest bias" in page_text(results)
+    assert "The bias that is largest" in page_text(results)
 
 
 def test_a_rate_at_the_edge_has_limits_that_hold():

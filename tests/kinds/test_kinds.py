@@ -51,7 +51,7 @@ def test_a_kind_from_outside_is_run_stored_resumed_compared_and_reported():
     values = pd.read_csv("all.csv").query("method == 'iid'").corrected
     assert values.mean() - 1 == pytest.approx(table.bias["iid"])
     assert f"{values.iloc[6]:.8f}"[:-1] in cli("replay", folder, "--rep", 7).out
-    assert "Install the package of that kind" in command("report", folder).err
+    assert "Install the package that defines this kind" in command("report", folder).err
 
 
 def test_a_kind_from_outside_runs_to_a_precision():

@@ -83,7 +83,7 @@ def test_a_handful_of_clusters_is_neither_advised_nor_recommended_from(labels):
     assert not is_withheld(frame)
     assert not is_withheld(frame.assign(child=frame.child.where(frame.index % 2 == 0)))
     assert is_withheld(frame, cluster="child")
-    assert "handful of clusters" in interval(frame, cluster="child").note[0]
+    assert "very few clusters" in interval(frame, cluster="child").note[0]
 
 
 def test_rare_labels_do_not_make_two_clusters_many():
@@ -94,11 +94,11 @@ def test_rare_labels_do_not_make_two_clusters_many():
 @pytest.mark.parametrize(
     ("options", "assumed"),
     [
-        ([], "rows taken as independent"),
-        (["--independent"], "rows taken as independent"),
-        (["--cluster=subject"], "clusters taken as independent"),
-        (["--by=visit", "--paired=subject"], "pairs taken as independent"),
-        (["--series"], "rows taken as a stationary series"),
+        ([], "Assumption: the rows are independent"),
+        (["--independent"], "Assumption: the rows are independent"),
+        (["--cluster=subject"], "the clusters are independent"),
+        (["--by=visit", "--paired=subject"], "the pairs are independent"),
+        (["--series"], "the rows are a stationary series"),
     ],
 )
 def test_every_result_says_what_it_assumes(options, assumed):

@@ -240,7 +240,7 @@ def test_a_slow_method_is_left_out_and_named_unless_asked_for(monkeypatch):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ([], "Choose with --column"),
+        ([], "Choose which to use with --column"),
         (["--column=GPA", "--method=basik"], '--method: unknown method "basik". Did you mean'),
         (["--column=GPA", "--method=bonett"], "bonett does not apply"),
         (["--column=GPA", "--method={name: bca"], "cannot read"),

@@ -139,7 +139,7 @@ def test_pairs_in_two_columns_or_in_long_form():
 def test_pairs_that_lack_a_partner_or_have_two():
     found = interval(LONG[1:], by="when", paired="patient_id")
     assert found.attrs["title"].endswith("score (pre) minus score (post), n = 7")
-    assert "no partner by patient_id were dropped: 1" in found.note[0]
+    assert "patient_id has no match in the other group were dropped: 1" in found.note[0]
     with pytest.raises(coverlab.InputError, match=r"several rows.*--cluster patient_id"):
         interval(pd.concat([LONG, LONG[:1]]), by="when", paired="patient_id")
 
@@ -182,7 +182,7 @@ def test_clusters_give_the_interval_of_their_means_and_reach_a_named_method():
     )
     named = interval(FIRMS.invest, cluster=FIRMS.name, methods=["standard", "student_t"])
     assert (named.upper - named.estimate)[0] == pytest.approx(1.96 * means.sem(ddof=0), rel=0.07)
-    assert "takes the rows as independent" in named.note[1]
+    assert "treats the rows as independent" in named.note[1]
 
 
 def test_groups_in_clusters_and_a_regression_with_a_factor_name_their_parts():
@@ -222,7 +222,7 @@ def test_groups_in_clusters_and_a_regression_with_a_factor_name_their_parts():
         (
             {},
             {"by": "name", "column": "invest", "estimand": "auc"},
-            "pick two of several with --group",
+            "choose two with --group",
         ),
         ({}, {"paired": "name"}, "needs --by"),
     ],
@@ -313,7 +313,7 @@ def test_a_function_does_not_see_the_clusters_column():
 
 def test_a_function_of_one_argument_says_that_it_saw_each_group_alone():
     found = interval(RNG.normal(size=40), lambda x: x.mean(), by=[*"ab"] * 20, resamples=999)
-    assert found.note.str.contains("each group on its own").all()
+    assert found.note.str.contains("applied to each group separately").all()
 
 
 @pytest.mark.parametrize("errors", ["hc0", "hc2", "hc3"])

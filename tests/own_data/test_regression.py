@@ -86,7 +86,7 @@ def test_a_factor_may_have_51_levels_and_is_never_dropped_for_having_more():
 
     expected = smf.ols("y ~ x + state", states(51)).fit().params["x"]
     assert interval(states(51), SLOPE, methods="robust_t").estimate[0] == pytest.approx(expected)
-    with pytest.raises(coverlab.InputError, match=r"not 150\. As --cluster and --column"):
+    with pytest.raises(coverlab.InputError, match=r"not 150\. For more .*--cluster.*--column"):
         interval(states(150), SLOPE)
     found = interval(states(150), SLOPE, column=["state", "x", "y"], cluster="state")
     assert found.estimate[0] == pytest.approx(smf.ols("y ~ x + state", states(150)).fit().params.x)

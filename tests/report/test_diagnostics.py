@@ -68,7 +68,7 @@ def test_constant_results_have_no_outliers(se):
 
     study = {"population": "normal", "n": 5, "estimand": "mean", "methods": constant}
     results = run(study, replications=20, report=True)
-    assert "No replication is outlying" in captions(results.folder)["se_by_estimate"]
+    assert "No replication is an outlier" in captions(results.folder)["se_by_estimate"]
 
 
 @coverlab.population

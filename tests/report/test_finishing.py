@@ -164,7 +164,7 @@ NAMED = (
 
 
 def test_percent_is_refused_where_no_measure_is_a_share(results):
-    with pytest.raises(coverlab.InputError, match="width_mean is none"):
+    with pytest.raises(coverlab.InputError, match="width_mean is neither"):
         results.table("width_mean", percent=True)
 
 
@@ -197,7 +197,7 @@ def test_a_table_with_mathematics_or_many_columns_compiles_and_fits_the_page(res
         ("names: {a: shape}", 'Did you mean "population.a"?'),
         ("names: {student: t}", 'in `names`: "student"'),
         ("names: [n]", "`names` must map"),
-        ("names: {n: [k]}", "must be some text"),
+        ("names: {n: [k]}", "must be text"),
         (r'names: {n: "$\tau$"}', "single quotes"),
         (r"names: {n: '$\input{x}$'}", "cannot be read"),
         ("names: {n: '$5%$'}", "cannot be read"),

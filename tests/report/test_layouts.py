@@ -58,8 +58,8 @@ def test_cells_are_the_union_of_their_grids():
     [
         ({"n": {"from": 2, "to": 10**15}}, "at most 20,000 cells"),
         ({"n": {"from": 2, "to": 10_000}}, "limit is 20,000"),
-        ({"n": {"from": 9, "to": 2}}, "do not lead from 9 to 2"),
-        ({"n": {"from": 2, "to": 9, "step": 1}}, "a range has three numbers"),
+        ({"n": {"from": 9, "to": 2}}, "cannot go from 9 to 2"),
+        ({"n": {"from": 2, "to": 9, "step": 1}}, "a range must have three numbers"),
         ({"figures": [{"measure": "bias", "y_range": [1, 0]}]}, "a lower and an upper limit"),
         ({"cells": [{"level": 0.9}]}, "level"),
         ({"tables": [{"measure": "coverge"}]}, 'Did you mean "coverage"'),

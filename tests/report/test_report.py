@@ -238,7 +238,7 @@ def test_labels_stay_text_in_figures(results):
 
 
 def test_plots_name_what_there_is(results):
-    with pytest.raises(coverlab.InputError, match="There are 5, 10, 20"):
+    with pytest.raises(coverlab.InputError, match="The values are: 5, 10, 20"):
         results.plot_misses(n=7)
     with pytest.raises(coverlab.InputError, match='no option "size"'):
         results.plot_zip(size=5)

@@ -1,4 +1,4 @@
-"""Real processes, killed: the same command carries on and ends with the same bytes."""
+"""Real processes, killed: run the same command again to continue and ends with the same bytes."""
 
 import os
 import random
@@ -217,7 +217,7 @@ def test_a_dask_cluster_with_no_shared_files_survives_a_killed_worker(expected):
             scheduler.kill()
             assert process.wait(PATIENCE) == 1
     assert "Traceback" not in Path("client.txt").read_text()
-    assert "the same command carries on" in Path("client.txt").read_text().lower()
+    assert "run the same command again to continue" in Path("client.txt").read_text().lower()
     assert "on 2 workers" in Path("log.txt").read_text()
     assert summary == expected
 
@@ -323,7 +323,7 @@ OTHER_WORKERS = {
     "library": (distribution("site", "neighbour", 2, "STRETCH = 3"), "its neighbour is 2"),
     "module": ({"site/late.py": "SHIFT = 1"}, "its late is source"),
     "numpy": ({"site/sitecustomize.py": "import numpy; numpy.__version__ += '1'"}, "its numpy"),
-    "samples": ({"site/sitecustomize.py": OTHER_SAMPLES}, "gave other samples"),
+    "samples": ({"site/sitecustomize.py": OTHER_SAMPLES}, "drew different samples"),
 }
 USES_THEM = """
 import coverlab, neighbour

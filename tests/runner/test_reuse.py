@@ -361,7 +361,7 @@ numpy.random.Generator = Generator
 """
 
 
-@pytest.mark.parametrize(("change", "message"), [(0, "reused all"), (1, "draws other samples")])
+@pytest.mark.parametrize(("change", "message"), [(0, "reused all"), (1, "draws different samples")])
 def test_all_samples_are_checked_after_an_upgrade(change, message):
     study = "population: {name: binom, n: 1000, p: 0.4}\nn: 32\nestimand: median\nmethods: bca\n"
     study += "resamples: 99\nreplications: 600"
@@ -415,9 +415,9 @@ def test_a_link_to_nothing_and_a_manifest_with_no_cells_are_damage():
     piece = next(store.glob("replications/*"))
     piece.unlink()
     piece.symlink_to("nowhere")
-    assert "has lost results" in command("report", "results/study").err
+    assert "some results are missing from" in command("report", "results/study").err
     manifest = json.loads((store / "manifest.json").read_text())
     (store / "manifest.json").write_text(json.dumps(manifest | {"cells": []}))
-    assert "holds no stored results" in command("report", "results/study").err
+    assert "contains no readable stored results" in command("report", "results/study").err
     assert command(*RUN, 1).status == 0
     assert Path("results/study/summary.csv").read_bytes() == expected

@@ -54,7 +54,7 @@ def test_a_run_prints_tables_that_fit_80_columns_and_say_what_was_left_out():
     first = summary.iloc[0]
     for text in (" ".join(ran.out.split()), (FOLDER / "tables.md").read_text()):
         assert f"{first.miss_left:.3f}±{first.miss_left_mcse:.3f}".replace("±0", "±") in text
-        assert "abc is left out: it needs a smooth weighted form, and median has none." in text
+        assert "abc is left out: it needs a smooth weighted form of the estimator, and median has none." in text
         assert "Miss left: the whole interval lies below the true value." in text
     assert len(summary) == 2 * (3 + 2)
     totals = summary[["miss_left", "miss_right", "failed", "coverage"]].sum(axis=1)
@@ -160,7 +160,7 @@ def test_a_damaged_piece_is_noticed_and_recomputed(damage):
     run_file()
     expected, piece = summary_bytes(), pieces()[0]
     piece.write_bytes(damage(piece.read_bytes()))
-    with pytest.raises(coverlab.InputError, match="has lost results"):
+    with pytest.raises(coverlab.InputError, match="some results are missing from"):
         coverlab.load(FOLDER).summary  # noqa: B018
     assert "damaged" in run_file().err
     assert summary_bytes() == expected
@@ -254,7 +254,7 @@ def test_a_precision_is_met_with_a_count_for_each_cell_that_a_pilot_fixed():
 def test_a_precision_out_of_reach_stops_at_the_cap_and_says_so(monkeypatch):
     monkeypatch.setattr(coverlab.core.caps, "REPLICATIONS", 2000)
     ran = run_file(methods="student_t", replications=None, precision=0.001)
-    assert "falls short of the precision at the cap of 2,000" in ran.err
+    assert "does not reach the requested precision at the maximum of 2,000" in ran.err
     assert coverlab.load(FOLDER).summary.replications.tolist() == [2000, 2000]
 
 
@@ -313,7 +313,7 @@ def test_check_describes_a_study_and_writes_nothing():
         "2 cells",
         "0.6931471806",
         "error of 0.0049 in each tail",
-        "Time from an empty store",
+        "Time with no stored results",
     ):
         assert part in text
 

@@ -213,7 +213,7 @@ def test_shards_of_other_counts_studies_or_versions_are_refused(monkeypatch):
     assert "different counts: 3 and 4" in refusal()
     shutil.rmtree("results/study/shards/1-of-4")
     run_shard("1/3", "--seed", 1)
-    assert "shard 1 of 3: computed with seed 1, and not 0" in refusal()
+    assert "shard 1 of 3: computed with seed 1 instead of 0" in refusal()
     versions = shards.core_versions() | {"numpy": "1.0"}
     with monkeypatch.context() as patch:
         patch.setattr(shards, "core_versions", lambda: versions)
@@ -221,7 +221,7 @@ def test_shards_of_other_counts_studies_or_versions_are_refused(monkeypatch):
     assert "shard 1 of 3: computed with numpy 1.0" in refusal()
     run_shard("1/3")
     write_files({"study.yaml": SMALL.replace("normal", "uniform")})
-    assert "shards 1-3 of 3: computed for another study" in refusal()
+    assert "shards 1-3 of 3: computed for a different study" in refusal()
 
 
 def test_shards_of_other_code_or_input_files_are_refused():
@@ -241,7 +241,7 @@ def test_shards_of_other_code_or_input_files_are_refused():
     assert "shard 1 of 2: file limit.txt has changed" in merge().err
     write_files({"p.py": plugin.replace("return 0", "return -1")})
     run_shard("1/2")
-    assert "shard 2 of 2: computed for another study" in merge().err
+    assert "shard 2 of 2: computed for a different study" in merge().err
 
 
 def test_a_plugin_that_cannot_work_stops_every_shard():
@@ -273,5 +273,5 @@ def test_what_is_not_merged_yet_says_so():
     assert (merge().status, "all shards are missing" in merge().err) == (1, True)
     run_shard("1/2")
     for folder in ("results/study", "results/study/shards/1-of-2"):
-        assert "`coverlab merge` joins" in command("report", folder).err
-    assert "does not use the shards" in command("run", "study.yaml", "--jobs", 1, "--no-report").err
+        assert "Use `coverlab merge` to join" in command("report", folder).err
+    assert "not use the stored shards" in command("run", "study.yaml", "--jobs", 1, "--no-report").err

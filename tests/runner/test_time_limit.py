@@ -114,7 +114,7 @@ def test_a_simulated_reference_and_a_precision_go_with_a_time_limit():
     study = study.replace("replications: 200", "precision: 0.02").replace(", student_t", "")
     write_files({"study.yaml": study})
     in_pilot = run("--max-time", "1m")
-    assert (in_pilot.status, "Give a longer --max-time" in in_pilot.err) == (1, True)
+    assert (in_pilot.status, "Use a longer --max-time" in in_pilot.err) == (1, True)
     assert run("--max-time", "17h").status == 0
     errors = pd.read_csv("results/study/standard_errors.csv")
     assert errors["partial"].all()

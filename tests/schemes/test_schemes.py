@@ -221,7 +221,7 @@ REFUSED = [
     ),
     ("normal", "mean", {"name": "subsampling", "m": 30}, "m below n"),
     ("normal", "mean", {"name": "m_out_of_n", "m": 31}, "m at most n"),
-    ("normal", "mean", {"name": "m_out_of_n", "m": 1}, "whole number from 2"),
+    ("normal", "mean", {"name": "m_out_of_n", "m": 1}, "whole number of at least 2"),
     ("normal", "mean", {"name": "stationary", "length": 30}, "not below n = 30"),
     ("normal", "mean", {"name": "moving_block", "length": 2.5}, "whole number"),
     (STABLE, "mean", "m_out_of_n", "no variance.*needs a `rate`"),
@@ -233,12 +233,12 @@ REFUSED = [
     ("uniform", "maximum", "bayesian", "never changes"),
     ("uniform", "maximum", "smoothed", "no upper end"),
     ("uniform", "maximum", {"name": "parametric", "family": "normal"}, "no upper end"),
-    ("normal", "mean", {"name": "parametric", "family": "gamma"}, "goes below 0"),
+    ("normal", "mean", {"name": "parametric", "family": "gamma"}, "has values below 0"),
     ("uniform", "mean", {"name": "parametric", "family": "bernoulli"}, "zeros and ones"),
     ("normal", "mean", {"name": "parametric", "family": "nromal"}, 'Did you mean "normal"'),
     ("normal", "mean", {"name": "parametric", "low": 0}, "cannot start at"),
     (STABLE, "mean", "parametric", "needs a `family`"),
-    ({"name": "binom", "n": 3, "p": 0.5}, "mean", "parametric", "no fit of the discrete"),
+    ({"name": "binom", "n": 3, "p": 0.5}, "mean", "parametric", "no fit for the discrete"),
     ("bivariate_normal", "correlation", {"name": "m_out_of_n", "m": 2}, "with m = 2"),
     ("bivariate_normal", "correlation", AR1, "fits a single variable"),
 ]
@@ -311,7 +311,7 @@ def test_users_parts_are_refused_with_a_reason():
     with pytest.raises(NotApplicableError, match="does not hold under stationary"):
         limits(DATA[0], {"name": "bootstrap_t", "se": "formula", "scheme": "stationary"}, average)
     note = intervals(DATA[0], {"name": own_t, "scheme": "bayesian"}).note.item()
-    assert "which bayesian does not give" in note
+    assert "which bayesian does not provide" in note
 
 
 @pytest.mark.parametrize("scheme", [*PICKING[1:], "parametric", "smoothed", "bayesian"])

@@ -200,8 +200,8 @@ def _covered():
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"methods": lambda sample, alpha: (0, 1)}, "named alpha"),
-        ({"methods": partial(t_interval, level=0.9)}, "Leave it out of the partial"),
+        ({"methods": lambda sample, alpha: (0, 1)}, "names it alpha"),
+        ({"methods": partial(t_interval, level=0.9)}, "Remove the level from the partial"),
         ({"methods": _covered()}, "above the other decorators"),
         ({"methods": coverlab.estimand(lambda x: 0)}, "not a method"),
         ({"population": stats.gamma}, "gamma needs `a`"),

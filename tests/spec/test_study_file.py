@@ -121,7 +121,7 @@ def test_a_merge_key_may_be_overridden():
         ({"seed": -1}, "5: seed: must be at least 0"),
         (
             {"resamples": 38},
-            "5: resamples: 38 resamples are too few for level 0.95. Ask for at least 39",
+            "5: resamples: 38 resamples are too few for level 0.95. Use at least 39",
         ),
         ({"level": 0.9999}, "5: level: 1999 resamples are too few for level 0.9999."),
         (
@@ -137,11 +137,11 @@ def test_a_merge_key_may_be_overridden():
         ({"population": "{name: normal, truth: {mean: 2}}"}, "is exactly 0, not 2."),
         ({"methods": "[bca, BCa]"}, '4: methods[1]: "bca" is listed twice.'),
         ({"population": "t3", "methods": "[exact]"}, "4: methods[0]: exact applies to no cell"),
-        ({"methods": "[{name: bootstrap_t, stabilize: true, transform: log}]"}, "finds its own"),
+        ({"methods": "[{name: bootstrap_t, stabilize: true, transform: log}]"}, "estimates its own"),
         ({"precision": 0.01, "replications": 5}, "give `precision` or `replications`, not both."),
         ({"methods": "[bca"}, "4: not valid YAML"),
         ({"title": "a: b"}, "5: not valid YAML"),
-        ({"title": "!!python/object/apply:os.getcwd []"}, "5: a study holds plain values only."),
+        ({"title": "!!python/object/apply:os.getcwd []"}, "5: a study may contain only plain values."),
         ({"plugins": "[absent.py]"}, "5: plugins[0]: cannot read absent.py"),
         ({"n": "1e9"}, "must be at most 10,000,000"),
         ({"resamples": "1e9"}, "must be at most 1,000,000"),
@@ -161,7 +161,7 @@ def test_a_mistake_gets_file_line_cause_and_fix(changes, message):
     [
         ("", "study.yaml:1: the study is empty."),
         ("# only this\n", "study.yaml:1: the study is empty."),
-        ("- a\n- b\n", "a study is made of `key: value` lines"),
+        ("- a\n- b\n", "a study must consist of `key: value` lines"),
         (
             CLEAN + "resamples: 999\nresamples: 99\n",
             ':10: duplicate key "resamples", also on line 9.',
@@ -198,8 +198,8 @@ HUNDRED = list(range(2, 102))
     ("text", "changes", "message"),
     [
         ("#" * (caps.FILE_BYTES + 1), {}, "at most 200,000 bytes"),
-        ("n: " + "[" * 50_000, {}, "nested at most 20 deep"),
-        ("n: &a [*a]", {}, "at most 20 deep"),
+        ("n: " + "[" * 50_000, {}, "nested at most 20 levels deep"),
+        ("n: &a [*a]", {}, "at most 20 levels deep"),
         (LAUGHS, {}, "at most 100,000 values"),
         (MERGES, {}, "at most 100,000 values"),
         (

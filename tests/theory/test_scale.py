@@ -79,7 +79,7 @@ EXTREME = [
 
 @pytest.mark.parametrize(("cause", "population", "estimand"), EXTREME, ids=range(len(EXTREME)))
 def test_an_extreme_scale_is_refused_with_its_cause(cause, population, estimand):
-    with pytest.raises(coverlab.InputError, match=f"so {cause} could decide the rates"):
+    with pytest.raises(coverlab.InputError, match=f"so {cause} could distort the results"):
         plan_of(study(population, estimand, n=16))
 
 

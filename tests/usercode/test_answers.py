@@ -287,7 +287,7 @@ def test_the_usual_tables_show_extras_and_say_when_few_replications_gave_one():
     results = run(EXTRAS)
     count = results.replications.rare.count() // 3
     assert 0 < count < 20
-    assert f"rare is the mean of {count} replications" in repr(results)
+    assert f"rare is averaged over {count} replications" in repr(results)
 
 
 def test_precision_of_an_extra():
@@ -324,11 +324,11 @@ def test_score_takes_the_extras_of_an_export_and_those_that_are_named():
 @pytest.mark.parametrize(
     ("extras", "message"),
     [
-        ({"coverage": 1}, '"coverage" is named like a column'),
-        ({"Bias": 1}, '"Bias" is named like a column'),
-        ({"conf_low": 1}, "named like a column"),
-        ({"n": 1}, "named like a column"),
-        ({"steps_mcse": 1}, "named like a column"),
+        ({"coverage": 1}, '"coverage" has the same name as a column'),
+        ({"Bias": 1}, '"Bias" has the same name as a column'),
+        ({"conf_low": 1}, "the same name as a column"),
+        ({"n": 1}, "the same name as a column"),
+        ({"steps_mcse": 1}, "the same name as a column"),
         ({"../up": 1}, "letters, digits and underscores"),
         ({"=1+1": 1}, "letters, digits and underscores"),
         ({"steps": "3"}, "\"steps\" is not a number, but '3'"),
@@ -389,10 +389,10 @@ def test_a_slow_method_that_always_raises_is_given_up_sooner(monkeypatch):
     def bad(trial):
         raise ValueError("a typo")
 
-    with pytest.raises(coverlab.RunError, match="raised on each of the first 256 samples"):
+    with pytest.raises(coverlab.RunError, match="raised an error on each of the first 256 samples"):
         run(study_of(bad, "a"))
     monkeypatch.setattr("coverlab.runner.tracebacks._TRYING_SECONDS", 0)
-    with pytest.raises(coverlab.RunError, match="raised on each of the first 32 samples"):
+    with pytest.raises(coverlab.RunError, match="raised an error on each of the first 32 samples"):
         run(study_of(bad, "a"))
 
 

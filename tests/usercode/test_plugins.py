@@ -384,7 +384,7 @@ def test_check_flags_a_given_truth_that_large_samples_contradict(value, flagged)
         ("def f(:", "SyntaxError"),
         ("import absent_module", "No module named 'absent_module'"),
         ("def f(): pass", "defines no part"),
-        ("@coverlab.method\ndef bca(trial, level): pass", 'the method "bca" exists already'),
+        ("@coverlab.method\ndef bca(trial, level): pass", 'the method "bca" already exists'),
     ],
 )
 def test_a_faulty_plugin_file_is_bad_input(plugin, message):
@@ -452,7 +452,7 @@ def test_a_generator_made_outside_the_function_is_refused():
     write(plugin + "    return 0, trial.rng.random()", methods="mine")
     assert run_file().status == 0
     write(plugin + "    return 0, rng.random()", methods="mine")
-    assert "workers would repeat each other" in run_file().err
+    assert "workers would draw the same random numbers" in run_file().err
 
 
 def test_a_decorator_above_ours_is_refused_not_skipped():

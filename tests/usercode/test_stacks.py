@@ -58,7 +58,7 @@ def assert_as_plain(function, samples):
     estimates = with_warnings(lambda: part.estimate(samples))
     assert estimates == with_warnings(lambda: plain_loop(function, samples))
     _, left, reason = on_stacks(part.function, [samples], ())
-    assert "other values" not in reason  # that check is a last resort
+    assert "different values" not in reason  # that check is a last resort
     return 1 - left.size / len(samples)
 
 
@@ -372,7 +372,7 @@ def test_check_says_how_each_estimand_runs_and_why():
     Path("study.yaml").write_text(json.dumps(study))
     said = " ".join(command("check", "study.yaml").out.split())
     assert "variation runs on stacks" in said
-    assert "root runs as plain Python, one resample at a time, because it turns a number" in said
+    assert "root runs as plain Python, one resample at a time, because it converts a number" in said
     assert "along is batched" in said
 
 
