@@ -61,7 +61,7 @@ if TYPE_CHECKING:
     __version__: str
 
 # Imported on first use, so that `coverlab --help` does not wait for Numba and pandas.
-_HOMES = {
+_MODULES = {
     "Advice": "own_data.advice.advise",
     "Draw": "populations.draw",
     "Fit": "methods.fits",
@@ -86,15 +86,15 @@ _HOMES = {
     "score": "external_replications",
     "solve": "solving.solve",
 }
-__all__ = sorted(_HOMES)
+__all__ = sorted(_MODULES)
 
 
 def _public_object(name: str) -> object:
     if name == "__version__":
         return importlib.import_module("importlib.metadata").version("coverlab")
-    if name not in _HOMES:
+    if name not in _MODULES:
         raise AttributeError(f"module 'coverlab' has no attribute '{name}'")
-    return getattr(importlib.import_module(f"coverlab.{_HOMES[name]}"), name)
+    return getattr(importlib.import_module(f"coverlab.{_MODULES[name]}"), name)
 
 
 if not TYPE_CHECKING:  # so that type checkers report a misspelled name

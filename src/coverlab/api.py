@@ -184,8 +184,10 @@ def run_plan(
         scores, scored = score_study(stored, pool), time.perf_counter()
         files = _files(scores, report, deadline, progress) if store.folder else {}
         # The page and figures are still true if the study, its runs and its tables are the same.
-        is_same = stored.manifest.describes_same(earlier) and files.items() <= published.items()
-        store.publish(published if is_same else files)
+        is_unchanged = (
+            stored.manifest.describes_same(earlier) and files.items() <= published.items()
+        )
+        store.publish(published if is_unchanged else files)
         if this_run.record:
             this_run.record.seconds["scoring"] = round(scored - began, 4)
             this_run.record.seconds["reporting"] = round(time.perf_counter() - scored, 4)

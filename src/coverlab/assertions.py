@@ -181,7 +181,7 @@ def assert_covers(
     if results.notes["note"].str.contains(FIXED_LIMITS, regex=False).any():
         raise InputError("the method is never given the level. Write `function(sample, level)`.")
     if failing := list(filter(test.fails, lines)):
-        raise AssertionError(as_text(_table(test, failing, results.notes), width=120))
+        raise AssertionError(as_text(_failure_table(test, failing, results.notes), width=120))
     return results
 
 
@@ -207,9 +207,9 @@ def _check_all_are_tested(plan: Plan) -> None:
             raise InputError("assert_covers sets the `replications` itself. Change `detect`.")
 
 
-def _table(test: CoverageTest, failing: list[Line], notes: pd.DataFrame) -> Table:
+def _failure_table(test: CoverageTest, failing: list[Line], notes: pd.DataFrame) -> Table:
     failures = notes[notes["failed"].astype(bool)].groupby(["method", "note"])["count"].sum()
-    commonest = failures.astype(int).nlargest(_MOST_REASONS).reset_index().to_numpy()
+    most_common = failures.astype(int).nlargest(_MOST_REASONS).reset_index().to_numpy()
     count, rows = failing[0]["replications"], []
     decimals = max(math.ceil(math.log10(count)), 2)
     for line in failing:
@@ -227,7 +227,10 @@ def _table(test: CoverageTest, failing: list[Line], notes: pd.DataFrame) -> Tabl
         [
             f"± is one Monte Carlo standard error; {counted(count, 'replication')}. If all were "
             f"within their limits, the chance of failing would be at most {test.false_alarm:g}.",
-            *(f"{label} failed {counted(k, 'time')}: {reason}." for label, reason, k in commonest),
+            *(
+                f"{label} failed {counted(k, 'time')}: {reason}."
+                for label, reason, k in most_common
+            ),
         ],
         text_columns=(0, 1, 2, 3),
     )

@@ -83,12 +83,12 @@ class NotApplicableError(CoverlabError):
 def did_you_mean(word: str, choices: Iterable[str]) -> str:
     """Return a sentence that suggests the nearest choice, after a space, or nothing."""
 
-    def nearness(choice: str) -> float:
+    def similarity(choice: str) -> float:
         # Swapped letters are the commonest slip, and a plain ratio ranks them too low.
         swapped, same_start = sorted(choice) == sorted(word), choice[:1] == word[:1]
         return (
             difflib.SequenceMatcher(None, word, choice).ratio() + 0.3 * swapped + 0.01 * same_start
         )
 
-    nearest = max(choices, key=nearness, default=None)
-    return f' Did you mean "{nearest}"?' if nearest and nearness(nearest) >= 0.6 else ""
+    nearest = max(choices, key=similarity, default=None)
+    return f' Did you mean "{nearest}"?' if nearest and similarity(nearest) >= 0.6 else ""

@@ -179,9 +179,9 @@ def score(
         extra_names = sorted(x.removeprefix(EXTRA) for x in rows.columns if x.startswith(EXTRA))
         for each in extra_names:
             check_extra_name(each, "--extra")
-        if taken := set(factors.columns) & {*_RESERVED, *extra_names}:
+        if clashes := set(factors.columns) & {*_RESERVED, *extra_names}:
             raise InputError(
-                f"--by {min(taken)}: the scores have a column of that name. Rename it."
+                f"--by {min(clashes)}: the scores have a column of that name. Rename it."
             )
         cells = list(_cells(rows, factors, name, count))
     counts = {row.replications for record, _ in cells for row in record.rows}
@@ -249,8 +249,10 @@ def _cells(
         others = {k: x for k, x in names.items() if k not in CELL_COLUMNS}
         has_result = own.filter(items=["estimate", "lower", "upper"]).notna().any(axis=1)
         is_needed = has_result | bool(own["truth"].isna().all())
-        if (lacking := own.index[is_needed & ~np.isfinite(own["truth"])]).size:
-            raise InputError(f"row {lacking[0]} has no true value, or one that is not finite.")
+        if (missing_truth := own.index[is_needed & ~np.isfinite(own["truth"])]).size:
+            raise InputError(
+                f"row {missing_truth[0]} has no true value, or one that is not finite."
+            )
         # The options in an export are in its labels already.
         details = [
             f"{k}={spell(x)}"
@@ -258,7 +260,7 @@ def _cells(
             if "." not in k or "population" not in names
         ]
         label = ", ".join([*as_names(names.get("population")), *details]) or stem
-        places = _places(own, count)
+        places = _replication_positions(own, count)
         results, records = _rows(own, places, options, count)
         truth, source = own["truth"].max(), first.get("truth_source", "given")
         if source == "drawn" or own["truth"].nunique() != 1:
@@ -290,28 +292,28 @@ def _cells(
         yield record, results
 
 
-def _places(cell: pd.DataFrame, count: int | None) -> pd.Series[int]:
+def _replication_positions(cell: pd.DataFrame, count: int | None) -> pd.Series[int]:
     """Number a cell's replications from 0, or refuse if some may be absent because they failed."""
     by_row = cell.groupby(_ROW, sort=False)
     if "rep" not in cell:
         return by_row.cumcount()
-    if (twice := cell[cell.duplicated([*_ROW, "rep"])]).size:
+    if (repeated := cell[cell.duplicated([*_ROW, "rep"])]).size:
         raise InputError(
-            f"row {twice.index[0]} repeats replication {spell(twice['rep'].iloc[0])} of "
-            f"{twice['method'].iloc[0]}. Name the columns that tell such rows apart with --method, "
+            f"row {repeated.index[0]} repeats replication {spell(repeated['rep'].iloc[0])} of "
+            f"{repeated['method'].iloc[0]}. Name the columns that tell such rows apart with --method, "
             "--level and --by."
         )
     reps, places = np.unique(cell["rep"], return_inverse=True)
     if reps.dtype != np.int64:
-        doubt = "some methods lack replications" if by_row.size().min() < reps.size else ""
+        problem = "some methods lack replications" if by_row.size().min() < reps.size else ""
     else:
         first = 1 if 1 < reps[0] <= reps.size else reps[0]
         steps = np.unique(np.diff(reps, prepend=[first - 1] if first < reps[0] else reps[:0]))
         gaps = f"only {reps.size:,} replications from {first} to {reps[-1]} have a row"
-        doubt = gaps if steps.size > 1 else ""
-    if doubt and count is None:
+        problem = gaps if steps.size > 1 else ""
+    if problem and count is None:
         raise InputError(
-            f"in the cell of row {cell.index[0]}, {doubt}. Give the number that were attempted, "
+            f"in the cell of row {cell.index[0]}, {problem}. Give the number that were attempted, "
             "as --replications N. Those with no row then count as failed."
         )
     return pd.Series(places, cell.index)
@@ -343,16 +345,16 @@ def _rows(
         # A method may have only the first replications. A gap before its last one is a failure.
         own = own.set_axis(places[own.index])
         own = own.reindex(range(count or own.index.max() + 1))
-        is_bare = first.get("own_estimate") == 0 or "estimate" not in own
+        only_limits = first.get("own_estimate") == 0 or "estimate" not in own
         # In an export, only a user's Fit has an estimate that is not the estimand's.
         column = "estimand_estimate" if first.get("own_estimate") == 1 else "estimate"
         if "truth_source" in own and column in own:
             shared[: len(own)] = np.fmin(shared[: len(own)], own[column])
         key = digest(label, level, side).hex()[:16]
         if "targets" in first:
-            results[key] = _target_columns(own, is_bare)
+            results[key] = _target_columns(own, only_limits)
         else:
-            results[key] = _columns(own, level if side == "two" else 2 * level - 1, is_bare)
+            results[key] = _columns(own, level if side == "two" else 2 * level - 1, only_limits)
         results[key] |= {x: own[x].to_numpy(float) for x in own.columns if x.startswith(EXTRA)}
         reference = {"exact_coverage": first.get("exact_coverage"), "is_users": True}
         records.append(
@@ -375,22 +377,22 @@ def _first(rows: pd.DataFrame) -> dict[str, Any]:
     return {str(k): x for k, (x,) in rows.iloc[:1].to_dict("list").items() if pd.notna(x)}
 
 
-def _target_columns(rows: pd.DataFrame, is_bare: bool) -> Columns:
+def _target_columns(rows: pd.DataFrame, only_limits: bool) -> Columns:
     """Return the shares and means of an export. A row with no shares gave no limits."""
     rows = rows.fillna(dict.fromkeys(SHARES, 0) | {"failed": 1})
-    names = [*TARGET_COLUMNS, "se", *([] if is_bare else ["estimate"])]
+    names = [*TARGET_COLUMNS, "se", *([] if only_limits else ["estimate"])]
     has_failed = (rows["failed"] > 0) & (rows["estimate"].isna() | rows["width"].notna())
     note = joined_notes(len(rows), {"no result for some targets": has_failed.to_numpy()})
     return {name: rows[name].to_numpy(float) for name in names} | {"note": note}
 
 
-def _columns(rows: pd.DataFrame, level: float, is_bare: bool) -> Columns:
+def _columns(rows: pd.DataFrame, level: float, only_limits: bool) -> Columns:
     values = rows.reindex(columns=FIELDS).to_numpy(float, copy=True).T
     given = np.broadcast_to(~np.isnan(values).all(axis=1, keepdims=True), values.shape).copy()
     fit, has = FitArrays(*values), FitArrays(*given)
-    if is_bare:
+    if only_limits:
         fit.estimate[:] = np.nan
-    has.estimate[:], has.p_value[:] = not is_bare, ~np.isnan(fit.p_value)
+    has.estimate[:], has.p_value[:] = not only_limits, ~np.isnan(fit.p_value)
     columns, notes = checked_fits(values, given, level)
     if "truth_source" in rows:  # an export keeps the estimate of a failed interval
         columns |= {"estimate": fit.estimate, "se": fit.se}

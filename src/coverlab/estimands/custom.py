@@ -256,7 +256,7 @@ def _with_default_axis(function: Callable[..., Any]) -> Callable[..., Any]:
     return partial(function, axis=0) if axis and axis.default is axis.empty else function
 
 
-def _companion(function: Callable[..., Any], estimator: UserFunction) -> UserFunction:
+def _with_estimator_options(function: Callable[..., Any], estimator: UserFunction) -> UserFunction:
     """Return an estimator's `se` or `weighted`, which gets only the options that it names."""
     names = inspect.signature(function).parameters
     options = {name: value for name, value in estimator.options.items() if name in names}
@@ -369,8 +369,8 @@ def estimand(
             estimator = UserFunction(function.__name__, of_one_sample, values, batched)
             return CustomEstimand(
                 function=estimator,
-                formula=_companion(se, estimator) if se else None,
-                weighted_form=_companion(weighted, estimator) if weighted else None,
+                formula=_with_estimator_options(se, estimator) if se else None,
+                weighted_form=_with_estimator_options(weighted, estimator) if weighted else None,
                 truths=stated_truths(truth),
                 bounds=valid_range,
                 numba=numba,

@@ -28,7 +28,7 @@ from coverlab.report.table import Document, Table
 from coverlab.runner.progress import say
 
 COLUMNS = ["method", "estimate", "lower", "upper", "note", "recommended"]
-_NONE = Interval("none", math.nan, math.nan, None, "")
+_NO_INTERVAL = Interval("none", math.nan, math.nan, None, "")
 _FEW_RESAMPLES = 5000
 
 
@@ -130,7 +130,7 @@ def _row(line: Interval, scale: float) -> list[str]:
 
 def _group_rows(result: SideBySide) -> Iterator[list[str]]:
     problem = result.problem
-    for line in result.lines or [_NONE]:
+    for line in result.lines or [_NO_INTERVAL]:
         numbers = (resolved(x, _scale(result)) for x in (problem.estimate, line.lower, line.upper))
         yield [problem.group, line.method, f"{problem.data.sizes[0]:,}", *numbers]
 
@@ -140,10 +140,10 @@ def frame(results: Sequence[SideBySide]) -> pd.DataFrame:
     rows = []
     for result in results:
         estimate, group = result.problem.estimate, result.problem.group
-        doubts = [] if result.recommended else [result.why]
-        doubts += cautions(result.problem)
-        for line in result.lines or [_NONE]:
-            note = "; ".join(filter(None, [line.note, " ".join(doubts)]))
+        warnings = [] if result.recommended else [result.why]
+        warnings += cautions(result.problem)
+        for line in result.lines or [_NO_INTERVAL]:
+            note = "; ".join(filter(None, [line.note, " ".join(warnings)]))
             is_best = line.method == result.recommended
             rows.append((line.method, estimate, line.lower, line.upper, note, is_best, group))
     table = pd.DataFrame(rows, columns=[*COLUMNS, "group"])

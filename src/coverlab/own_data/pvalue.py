@@ -183,7 +183,7 @@ def pvalues_frame(request: Request) -> pd.DataFrame:
         raise InputError(f"--level: {LOW_LEVEL}")
     question = _SERIES if problem.lag else problem.question
     questions = list(filter(None, [question, few_clusters(problem)]))
-    doubts = " ".join([*questions, *cautions(problem)])
+    warnings = " ".join([*questions, *cautions(problem)])
     shared, draws = problem.trials(), sum(problem.data.sizes)
     rows, own_notes, counts = [], [], []
     for entry in problem.asked:
@@ -191,7 +191,7 @@ def pvalues_frame(request: Request) -> pd.DataFrame:
         null = _null_hypothesis(test, problem)
         columns = test.apply(test.trials(shared), request.level).columns
         statistic, p_value, note = (columns[name][0] for name in COLUMNS[1:4])
-        notes = "; ".join(filter(None, [note, doubts]))
+        notes = "; ".join(filter(None, [note, warnings]))
         rows.append((entry.label, statistic, p_value, notes, null))
         own_notes.append(note or "")
         counts.append(None if test.user_code or note == ENUMERATED else test.resamples)

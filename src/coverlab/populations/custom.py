@@ -104,24 +104,24 @@ class CustomPopulation(Population):
         return f"population {self.name}"
 
     def _call(self, blocks: Blocks, n: int) -> Samples:
-        draw = self._block if self.sampler.batched else self._each
+        draw = self._draw_batch if self.sampler.batched else self._draw_one_by_one
         drawn, truths = list[Any](), list[DrawnTruths]()
         for rng, count in blocks:
             seed_globals(rng.bytes(16).hex())
             some, their_truths = draw(rng, count, n)
             drawn += some
             truths += their_truths
-        samples = Samples.joined(drawn) if self.sampler.batched else self._together(drawn, n)
+        samples = Samples.joined(drawn) if self.sampler.batched else self._as_samples(drawn, n)
         return samples.with_truths(np.array(truths) if truths.count(None) < len(truths) else None)
 
-    def _block(self, rng: np.random.Generator, count: int, n: int) -> _Drawn:
+    def _draw_batch(self, rng: np.random.Generator, count: int, n: int) -> _Drawn:
         drawn, truths = sample_and_truths(self.sampler(rng, (count, n)))
         groups = tuple(np.array(x, float) for x in (drawn if isinstance(drawn, tuple) else [drawn]))
         if flaw := flaw_of(groups, n, count):
             raise RunError(f"{self._source} returned {flaw}")
         return [Samples.of(*groups)], truths_by_sample(truths, count)
 
-    def _each(self, rng: np.random.Generator, count: int, n: int) -> _Drawn:
+    def _draw_one_by_one(self, rng: np.random.Generator, count: int, n: int) -> _Drawn:
         samples, truths = [], []
         with self.sampler.checked():
             for _ in range(count):
@@ -131,7 +131,7 @@ class CustomPopulation(Population):
                 truths.append(own)
         return samples, truths
 
-    def _together(self, drawn: list[Any], n: int) -> Samples:
+    def _as_samples(self, drawn: list[Any], n: int) -> Samples:
         """Return single samples as arrays if they are regular, or else as frames or objects."""
         if all(isinstance(each, pd.DataFrame) for each in drawn):
             return Frames(drawn, self._names_at(n, drawn[0]), self._source)
@@ -154,7 +154,9 @@ class CustomPopulation(Population):
                 )
             if names.levels:
                 seed_globals("levels")
-                pilot, _ = self._each(numpy_generator("levels"), min(block_size(n), _PILOT), n)
+                pilot, _ = self._draw_one_by_one(
+                    numpy_generator("levels"), min(block_size(n), _PILOT), n
+                )
                 names = names_in(pilot, self.cluster)
             self._names[n] = names
         return self._names[n]

@@ -97,11 +97,13 @@ def find_cell(stored: StoredStudy, **names: str | int | None) -> int:
     """Return the position of the one cell that matches, or say what there is to choose from."""
     cells = list(enumerate(stored.manifest.cells))
     for name, wanted in names.items():
-        there = list(dict.fromkeys(str(cell.names[name]) for _, cell in cells))
+        available = list(dict.fromkeys(str(cell.names[name]) for _, cell in cells))
         cells = [(i, cell) for i, cell in cells if wanted in (None, cell.names[name])]
         if not cells:
-            hint = did_you_mean(str(wanted), there)
-            raise InputError(f'no cell has {name} "{wanted}".{hint} There are: {", ".join(there)}.')
+            hint = did_you_mean(str(wanted), available)
+            raise InputError(
+                f'no cell has {name} "{wanted}".{hint} There are: {", ".join(available)}.'
+            )
     if len(cells) > 1:
         some = "; ".join([str(cell) for _, cell in cells[:4]] + (["..."] if cells[4:] else []))
         raise InputError(

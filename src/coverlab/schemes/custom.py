@@ -50,28 +50,30 @@ class CustomScheme(Scheme):
         keys = streams.children(span).keys.reshape(len(samples), -1, 2).tolist()
         try:
             with globals_kept(), self.resampler.checked():
-                drawn = unless_drawing(lambda: self._each(samples, keys, seeded=False))
-                drawn = drawn or self._each(samples, keys, seeded=True)
+                drawn = unless_drawing(lambda: self._draw_one_by_one(samples, keys, seeded=False))
+                drawn = drawn or self._draw_one_by_one(samples, keys, seeded=True)
         except (RunError, MemoryError):
             raise
         except Exception as error:
             raise RunError(f"scheme {self.name} failed:\n{user_traceback(error)}") from None
         return Written(samples, self._as_samples(drawn, samples))
 
-    def _each(self, samples: Samples, keys: list[list[list[int]]], seeded: bool) -> list[Any]:
+    def _draw_one_by_one(
+        self, samples: Samples, keys: list[list[list[int]]], seeded: bool
+    ) -> list[Any]:
         """Give each resample its own state of one generator, which is cheaper than making one."""
-        bits = np.random.PCG64(0)
-        rng, state, drawn = np.random.Generator(bits), bits.state, []
+        bit_generator = np.random.PCG64(0)
+        rng, state, drawn = np.random.Generator(bit_generator), bit_generator.state, []
         for row, own in enumerate(keys):
             sample = samples.as_drawn(row)
             is_frame = isinstance(sample, pd.DataFrame)
             for high, low in own:
                 state["state"] = {"state": high << 64 | low, "inc": _INCREMENT}
-                bits.state = state
+                bit_generator.state = state
                 if seeded:
                     seed_globals(high, low)
                 drawn.append(
-                    _own(self.resampler.unchecked(rng, own_copy(sample) if is_frame else sample))
+                    _copied(self.resampler.unchecked(rng, own_copy(sample) if is_frame else sample))
                 )
         return drawn
 
@@ -99,7 +101,7 @@ class CustomScheme(Scheme):
         return Replicates(drawn.mapped(estimator.estimate).reshape(shape), errors)
 
 
-def _own(drawn: Any) -> Any:
+def _copied(drawn: Any) -> Any:
     """Copy it, since a scheme may hand out one buffer again and again."""
     if isinstance(drawn, pd.DataFrame):
         return own_copy(drawn)

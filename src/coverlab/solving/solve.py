@@ -126,11 +126,11 @@ def solve(
     with plan.entered(), Pool(jobs) as pool:
         curves = curves_of(plan, kind, factor)
         searches = [_search(curve, target, low, high, is_rate) for curve in curves]
-        solutions, spent = _solutions(plan, curves, searches, measure, pool, progress)
-    asked = {"factor": factor, "measure": measure, "target": target}
-    answers = pd.DataFrame(asked | each._asdict() for each in solutions)
+        solutions, replications_used = _solutions(plan, curves, searches, measure, pool, progress)
+    question = {"factor": factor, "measure": measure, "target": target}
+    answers = pd.DataFrame(question | each._asdict() for each in solutions)
     names = pd.DataFrame(curve.names for curve in curves)
-    return pd.concat([names, answers.assign(replications=spent)], axis=1)
+    return pd.concat([names, answers.assign(replications=replications_used)], axis=1)
 
 
 def _range(between: Sequence[float]) -> tuple[float, float]:
@@ -147,15 +147,15 @@ def _kind_with(study: Study, measure: str) -> Kind:
     extras = [measure] if has_extras and measure not in declared_measures() else []
     kinds = [kind.with_extras(extras) for kind in study.kinds]
     check_measures([measure], kinds)
-    lacking = f"{measure} has no Monte Carlo error, so its solution would have no limits."
+    reason = f"{measure} has no Monte Carlo error, so its solution would have no limits."
     for kind in (each for each in kinds if measure in each.measure_names):
         if (key := kind.needs.get(measure)) and getattr(study, key) is None:
-            lacking = f"{measure} needs a `{key}`. Add one to the study."
+            reason = f"{measure} needs a `{key}`. Add one to the study."
         elif kind.measure(measure).uses_other_cells:
-            lacking = f"{measure} rests on other cells, so it cannot be solved for."
+            reason = f"{measure} rests on other cells, so it cannot be solved for."
         elif f"{measure}_mcse" in kind.columns or measure in kind.optional_measures:
             return kind
-    raise InputError(lacking)
+    raise InputError(reason)
 
 
 def _search(curve: Curve, target: float, low: float, high: float, is_rate: bool) -> Search:
@@ -177,13 +177,13 @@ def _solutions(
     """Run the searches side by side. Return their solutions, and the replications of each."""
     steps, full = [search.steps() for search in searches], plan.study.replications
     requests = {i: next(each) for i, each in enumerate(steps)}
-    solutions, spent = [Solution()] * len(curves), [0] * len(curves)
+    solutions, replications_used = [Solution()] * len(curves), [0] * len(curves)
     rounds = [0] * len(curves)
     while requests:
         is_pilot = any(request.is_pilot for request in requests.values())
         count = max(full // _PILOT_SHARE, min(_FEWEST_IN_PILOT, full)) if is_pilot else full
-        due = [i for i, request in requests.items() if request.is_pilot == is_pilot]
-        wanted = [(i, x) for i in due for x in requests[i].places]
+        active = [i for i, request in requests.items() if request.is_pilot == is_pilot]
+        wanted = [(i, x) for i in active for x in requests[i].places]
         values = counted(len(wanted), "value")
         progress.say(f"simulating at {values}, with {counted(count, 'replication')} each")
         # Each value has its own seed, since the fit takes them to be independent.
@@ -195,18 +195,18 @@ def _solutions(
         lines = _scored(replace(plan.study, replications=count), cells, pool)
         if lines and not any(f"{measure}_mcse" in line for line in lines) and not any(rounds):
             raise InputError(f"no row has a {measure} with a Monte Carlo error.")
-        points: dict[int, list[Point]] = {i: [] for i in due}
+        points: dict[int, list[Point]] = {i: [] for i in active}
         for (i, x), line in zip(applied, lines, strict=True):
             points[i] += _point(x, line, measure, curves[i].row.kind)
-            spent[i] += curves[i].row.replications(count)
-        for i in due:
+            replications_used[i] += curves[i].row.replications(count)
+        for i in active:
             rounds[i] += 1
             try:
                 requests[i] = steps[i].send(points[i])
             except StopIteration as finished:
                 solutions[i] = finished.value
                 del requests[i]
-    return solutions, spent
+    return solutions, replications_used
 
 
 def _scored(study: Study, cells: list[CellPlan], pool: Pool) -> list[Line]:
@@ -242,14 +242,14 @@ def solution_table(frame: pd.DataFrame) -> Table:
         rows.append([*texts, *(resolved(x, scale) for x in numbers)])
         if note := line["note"]:
             notes.append(f"{', '.join(texts) or title_of(line['measure']).capitalize()}: {note}.")
-    spent = counted(frame["replications"].sum(), "replication")
+    replications_used = counted(frame["replications"].sum(), "replication")
     title = f"Where {title_of(first['measure'])} reaches {first['target']:g}"
     return Table(
         ": ".join(filter(None, [title, constants_text(shared)])),
         [*shown, factor, "lower limit", "upper limit"],
         rows,
         [
-            f"The limits are 95% Monte Carlo limits; {spent} in all.",
+            f"The limits are 95% Monte Carlo limits; {replications_used} in all.",
             *notes,
         ],
         text_columns=tuple(range(len(shown))),

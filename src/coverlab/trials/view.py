@@ -71,7 +71,7 @@ class Trial(Generic[SampleT, ValueT]):
     def _array(self, compute: Callable[[Trials], Floats], *arguments: float) -> Floats:
         self._has_read_estimand = True
         key, trials = (compute.__code__, arguments), self._trials
-        values = trials.once(key, lambda: _quietly(compute, trials))[self._rows]
+        values = trials.once(key, lambda: _compute_checked(compute, trials))[self._rows]
         return read_only(values.copy()) if values.ndim else values
 
     def _value(self, compute: Callable[[Trials], Floats], *arguments: float) -> ValueT:
@@ -261,7 +261,7 @@ class Trial(Generic[SampleT, ValueT]):
         )
 
 
-def _quietly(compute: Callable[[Trials], Floats], trials: Trials) -> Floats:
+def _compute_checked(compute: Callable[[Trials], Floats], trials: Trials) -> Floats:
     if trials.setting.estimator is None:
         raise NotApplicableError("there is no estimand with an estimator: use `trial.sample`")
     with np.errstate(all="ignore"):

@@ -29,7 +29,7 @@ from coverlab.schemes.residuals import rescaled
 from coverlab.trials.trials import Trials
 from coverlab.trials.view import Trial
 
-_LEAST_DF = 1e-6  # a fit that leaves its residuals fewer says nothing of the noise
+_SMALLEST_DF = 1e-6  # a fit that leaves its residuals fewer says nothing of the noise
 
 _LEFT_OUT = "resamples that lack a component were left out"
 _TOO_FEW = "too few resamples have every component, as when a local fit has too few neighbours"
@@ -64,7 +64,7 @@ class Curves:
         """The scaled t* - centre. A resample that lacks any component is NaN in all of them."""
         trials = self.trials
         if trials.scheme.noise:
-            return self._of_noise(trials.scheme.noise)
+            return self._deviations_from_noise(trials.scheme.noise)
         moves = trials.resampling().vectors(self._replicates, self.estimate.shape[1])
         settings = map(trials.setting.with_estimand, self.vector.components)
         centres = [trials.scheme.centre(trials.fitted, each) for each in settings]
@@ -88,10 +88,10 @@ class Curves:
         """Each with its variance over that of the noise."""
         fit, samples = self.regression, self.trials.samples
         fitted, slack = fit.estimator.smoothed(samples)
-        interpolates = slack.sum(axis=1, keepdims=True) < _LEAST_DF
+        interpolates = slack.sum(axis=1, keepdims=True) < _SMALLEST_DF
         return np.where(interpolates, np.nan, fit.rows(samples)[:, :, -1] - fitted), slack
 
-    def _of_noise(self, draw: Noise) -> Floats:
+    def _deviations_from_noise(self, draw: Noise) -> Floats:
         """The fit is linear in the responses, so a refit moves by the fit to the noise alone."""
         trials, residuals = self.trials, rescaled(*self._residuals)
         tables = np.ascontiguousarray(self.sensitivities.swapaxes(1, 2))
@@ -204,11 +204,14 @@ class _Bands(RuleKind):
     def finished(self, method: Method, trials: Trials, result: Result) -> Result:
         """If any limit is missing, all of that band's are."""
         curves = Curves(trials)
-        lacks_component = anywhere(np.isnan(curves.estimate))
-        notes = {"the estimator lacks a component on the sample": lacks_component, **result.notes}
+        has_missing_component = anywhere(np.isnan(curves.estimate))
+        notes = {
+            "the estimator lacks a component on the sample": has_missing_component,
+            **result.notes,
+        }
         lower, upper = result.limits
         if not method.user_code:
-            lower = np.where(lacks_component[:, None], np.nan, lower)
+            lower = np.where(has_missing_component[:, None], np.nan, lower)
             if method.rule.resampling and method.options.get("se") != "classical":
                 notes[_LEFT_OUT] = curves.left_out & ~anywhere(np.isnan(lower))
                 notes[_TOO_FEW] = curves.left_out & anywhere(np.isnan(lower))

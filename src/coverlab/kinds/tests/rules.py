@@ -33,7 +33,7 @@ LOW_LEVEL = "a test's size is 1 - level. For a size of 5%, give level 0.95."
 Limits = tuple[float, float]
 _EVERYWHERE = -math.inf, math.inf
 # Hall and York's (2001) factor is the ratio of two cubics in the size.
-_ABOVE, _BELOW = (0.94029, -1.59914, 0.17695, 0.48971), (1, -1.77793, 0.36162, 0.42423)
+_NUMERATOR, _DENOMINATOR = (0.94029, -1.59914, 0.17695, 0.48971), (1, -1.77793, 0.36162, 0.42423)
 ENUMERATED = "all patterns of weights were enumerated"
 
 
@@ -205,7 +205,7 @@ def hall_york(trials: Trials, level: float, *, within: Limits) -> Result:
 
     The resamples' modes are counted at a larger bandwidth, so its p-value holds for one level.
     """
-    factor = np.polyval(_ABOVE, 1 - level) / np.polyval(_BELOW, 1 - level)
+    factor = np.polyval(_NUMERATOR, 1 - level) / np.polyval(_DENOMINATOR, 1 - level)
     return _by_critical_bandwidth(trials, 1, within, float(factor))
 
 
@@ -248,7 +248,7 @@ def _smoothed(trials: Trials, values: Floats, widths: Floats, rows: slice, span:
     return np.sort(drawn.reshape(-1, n))
 
 
-def _is_true(setting: Setting, value: float) -> bool | None:
+def _has_true_value(setting: Setting, value: float) -> bool | None:
     truth = setting.exact_truth()
     return None if truth is None else truth == value
 
@@ -259,7 +259,7 @@ def _is_true(setting: Setting, value: float) -> bool | None:
     scheme=None,
     takes_rows=True,
     prepare=needs_linear,
-    facts=Facts(null_hypothesis="the $subject is $value", null_true=_is_true),
+    facts=Facts(null_hypothesis="the $subject is $value", null_true=_has_true_value),
 )
 def wild_restricted(
     trials: Trials, *, value: float = 0.0, weights: WeightName | None = None

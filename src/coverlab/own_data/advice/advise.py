@@ -56,7 +56,7 @@ _LEGEND = (
     "Tail error: the two rates' distances from {tail}, added. Worst: over the panel. "
     "Width: relative to the median method's."
 )
-_OF_MOMENTS = ("mean", "mean_difference", "exp_mean", "variance", "sd")
+_MOMENT_ESTIMANDS = ("mean", "mean_difference", "exp_mean", "variance", "sd")
 
 
 class Advice:
@@ -170,7 +170,7 @@ class Advice:
         line = self._verdict.line
         own = [f"{line.method}: {line.note}."] if line.note else []
         if self.reliable:
-            own.append(_limit_of_panel(self._simulation.problem))
+            own.append(_panel_caveat(self._simulation.problem))
         if self._is_scaled:
             own.append(
                 f"The verdict and the rates are for {self._size(self.n_simulated)}, since "
@@ -214,7 +214,7 @@ class Advice:
         rates = {name: expected[name].mean() for name in ("miss_left", "miss_right")}
         verdict = {"reliable": self.reliable, "n_needed": self.n_needed}
         worst = {"worst_coverage": expected.coverage.min(), "n_simulated": self.n_simulated}
-        note = " ".join(self.notes if self.reliable else [self._refusal(), *self.notes])
+        note = " ".join(self.notes if self.reliable else [self._unreliable_text(), *self.notes])
         result = pd.DataFrame([row | {"note": note} | verdict | rates | worst])
         result.attrs["title"] = self._title()
         return result
@@ -222,7 +222,7 @@ class Advice:
     def _document(self) -> Document:
         problem = self._simulation.problem
         tables = [
-            Table(self._headline(), [""], [], [self._expectation(), *self.notes]),
+            Table(self._headline(), [""], [], [self._miss_rates_text(), *self.notes]),
             _table(f"{self.method} on the panel", self.expected),
             _table("All methods, the best first", self.ranking),
         ]
@@ -250,15 +250,17 @@ class Advice:
 
     def _headline(self) -> str:
         lower, upper = self.interval
-        reaches = [abs(x - self.estimate) for x in (lower, upper) if math.isfinite(x)]
-        scale = min(upper - lower, 2 * max(reaches, default=0)) / 4
+        distances = [abs(x - self.estimate) for x in (lower, upper) if math.isfinite(x)]
+        scale = min(upper - lower, 2 * max(distances, default=0)) / 4
         estimate = resolved(self.estimate, scale)
         interval = f"{self.method}: {in_words(self._verdict.line, scale)} (estimate {estimate})."
         return (
-            f"Use {interval}" if self.reliable else f"{self._refusal()} The least bad is {interval}"
+            f"Use {interval}"
+            if self.reliable
+            else f"{self._unreliable_text()} The least bad is {interval}"
         )
 
-    def _refusal(self) -> str:
+    def _unreliable_text(self) -> str:
         if not self._simulation.is_conclusive:
             return "None is shown reliable here."
         if self._is_scaled:
@@ -274,21 +276,21 @@ class Advice:
             )
         return text
 
-    def _expectation(self) -> str:
+    def _miss_rates_text(self) -> str:
         misses, alpha = self._verdict.misses, 1 - self._simulation.problem.request.level
         (left, right), worst = misses.mean(axis=0), 1 - misses.sum(axis=1).max()
         shares = alpha / 2, 1 - MOST_MISSES * alpha, MOST_IN_A_TAIL * alpha
         tail, least, most = (percent(round(each, 8)) for each in shares)
         size = f", at {self._size(self.n_simulated)}," if self._is_scaled else ""
-        misses_it = f"On the panel of simulated populations{size} it misses"
+        opening = f"On the panel of simulated populations{size} it misses"
         if self._simulation.problem.request.side != "two":
             return (
-                f"{misses_it} about {left + right:.1%} of the time, against "
+                f"{opening} about {left + right:.1%} of the time, against "
                 f"{percent(round(alpha, 8))}. At worst it covers {worst:.1%}. Reliable means at "
                 f"least {least} on the whole panel."
             )
         return (
-            f"{misses_it} left about {left:.1%} of the time and right {right:.1%}, against "
+            f"{opening} left about {left:.1%} of the time and right {right:.1%}, against "
             f"{tail} each. At worst it covers {worst:.1%}, with {misses.max():.1%} in one tail. "
             f"Reliable means at least {least}, and at most {most} in a tail, on the whole panel."
         )
@@ -313,10 +315,10 @@ class Advice:
         return " ".join(parts)
 
 
-def _limit_of_panel(problem: Problem) -> str:
+def _panel_caveat(problem: Problem) -> str:
     """Say what a verdict of reliable cannot promise. docs/findings/advice.md has the evidence."""
     text = "The verdict is for the panel, and your population may differ."
-    if problem.target in _OF_MOMENTS and not problem.is_binary:
+    if problem.target in _MOMENT_ESTIMANDS and not problem.is_binary:
         text += (
             " No sample rules out rare, extreme values. On very skewed real data, such as costs, "
             "intervals that were rated as reliable missed far more often than on their panels."
