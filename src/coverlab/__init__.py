@@ -60,7 +60,7 @@ if TYPE_CHECKING:
 
     __version__: str
 
-# Imported on first use, so that `coverlab --help` does not wait for Numba and pandas.
+# Each name is imported on first use, so that `coverlab --help` does not wait for Numba and pandas.
 _MODULES = {
     "Advice": "own_data.advice.advise",
     "Draw": "populations.draw",

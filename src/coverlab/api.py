@@ -1,4 +1,4 @@
-"""Running and opening studies from Python. The commands are thin layers over this."""
+"""Running and opening studies from Python. The commands call these functions."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ from coverlab.store.base import Store
 from coverlab.store.folder import FolderStore
 from coverlab.store.stored import StoredStudy
 
-_PAGE_SECONDS, _PAGE_SHARE = 15, 0.25  # the most of a time limit that is kept back for the page
+_PAGE_SECONDS, _PAGE_SHARE = 15, 0.25  # the most time that is reserved for the report page
 
 
 def run(
@@ -172,7 +172,7 @@ def run_plan(
     deadline: Deadline = NEVER,
     shards: Sequence[FolderStore] = (),
 ) -> Results:
-    """Compute what a store and any shards lack, and write the study's files before a deadline."""
+    """Compute the missing replications, and write the study's files before the deadline."""
     report &= store.folder is not None
     earlier, published = (None, {}) if report else (store.manifest(), store.published_files())
     with started(plan, store, progress, pool) as this_run:
@@ -183,7 +183,7 @@ def run_plan(
         stored, began = StoredStudy(store, this_run.manifest), time.perf_counter()
         scores, scored = score_study(stored, pool), time.perf_counter()
         files = _files(scores, report, deadline, progress) if store.folder else {}
-        # The page and figures are still true if the study, its runs and its tables are the same.
+        # The earlier page and figures remain valid if the study, runs and tables are unchanged.
         is_unchanged = (
             stored.manifest.describes_same(earlier) and files.items() <= published.items()
         )
@@ -195,7 +195,7 @@ def run_plan(
 
 
 def run_in_memory(plan: Plan, pool: Pool) -> Results:
-    """Run a study that is one step of another job, with no file and no message."""
+    """Run a study as one step of another task, without writing files or printing messages."""
     return run_plan(plan, Store(), pool, False, Progress("", quiet=True))
 
 
@@ -209,7 +209,9 @@ def _files(scores: Scores, page: bool, deadline: Deadline, progress: Progress) -
         with deadline.enforced():
             return files | page_files(scores)
     except OutOfTime:
-        progress.say("no time was left for the figures and the page; `coverlab report` makes them")
+        progress.say(
+            "no time was left for the figures and the page; run `coverlab report` to write them"
+        )
         return files
 
 
@@ -222,7 +224,7 @@ def run_shard(
     overrides: Mapping[str, Any],
     progress: Progress,
 ) -> bool:
-    """Compute what a shard's store lacks. Return whether it finished before the deadline."""
+    """Compute a shard's missing replications. Return whether all finished before the deadline."""
     share = shard.share(plan)
     with started(plan, store, progress, pool, shard_record(plan, share, overrides)) as this_run:
         return this_run.complete_shard(share, deadline)

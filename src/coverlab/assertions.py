@@ -34,7 +34,7 @@ _COUNTS = np.unique(np.geomspace(1, caps.REPLICATIONS, 2000).round().astype(int)
 
 @dataclass(frozen=True)
 class CoverageTest:
-    """Exact binomial tests of each row. Bonferroni's rule holds however the rows are correlated."""
+    """An exact binomial test for each row. Bonferroni's correction allows for any correlation."""
 
     limits: Mapping[float, tuple[float, float]]  # of coverage, by level
     detect: float
@@ -42,7 +42,7 @@ class CoverageTest:
     rows: int
 
     def passing(self, level: float, replications: Any) -> tuple[Any, Any]:
-        """Return the fewest and the most replications that may cover."""
+        """Return the smallest and the largest number of covering intervals that pass the test."""
         from scipy.stats import binom
 
         low, high = self.limits[level]
@@ -52,7 +52,7 @@ class CoverageTest:
 
     @property
     def replications(self) -> int:
-        """About the fewest that give the power. It does not rise steadily with their number."""
+        """Roughly the smallest number that reaches POWER. Power is not monotone in this number."""
         from scipy.stats import binom
 
         is_enough = np.ones(_COUNTS.size, bool)
@@ -64,8 +64,8 @@ class CoverageTest:
                 is_enough &= binom.sf(most, _COUNTS, min(high + self.detect, 1)) >= POWER
         if not is_enough.any():
             raise InputError(
-                f"detect={self.detect:g} would take over {caps.REPLICATIONS:,} replications. "
-                "Give a larger one."
+                f"detect={self.detect:g} would need more than {caps.REPLICATIONS:,} replications. "
+                "Give a larger `detect`."
             )
         return int(_COUNTS[is_enough][0])
 
@@ -177,9 +177,13 @@ def assert_covers(
         results = run_in_memory(plan, pool)
     lines = results._scores.lines("summary")
     if len(lines) < test.rows or any("coverage" not in line for line in lines):
-        raise InputError("the method gives no interval in some cell, so it has no coverage there.")
+        raise InputError(
+            "the method gives no interval in some cell, so coverage cannot be checked."
+        )
     if results.notes["note"].str.contains(FIXED_LIMITS, regex=False).any():
-        raise InputError("the method is never given the level. Write `function(sample, level)`.")
+        raise InputError(
+            "the method is never given the level. Define it as `function(sample, level)`."
+        )
     if failing := list(filter(test.fails, lines)):
         raise AssertionError(as_text(_failure_table(test, failing, results.notes), width=120))
     return results
@@ -195,7 +199,10 @@ def _limits(at_least: float, at_most: float | None) -> tuple[float, float]:
     if high < low:
         raise InputError(f"at_most is below at_least, which is {low:g}. Give a lower at_least.")
     if (low, high) == (0, 1):
-        raise InputError("any coverage is between 0 and 1, so the check could not fail.")
+        raise InputError(
+            "every coverage is between 0 and 1, so the check could not fail. "
+            "Give an at_least above 0, or an at_most below 1."
+        )
     return low, high
 
 
@@ -204,7 +211,10 @@ def _check_all_are_tested(plan: Plan) -> None:
         for label, reason in planned.left_out["summary"].items():
             raise InputError(f"{label} does not apply to {planned.cell.label}: {reason}.")
         if any(row.most_replications for row in planned.rows):
-            raise InputError("assert_covers sets the `replications` itself. Change `detect`.")
+            raise InputError(
+                "assert_covers sets the `replications` itself. Remove that option from the method, "
+                "and use `detect` to change the number."
+            )
 
 
 def _failure_table(test: CoverageTest, failing: list[Line], notes: pd.DataFrame) -> Table:
@@ -225,8 +235,9 @@ def _failure_table(test: CoverageTest, failing: list[Line], notes: pd.DataFrame)
         ["cell", "method", "level", "wanted", "coverage", "miss left", "miss right", "failed"],
         rows,
         [
-            f"± is one Monte Carlo standard error; {counted(count, 'replication')}. If all were "
-            f"within their limits, the chance of failing would be at most {test.false_alarm:g}.",
+            f"± is one Monte Carlo standard error; {counted(count, 'replication')}. If every "
+            "coverage were within its limits, this check would fail with a probability of at most "
+            f"{test.false_alarm:g}.",
             *(
                 f"{label} failed {counted(k, 'time')}: {reason}."
                 for label, reason, k in most_common

@@ -1,11 +1,11 @@
-"""The errors that coverlab raises on purpose."""
+"""coverlab's exceptions, and suggestions for misspelled names."""
 
 import difflib
 from collections.abc import Iterable
 
 
 class CoverlabError(Exception):
-    """A failure whose message is complete: commands print it without a traceback."""
+    """An error whose message is self-contained, so the commands print no traceback for it."""
 
 
 class InputError(CoverlabError, ValueError):
@@ -81,10 +81,10 @@ class NotApplicableError(CoverlabError):
 
 
 def did_you_mean(word: str, choices: Iterable[str]) -> str:
-    """Return a sentence that suggests the nearest choice, after a space, or nothing."""
+    """Return a space and a sentence that suggests the closest choice, or an empty string."""
 
     def similarity(choice: str) -> float:
-        # Swapped letters are the commonest slip, and a plain ratio ranks them too low.
+        # Swapped letters are the most common typo, and the ratio alone ranks them too low.
         swapped, same_start = sorted(choice) == sorted(word), choice[:1] == word[:1]
         return (
             difflib.SequenceMatcher(None, word, choice).ratio() + 0.3 * swapped + 0.01 * same_start

@@ -35,7 +35,7 @@ from coverlab.store.stored import StoredStudy
 
 _KIND = IntervalKind()
 _ROW = ["method", "level", "side"]
-_RESERVED = {  # the names that tables and figures use, so that a factor cannot have them
+_RESERVED = {  # tables and figures use these names, so no factor may have one of them
     *_KIND.columns,
     *(name + end for name in _KIND.optional_measures for end in ("", "_mcse")),
     *("method", "among", "partial", "measure", "value", "mcse", "source"),
@@ -181,19 +181,20 @@ def score(
             check_extra_name(each, "--extra")
         if clashes := set(factors.columns) & {*_RESERVED, *extra_names}:
             raise InputError(
-                f"--by {min(clashes)}: the scores have a column of that name. Rename it."
+                f"--by {min(clashes)}: the results use this name for another column. Rename "
+                "the column in your data."
             )
         cells = list(_cells(rows, factors, name, count))
     counts = {row.replications for record, _ in cells for row in record.rows}
     if len(counts) > 1:
         notes.append(
             f"Methods or cells have from {min(counts):,} to {max(counts):,} replications. If the "
-            f"absent ones failed, give --replications {max(counts)}."
+            f"missing replications failed, give --replications {max(counts)}."
         )
     if "truth_source" not in rows and any(x.truth_source == "drawn" for x, _ in cells):
         notes.append(
-            f"The true value in {truth} varies, so each replication is scored against its own. "
-            "If it tells cells apart, name it with --by too."
+            f"The true value in {truth} varies, so each replication is scored against its own "
+            "value. If this column identifies different cells, name it with --by too."
         )
     for note in notes:
         say(f"{name}: {note}", quiet)
@@ -210,7 +211,7 @@ def _write_store(
     with store.locked():
         earlier = store.manifest()
         if (earlier and not earlier.made_elsewhere) or (path and store.owns(path)):
-            raise InputError(f"{store} holds the results of a study. Use another --out.")
+            raise InputError(f"{store} already contains the results of a study. Use another --out.")
         manifest = Manifest(
             title=None,
             precision=None,
@@ -250,10 +251,8 @@ def _cells(
         has_result = own.filter(items=["estimate", "lower", "upper"]).notna().any(axis=1)
         is_needed = has_result | bool(own["truth"].isna().all())
         if (missing_truth := own.index[is_needed & ~np.isfinite(own["truth"])]).size:
-            raise InputError(
-                f"row {missing_truth[0]} has no true value, or one that is not finite."
-            )
-        # The options in an export are in its labels already.
+            raise InputError(f"row {missing_truth[0]} has no true value, or an infinite one.")
+        # In an exported file, the labels already contain the options.
         details = [
             f"{k}={spell(x)}"
             for k, x in others.items()
@@ -293,19 +292,21 @@ def _cells(
 
 
 def _replication_positions(cell: pd.DataFrame, count: int | None) -> pd.Series[int]:
-    """Number a cell's replications from 0, or refuse if some may be absent because they failed."""
+    """Number a cell's replications from 0. Raise InputError if failed ones may be missing."""
     by_row = cell.groupby(_ROW, sort=False)
     if "rep" not in cell:
         return by_row.cumcount()
     if (repeated := cell[cell.duplicated([*_ROW, "rep"])]).size:
         raise InputError(
             f"row {repeated.index[0]} repeats replication {spell(repeated['rep'].iloc[0])} of "
-            f"{repeated['method'].iloc[0]}. Name the columns that tell such rows apart with --method, "
-            "--level and --by."
+            f"{repeated['method'].iloc[0]}. Use --method, --level and --by to name the "
+            "columns that distinguish these rows."
         )
     reps, places = np.unique(cell["rep"], return_inverse=True)
     if reps.dtype != np.int64:
-        problem = "some methods lack replications" if by_row.size().min() < reps.size else ""
+        problem = (
+            "some methods have missing replications" if by_row.size().min() < reps.size else ""
+        )
     else:
         first = 1 if 1 < reps[0] <= reps.size else reps[0]
         steps = np.unique(np.diff(reps, prepend=[first - 1] if first < reps[0] else reps[:0]))
@@ -313,8 +314,9 @@ def _replication_positions(cell: pd.DataFrame, count: int | None) -> pd.Series[i
         problem = gaps if steps.size > 1 else ""
     if problem and count is None:
         raise InputError(
-            f"in the cell of row {cell.index[0]}, {problem}. Give the number that were attempted, "
-            "as --replications N. Those with no row then count as failed."
+            f"in the cell that contains row {cell.index[0]}, {problem}. Give the number of "
+            "attempted replications as --replications N. Replications without a row then count as "
+            "failed."
         )
     return pd.Series(places, cell.index)
 
@@ -324,8 +326,9 @@ def _drawn_columns(cell: pd.DataFrame, places: pd.Series[int], count: int) -> Co
     by_place = cell.filter(items=["truth", "targets"]).dropna(axis=1, how="all").groupby(places)
     if (differing := cell.index[by_place["truth"].transform("nunique") > 1]).size:
         raise InputError(
-            f"row {differing[0]} has another true value than a row of the same replication. Name "
-            "the columns that tell cells apart with --by, and the replications with --rep."
+            f"row {differing[0]} has a different true value from another row of the same "
+            "replication. Use --by to name the columns that identify the cells, and --rep to name "
+            "the column that identifies the replications."
         )
     firsts = by_place.first().reindex(range(count))
     return {str(name): values.to_numpy(float) for name, values in firsts.items()}
@@ -335,18 +338,21 @@ def _rows(
     cell: pd.DataFrame, places: pd.Series[int], options: pd.DataFrame, count: int | None
 ) -> tuple[dict[str, Columns], list[RowRecord]]:
     if count is not None and places.max() >= count:
-        raise InputError(f"a cell has {places.max() + 1:,} replications, not {count:,}.")
+        raise InputError(
+            f"a cell has {places.max() + 1:,} replications, not {count:,}. "
+            "Give a larger --replications."
+        )
     shared = np.full(count or places.max() + 1, np.nan)  # the estimand's own estimates
     results, records = {ESTIMATES.key: {"value": shared}}, []
     for _, own in cell.groupby(_ROW, sort=False):
         first, factors = _first(own), _first(options.loc[own.index[:1]])
         label, level, side = first["method"], first["level"], first["side"]
         is_paired = "rep" in own or len(own) == len(shared)
-        # A method may have only the first replications. A gap before its last one is a failure.
+        # A method may stop early, but a gap before its last replication counts as a failure.
         own = own.set_axis(places[own.index])
         own = own.reindex(range(count or own.index.max() + 1))
         only_limits = first.get("own_estimate") == 0 or "estimate" not in own
-        # In an export, only a user's Fit has an estimate that is not the estimand's.
+        # In an exported file, only a user's Fit has an estimate other than the estimand's.
         column = "estimand_estimate" if first.get("own_estimate") == 1 else "estimate"
         if "truth_source" in own and column in own:
             shared[: len(own)] = np.fmin(shared[: len(own)], own[column])
@@ -378,7 +384,7 @@ def _first(rows: pd.DataFrame) -> dict[str, Any]:
 
 
 def _target_columns(rows: pd.DataFrame, only_limits: bool) -> Columns:
-    """Return the shares and means of an export. A row with no shares gave no limits."""
+    """Return the shares and means of an exported file. A row without shares has failed."""
     rows = rows.fillna(dict.fromkeys(SHARES, 0) | {"failed": 1})
     names = [*TARGET_COLUMNS, "se", *([] if only_limits else ["estimate"])]
     has_failed = (rows["failed"] > 0) & (rows["estimate"].isna() | rows["width"].notna())
@@ -394,7 +400,7 @@ def _columns(rows: pd.DataFrame, level: float, only_limits: bool) -> Columns:
         fit.estimate[:] = np.nan
     has.estimate[:], has.p_value[:] = not only_limits, ~np.isnan(fit.p_value)
     columns, notes = checked_fits(values, given, level)
-    if "truth_source" in rows:  # an export keeps the estimate of a failed interval
+    if "truth_source" in rows:  # an exported file keeps the estimate of a failed interval
         columns |= {"estimate": fit.estimate, "se": fit.se}
     absent = np.isnan([fit.estimate, fit.lower, fit.upper]).all(axis=0) & ~columns["empty"]
     notes = {text: flags & ~absent for text, flags in notes.items()} | {"no result": absent}

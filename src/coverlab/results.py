@@ -1,4 +1,4 @@
-"""A study's results in Python."""
+"""`Results`: the tables, figures and replications of a study, in Python."""
 
 from __future__ import annotations
 

@@ -30,7 +30,7 @@ from coverlab.populations.base import Population, Truths, stated_truths
 from coverlab.usercode.calling import UserFunction, globals_kept, unless_drawing, user_traceback
 
 _CALL_SECONDS = 1e-5
-_TRIAL_RESAMPLES, _TRIAL_NUMBERS = 512, 2**19  # on which to see whether a stack is worth trying
+_TRIAL_RESAMPLES, _TRIAL_NUMBERS = 512, 2**19  # the size of the test of whether stacks work
 _COLUMN = {"column": Option("column", Column | tuple[Column, ...] | None, None)}
 
 
@@ -89,7 +89,7 @@ class CustomEstimand(ScalarEstimand):
         return evaluate(self.function, samples, stack=not self.why_not_stacked)
 
     def __post_init__(self) -> None:
-        """It has no `influence`, since nothing says that the user's formula comes from that."""
+        """Leave `influence` unset, because the user's formula may not be derived from it."""
         if self.formula:
             vars(self).update(se=partial(evaluate, self.formula))
         if self.weighted_form:
@@ -111,15 +111,18 @@ class CustomEstimand(ScalarEstimand):
     @property
     def remark(self) -> str:
         if self.numba:
-            return f"{self.name} is compiled by Numba, as `numba=True` asks."
+            return f"{self.name} is compiled by Numba, because it has `numba=True`."
         if self.function.batched:
-            return f"{self.name} is batched: it takes many resamples, by `batched=True` or `axis`."
+            return (
+                f"{self.name} is batched: it receives many resamples at once, because it has "
+                "`batched=True` or an argument `axis`."
+            )
         if self.why_not_stacked:
             return (
                 f"{self.name} runs as plain Python, one resample at a time, because "
-                f"{self.why_not_stacked}. If it can take an argument `axis`, that is faster."
+                f"{self.why_not_stacked}. It would run faster with an argument `axis`."
             )
-        return f"{self.name} runs on stacks of resamples, since NumPy can do all its steps so."
+        return f"{self.name} runs on stacks of resamples, since all its operations support that."
 
     def adapted(self, population: Population, samples: Samples, as_vector: bool) -> Estimand:
         if not as_vector:
@@ -128,13 +131,14 @@ class CustomEstimand(ScalarEstimand):
             shape = self._shape_on(samples)
         if shape[1:] or math.prod(shape) > caps.COMPONENTS:
             raise NotApplicableError(
-                f"it returns shape {shape}, and a vector has at most {caps.COMPONENTS:,} numbers"
+                f"it returns an array of shape {shape}, but a vector must have one axis and at "
+                f"most {caps.COMPONENTS:,} numbers"
             )
         probed = self.probed(samples, shape)
         return CustomVector(whole=probed, size=shape[0]) if shape else probed
 
     def _shape_on(self, samples: Samples) -> tuple[int, ...]:
-        """Return the shape of its result on the first sample where it has one."""
+        """Return the shape of the function's result on the first sample where it succeeds."""
         leading = int(self.function.batched)
         try:
             result = self.function(samples.for_user(slice(1) if leading else 0))
@@ -144,10 +148,12 @@ class CustomEstimand(ScalarEstimand):
         except Exception as error:
             if len(samples) > 1:
                 return self._shape_on(samples[1:])
-            raise RunError(f"estimand {self.name} raised:\n{user_traceback(error)}") from None
+            raise RunError(
+                f"estimand {self.name} raised an error:\n{user_traceback(error)}"
+            ) from None
 
     def traceback_on(self, samples: Samples) -> str | None:
-        """Return the traceback of the first of the user's functions that raises on one sample."""
+        """Call each of the user's functions on one sample, and return the first traceback."""
         equal = Samples(tuple(np.full((1, size), 1 / size) for size in samples.sizes))
         calls = (
             (self.function, [samples]),
@@ -226,13 +232,13 @@ def _compiled(function: UserFunction, samples: Samples) -> Floats:
             values = unless_drawing(lambda: compiled_values(*arguments))
     except MemoryError:
         raise
-    except Exception as error:  # the loop catches those of running
+    except Exception as error:  # the compiled loop catches run-time errors itself
         raise RunError(
             f"Numba cannot compile estimand {function.name}. Remove `numba=True`.\n{error}"
         ) from None
     if values is None:
         raise RunError(f"estimand {function.name} draws random numbers. Remove `numba=True`.")
-    if (undefined := ~np.isfinite(values)).any():  # Python says what went wrong
+    if (undefined := ~np.isfinite(values)).any():  # rerun in Python, which reports the cause
         values[undefined] = evaluate(function, samples[undefined], stack=False)
     return values
 
@@ -240,7 +246,7 @@ def _compiled(function: UserFunction, samples: Samples) -> Floats:
 def _batched_by_axis(
     function: UserFunction, samples: Samples, shape: ResultShape
 ) -> UserFunction | None:
-    """Return a function as SciPy would call it on many samples, if its `axis` works that way."""
+    """Return a batched version of the function, if its `axis` works as in SciPy."""
     has_axis = "axis" in inspect.signature(function.function).parameters
     if not has_axis or shape or any(group.ndim > 2 for group in samples.groups):
         return None
@@ -251,13 +257,13 @@ def _batched_by_axis(
 
 
 def _with_default_axis(function: Callable[..., Any]) -> Callable[..., Any]:
-    """One sample has its observations along axis 0."""
+    """Default `axis` to 0, along which a single sample has its observations."""
     axis = inspect.signature(function).parameters.get("axis")
     return partial(function, axis=0) if axis and axis.default is axis.empty else function
 
 
 def _with_estimator_options(function: Callable[..., Any], estimator: UserFunction) -> UserFunction:
-    """Return an estimator's `se` or `weighted`, which gets only the options that it names."""
+    """Return an estimator's `se` or `weighted`, with the options in its own signature."""
     names = inspect.signature(function).parameters
     options = {name: value for name, value in estimator.options.items() if name in names}
     return replace(estimator, function=_with_default_axis(function), options=options)

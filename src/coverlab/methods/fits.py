@@ -1,4 +1,4 @@
-"""A method's own estimate with its interval, and the checks of many of them."""
+"""`coverlab.Fit`, and the checks that are applied to many fits at once."""
 
 from __future__ import annotations
 
@@ -104,20 +104,20 @@ FIELDS = FitArrays._fields
 
 
 class CheckedFits(NamedTuple):
-    """Checked fits, one per replication. All of a failed one is NaN."""
+    """Checked fits, one per replication. Every value of a failed fit is NaN."""
 
     columns: dict[str, Any]  # lower, upper, estimate, se, p_value and empty
-    notes: Mapping[str, Flags]  # why each failed, or lacks something
+    notes: Mapping[str, Flags]  # why each fit failed or is incomplete
 
 
 def checked_fits(values: Floats, given: Flags, level: float | Floats) -> CheckedFits:
-    """`values` has a row for each of the FIELDS, and `given` says which of them were not None."""
+    """`values` has a row for each of the FIELDS, and `given` marks the values that are not None."""
     fit, has = FitArrays(*values), FitArrays(*given)
     has_limit, tail = has.lower | has.upper, (1 - level) / 2
     with np.errstate(all="ignore"):
         critical = np.ones(values.shape[1:]) * ndtri(tail)
         finite = has.df & (fit.df > 0) & (fit.df < np.inf)
-        # Few values of df recur, and Student's quantile is slow.
+        # Student's quantile is slow, and df usually has few distinct values.
         pairs, places = np.unique((fit.df + 1j * tail)[finite], return_inverse=True)
         critical[finite] = stdtrit(pairs.real, pairs.imag)[places]
         lower = np.where(
@@ -129,7 +129,7 @@ def checked_fits(values: Floats, given: Flags, level: float | Floats) -> Checked
     empty = fit.empty > 0
     has_set = has_limit | empty
     bad_p_value = has.p_value & ~((fit.p_value >= 0) & (fit.p_value <= 1))
-    # These fail a fit only if its interval depends on them.
+    # These flaws make a fit fail only if its interval depends on them.
     flaws = {
         "the estimate is not a finite number": has.estimate & ~np.isfinite(fit.estimate),
         "the standard error is negative": fit.se < 0,

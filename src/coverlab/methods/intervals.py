@@ -1,4 +1,4 @@
-"""Rules for the interval of one number, and how a user's function becomes one."""
+"""Rules that give an interval for one number, and the decorator `@coverlab.method`."""
 
 from __future__ import annotations
 
@@ -39,7 +39,7 @@ class _Intervals(RuleKind):
             remarks["resamples with no estimate were left out"] = trials.degenerate
             unfitted = np.isnan(trials.raw_centre) & ~has_no_value
             remarks["the model could not be fitted, or its estimand is undefined"] = unfitted
-        if result.limits[0].ndim > 1:  # a user's limits for many targets, each checked on its own
+        if result.limits[0].ndim > 1:  # a user's limits for many targets are checked separately
             return result._replace(note=joined_notes(len(has_no_value), result.notes, remarks))
         return with_checked_limits(result, remarks)
 

@@ -1,4 +1,4 @@
-"""`coverlab.interval`, with its results as a table for people and as a frame."""
+"""`coverlab.interval`, and its results as a printed table and as a DataFrame."""
 
 from __future__ import annotations
 
@@ -49,7 +49,7 @@ def in_words(line: Interval, scale: float) -> str:
 
 
 def _scale(result: SideBySide) -> float:
-    """The standard error, or where the resamples are all alike, a quarter of a width."""
+    """Return the standard error, or a quarter of a width if all replicates are equal."""
     widths = ((line.upper - line.lower) / 4 for line in result.lines)
     return next((x for x in (result.standard_error, *widths) if 0 < x < math.inf), 0.0)
 
@@ -73,10 +73,12 @@ def _shows_bca(result: SideBySide) -> bool:
 def _remarks(result: SideBySide) -> list[str]:
     notes = [*remarks_on_data(result.problem), *cautions(result.problem), *result.left_out]
     if math.isnan(result.acceleration) and _shows_bca(result):
-        notes.append("The jackknife for the acceleration has no value, or takes too long.")
+        notes.append("The acceleration is unknown, because the jackknife fails or takes too long.")
     are_few = any(0 < (x.resamples or 0) < _FEW_RESAMPLES for x in result.lines)
     if are_few and not result.problem.request.resamples:
-        notes.append("With so few resamples, limits move with the seed. --resamples takes more.")
+        notes.append(
+            "With so few resamples, the limits depend on the seed. Use --resamples to draw more."
+        )
     return notes
 
 
@@ -114,7 +116,7 @@ def document(results: Sequence[SideBySide]) -> Document:
     if results[1:]:
         header = ["group", "method", "n", "estimate", "lower", "upper"]
         rows = [row for result in results for row in _group_rows(result)]
-        tables = [Table("Each group on its own", header, rows, notes, text_columns=(0, 1))]
+        tables = [Table("Each group separately", header, rows, notes, text_columns=(0, 1))]
     else:
         (result,), header = results, ["method", "lower", "upper", "width", "resamples"]
         rows = [_row(line, _scale(result)) for line in result.lines]
@@ -136,7 +138,7 @@ def _group_rows(result: SideBySide) -> Iterator[list[str]]:
 
 
 def frame(results: Sequence[SideBySide]) -> pd.DataFrame:
-    """Return a row for each line. Where there is none, one row says why."""
+    """Return a row for each interval. If there is no interval, one row gives the reason."""
     rows = []
     for result in results:
         estimate, group = result.problem.estimate, result.problem.group

@@ -1,4 +1,4 @@
-"""`coverlab.pvalue`."""
+"""`coverlab.pvalue`, and its results as a printed table and as a DataFrame."""
 
 from __future__ import annotations
 
@@ -32,8 +32,8 @@ from coverlab.scoring import mcse
 COLUMNS = ["test", "statistic", "p_value", "note", "null_hypothesis"]
 _RESAMPLES, _MOST_DRAWS = range(9999, 198, -1), 10**7
 _SERIES = (
-    "The rows look serially dependent, and no test here allows for that. If their order means "
-    "nothing, give --independent."
+    "The rows look serially dependent, and no available test allows for that. If the order of the "
+    "rows has no meaning, give --independent."
 )
 
 
@@ -175,7 +175,9 @@ def pvalue(
 
 def pvalues_frame(request: Request) -> pd.DataFrame:
     if request.series:
-        raise InputError("no test allows for a series. `interval` with --series does.")
+        raise InputError(
+            "no test allows for serial dependence. Use `coverlab interval` with --series instead."
+        )
     design = (request.estimand, request.by, request.paired, request.cluster)
     default = "silverman" if all(x is None for x in design) else "wild_restricted"
     problem = read_problem(replace(request, methods=request.methods or default))
@@ -206,14 +208,17 @@ def pvalues_frame(request: Request) -> pd.DataFrame:
 
 
 def _null_hypothesis(test: Method, problem: Problem) -> str:
-    """State what is tested. Refuse a built-in test that would ignore the estimand or the design."""
+    """State the null hypothesis. Refuse a built-in test that ignores the estimand or design."""
     if problem.label and not (test.user_code or test.rule.takes_rows):
         raise InputError(
-            f"--test {test.name} is about the shape of one column of independent values, and not "
-            f"about the {problem.subject}. To test that, leave out --test."
+            f"--test {test.name} tests the shape of one column of independent values, not the "
+            f"{problem.subject}. To test this estimand, omit --test."
         )
     words = {name: spell(value) for name, value in test.options.items()}
-    stated = test.rule.facts.null_hypothesis or f"that of your function {test.name}, on $subject"
+    stated = (
+        test.rule.facts.null_hypothesis
+        or f"the one that your function {test.name} tests, on $subject"
+    )
     return Template(stated).safe_substitute(words, subject=problem.subject)
 
 
@@ -227,6 +232,6 @@ def document(frame: pd.DataFrame) -> Document:
         notes.append(f"Null hypothesis of {test}: {null}." + (f" Note: {note}." if note else ""))
     notes += frame.attrs["notes"]
     if any(frame.attrs["resamples"]):
-        notes.append("± is the Monte Carlo error that the resamples leave.")
+        notes.append("± is the Monte Carlo error due to the finite number of resamples.")
     table = Table("P-values", ["test", "statistic", "p-value", "resamples"], rows, notes)
     return Document(frame.attrs["title"], [], [table])

@@ -1,4 +1,4 @@
-"""What a user asks of their data, and the parts that it names, read as in a study file."""
+"""A user's request about their own data. The parts that it names are read as in a study file."""
 
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, field
@@ -22,16 +22,16 @@ def as_list(value: Any) -> list[Any]:
 
 @dataclass(frozen=True, eq=False)
 class Request:
-    """The arguments of `coverlab.interval`, `pvalue` or `advise`, which document them.
+    """The arguments of `coverlab.interval`, `pvalue` or `advise`, whose docstrings describe them.
 
-    `by`, `cluster`, `paired` and `count` each name a column, or hold a value for every row.
+    `by`, `cluster`, `paired` and `count` each name a column, or contain a value for every row.
     """
 
     data: Any
     estimand: Any = None
     _: KW_ONLY
     methods: Any = None
-    category: Literal["method", "test", "band"] = "method"  # of the methods
+    category: Literal["method", "test", "band"] = "method"  # the category of `methods`
     column: Any = None
     by: Any = None
     group: Sequence[str | float] | None = None
@@ -51,7 +51,7 @@ class Request:
 
     def __post_init__(self) -> None:
         if self.group is not None and (self.by is None or len(set(self.groups)) != 2):
-            raise InputError("give --group twice, with two labels of the column that --by names.")
+            raise InputError("give --group twice, with two different labels from the --by column.")
         if "paired" in self.keys and self.by is None:
             raise InputError(
                 "--paired matches the rows of two groups, so it needs --by. If each row is a pair, "
@@ -61,9 +61,10 @@ class Request:
             raise InputError("give only one of --series, --cluster and --independent.")
         if self.count is not None and (self.series or "paired" in self.keys):
             raise InputError(
-                "--count goes with neither --series nor --paired, which need single rows."
+                "--count cannot be combined with --series or --paired, which need one row for each "
+                "observation."
             )
-        # These may be given as text, such as 95% or 1e4, as in a study file.
+        # These options may be given as text, such as 95% or 1e4, as in a study file.
         for option in (GRIDS["level"], GRIDS["side"], SETTINGS["resamples"], SETTINGS["seed"]):
             value = getattr(self, option.name)
             if value is not None or option.name != "resamples":
@@ -85,7 +86,7 @@ class Request:
 
     @property
     def keys(self) -> dict[str, Any]:
-        """The labels that are given, by their role."""
+        """The arguments that label the rows, by name, if they were given."""
         given = {"by": self.by, "cluster": self.cluster, "paired": self.paired, "count": self.count}
         return {k: x for k, x in given.items() if x is not None and not isinstance(x, bool)}
 

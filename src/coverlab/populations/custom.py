@@ -23,7 +23,7 @@ from coverlab.populations.objects import Objects, Pickled, flaw_of, own_sample
 from coverlab.usercode.calling import UserFunction, globals_kept, seed_globals, user_traceback
 
 _PILOT = 64  # samples
-_Drawn = tuple[list[Any], list[DrawnTruths]]  # samples, or one batch of them, and their true values
+_Drawn = tuple[list[Any], list[DrawnTruths]]  # samples (or one batch), and their true values
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -70,12 +70,12 @@ class CustomPopulation(Population):
         return self.example().shape
 
     def example(self) -> Samples:
-        """Show a sample drawn before, since the function may hold only at the study's sizes."""
+        """Reuse an earlier sample, because the function may work only at the study's sizes."""
         return self._drawn[0] if self._drawn else super().example()
 
     def draw(self, rng: np.random.Generator, count: int, n: int) -> Samples:
         samples = self.draw_blocks([(rng, count)], n)
-        if isinstance(samples, Objects):  # only a study's own replications may be any objects
+        if isinstance(samples, Objects):  # only a study's replications may be arbitrary objects
             list(samples.alike())
         return samples
 
@@ -89,8 +89,8 @@ class CustomPopulation(Population):
             raise RunError(f"{self._source} failed:\n{user_traceback(error)}") from None
         if self.cluster and not isinstance(samples, Frames):
             raise RunError(
-                f'{self._source} names its clusters by the column "{self.cluster}", so it must '
-                "return a DataFrame, one sample at a time."
+                f'{self._source} has the cluster column "{self.cluster}", so it must return a '
+                "DataFrame, one sample at a time."
             )
         if isinstance(samples, Irregular):
             self._drawn[:] = [samples[:1]]
@@ -132,7 +132,7 @@ class CustomPopulation(Population):
         return samples, truths
 
     def _as_samples(self, drawn: list[Any], n: int) -> Samples:
-        """Return single samples as arrays if they are regular, or else as frames or objects."""
+        """Join single samples into arrays if they are regular, or into frames or objects."""
         if all(isinstance(each, pd.DataFrame) for each in drawn):
             return Frames(drawn, self._names_at(n, drawn[0]), self._source)
         if all(isinstance(each, tuple) for each in drawn):
@@ -144,13 +144,13 @@ class CustomPopulation(Population):
         return Objects(items, n, self._source)
 
     def _names_at(self, n: int, frame: pd.DataFrame) -> Names:
-        """Take the levels of text from samples of their own, so that all replications agree."""
+        """Find the levels of text columns in pilot samples, so that all replications share them."""
         if n not in self._names:
             names = names_in([frame], self.cluster)
             if self.cluster not in (None, *names.columns):
                 raise RunError(
-                    f'{self._source} returns no column "{self.cluster}" to name its '
-                    f"clusters. There are: {', '.join(names.columns)}."
+                    f'{self._source} returns no column "{self.cluster}" to identify its '
+                    f"clusters. The columns are: {', '.join(names.columns)}."
                 )
             if names.levels:
                 seed_globals("levels")

@@ -60,18 +60,18 @@ def sample_and_truths(drawn: Any) -> tuple[Any, DrawnTruths]:
     if not isinstance(drawn, Draw):
         return drawn, None
     if not isinstance(drawn.truth, Mapping):
-        raise TypeError('the `truth` of a Draw is a dict by label, as in {"mean": value}')
+        raise TypeError('the `truth` of a Draw must be a dict by label, as in {"mean": value}')
     truths: dict[str, Any] = {}
     for key, value in drawn.truth.items():
         array = np.array(value)
         if array.dtype.kind not in "biuf":
-            raise TypeError(f'the true value "{key}" is not a number, or an array of numbers')
+            raise TypeError(f'the true value "{key}" is not a number or an array of numbers')
         truths[str(key)] = array.astype(float, copy=False) if array.ndim else float(array)
     return drawn.sample, truths
 
 
 def truths_by_sample(truths: DrawnTruths, count: int) -> list[DrawnTruths]:
-    """Split the true values of a batched population. A number holds for all its samples."""
+    """Split the true values of a batched population. A single number applies to all samples."""
     if truths is None:
         return [None] * count
     columns = {}

@@ -1,4 +1,4 @@
-"""One replication again, computed afresh from the study that the store describes."""
+"""Computing one replication again, from the study that the store describes."""
 
 from __future__ import annotations
 
@@ -69,18 +69,21 @@ class Replay:
     rep: int
     sample: object
     estimate: float
-    truth: float | Floats  # of this replication: a number, or an array of targets
-    tables: dict[str, pd.DataFrame]  # by kind: each row's label, and what it gave
-    targets: pd.DataFrame | None  # if there are many: what each row gave for each of them
-    tracebacks: dict[str, str]  # by the label of what raised
-    changed: list[str]  # labels whose code or numbers are not those of the stored run
+    truth: float | Floats
+    tables: dict[str, pd.DataFrame]
+    targets: pd.DataFrame | None
+    tracebacks: dict[str, str]
+    changed: list[str]
 
 
 def stored_plan(stored: StoredStudy) -> Plan:
-    """Plan the study as it was stored. Its plugin files are run as they are now."""
+    """Plan the stored study, with the current versions of its plugin files."""
     manifest = stored.manifest
     if manifest.made_elsewhere:
-        raise InputError(f"{stored.store} holds results that were made elsewhere, with no samples.")
+        raise InputError(
+            f"{stored.store} contains results from other software, so there are no samples to "
+            "replay."
+        )
     folder = (stored.folder or Path()).resolve()
     path = (folder / manifest.source).resolve() if manifest.source else None
     overrides = {"seed": manifest.seed, "replications": 1}  # the true values come from the store
@@ -88,13 +91,13 @@ def stored_plan(stored: StoredStudy) -> Plan:
         return plan_of(Draft(manifest.study, path), overrides)
     except InputError as error:
         raise InputError(
-            f"the stored study cannot be set up again:\n{error}\nParts that were passed as Python "
-            "objects are replayed in Python: coverlab.run(study).replay(rep)."
+            f"the stored study cannot be set up again:\n{error}\nIf the study contains Python "
+            "objects, replay it in Python: coverlab.run(study).replay(rep)."
         ) from None
 
 
 def find_cell(stored: StoredStudy, **names: str | int | None) -> int:
-    """Return the position of the one cell that matches, or say what there is to choose from."""
+    """Return the position of the only matching cell, or raise an error that lists the choices."""
     cells = list(enumerate(stored.manifest.cells))
     for name, wanted in names.items():
         available = list(dict.fromkeys(str(cell.names[name]) for _, cell in cells))
@@ -102,7 +105,7 @@ def find_cell(stored: StoredStudy, **names: str | int | None) -> int:
         if not cells:
             hint = did_you_mean(str(wanted), available)
             raise InputError(
-                f'no cell has {name} "{wanted}".{hint} There are: {", ".join(available)}.'
+                f'no cell has {name} "{wanted}".{hint} The values are: {", ".join(available)}.'
             )
     if len(cells) > 1:
         some = "; ".join([str(cell) for _, cell in cells[:4]] + (["..."] if cells[4:] else []))
@@ -113,7 +116,7 @@ def find_cell(stored: StoredStudy, **names: str | int | None) -> int:
 
 
 def replay(record: CellRecord, planned: CellPlan, rep: int, method: str | None = None) -> Replay:
-    """Compute replication `rep` (from 1) of a cell, for one row's label or for all."""
+    """Compute replication `rep` (counted from 1) of a cell, for one method or for all methods."""
     if not 1 <= rep <= record.replications:
         raise InputError(f"rep must be from 1 to {record.replications:,}, not {rep}.")
     rows = [x for x in planned.rows if x.label not in record.left_out.get(x.kind.name, {})]
@@ -122,7 +125,7 @@ def replay(record: CellRecord, planned: CellPlan, rep: int, method: str | None =
     if method is not None and method not in labels:
         hint = did_you_mean(method, labels)
         raise InputError(
-            f'{record} has no method "{method}".{hint} There are: {", ".join(labels)}.'
+            f'{record} has no method "{method}".{hint} The methods are: {", ".join(labels)}.'
         )
     plans = [row for row in rows if method in (None, row.label)]
     cell, span = planned.cell, range(rep - 1, rep)
@@ -152,7 +155,7 @@ def replay(record: CellRecord, planned: CellPlan, rep: int, method: str | None =
 
 
 def _targets(cell: Cell, plans: list[RowPlan], span: range) -> pd.DataFrame | None:
-    """Return each target's own results, which are not stored."""
+    """Return the results for each target, which the store does not keep."""
     shown = [
         (row, replace(row.procedure, compute=row.procedure.by_target))
         for row in plans

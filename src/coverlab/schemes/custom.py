@@ -61,7 +61,7 @@ class CustomScheme(Scheme):
     def _draw_one_by_one(
         self, samples: Samples, keys: list[list[list[int]]], seeded: bool
     ) -> list[Any]:
-        """Give each resample its own state of one generator, which is cheaper than making one."""
+        """Reset one generator for each resample, which is faster than creating a new generator."""
         bit_generator = np.random.PCG64(0)
         rng, state, drawn = np.random.Generator(bit_generator), bit_generator.state, []
         for row, own in enumerate(keys):
@@ -86,7 +86,7 @@ class CustomScheme(Scheme):
             if [x[1:] for x in each] != wanted or not all(x and x[0] for x in each):
                 raise RunError(
                     f"scheme {self.name} returned shape {', '.join(map(str, each))}. It must "
-                    "return one resample, with the groups and columns of the sample."
+                    "return one resample, with the same groups and columns as the sample."
                 )
         if len(shapes) > 1:
             return Irregular(drawn, source.names)
@@ -102,7 +102,7 @@ class CustomScheme(Scheme):
 
 
 def _copied(drawn: Any) -> Any:
-    """Copy it, since a scheme may hand out one buffer again and again."""
+    """Copy a resample, because a scheme may reuse one buffer for every call."""
     if isinstance(drawn, pd.DataFrame):
         return own_copy(drawn)
     return tuple([np.array(x, float) for x in (drawn if isinstance(drawn, tuple) else [drawn])])

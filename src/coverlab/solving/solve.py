@@ -1,4 +1,4 @@
-"""`coverlab solve`: the searches of all a study's rows, which are simulated together in rounds."""
+"""`coverlab solve`: a search for each row of a study. The searches are simulated in rounds."""
 
 from __future__ import annotations
 
@@ -30,8 +30,8 @@ from coverlab.spec.layouts import check_measures
 from coverlab.spec.plan import CellPlan, Plan, plan_of
 from coverlab.spec.study import Study, read_argument
 
-_PILOT_SHARE, _FEWEST_IN_PILOT = 10, 200  # it has a tenth of the study's replications
-_ROUNDING = 1e-9  # relative: the error of a measure that has no noise
+_PILOT_SHARE, _FEWEST_IN_PILOT = 10, 200  # a pilot has a tenth of the study's replications
+_ROUNDING = 1e-9  # the relative error assumed for a measure that has no Monte Carlo noise
 
 
 def solve(
@@ -116,7 +116,10 @@ def solve(
         draft.data = {**draft.data, "n": max(math.ceil(low), 2)}
     plan = plan_of(draft, {"replications": replications, "seed": seed})
     if plan.study.precision:
-        raise InputError("`solve` takes no `precision`. Give --replications.")
+        raise InputError(
+            "`solve` does not accept a study with a `precision`. Remove that key, and give "
+            "--replications."
+        )
     kind = _kind_with(plan.study, measure)
     is_rate = kind.measure(measure).statistic == "rate"
     target = read_argument(Option("target", Share if is_rate else float), target)
@@ -137,12 +140,12 @@ def _range(between: Sequence[float]) -> tuple[float, float]:
     ends = list(map(as_number, between)) if is_list(between) else []
     are_numbers = len(ends) == 2 and all(type(each) in (int, float) for each in ends)
     if not (are_numbers and -math.inf < ends[0] < ends[1] < math.inf):
-        raise InputError("--between takes a lower and a higher number, as in --between 5 200.")
+        raise InputError("--between needs two numbers, the lower one first, as in --between 5 200.")
     return ends[0], ends[1]
 
 
 def _kind_with(study: Study, measure: str) -> Kind:
-    """Return the first of a study's kinds that can give a measure, which may be an extra."""
+    """Return the first kind of result in the study that has the measure, which may be an extra."""
     has_extras = any(kind.takes_extras and x.part.user_functions for kind, x in study.scored)
     extras = [measure] if has_extras and measure not in declared_measures() else []
     kinds = [kind.with_extras(extras) for kind in study.kinds]
@@ -152,14 +155,14 @@ def _kind_with(study: Study, measure: str) -> Kind:
         if (key := kind.needs.get(measure)) and getattr(study, key) is None:
             reason = f"{measure} needs a `{key}`. Add one to the study."
         elif kind.measure(measure).uses_other_cells:
-            reason = f"{measure} rests on other cells, so it cannot be solved for."
+            reason = f"{measure} depends on other cells, so it cannot be solved for."
         elif f"{measure}_mcse" in kind.columns or measure in kind.optional_measures:
             return kind
     raise InputError(reason)
 
 
 def _search(curve: Curve, target: float, low: float, high: float, is_rate: bool) -> Search:
-    for end in (low, high):  # so that a range that the factor cannot take is refused at once
+    for end in (low, high):  # refuse an invalid range before anything is simulated
         curve.at(end, 0, 1)
     is_whole = low % 1 == high % 1 == 0 and not curve.takes(low + 0.5)
     is_jagged = curve.factor == "n" and is_rate and curve.has_discrete_data
@@ -174,7 +177,7 @@ def _solutions(
     pool: Pool,
     progress: Progress,
 ) -> tuple[list[Solution], list[int]]:
-    """Run the searches side by side. Return their solutions, and the replications of each."""
+    """Run all searches together. Return their solutions, and the replications that each used."""
     steps, full = [search.steps() for search in searches], plan.study.replications
     requests = {i: next(each) for i, each in enumerate(steps)}
     solutions, replications_used = [Solution()] * len(curves), [0] * len(curves)
@@ -186,7 +189,7 @@ def _solutions(
         wanted = [(i, x) for i in active for x in requests[i].places]
         values = counted(len(wanted), "value")
         progress.say(f"simulating at {values}, with {counted(count, 'replication')} each")
-        # Each value has its own seed, since the fit takes them to be independent.
+        # Each value has its own seed, because the fit assumes independent points.
         seeds = (
             int(digest(plan.study.seed, rounds[i], float(x)).hex()[:15], 16) for i, x in wanted
         )
@@ -194,7 +197,7 @@ def _solutions(
         applied = [(i, x) for (i, x), cell in zip(wanted, cells, strict=True) if cell.rows]
         lines = _scored(replace(plan.study, replications=count), cells, pool)
         if lines and not any(f"{measure}_mcse" in line for line in lines) and not any(rounds):
-            raise InputError(f"no row has a {measure} with a Monte Carlo error.")
+            raise InputError(f"no method has a value of {measure} with a Monte Carlo error.")
         points: dict[int, list[Point]] = {i: [] for i in active}
         for (i, x), line in zip(applied, lines, strict=True):
             points[i] += _point(x, line, measure, curves[i].row.kind)
@@ -219,7 +222,7 @@ def _scored(study: Study, cells: list[CellPlan], pool: Pool) -> list[Line]:
 
 
 def _point(x: float, line: Line, measure: str, kind: Kind) -> list[Point]:
-    """Return a measure with its error, if it has both. A rate's error is above 0 even at 0 or 1."""
+    """Return the measure and its error, if both exist. A rate of 0 or 1 gets a positive error."""
     value, error = (line.get(name, math.nan) for name in (measure, f"{measure}_mcse"))
     if not math.isfinite(value + error):
         return []

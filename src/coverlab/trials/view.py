@@ -1,4 +1,4 @@
-"""What a user's method sees of the trials."""
+"""`coverlab.Trial`: the view of the trials that a user's method receives."""
 
 from __future__ import annotations
 
@@ -63,7 +63,7 @@ class Trial(Generic[SampleT, ValueT]):
     1  my_bootstrap_t     0.945
     """
 
-    _has_read_estimand = False  # if not, the method's answer holds for any estimand
+    _has_read_estimand = False  # if not, the method's result applies to every estimand
 
     def __init__(self, trials: Trials, rows: int | slice, method: str) -> None:
         self._trials, self._rows, self._method = trials, rows, method

@@ -29,7 +29,7 @@ from coverlab.schemes.residuals import rescaled
 from coverlab.trials.trials import Trials
 from coverlab.trials.view import Trial
 
-_SMALLEST_DF = 1e-6  # a fit that leaves its residuals fewer says nothing of the noise
+_SMALLEST_DF = 1e-6  # with fewer degrees of freedom, residuals cannot estimate the noise
 
 _LEFT_OUT = "resamples that lack a component were left out"
 _TOO_FEW = "too few resamples have every component, as when a local fit has too few neighbours"
@@ -37,13 +37,13 @@ _TOO_FEW = "too few resamples have every component, as when a local fit has too 
 
 @dataclass(frozen=True)
 class Curves:
-    """Arrays are (replications, components), and then resamples. All bands share them."""
+    """The arrays that all bands share. Their axes are replications, components and resamples."""
 
     trials: Trials
 
     @property
     def memo(self) -> Memo:
-        """The trials keep the arrays. If they kept the curves, neither would be freed."""
+        """The trials cache the arrays. Caching this object there would make a reference cycle."""
         return self.trials.memo
 
     @property
@@ -61,7 +61,7 @@ class Curves:
 
     @Memoized
     def deviations(self) -> Floats:
-        """The scaled t* - centre. A resample that lacks any component is NaN in all of them."""
+        """The scaled t* - centre. If one component of a resample is missing, all are NaN."""
         trials = self.trials
         if trials.scheme.noise:
             return self._deviations_from_noise(trials.scheme.noise)
@@ -85,14 +85,14 @@ class Curves:
 
     @Memoized
     def _residuals(self) -> tuple[Floats, Floats]:
-        """Each with its variance over that of the noise."""
+        """The residuals, and each residual's variance divided by the variance of the noise."""
         fit, samples = self.regression, self.trials.samples
         fitted, slack = fit.estimator.smoothed(samples)
         interpolates = slack.sum(axis=1, keepdims=True) < _SMALLEST_DF
         return np.where(interpolates, np.nan, fit.rows(samples)[:, :, -1] - fitted), slack
 
     def _deviations_from_noise(self, draw: Noise) -> Floats:
-        """The fit is linear in the responses, so a refit moves by the fit to the noise alone."""
+        """The fit is linear in the responses, so each deviation is the fit to the noise alone."""
         trials, residuals = self.trials, rescaled(*self._residuals)
         tables = np.ascontiguousarray(self.sensitivities.swapaxes(1, 2))
         out, streams = np.empty((*self.estimate.shape, trials.count)), trials.streams("resample")
@@ -108,7 +108,7 @@ class Curves:
 
     @Memoized
     def classical(self) -> tuple[Floats, Floats]:
-        """The standard errors if all the noise has one variance, and their degrees of freedom."""
+        """The standard errors under a constant noise variance, and their degrees of freedom."""
         residuals, slack = self._residuals
         df = slack.sum(axis=1, keepdims=True)
         variance = np.sum(residuals**2, axis=1, keepdims=True) / df
@@ -116,7 +116,7 @@ class Curves:
 
     @Memoized
     def counts(self) -> Ints:
-        """How many resamples have all their components."""
+        """The number of resamples with no missing component."""
         return np.asarray(np.count_nonzero(~np.isnan(self.deviations[:, 0]), axis=1))
 
     @property
@@ -124,12 +124,12 @@ class Curves:
         return np.asarray((self.counts < self.trials.count) & ~np.isnan(self.estimate).any(axis=1))
 
     def tail_ranks(self, level: float) -> Ints:
-        """Return from which end's place a share 1 - level is cut off; 0 if there are too few."""
+        """Return the rank that cuts off a share 1 - level, or 0 if there are too few resamples."""
         return whole_part((self.counts + 1.0) * (1 - level))
 
 
 class BandTrial(Trial[Any, Any]):
-    """What a user's band sees: as `Trial`, with a last axis of components."""
+    """The `Trial` that a user's band receives. Its values have a last axis of components."""
 
     def _of_curves(self, name: str) -> Floats:
         self._has_read_estimand = True
@@ -147,7 +147,7 @@ class BandTrial(Trial[Any, Any]):
 
     @cached_property
     def replicates(self) -> Floats:
-        """(resamples, components), centred on the estimate."""
+        """The replicates, centred on the estimate, with shape (resamples, components)."""
         return (self.estimate[..., None] + self._of_curves("deviations")).swapaxes(-1, -2)
 
     @cached_property
@@ -160,14 +160,14 @@ class BandTrial(Trial[Any, Any]):
 def vector_of(setting: Setting) -> VectorEstimand:
     if (vector := as_vector(setting.estimand)) is None:
         raise NotApplicableError(
-            f"a band is for a vector, such as curve, coefficients or cdf, and "
-            f"{setting.estimand.name} is one number, which takes `methods`"
+            f"a band needs a vector estimand, such as curve, coefficients or cdf, but "
+            f"{setting.estimand.name} is one number, which needs `methods` instead"
         )
     return vector
 
 
 def components_in(setting: Setting) -> int:
-    """Return how many limits a band has on each side. For a cdf, one for each step."""
+    """Return the number of a band's limits on each side. A cdf has one limit for each step."""
     return len(vector_of(setting).components) or setting.n + 1
 
 
@@ -178,7 +178,7 @@ class _Bands(RuleKind):
         components = components_in(setting)
         if (method.resamples or 0) * components > caps.PRODUCTS:
             raise NotApplicableError(
-                f"its resamples times {components:,} components are over the limit of "
+                f"its number of resamples times {components:,} components exceeds the limit of "
                 f"{caps.PRODUCTS:,}"
             )
 
@@ -202,7 +202,7 @@ class _Bands(RuleKind):
         return Result(lower, upper, failures, traceback=traceback)
 
     def finished(self, method: Method, trials: Trials, result: Result) -> Result:
-        """If any limit is missing, all of that band's are."""
+        """Treat all limits of a band as missing if any one of them is missing."""
         curves = Curves(trials)
         has_missing_component = anywhere(np.isnan(curves.estimate))
         notes = {

@@ -1,4 +1,4 @@
-"""Rules for a p-value: a user's, tests of the number of modes, and that of a coefficient."""
+"""Hypothesis tests: a user's own, tests of the number of modes, and a test of a coefficient."""
 
 from __future__ import annotations
 
@@ -29,10 +29,10 @@ from coverlab.trials.trials import Trials
 from coverlab.trials.view import Trial
 from coverlab.usercode.calling import call, options_asked_by
 
-LOW_LEVEL = "a test's size is 1 - level. For a size of 5%, give level 0.95."
+LOW_LEVEL = "a test's significance level is 1 - level. For a 5% test, give level 0.95."
 Limits = tuple[float, float]
 _EVERYWHERE = -math.inf, math.inf
-# Hall and York's (2001) factor is the ratio of two cubics in the size.
+# Hall and York's (2001) factor is the ratio of two cubics in the significance level.
 _NUMERATOR, _DENOMINATOR = (0.94029, -1.59914, 0.17695, 0.48971), (1, -1.77793, 0.36162, 0.42423)
 ENUMERATED = "all patterns of weights were enumerated"
 
@@ -175,7 +175,7 @@ def _prepare(setting: Setting, *, within: Limits = _EVERYWHERE, **_: Any) -> Non
     if (shape := setting.population.shape) is not Shape.VECTOR:
         raise NotApplicableError(f"it needs {Shape.VECTOR.value}, not {shape.value}")
     if within[0] >= within[1]:
-        raise NotApplicableError("`within` must be a lower limit and then an upper one")
+        raise NotApplicableError("`within` must be a lower limit followed by an upper limit")
 
 
 def _has_few_modes(setting: Setting, modes: int = 1, within: Limits = _EVERYWHERE) -> bool | None:
@@ -191,19 +191,21 @@ def _test_of_modes(null_hypothesis: str) -> Rule:
 
 @_test_of_modes("the density of $subject has at most $modes mode(s)")
 def silverman(trials: Trials, *, modes: Annotated[int, Field(ge=1)] = 1) -> Result:
-    """Whether the density has at most this number of `modes` (Silverman 1981).
+    """Tests whether the density has at most the given number of `modes` (Silverman 1981).
 
-    The statistic is the least bandwidth at which the estimate has no more. Resamples are drawn from
-    that estimate, shrunk to the sample's variance. It rejects too seldom.
+    The statistic is the smallest bandwidth at which the kernel density estimate has at most that
+    many modes. Resamples are drawn from this estimate, rescaled to the variance of the sample. The
+    test is conservative.
     """
     return _by_critical_bandwidth(trials, modes, _EVERYWHERE, 1.0)
 
 
 @_test_of_modes("the density of $subject has at most one mode within $within")
 def hall_york(trials: Trials, level: float, *, within: Limits) -> Result:
-    """Silverman's test of one mode `within` two limits, calibrated (Hall and York 2001).
+    """The calibrated Silverman test for one mode `within` two limits (Hall and York 2001).
 
-    The resamples' modes are counted at a larger bandwidth, so its p-value holds for one level.
+    The modes of the resamples are counted at a larger bandwidth, which depends on the significance
+    level. The p-value is therefore valid only for that level.
     """
     factor = np.polyval(_NUMERATOR, 1 - level) / np.polyval(_DENOMINATOR, 1 - level)
     return _by_critical_bandwidth(trials, 1, within, float(factor))
@@ -227,7 +229,10 @@ def _by_critical_bandwidth(trials: Trials, modes: int, within: Limits, factor: f
 
 
 def _rounding_step(values: Floats) -> float:
-    """Return the gap between repeated values, if most are repeated. Each is a mode below that."""
+    """Return the gap between repeated values, or 0 unless most values are repeated.
+
+    At a bandwidth below this gap, every repeated value is a mode.
+    """
     points, counts = np.unique(values, return_counts=True)
     points, counts = points[counts > 1], counts[counts > 1]
     if len(points) < 2 or 2 * counts.sum() < len(values):
@@ -264,9 +269,10 @@ def _has_true_value(setting: Setting, value: float) -> bool | None:
 def wild_restricted(
     trials: Trials, *, value: float = 0.0, weights: WeightName | None = None
 ) -> Result:
-    """Whether the estimand has this `value`, by the test that the method of this name inverts.
+    """The restricted wild bootstrap test of whether the estimand equals `value`.
 
-    The statistic is t, with the standard error HC0 or CR0.
+    The interval method of the same name inverts this test. The statistic is t, with the HC0 or CR0
+    standard error.
     """
     wild = trials.once(("restricted", weights), lambda: Restricted(trials, weights))
     distances = np.where(wild.failed, np.nan, trials.estimate - value)

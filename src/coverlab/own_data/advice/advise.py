@@ -53,8 +53,8 @@ from coverlab.runner.progress import Progress, say
 from coverlab.store.folder import FolderStore
 
 _LEGEND = (
-    "Tail error: the two rates' distances from {tail}, added. Worst: over the panel. "
-    "Width: relative to the median method's."
+    "Tail error: the sum of the two miss rates' distances from {tail}. Worst: the worst value "
+    "among the populations of the panel. Width: relative to the width of the median method."
 )
 _MOMENT_ESTIMANDS = ("mean", "mean_difference", "exp_mean", "variance", "sd")
 
@@ -173,9 +173,9 @@ class Advice:
             own.append(_panel_caveat(self._simulation.problem))
         if self._is_scaled:
             own.append(
-                f"The verdict and the rates are for {self._size(self.n_simulated)}, since "
-                f"{self._simulation.problem.n:,} would take too long. Methods generally do "
-                "better at a larger n."
+                f"The verdict and the rates are for {self._size(self.n_simulated)}, because "
+                f"simulating n = {self._simulation.problem.n:,} would take too long. Methods "
+                "generally perform better at a larger n."
             )
         remarks = remarks_on_data(self._simulation.problem)
         return list(dict.fromkeys([*own, *remarks, *self._simulation.cautions]))
@@ -224,7 +224,7 @@ class Advice:
         tables = [
             Table(self._headline(), [""], [], [self._miss_rates_text(), *self.notes]),
             _table(f"{self.method} on the panel", self.expected),
-            _table("All methods, the best first", self.ranking),
+            _table("All methods, from best to worst", self.ranking),
         ]
         legend = _LEGEND.format(tail=f"{(1 - problem.two_sided) / 2:.4g}")
         return Document(self._title(), [self._effort_text(), f"{SIDES} {legend}"], tables)
@@ -257,22 +257,25 @@ class Advice:
         return (
             f"Use {interval}"
             if self.reliable
-            else f"{self._unreliable_text()} The least bad is {interval}"
+            else f"{self._unreliable_text()} The best available is {interval}"
         )
 
     def _unreliable_text(self) -> str:
         if not self._simulation.is_conclusive:
-            return "None is shown reliable here."
+            return "No method is shown to be reliable here."
         if self._is_scaled:
-            return f"None is shown reliable at {self._size(self.n_simulated)}; yours is larger."
-        text = "None is reliable here."
+            return (
+                f"No method is shown to be reliable at {self._size(self.n_simulated)}, but your "
+                "sample is larger."
+            )
+        text = "No method is reliable here."
         if self._larger and self._larger[0] > self._effort.n:
             n, enough = self._larger
             size = self._size(round(n, 1 - int(math.log10(n))))
             text += (
-                f" Roughly {size} would do on the panel."
+                f" On the panel, a method becomes reliable at roughly {size}."
                 if enough
-                else f" Nor are the best at {size}."
+                else f" The best methods are still unreliable at {size}."
             )
         return text
 
@@ -282,17 +285,19 @@ class Advice:
         shares = alpha / 2, 1 - MOST_MISSES * alpha, MOST_IN_A_TAIL * alpha
         tail, least, most = (percent(round(each, 8)) for each in shares)
         size = f", at {self._size(self.n_simulated)}," if self._is_scaled else ""
-        opening = f"On the panel of simulated populations{size} it misses"
+        opening = f"On the panel of simulated populations{size} this method misses"
         if self._simulation.problem.request.side != "two":
             return (
-                f"{opening} about {left + right:.1%} of the time, against "
-                f"{percent(round(alpha, 8))}. At worst it covers {worst:.1%}. Reliable means at "
-                f"least {least} on the whole panel."
+                f"{opening} about {left + right:.1%} of the time; the nominal rate is "
+                f"{percent(round(alpha, 8))}. Its lowest coverage is {worst:.1%}. Reliable means a "
+                f"coverage of at least {least} on every population of the panel."
             )
         return (
-            f"{opening} left about {left:.1%} of the time and right {right:.1%}, against "
-            f"{tail} each. At worst it covers {worst:.1%}, with {misses.max():.1%} in one tail. "
-            f"Reliable means at least {least}, and at most {most} in a tail, on the whole panel."
+            f"{opening} left about {left:.1%} of the time and right {right:.1%}; the nominal rate "
+            f"is {tail} for each tail. Its lowest coverage is {worst:.1%}, and its highest miss "
+            f"rate in one tail is {misses.max():.1%}. Reliable means a coverage of at least "
+            f"{least} and a miss rate of at most {most} in each tail, on every population of the "
+            "panel."
         )
 
     def _effort_text(self) -> str:
@@ -301,27 +306,30 @@ class Advice:
         error = math.sqrt(tail * (1 - tail) / effort.replications)
         parts = [
             f"Simulated {effort.replications:,} samples of n = {effort.n:,} from each population, "
-            f"with {effort.resamples:,} resamples; a rate near {tail:.4g} is good to ±{error:.1g}."
+            f"with {effort.resamples:,} resamples. A rate near {tail:.4g} has a Monte Carlo "
+            f"error of {error:.1g}."
         ]
         if self._is_scaled or not effort.is_full:
-            parts.append("The effort is scaled down for this n and estimand.")
+            parts.append("The simulation was reduced to save time for this n and estimand.")
         if effort.reduced:
             own = (f"{k} ({r:,} samples, {b:,} resamples)" for k, (r, b) in effort.reduced.items())
-            parts.append(f"Less for costly methods: {', '.join(own)}.")
+            parts.append(f"Reduced further for slow methods: {', '.join(own)}.")
         if effort.left_out:
             parts.append(
-                f"Too costly to simulate: {', '.join(effort.left_out)}; --method forces one."
+                f"Too slow to simulate: {', '.join(effort.left_out)}. To include such a method, "
+                "name it with --method."
             )
         return " ".join(parts)
 
 
 def _panel_caveat(problem: Problem) -> str:
-    """Say what a verdict of reliable cannot promise. docs/findings/advice.md has the evidence."""
-    text = "The verdict is for the panel, and your population may differ."
+    """State the limits of a verdict of reliable. The evidence is in docs/findings/advice.md."""
+    text = "The verdict applies to the panel, and your population may be different."
     if problem.target in _MOMENT_ESTIMANDS and not problem.is_binary:
         text += (
-            " No sample rules out rare, extreme values. On very skewed real data, such as costs, "
-            "intervals that were rated as reliable missed far more often than on their panels."
+            " No sample can rule out rare, extreme values. On very skewed real data, such as "
+            "costs, intervals that were rated as reliable missed far more often than on their "
+            "panels."
         )
     return text
 
@@ -495,7 +503,7 @@ def advice_for(request: Request, out: Path, pool: Pool, report: bool) -> Advice:
     study = Path(out, name, f"{name}.yaml")
     simulation = simulation_for(problem)
     methods, populations = len(simulation.methods), len(simulation.panel)
-    say(f"{problem}: sizing {methods} methods on {populations} populations", quiet)
+    say(f"{problem}: planning {methods} methods on {populations} populations", quiet)
     effort = effort_for(simulation)
     plan = written_study(simulation, effort, study)
     results = run_plan(
@@ -516,7 +524,7 @@ def advice_for(request: Request, out: Path, pool: Pool, report: bool) -> Advice:
 
 
 def _name(problem: Problem) -> str:
-    """Name the folder for the file, its column if there is just one, and the estimand."""
+    """Name the folder after the file, the column (if there is only one) and the estimand."""
     data = problem.request.data
     stem = Path(data).stem if isinstance(data, str | os.PathLike) else ""
     columns = problem.data.columns if len(problem.data.columns) == 1 else ()
@@ -527,7 +535,7 @@ def _name(problem: Problem) -> str:
 
 
 def _digest(problem: Problem) -> str:
-    """Tell apart all that would write a different study."""
+    """Return a digest of every input that changes the study file."""
     methods = shortlist(problem, choice_for(problem))
     data = problem.data
     parts = [(problem.label, problem.estimand), *((x.label, x.part) for x in methods)]
