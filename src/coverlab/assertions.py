@@ -100,7 +100,7 @@ def assert_covers(
         A `function(sample, level)` that returns the lower and the upper limit, or anything
         that a study accepts as `methods`. A replication in which the method fails counts as
         not covering.
-    population : str, dict, callable, SciPy distribution, array_like, DataFrame or list
+    population : str, dict, callable, SciPy distribution, ndarray, Series, DataFrame or list
         The populations, as in a study. Samples are drawn with replacement from a NumPy array,
         a Series or a DataFrame.
     n : int, list of int or dict

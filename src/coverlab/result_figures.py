@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
@@ -23,10 +24,12 @@ def plots_by_method_name() -> dict[str, tuple[Kind, Plot]]:
     return {f"plot_{plot.name}": (kind, plot) for kind in kinds() for plot in plots_of(kind)}
 
 
-class FigureMethods:
+class FigureMethods(ABC):
     """A method for each figure of the built-in kinds, written out so that editors can show it."""
 
-    _scores: Scores
+    @property
+    @abstractmethod
+    def _scores(self) -> Scores: ...
 
     def _figure(
         self, name: str, /, where: Mapping[str, object] | None = None, **factors: object

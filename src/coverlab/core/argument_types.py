@@ -4,8 +4,9 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Literal, Protocol
 
+import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 
 class SciPyDistribution(Protocol):
@@ -18,7 +19,7 @@ class SciPyDistribution(Protocol):
 # Studies and their parts
 StudyLike = str | Path | Mapping[str, object]
 PartLike = str | Mapping[str, object] | Callable[..., object]  # a name, an entry or a function
-PopulationLike = PartLike | SciPyDistribution | ArrayLike | pd.DataFrame
+PopulationLike = PartLike | SciPyDistribution | NDArray[np.generic] | pd.Series | pd.DataFrame
 PluginLike = str | Path | Callable[..., object]
 Side = Literal["two", "lower", "upper"]
 
