@@ -37,10 +37,10 @@ def table(population, n, estimand, methods):
         figures = row.lower, row.upper, row.upper - row.lower, shape
         rows.append([row.method, *(f"{figure:.3f}" for figure in figures)])
     notes = [
-        f"Estimate {one.estimate:.4f}; true value {one.cell.truth:g}.",
+        f"Estimate {one.estimate:.4f}; true value {one.truth:g}.",
         f"Sample: {', '.join(f'{value:.3f}' for value in one.sample)}.",
     ]
-    return Table(str(one.cell), ["method", "lower", "upper", "width", "shape"], rows, notes)
+    return Table(one.cell, ["method", "lower", "upper", "width", "shape"], rows, notes)
 
 
 if __name__ == "__main__":

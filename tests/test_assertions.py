@@ -114,7 +114,7 @@ def test_failures_do_not_cover():
         ({"at_most": 0.9}, "at_most is below at_least"),
         ({"at_least": 0}, "could not fail"),
         ({"detect": 0}, "detect must be above 0"),
-        ({"detect": 1e-5}, "Give a larger one"),
+        ({"detect": 1e-5}, "Give a larger `detect`"),
         ({"false_alarm": 1}, "false_alarm must be below 1"),
         ({"n": []}, "`n` is missing"),
         ({"estimand": ["mean", "median"]}, "student_t does not apply to normal, n = 5, median"),

@@ -151,7 +151,7 @@ def test_mistakes_are_named(made, options, message):
 def test_a_study_s_results_are_not_overwritten(made):
     study = {"population": "normal", "n": 5, "estimand": "mean", "methods": "student_t"}
     before = run(study | {"replications": 9}, name="s").summary
-    with pytest.raises(coverlab.InputError, match="holds the results of a study"):
+    with pytest.raises(coverlab.InputError, match="contains the results of a study"):
         score(made, **NAMED, name="s")
     pd.testing.assert_frame_equal(coverlab.load("results/s").summary, before)
 

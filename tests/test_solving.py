@@ -185,7 +185,7 @@ def test_where_there_is_no_one_solution_it_says_why(asked, note):
     [
         ({"--target": 80}, "--target must be below 1, not 80. Write 0.8 or 80%."),
         ({"--target": "most"}, "--target must be a number"),
-        ({"--between": (200, 5)}, "a lower and a higher number"),
+        ({"--between": (200, 5)}, "two numbers, the lower one first"),
         ({"--between": (1, 50)}, "n must be at least 2"),
         ({"--between": (5.5, 50)}, "n must be a whole number"),
         ({"--for": "mean"}, 'Did you mean "population.mean"?'),

@@ -81,10 +81,6 @@ class Results(FigureMethods):
     def _scores_among(self, among: str | None) -> Scores:
         return score_study(self._stored.among(among)) if among else self._scores
 
-    stored = property(lambda self: self._stored)
-    scores = property(lambda self: self._scores)
-    scores_among = _scores_among
-
     def _table_named(self, name: str) -> pd.DataFrame:
         kind = _kinds_by_table_name()[name]
         return self._scores.frame(kind) if name == kind.name else self._scores.details(kind)

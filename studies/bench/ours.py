@@ -108,7 +108,7 @@ def timed_run(content, *options, **environment):
     """Return the time of a run, and the total time that its workers spent in the methods."""
     with _arguments(content) as run:
         seconds = command_seconds(*run, *options, **environment)
-        (record,) = coverlab.load(Path(run[-1], "study")).stored.manifest.runs
+        (record,) = coverlab.load(Path(run[-1], "study"))._stored.manifest.runs
     return seconds, record.seconds["methods"]
 
 

@@ -25,7 +25,7 @@ def run(population, estimand, **changes):
 
 
 def against_rivals(results, title):
-    cells, rows = results.stored.manifest.cells, results.replications
+    cells, rows = results._stored.manifest.cells, results.replications
     title += f": {len(cells)} cells of {cells[0].replications:,} replications"
     return Table(title, HEADER, list(rivals(rows)), text_columns=(0, 1))
 

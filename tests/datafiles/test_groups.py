@@ -33,7 +33,9 @@ def test_a_missing_label_is_named(code):
 
 @pytest.mark.parametrize("labels", ["NA EU APAC", "US NA DE", "EMEA Asia NA"])
 def test_na_among_other_codes_is_ambiguous(labels):
-    with pytest.raises(InputError, match=r'"NA" may be .*--missing NA.*rename it, for example to N\.A\.'):
+    with pytest.raises(
+        InputError, match=r'"NA" may be .*--missing NA.*rename it, for example to N\.A\.'
+    ):
         read(labelled(labels), by="g")
     assert read(labelled(labels), by="g", missing="NA").sizes == (2, 2)
     assert read(labelled("N.A. EU"), by="g").labels == ("N.A.", "EU")

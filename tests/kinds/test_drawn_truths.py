@@ -371,7 +371,10 @@ def test_score_takes_a_truth_that_varies():
 
 @pytest.mark.parametrize(
     ("truths", "message"),
-    [([0, 1, 0, 2], "row 2 has another true value"), ([0, 1, 0, None], "row 4 has no true value")],
+    [
+        ([0, 1, 0, 2], "row 2 has a different true value"),
+        ([0, 1, 0, None], "row 4 has no true value"),
+    ],
 )
 def test_score_refuses_a_doubtful_truth(truths, message):
     frame = pd.DataFrame({"b": [1, 2, 3, 4], "m": [*"aabb"], "t": truths})
@@ -409,7 +412,7 @@ def test_a_bad_truth_is_named(usual, unusual, message):
 
 
 @pytest.mark.parametrize(
-    ("truth", "message"), [(0.5, "is a dict by label"), ({"new": "0.5"}, "is not a number")]
+    ("truth", "message"), [(0.5, "must be a dict by label"), ({"new": "0.5"}, "is not a number")]
 )
 def test_a_truth_of_another_type_is_named(truth, message):
     with pytest.raises(coverlab.RunError, match=message):
@@ -459,7 +462,10 @@ def test_a_missing_or_fixed_array_truth_points_to_draw(truth):
         ({"standard_errors": "jackknife"}, "`standard_errors` need one fixed true value"),
         ({"distributions": "iid"}, "`distributions` need one fixed true value"),
         ({"estimand": "variance"}, '"variance" is missing from the `truth`'),
-        ({"population": {"name": shifted, "truth": {"mean": 0}}}, "both drawn .* and given as a `truth`"),
+        (
+            {"population": {"name": shifted, "truth": {"mean": 0}}},
+            "both drawn .* and given as a `truth`",
+        ),
         (
             {"population": {"name": "groups", "of": [shifted, "normal"]}},
             "shifted draws its true values, so it cannot be part of groups",

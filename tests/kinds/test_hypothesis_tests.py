@@ -164,7 +164,7 @@ def test_what_is_no_p_value_is_named(result, message):
     [
         ({"resamples": 18}, "at least 19 resamples"),
         ({"population": "bivariate_normal"}, "needs a single variable"),
-        ({"tests": {"name": "hall_york", "within": [1, -1]}}, "lower limit and then"),
+        ({"tests": {"name": "hall_york", "within": [1, -1]}}, "lower limit followed by"),
         ({"tests": {"name": "silverman", "null_true": ["norml"]}}, 'Did you mean "normal"'),
         ({"level": 0.05}, "give level 0.95"),
         ({"methods": "bca"}, "`estimand` is missing"),
@@ -252,5 +252,5 @@ def test_a_user_s_test_may_state_its_null_hypothesis():
         return stats.binomtest(int(np.sum(trial.sample > centre)), len(trial.sample))
 
     found = coverlab.pvalue(SLEEP, [signs, t_test], resamples=99, quiet=True)
-    stated = ["the median of extra is 1", "that of your function t_test, on extra"]
+    stated = ["the median of extra is 1", "the one that your function t_test tests, on extra"]
     assert found["null_hypothesis"].tolist() == stated

@@ -206,8 +206,8 @@ def test_the_report_comes_from_the_store_alone():
 
 def test_sketches_are_quantiles_of_the_distributions():
     found = study("normal", 25, "mean", distributions="iid", replications=3, resamples=20_000)
-    (cell,) = found.stored.manifest.cells
-    (row,) = found.stored.cell(cell).rows(cell.rows)
+    (cell,) = found._stored.manifest.cells
+    (row,) = found._stored.cell(cell).rows(cell.rows)
     scores = stats.norm.ppf((np.arange(200) + 0.5) / 200)
     assert json.loads(row["true_sketch"][0]) == pytest.approx(scores / 5, abs=1e-3)
     for rep, sketch in zip((1, 2, 3), map(json.loads, row["sketch"]), strict=True):
@@ -219,8 +219,8 @@ def test_sketches_are_quantiles_of_the_distributions():
 def test_plots_pick_rows_or_say_what_is_missing():
     found = run(ONE_CELL)
     assert len(found.plot_distributions(method="iid").axes) == 1
-    with pytest.raises(InputError, match='no option "level"'):
-        found.plot_standard_errors(level=0.95)
+    with pytest.raises(InputError, match='no factor "level"'):
+        found.plot_standard_errors(where={"level": 0.95})
     with pytest.raises(InputError, match="no methods"):
         found.plot_misses()
 

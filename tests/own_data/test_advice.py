@@ -232,10 +232,10 @@ class TestWholeAdvice:
         advice = coverlab.advise(typical(stats.norm(), 30), methods="student_t", **QUICK)
         assert advice.reliable
         assert "Use student_t" in repr(advice)
-        assert "No sample rules out rare, extreme values." in advice.frame().note[0]
+        assert "No sample can rule out rare, extreme values." in advice.frame().note[0]
         normal = advice.expected.set_index("population").loc["fitted normal"]
         assert abs(z_score(normal.coverage, 1000, 0.95)) < 3
-        again = simulate(advice.simulation, advice_study.Effort(30, 1000, 199), Pool(jobs=1))
+        again = simulate(advice._simulation, advice_study.Effort(30, 1000, 199), Pool(jobs=1))
         assert again.miss_left.ravel().tolist() == advice.expected.miss_left.tolist()
 
     def test_it_says_when_none_is_reliable_and_what_n_would_do(self):
@@ -243,15 +243,17 @@ class TestWholeAdvice:
         advice = coverlab.advise(x, methods=["student_t", "hall_t"], **QUICK)
         assert not advice.reliable
         assert 24 <= advice.n_needed <= 1600
-        assert "None is reliable here. Roughly n = " in repr(advice)
+        assert "No method is reliable here. On the panel, a method becomes reliable at" in repr(
+            advice
+        )
 
     def test_a_verdict_from_a_smaller_n_says_so_and_seeks_no_other(self, monkeypatch):
         monkeypatch.setattr(advice_study, "_PLAIN_SECONDS", 0)
         advice = coverlab.advise(typical(stats.lognorm(2), 9000), methods="student_t", **QUICK)
         row = advice.frame().iloc[0]
-        assert (row.reliable, row.n_simulated, advice.larger) == (False, 200, None)
-        assert row.note.startswith("None is shown reliable at n = 200; yours is larger.")
-        assert "populations, at n = 200, it misses" in repr(advice)
+        assert (row.reliable, row.n_simulated, advice._larger) == (False, 200, None)
+        assert row.note.startswith("No method is shown to be reliable at n = 200, but your sample")
+        assert "populations, at n = 200, this method misses" in " ".join(repr(advice).split())
 
     def test_each_question_has_its_own_folder(self):
         def folder(data, *arguments, **options):

@@ -88,5 +88,5 @@ def test_a_bad_count_is_refused(count, message):
 def test_counts_of_zero_leave_nothing_and_a_series_has_no_counts():
     with pytest.raises(coverlab.InputError, match="at least 2 complete rows"):
         coverlab.interval([1, 2, 3], count=np.zeros(3))
-    with pytest.raises(coverlab.InputError, match="--count goes with neither"):
+    with pytest.raises(coverlab.InputError, match="--count cannot be combined with"):
         coverlab.interval(SCORES, count="people", series=True)

@@ -155,17 +155,10 @@ def test_data_beyond_the_limits_of_scale_are_refused(scale, shift):
         coverlab.interval((SKEWED, np.array(SKEWED) * scale + shift))
 
 
-@pytest.mark.parametrize(
-    ("keywords", "message"),
-    [
-        ({"method": "bca"}, 'Did you mean "methods"'),
-        ({"columns": 1}, 'Did you mean "column"'),
-        ({"seperator": ";"}, 'Did you mean "separator"'),
-    ],
-)
-def test_bad_keywords_name_the_fix(keywords, message):
-    with pytest.raises(coverlab.InputError, match=message):
-        coverlab.interval(SKEWED, **keywords)
+@pytest.mark.parametrize("keyword", ["method", "columns", "seperator"])
+def test_an_unknown_keyword_is_refused(keyword):
+    with pytest.raises(TypeError, match=f"unexpected keyword argument '{keyword}'"):
+        coverlab.interval(SKEWED, **{keyword: "x"})
 
 
 def test_a_pair_gives_its_correlation_and_every_output_names_the_columns(capsys):

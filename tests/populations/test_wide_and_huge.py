@@ -127,7 +127,9 @@ def test_a_tile_of_a_huge_sample_holds_one_resample():
     ids=lambda population: population["name"],
 )
 def test_parameters_beyond_the_sampler_are_bad_input(population):
-    with pytest.raises(coverlab.InputError, match=r"cannot draw from .* Choose less extreme parameters"):
+    with pytest.raises(
+        coverlab.InputError, match=r"cannot draw from .* Choose less extreme parameters"
+    ):
         planned(population)
 
 

@@ -81,7 +81,7 @@ def test_report_writes_the_same_bytes_anywhere_and_in_any_style(results, tmp_pat
 
 
 def test_report_keeps_out_of_a_running_study_and_makes_no_folder(results, tmp_path):
-    with results.stored.store.locked():
+    with results._stored.store.locked():
         assert "another run" in command("report", results.folder).err
     assert command("report", "nowhere").status == 2
     assert not (tmp_path / "nowhere").exists()
@@ -153,7 +153,7 @@ def test_latex_escapes():
 
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs LaTeX")
 def test_latex_compiles_with_any_character_and_many_tables(results, tmp_path):
-    document = study_document(results.scores)
+    document = study_document(results._scores)
     first = document.tables[0]
     every = " ".join(map(chr, [*range(32, 0x500), *range(0x2010, 0x2270)]))
     tables = [*document.tables * 8, replace(first, rows=first.rows * 30)]
@@ -240,8 +240,8 @@ def test_labels_stay_text_in_figures(results):
 def test_plots_name_what_there_is(results):
     with pytest.raises(coverlab.InputError, match="The values are: 5, 10, 20"):
         results.plot_misses(n=7)
-    with pytest.raises(coverlab.InputError, match='no option "size"'):
-        results.plot_zip(size=5)
+    with pytest.raises(coverlab.InputError, match='no factor "size"'):
+        results.plot_zip(where={"size": 5})
 
 
 def test_a_study_with_nothing_to_measure_still_has_figures():
@@ -255,16 +255,16 @@ def test_a_study_with_nothing_to_measure_still_has_figures():
 
     study = {"population": {"name": "bernoulli", "p": 1e-9}, "n": 2, "estimand": "mean"}
     found = run(study | {"methods": [never, endless, "percentile"], "replications": 1})
-    assert "figures/zip.pdf" in result_files(found.scores)
+    assert "figures/zip.pdf" in result_files(found._scores)
     assert command("compare", found.folder, "never", "endless").status == 0
     for plot in (found.plot_coverage_by_width, found.plot_tail_error, found.plot_calibration):
         plot().draw_without_rendering()
 
 
 def test_a_study_without_intervals_has_a_page(results):
-    manifest = results.stored.manifest
+    manifest = results._stored.manifest
     cells = [cell.model_copy(update={"rows": []}) for cell in manifest.cells]
-    stored = replace(results.stored, manifest=manifest.model_copy(update={"cells": cells}))
+    stored = replace(results._stored, manifest=manifest.model_copy(update={"cells": cells}))
     files = result_files(score_study(stored))
     assert set(files) == {"summary.csv", "tables.md", "report.html"}
     assert files["summary.csv"].decode().strip().split(",") == [

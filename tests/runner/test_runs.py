@@ -54,7 +54,8 @@ def test_a_run_prints_tables_that_fit_80_columns_and_say_what_was_left_out():
     first = summary.iloc[0]
     for text in (" ".join(ran.out.split()), (FOLDER / "tables.md").read_text()):
         assert f"{first.miss_left:.3f}±{first.miss_left_mcse:.3f}".replace("±0", "±") in text
-        assert "abc is left out: it needs a smooth weighted form of the estimator, and median has none." in text
+        reason = "it needs a smooth weighted form of the estimator, and median has none"
+        assert f"abc is left out: {reason}." in text
         assert "Miss left: the whole interval lies below the true value." in text
     assert len(summary) == 2 * (3 + 2)
     totals = summary[["miss_left", "miss_right", "failed", "coverage"]].sum(axis=1)

@@ -274,4 +274,6 @@ def test_what_is_not_merged_yet_says_so():
     run_shard("1/2")
     for folder in ("results/study", "results/study/shards/1-of-2"):
         assert "Use `coverlab merge` to join" in command("report", folder).err
-    assert "not use the stored shards" in command("run", "study.yaml", "--jobs", 1, "--no-report").err
+    assert (
+        "not use the stored shards" in command("run", "study.yaml", "--jobs", 1, "--no-report").err
+    )

@@ -173,7 +173,10 @@ def test_a_plugins_frames_have_named_units_and_factors():
     ("changes", "message"),
     [
         ({"estimand": {"name": "coefficient", "term": "z"}}, 'no term "z" among intercept, x'),
-        ({"estimand": {"name": "coefficient", "response": "cluster"}}, "contains the cluster labels"),
+        (
+            {"estimand": {"name": "coefficient", "response": "cluster"}},
+            "contains the cluster labels",
+        ),
         ({"estimand": "mean"}, "pick a `column` among x, y"),
         ({"population": "regression"}, "needs rows with a column of cluster labels"),
         ({"n": 1}, "at least 2"),

@@ -103,7 +103,7 @@ def test_the_store_names_data_and_does_not_hold_them():
     manifest = Path("results/study/store/manifest.json").read_text()
     assert "<ndarray>" in manifest
     assert str(VALUES[0])[:8] not in manifest
-    with pytest.raises(coverlab.InputError, match="replayed in Python"):
+    with pytest.raises(coverlab.InputError, match="replay it in Python"):
         coverlab.load("results/study").replay(1, population="normal")
 
 

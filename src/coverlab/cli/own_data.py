@@ -350,7 +350,7 @@ def advise(
             from coverlab.own_data.advice.advise import advice_for
 
         advice = advice_for(_request(context, "method"), out, pool, report=True)
-    show(form, advice.document(), advice.frame())
+    show(form, advice._document(), advice.frame())
     page = advice.study.with_name("report.html")
     print(f"The study file is {advice.study}\nThe report is {page}", file=sys.stderr)
 

@@ -205,7 +205,7 @@ def _table_or_figure(
             else "applies only to a figure. Add --figure FILE"
         )
         raise InputError(f"--{min(misplaced)} {fix}.")
-    scores = load(folder).scores_among(among)
+    scores = load(folder)._scores_among(among)
     kind = kind_named(table, scores.stored.kinds) if table else None
     arranged = pivot.arrange_checked(scores, Layout.of(FIGURE if figure else TABLE, given), kind)
     if figure:
@@ -225,8 +225,8 @@ def _whole_report(folder: Path, form: OutputFormat, table: str | None, among: st
     from coverlab.report.documents import result_files, study_document
     from coverlab.spec.kind import kind_named
 
-    with load(folder).stored.store.locked():
-        scores = load(folder).scores_among(among)  # reloaded, in case a run has just ended
+    with load(folder)._stored.store.locked():
+        scores = load(folder)._scores_among(among)  # reloaded, in case a run has just ended
         kinds = [kind_named(table, scores.stored.kinds)] if table else scores.stored.kinds
         if not among:
             scores.stored.store.publish(result_files(scores))
@@ -267,21 +267,21 @@ def compare(
 
     results = load(folder)
     if a is not None and b is not None:
-        kind, differences = comparison.compare(results.stored, a, b, table)
-        show(form, comparison.comparison_document(kind, differences, results.scores), differences)
+        kind, differences = comparison.compare(results._stored, a, b, table)
+        show(form, comparison.comparison_document(kind, differences, results._scores), differences)
     elif a is not None:
         raise InputError(
             f'name a second method to compare "{a}" with. To see the ranking, name no method.'
         )
     else:
-        views = [views_of(kind, results.scores) for kind in results.stored.kinds]
+        views = [views_of(kind, results._scores) for kind in results._stored.kinds]
         tables = [table for each in views for table in each.ranking_tables()]
         if not tables:
             raise InputError(
                 f"{folder} has no methods that can be ranked. Name two methods to compare them."
             )
         ranking = next(each.ranking for each in views if each.ranking is not None)
-        show(form, Document(results.stored.title, [], tables), ranking)
+        show(form, Document(results._stored.title, [], tables), ranking)
 
 
 def replay(
@@ -489,11 +489,11 @@ def score(
         out=out,
         report=report,
         separator=separator,
-        decimal=decimal,
+        decimal=decimal,  # type: ignore[arg-type]  # `score` checks the value
         header=header,
         sheet=sheet,
         missing=missing,
     )
-    print(text_report(results.scores, width()))
+    print(text_report(results._scores, width()))
     assert results.folder is not None
     print(f"{results.folder.name}: results are in {results.folder}", file=sys.stderr)

@@ -153,7 +153,7 @@ def _split_deadline(deadline: Deadline, count: int) -> Iterator[Deadline]:
 def _show(results: "Results", folder: Path) -> None:
     from coverlab.report.documents import text_report
 
-    print(text_report(results.scores, width()), flush=True)
+    print(text_report(results._scores, width()), flush=True)
     print(f"{folder.name}: results are in {folder}", file=sys.stderr)
 
 

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from coverlab.usercode.calling import UserFunction
 
 Marked = TypeVar("Marked")
-Function = TypeVar("Function", bound=Callable[..., Any])
+Function = TypeVar("Function", bound=Callable[..., object])
 
 
 @dataclass(frozen=True, kw_only=True)

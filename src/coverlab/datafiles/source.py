@@ -4,12 +4,12 @@ import functools
 import re
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
 from pandas.api.types import is_list_like
 
-from coverlab.errors import InputError, did_you_mean
+from coverlab.errors import InputError
 
 Mark = Literal[".", ","]
 MARKS: tuple[Mark, ...] = (".", ",")
@@ -92,9 +92,6 @@ class Dialect:
     @classmethod
     def of(cls, given: Mapping[str, Any]) -> "Dialect":
         """Build a Dialect from keyword arguments. `missing` is one code or a list of codes."""
-        known = [each.name for each in fields(cls)]
-        for name in given.keys() - set(known):
-            raise InputError(f'unknown keyword "{name}".{did_you_mean(name, known)}')
         codes = given.get("missing")
         codes = () if codes is None else codes if is_list_like(codes) else [codes]
         return cls(**{**given, "missing": tuple(str(each).strip().lower() for each in codes)})

@@ -13,7 +13,7 @@ import numpy as np
 from coverlab.core.arrays import Floats
 from coverlab.errors import InputError
 from coverlab.methods.base import Method
-from coverlab.methods.fits import FIELDS, Fit, checked_fits
+from coverlab.methods.fits import FIELDS, Fit, FitArrays, checked_fits
 from coverlab.methods.guard import Calls, Failure, Guard, Rows, count_of, first_of, tabulated
 from coverlab.methods.result import Result, anywhere
 from coverlab.trials.trials import Trials
@@ -166,7 +166,7 @@ class _Reader:
         returned = tabulated(Calls(calls.rows, fields), len(FIELDS), self._is_target.shape)
         columns, notes = checked_fits(returned.values, returned.given, self._level)
         notes = {text: anywhere(flags & self._is_target) for text, flags in notes.items()}
-        has = Fit(*returned.given)
+        has = FitArrays(*returned.given)
         notes[FIXED_LIMITS] = anywhere(has.lower | has.upper) & ~self._saw_level
         return Result(
             **columns,

@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import KW_ONLY, dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any, ClassVar, Self
 
 from coverlab.core.options import Option, Resamples, options_of
@@ -16,7 +16,7 @@ from coverlab.schemes.iid import Iid
 from coverlab.trials.trials import SharedTrials, Trials
 from coverlab.usercode.calling import UserFunction, call, options_asked_by
 
-Prepare = Callable[..., Mapping[str, Any] | None]
+Prepare = Callable[..., Mapping[str, object] | None]
 NullTrue = bool | Callable[..., bool | None] | None
 IID = Iid()
 _VARIADIC = inspect.Parameter.VAR_POSITIONAL
@@ -101,16 +101,20 @@ class Rule:
     def __call__(self, function: Function) -> Function:
         return self._defined(function, lambda options: None)
 
-    def of_user(self, function: Function | None, batched: bool) -> Any:
+    def of_user(
+        self, function: Function | None, batched: bool
+    ) -> Function | Callable[[Function], Function]:
         """Declare a user's function, which the kind calls through a guard.
 
         Without a function, return a decorator.
         """
-        if function is None:
-            return partial(self.of_user, batched=batched)
-        return self._defined(
-            function, lambda x: UserFunction(function.__name__, function, x, batched)
-        )
+
+        def declare(function: Function) -> Function:
+            return self._defined(
+                function, lambda x: UserFunction(function.__name__, function, x, batched)
+            )
+
+        return declare if function is None else declare(function)
 
     def _defined(
         self, function: Function, user_code: Callable[[dict[str, Any]], UserFunction | None]

@@ -110,7 +110,7 @@ class Guard:
         return [(rows, outcome)]
 
     def _seed(self, rows: Rows) -> tuple[object, ...]:
-        return *Trial(self.trials, rows, self.code.name).rng_key, "global"
+        return *Trial(self.trials, rows, self.code.name)._rng_key, "global"
 
     def _seeded(self, rows: Rows) -> Any:
         seed_globals(*self._seed(rows))

@@ -143,7 +143,7 @@ def _replay_tables(replay: Replay) -> Iterator[Table]:
     title = "" if math.isnan(truth) else f"{estimate} value {truth:.10g}"
     tables = dict(replay.tables)
     if replay.targets is not None:
-        count, shown = len(replay.truth), replay.targets["target"] <= _MOST_TARGETS
+        count, shown = np.size(replay.truth), replay.targets["target"] <= _MOST_TARGETS
         first = f"the first {_MOST_TARGETS} of {count:,} " * (count > _MOST_TARGETS)
         tables[f"{first}targets"] = replay.targets[shown]
     for name, frame in tables.items():

@@ -214,7 +214,7 @@ def figure_of(scores: Scores, kind: Kind, plot: Plot, choice: Mapping[str, objec
         raise InputError(f"this study has no {kind.key.replace('_', ' ')} with {needs} to plot.")
     known = [x for x in (*CELL_COLUMNS, "method", "level", *scores.factors(kind)) if x in rows]
     for name in choice.keys() - set(known):
-        raise InputError(f'this plot has no option "{name}". It has {listed(known, 20)}.')
+        raise InputError(f'this plot has no factor "{name}". It has {listed(known, 20)}.')
     return _drawn(plot, _select(scores, kind, plot, rows, choice)).figure
 
 

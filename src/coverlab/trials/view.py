@@ -84,8 +84,6 @@ class Trial(Generic[SampleT, ValueT]):
         numbers = batch.numbers[slice(rows, rows + 1) if isinstance(rows, int) else rows]
         return (*batch.key, "method", self._method, numbers[0], numbers[-1] + 1)
 
-    rng_key = _rng_key
-
     @cached_property
     def sample(self) -> SampleT:
         """The sample, in the form that the population returned.

@@ -229,8 +229,6 @@ class Advice:
         legend = _LEGEND.format(tail=f"{(1 - problem.two_sided) / 2:.4g}")
         return Document(self._title(), [self._effort_text(), f"{SIDES} {legend}"], tables)
 
-    document = _document
-
     def __repr__(self) -> str:
         return self._document().text()
 
