@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from coverlab.report.canvas import BAND_GREY, legend_of, looks_of, panels, styled
+from coverlab.report.canvas import BAND_GREY, legend_of, panels, styled, styles_of
 from coverlab.report.rounding import listed
 from coverlab.report.table import Table, as_markdown
 
@@ -178,14 +178,14 @@ def log_sizes(axes, sizes):
 
 @styled
 def worst_tails(estimand, rows):
-    looks, populations = looks_of(SHOWN[estimand]), rows.population.unique()
+    styles, populations = styles_of(SHOWN[estimand]), rows.population.unique()
     labels = "n", f"worse tail's miss rate for the {estimand}, %"
-    figure, all_axes = panels(populations, 3, 1.5, labels, gap=0.4, legend=legend_of(looks))
+    figure, all_axes = panels(populations, 3, 1.5, labels, gap=0.4, legend=legend_of(styles))
     for axes, population in zip(all_axes, populations, strict=True):
         axes.axhspan(50 * NOMINAL, 150 * NOMINAL, color=BAND_GREY, linewidth=0)
-        for method, look in looks.items():
+        for method, style in styles.items():
             own = rows[(rows.method == method) & (rows.population == population)].sort_values("n")
-            axes.plot(own.n, 100 * own.worst, color=look.colour, marker=look.marker)
+            axes.plot(own.n, 100 * own.worst, color=style.colour, marker=style.marker)
         axes.set_ylim(bottom=0)
         log_sizes(axes, sorted(rows.n.unique()))
     return figure
@@ -203,14 +203,14 @@ def slope(rows):
 
 @styled
 def order_figure(rows):
-    looks = looks_of(THEORY)
+    styles = styles_of(THEORY)
     figure, (axes,) = panels(
-        [""], 1, 2.6, ("n", "miss left minus 2.5%, points"), legend=legend_of(looks)
+        [""], 1, 2.6, ("n", "miss left minus 2.5%, points"), legend=legend_of(styles)
     )
-    for method, look in looks.items():
+    for method, style in styles.items():
         own = rows[rows.method == method]
         excess, error = 100 * (own.miss_left - NOMINAL), 100 * own.miss_left_mcse
-        axes.errorbar(own.n, excess, error, color=look.colour, marker=look.marker)
+        axes.errorbar(own.n, excess, error, color=style.colour, marker=style.marker)
     axes.set_yscale("log")
     axes.set_yticks(ticks := [0.1, 0.3, 1, 3, 10], map(str, ticks))
     log_sizes(axes, sorted(rows.n.unique()))

@@ -38,7 +38,7 @@ class Pairs(NamedTuple):
 
     features: np.ndarray
     expansion: np.ndarray
-    say: np.ndarray
+    network_weight: np.ndarray
     error: np.ndarray
     beyond: np.ndarray  # how far the truth lies beyond each side's centre, in standard errors
     df: np.ndarray
@@ -65,7 +65,7 @@ def simulated(name, number):
     is_width_limited = (
         name != "variance" and family is training.normal and 14 <= n == groups[-1].shape[1]
     )
-    arrays = summary.features, summary.expansion, summary.say, summary.error, beyond
+    arrays = summary.features, summary.expansion, summary.network_weight, summary.error, beyond
     return [
         np.array(x, "f4")
         for x in (*arrays, [summary.df], [family is training.real], [is_width_limited])
@@ -111,8 +111,8 @@ def gradients(name, layers, pairs, levels):
         inputs.append(np.tanh(layer[:, 1:] @ inputs[-1] + layer[:, :1]))
     outputs = layers[-1][:, 1:] @ inputs[-1] + layers[-1][:, :1]
     outputs = outputs.mean(axis=0) if name == "variance" else outputs
-    sides = pairs.expansion + pairs.say * outputs.reshape(pairs.expansion.shape)
-    back = pairs.say * sum(slopes(name, sides, pairs, each) for each in levels)
+    sides = pairs.expansion + pairs.network_weight * outputs.reshape(pairs.expansion.shape)
+    back = pairs.network_weight * sum(slopes(name, sides, pairs, each) for each in levels)
     back = back.reshape(outputs.shape)
     back = np.array([back / 2] * 2) if name == "variance" else back
     by_layer = []

@@ -89,14 +89,14 @@ DOOMED = """
 import os, signal, sys
 from coverlab.cli.main import main
 from coverlab.store import folder
-write, written = folder.write_whole, []
+write, written = folder.write_atomically, []
 def write_or_die(path, content):
     written.extend([path] * (path.suffix == ".parquet"))
     if len(written) == 3:
         path.with_name(path.name + ".coverlab-part").write_bytes(content[:9])
         os.kill(os.getpid(), signal.SIGKILL)
     write(path, content)
-folder.write_whole = write_or_die
+folder.write_atomically = write_or_die
 main(sys.argv[1:])
 """
 

@@ -202,10 +202,10 @@ def test_a_constant_sample_gives_a_point(scheme, value):
 def test_atom_is_the_share_of_raw_ties():
     x = np.random.default_rng(0).random((40, 50))
     error = 4 * np.sqrt(0.25 / (40 * 1999))
-    assert trials_of(x, "maximum").atom.mean() == pytest.approx(0.63583, abs=error)
+    assert trials_of(x, "maximum").tied_fraction.mean() == pytest.approx(0.63583, abs=error)
     small = trials_under("subsampling", x, "maximum", population="uniform")
-    assert small.atom.mean() == pytest.approx(7 / 50, abs=error)
-    assert not trials_under("parametric", x, "maximum", population="uniform").atom.any()
+    assert small.tied_fraction.mean() == pytest.approx(7 / 50, abs=error)
+    assert not trials_under("parametric", x, "maximum", population="uniform").tied_fraction.any()
 
 
 STABLE = {"name": "stable", "alpha": 1.5}

@@ -22,7 +22,7 @@ from coverlab.cli.common import (
 )
 from coverlab.core.memory import importing_libraries
 from coverlab.errors import InputError
-from coverlab.runner.deadline import NEVER, Deadline, essential, seconds_in
+from coverlab.runner.deadline import NEVER, Deadline, required_before_deadline, seconds_in
 
 if TYPE_CHECKING:
     from coverlab.results import Results
@@ -117,7 +117,11 @@ def _run_all(
 
     shard = None if shard_text is None else Shard.read(shard_text)
     store_in = shard.store_in if shard else FolderStore
-    with pool.watchdog.over_this_process(), essential("the study was planned"), deadline.enforced():
+    with (
+        pool.watchdog.watching_this_process(),
+        required_before_deadline("the study was planned"),
+        deadline.enforced(),
+    ):
         studies = list(zip(plans_of(list(folders), overrides), folders.values(), strict=True))
     for plan, folder in studies:
         check_destination(plan, store_in(folder), fresh)
@@ -127,7 +131,7 @@ def _run_all(
         for plan, folder in studies:
             discard(plan, store_in(folder))
     resume = RESUME.replace("command", "command, without --fresh,") if fresh else RESUME
-    with if_interrupted(resume), pool.watchdog.over_this_process():
+    with if_interrupted(resume), pool.watchdog.watching_this_process():
         for (plan, folder), study_deadline in zip(
             studies, _split_deadline(deadline, len(studies)), strict=True
         ):

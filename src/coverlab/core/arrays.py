@@ -10,7 +10,7 @@ Indices = NDArray[np.uint32]
 Words = NDArray[np.uint64]
 
 EPSILON = float(np.finfo(np.float64).eps)
-ON_THE_TRUTH = 32 * EPSILON  # a limit within this relative distance of the true value covers it
+TRUTH_TOLERANCE = 32 * EPSILON  # a limit within this relative distance of the true value covers it
 
 
 def whole_part(values: Floats | float) -> Ints:
@@ -28,8 +28,8 @@ def read_only(values: Floats) -> Floats:
 def mean_of(values: Floats) -> Floats:
     """Average each row. The mean of a constant row is exact, which a plain sum cannot ensure."""
     means: Floats = values.mean(axis=1)
-    alike = (values[:, 0] == values[:, -1]).nonzero()[0]
-    constant = alike[(values[alike] == values[alike, :1]).all(axis=1)]
+    candidates = (values[:, 0] == values[:, -1]).nonzero()[0]
+    constant = candidates[(values[candidates] == values[candidates, :1]).all(axis=1)]
     means[constant] = values[constant, 0]
     return means
 

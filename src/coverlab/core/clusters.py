@@ -42,8 +42,8 @@ class ClusterRows:
         totals, label = np.diff(self.edges)[picks].sum(axis=1), names.cluster_place
         assert label is not None
         for total in np.unique(totals):
-            alike, step = np.flatnonzero(totals == total), max(TILE_DRAWS // (4 * total), 1)
-            for some in np.split(alike, range(step, len(alike), step)):
+            same_size, step = np.flatnonzero(totals == total), max(TILE_DRAWS // (4 * total), 1)
+            for some in np.split(same_size, range(step, len(same_size), step)):
                 joined = joined_clusters(rows, self.edges, picks[some], total, label)
                 yield some, Samples((joined,), names=names)
 
@@ -83,7 +83,7 @@ class WholeClusters(Samples):
         rows = ClusterRows.of(samples)
         return cls((np.arange(len(samples) * rows.count * 1.0).reshape(len(samples), -1),), rows)
 
-    def holding(self, groups: tuple[Floats, ...]) -> "WholeClusters":
+    def with_groups(self, groups: tuple[Floats, ...]) -> "WholeClusters":
         return WholeClusters(groups, self.rows)
 
     def as_rows(self) -> Samples:

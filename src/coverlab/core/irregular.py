@@ -53,7 +53,7 @@ class Irregular(Samples):
         some = self._holding([self.items[i] for i in np.arange(len(self))[rows]])
         return some.with_truths(self.truths, rows)
 
-    def alike(self) -> Iterator[tuple[slice | Ints, Samples]]:
+    def split_by_size(self) -> Iterator[tuple[slice | Ints, Samples]]:
         by_size, label = defaultdict(list), self.names.cluster_place
         for row, item in enumerate(self.items):
             arrays = self.arrays_of(item)

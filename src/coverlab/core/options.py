@@ -36,8 +36,8 @@ def canonical(name: str) -> str:
 
 def as_listed(typed: str, labels: Sequence[str]) -> str:
     """Return the only label with the same canonical form as `typed`, or otherwise `typed`."""
-    alike = [label for label in labels if canonical(label) == canonical(str(typed))]
-    return alike[0] if len(alike) == 1 else typed
+    matches = [label for label in labels if canonical(label) == canonical(str(typed))]
+    return matches[0] if len(matches) == 1 else typed
 
 
 def as_number(value: Any) -> Any:

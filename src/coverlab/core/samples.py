@@ -91,7 +91,7 @@ class Samples:
         """Give these samples the column names and clusters of the samples they were made from."""
         return replace(self, names=other.names) if other.names.columns else self
 
-    def holding(self, groups: tuple[Floats, ...]) -> "Samples":
+    def with_groups(self, groups: tuple[Floats, ...]) -> "Samples":
         """Return other samples of the same form, such as resamples of these."""
         return Samples(groups).named_like(self)
 
@@ -109,14 +109,14 @@ class Samples:
     def with_parameters(self, parameters: Floats) -> "FittedSamples":
         return FittedSamples(self.groups, parameters).named_like(self)
 
-    def alike(self) -> Iterator[tuple[slice | Ints, "Samples"]]:
+    def split_by_size(self) -> Iterator[tuple[slice | Ints, "Samples"]]:
         """Yield groups of samples with equal numbers of rows and clusters, and their positions."""
         yield slice(None), self
 
     def mapped(self, function: Callable[["Samples"], Floats]) -> Floats:
         """Return a number per sample, from a function that takes samples of equal size."""
         out = np.empty(len(self))
-        for rows, some in self.alike():
+        for rows, some in self.split_by_size():
             out[rows] = function(some)
         return out
 
@@ -150,14 +150,16 @@ class Samples:
     @property
     def constant(self) -> Flags:
         """Which samples are constant within every group."""
-        alike = [(each == each[:, :1]).reshape(len(self), -1).all(axis=1) for each in self.groups]
-        return np.asarray(np.logical_and.reduce(alike))
+        constant = [
+            (each == each[:, :1]).reshape(len(self), -1).all(axis=1) for each in self.groups
+        ]
+        return np.asarray(np.logical_and.reduce(constant))
 
     def __len__(self) -> int:
         return len(self.groups[0])
 
     def __getitem__(self, rows: slice | Ints | Flags) -> "Samples":
-        return self.holding(tuple(x[rows] for x in self.groups)).with_truths(self.truths, rows)
+        return self.with_groups(tuple(x[rows] for x in self.groups)).with_truths(self.truths, rows)
 
     def by_group(self, per_observation: Floats) -> list[Floats]:
         """Split an array whose last axis runs over all observations."""
@@ -232,7 +234,7 @@ class Indexed:
         return self.indices[0].shape[0], self.indices[0].shape[1]
 
     def as_samples(self) -> Samples:
-        return self.source.holding(tuple(map(taken, self.source.groups, self.indices)))
+        return self.source.with_groups(tuple(map(taken, self.source.groups, self.indices)))
 
     def picked(self, wanted: Flags) -> "Indexed":
         """Return the flagged resamples, each with a copy of its sample."""
@@ -242,7 +244,7 @@ class Indexed:
 
 
 @dataclass(frozen=True)
-class Written:
+class Materialised:
     """Resamples with new values, as from a fitted model, in sample order on the leading axis."""
 
     source: Samples

@@ -82,7 +82,7 @@ class Watchdog:
         )
 
     @contextmanager
-    def over_this_process(self) -> Iterator[None]:
+    def watching_this_process(self) -> Iterator[None]:
         """Also watch this process: report where it crashed, and kill it if it ignores a signal."""
         assert self._process.stdin is not None
         register(self.folder)

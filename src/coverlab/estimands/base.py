@@ -27,7 +27,7 @@ class Estimand(Part, ABC):
     reads_clusters: ClassVar[bool] = False  # whether its estimator needs the clusters' labels
     is_moment: ClassVar[bool] = False  # whether the mean and the variance determine it
     relation: ClassVar[str] = "and"  # the word between the names of two groups
-    fails_where: ClassVar[str] = ""  # a clause that says when the estimate is undefined
+    undefined_when: ClassVar[str] = ""  # a clause that says when the estimate is undefined
     seconds_per_number: ClassVar[float] = 2e-8  # for a resample built as an array
 
     @property

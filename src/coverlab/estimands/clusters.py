@@ -6,7 +6,14 @@ import numpy as np
 
 from coverlab.core.arrays import Floats, Ints, dot
 from coverlab.core.clusters import ClusterRows, WholeClusters, cluster_totals, clusters_of
-from coverlab.core.samples import AnyResamples, Deferred, Replicates, Resamples, Samples, Written
+from coverlab.core.samples import (
+    AnyResamples,
+    Deferred,
+    Materialised,
+    Replicates,
+    Resamples,
+    Samples,
+)
 from coverlab.estimands.estimator import Estimator, replicates_of
 from coverlab.estimands.expansion import Means, SmoothForm, sigma_of
 from coverlab.estimands.smooth import SmoothEstimator
@@ -31,7 +38,7 @@ class _OverClusters(Estimator):
             self.se, self.influence = self._se, self._influence
 
     def estimate(self, samples: Samples) -> Floats:
-        return self.written(Written(samples, samples)).values[:, 0]
+        return self.written(Materialised(samples, samples)).values[:, 0]
 
     def _influence(self, samples: Samples) -> Floats:
         assert self.of_rows.influence
@@ -42,7 +49,7 @@ class _OverClusters(Estimator):
         return effects
 
     def _se(self, samples: Samples) -> Floats:
-        _, errors = self.written(Written(samples, samples), with_errors=True)
+        _, errors = self.written(Materialised(samples, samples), with_errors=True)
         assert errors is not None
         return errors.ravel()
 
@@ -52,7 +59,7 @@ class _OverClusters(Estimator):
         values, errors = np.full((2, len(picks)), np.nan)
         for places, rows in clusters.pieces(picks) if clusters.count > 1 else ():
             owners = clusters.ordered[picks[places, 0] // clusters.count]
-            values[places] = replicates_of(self.of_rows, Written(owners, rows)).values[:, 0]
+            values[places] = replicates_of(self.of_rows, Materialised(owners, rows)).values[:, 0]
             if with_errors:
                 errors[places] = clustered_error(rows, self.of_rows)
         shape = resamples.shape

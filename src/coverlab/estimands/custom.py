@@ -27,7 +27,12 @@ from coverlab.estimands.vectors import VectorEstimand
 from coverlab.kernels.compiler import backend
 from coverlab.kernels.custom import compiled_values
 from coverlab.populations.base import Population, Truths, stated_truths
-from coverlab.usercode.calling import UserFunction, globals_kept, unless_drawing, user_traceback
+from coverlab.usercode.calling import (
+    UserFunction,
+    global_rngs_restored,
+    result_if_deterministic,
+    user_traceback,
+)
 
 _CALL_SECONDS = 1e-5
 _TRIAL_RESAMPLES, _TRIAL_NUMBERS = 512, 2**19  # the size of the test of whether stacks work
@@ -102,7 +107,7 @@ class CustomEstimand(ScalarEstimand):
         count = max(min(_TRIAL_RESAMPLES, _TRIAL_NUMBERS // samples.numbers_each), 2)
         indices = tuple(Streams.named("probes").indices(range(count), n, n) for n in samples.sizes)
         resamples = Indexed(samples[:1], indices).as_samples()
-        with globals_kept(), warnings.catch_warnings(action="ignore"):
+        with global_rngs_restored(), warnings.catch_warnings(action="ignore"):
             if batched := _batched_by_axis(self.function, resamples[:8], shape):
                 return replace(self, function=batched, numba=False)
             _, left, reason = on_stacks(self.function, [resamples], shape)
@@ -127,7 +132,7 @@ class CustomEstimand(ScalarEstimand):
     def adapted(self, population: Population, samples: Samples, as_vector: bool) -> Estimand:
         if not as_vector:
             return self.probed(samples)
-        with globals_kept(), warnings.catch_warnings(action="ignore"):
+        with global_rngs_restored(), warnings.catch_warnings(action="ignore"):
             shape = self._shape_on(samples)
         if shape[1:] or math.prod(shape) > caps.COMPONENTS:
             raise NotApplicableError(
@@ -161,7 +166,7 @@ class CustomEstimand(ScalarEstimand):
             (self.weighted_form, [samples, equal]),
         )
         try:
-            with globals_kept():
+            with global_rngs_restored():
                 for function, arguments in calls:
                     if function:
                         call_seeded(function, arguments, ())
@@ -228,8 +233,8 @@ def _compiled(function: UserFunction, samples: Samples) -> Floats:
     arguments = function.function, function.dependencies.fingerprint, groups, function.options
     backend()  # so that Numba's generators are watched
     try:
-        with globals_kept():
-            values = unless_drawing(lambda: compiled_values(*arguments))
+        with global_rngs_restored():
+            values = result_if_deterministic(lambda: compiled_values(*arguments))
     except MemoryError:
         raise
     except Exception as error:  # the compiled loop catches run-time errors itself

@@ -15,10 +15,10 @@ from coverlab.core.samples import (
     AnyResamples,
     Deferred,
     Indexed,
+    Materialised,
     Replicates,
     Samples,
     Shape,
-    Written,
 )
 from coverlab.errors import NotApplicableError
 from coverlab.estimands.estimator import Estimator, replicates_of
@@ -185,7 +185,7 @@ class OnRows(Estimator):
         source = self.select(resamples.source)
         if isinstance(resamples, Indexed):
             return replicates_of(self.inner, Indexed(source, resamples.indices), with_errors)
-        written = Written(source, self.select(resamples.as_samples()))
+        written = Materialised(source, self.select(resamples.as_samples()))
         return replicates_of(self.inner, written, with_errors)
 
 
@@ -207,5 +207,5 @@ class UnknownVariable(Population):
         return bool(np.isin(self.select(self.rows_of.example()).values, (0, 1)).all())
 
     def draw(self, rng: np.random.Generator, count: int, n: int) -> Samples:
-        _, some = next(self.rows_of.draw(rng, count, n).alike())
+        _, some = next(self.rows_of.draw(rng, count, n).split_by_size())
         return self.select(some)

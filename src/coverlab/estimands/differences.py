@@ -9,7 +9,7 @@ import numpy as np
 from coverlab.core.arrays import Floats
 from coverlab.core.options import Share
 from coverlab.core.parts import part
-from coverlab.core.samples import AnyResamples, Indexed, Replicates, Samples, Shape, Written
+from coverlab.core.samples import AnyResamples, Indexed, Materialised, Replicates, Samples, Shape
 from coverlab.errors import NotApplicableError
 from coverlab.estimands.base import COMPILED_SECONDS, Estimand, ScalarEstimand
 from coverlab.estimands.estimator import replicates_of
@@ -37,7 +37,7 @@ def group_truths(estimand: Estimand, population: Population) -> Floats | None:
 
 
 def each_group(samples: Samples) -> list[Samples]:
-    return [samples.holding((group,)) for group in samples.groups]
+    return [samples.with_groups((group,)) for group in samples.groups]
 
 
 class TwoGroups(ScalarEstimand):
@@ -82,8 +82,8 @@ class GroupDifference(TwoGroups):
         if isinstance(resamples, Indexed):
             indexed = map(Indexed, sources, zip(resamples.indices))
             first, second = (replicates_of(self.within, each) for each in indexed)
-        elif isinstance(resamples, Written):
-            written = map(Written, sources, each_group(resamples.samples))
+        elif isinstance(resamples, Materialised):
+            written = map(Materialised, sources, each_group(resamples.samples))
             first, second = (replicates_of(self.within, each) for each in written)
         else:
             return None

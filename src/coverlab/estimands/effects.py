@@ -59,7 +59,7 @@ class CohensD(TwoGroups, SmoothEstimand):
     weighted in proportion to the group sizes.
     """
 
-    fails_where = "neither group varies"
+    undefined_when = "neither group varies"
 
     def rate(self, population: Population) -> float:
         return min(map(Variance().rate, population.members))
@@ -125,7 +125,7 @@ class OddsRatio(TwoGroups, SmoothEstimand):
 
     valid_range = 0.0, math.inf
     relation = "over"
-    fails_where = "a group has no zeros, or no ones (mean_difference is still defined in this case)"
+    undefined_when = "a group has no zeros, or no ones (mean_difference is still defined then)"
 
     def check(self, population: Population, n: int) -> None:
         super().check(population, n)
@@ -197,7 +197,7 @@ class IndirectEffect(RowEstimand, SmoothEstimand):
     """
 
     finite_moment: ClassVar[int] = 2
-    fails_where = "X is constant, or M is a linear function of X"
+    undefined_when = "X is constant, or M is a linear function of X"
 
     def check_size(self, width: int, n: int) -> None:
         if width != 3:

@@ -13,12 +13,12 @@ from coverlab.core.samples import Samples
 from coverlab.errors import RunError
 from coverlab.usercode.calling import (
     UserFunction,
-    globals_kept,
+    global_rngs_restored,
     reason_for,
+    result_if_deterministic,
     seed_globals,
-    unless_drawing,
 )
-from coverlab.usercode.stack import MOST_EACH, Interruption, Stack, call_on_stacks
+from coverlab.usercode.stack import MAX_SAMPLE_NUMBERS, Interruption, Stack, call_on_stacks
 from coverlab.usercode.substitutes import for_samples, for_stacks
 
 Arguments = Sequence[Samples]
@@ -37,7 +37,7 @@ def evaluate(
     function: UserFunction, *arguments: Samples, shape: ResultShape = (), stack: bool = True
 ) -> Floats:
     """Return the function's result on each sample, or NaN and a warning if it raises an error."""
-    with globals_kept():
+    with global_rngs_restored():
         if not stack or function.batched:
             return _unstacked(function, arguments, shape)
         if len(arguments[0]) < _SMALLEST_STACK:
@@ -53,7 +53,7 @@ def on_stacks(function: UserFunction, arguments: Arguments, shape: ResultShape) 
     """Evaluate samples together where possible, in one stack for each path through the function."""
     every = np.arange(len(arguments[0]))
     values = np.empty((every.size, *shape))
-    if arguments[0].numbers_each > MOST_EACH:
+    if arguments[0].numbers_each > MAX_SAMPLE_NUMBERS:
         return Stacked(values, every, "its samples are too large to benefit from a stack")
     together, alone = function.using(for_stacks), function.using(for_samples)
 
@@ -77,7 +77,9 @@ def on_stacks(function: UserFunction, arguments: Arguments, shape: ResultShape) 
                     left.append(rows)
         return Stacked(values, np.sort(np.concatenate(left)), reason)
 
-    return unless_drawing(split_until_done) or Stacked(values, every, "it draws random numbers")
+    return result_if_deterministic(split_until_done) or Stacked(
+        values, every, "it draws random numbers"
+    )
 
 
 def _on_one_stack(
@@ -104,7 +106,9 @@ def _on_one_stack(
 def _unstacked(function: UserFunction, arguments: Arguments, shape: ResultShape) -> Floats:
     """Evaluate all samples in one pass, or separately if that raises or draws random numbers."""
     with suppress(Exception):
-        if (values := unless_drawing(lambda: _call(function, arguments, shape))) is not None:
+        if (
+            values := result_if_deterministic(lambda: _call(function, arguments, shape))
+        ) is not None:
             return values
     rows = (slice(row, row + 1) for row in range(len(arguments[0])))
     return np.array([_alone(function, [x[row] for x in arguments], shape) for row in rows])

@@ -98,7 +98,7 @@ class RegressionEstimand(RowEstimand):
 
     finite_moment: ClassVar[int] = 2
     seconds_per_number = SmoothEstimand.seconds_per_number
-    fails_where = "the predictors are collinear"
+    undefined_when = "the predictors are collinear"
 
     degree: Degree = 1
 
@@ -281,7 +281,7 @@ class Coefficient(LeastSquares):
 @dataclass(frozen=True, kw_only=True)
 class _WithFactors(Coefficient):
     name = "coefficient"
-    fails_where = "the predictors are collinear, or a level of a factor does not occur"
+    undefined_when = "the predictors are collinear, or a level of a factor does not occur"
 
     levels: tuple[int, ...]  # the number of levels of each variable; 0 if it is numeric
 
@@ -299,7 +299,7 @@ class WithinClusters(_WithFactors):
 
     name = "coefficient"
     reads_clusters = True
-    fails_where = "the predictors are collinear, or a predictor does not vary within clusters"
+    undefined_when = "the predictors are collinear, or a predictor does not vary within clusters"
 
     @property
     def part_options(self) -> Mapping[str, Any]:

@@ -7,7 +7,7 @@ import numpy as np
 
 from coverlab.core.arrays import Flags, Floats, dot
 from coverlab.core.samples import Replicates
-from coverlab.kernels.regression import LEAST_SLACK, UNINVOLVED, orthonormalise
+from coverlab.kernels.regression import MIN_RESIDUAL_FRACTION, NEGLIGIBLE_CONTRAST, orthonormalise
 from coverlab.kernels.sums import weighted_sums
 
 LINEAR = "a least-squares coefficient, a mean or a difference of means"
@@ -43,8 +43,8 @@ class LinearFit:
     @property
     def depends_on_one_row(self) -> Flags:
         """Which estimates depend on a row of leverage 1, whose residual hides its variance."""
-        least = UNINVOLVED * np.sqrt(dot(self.contrast, self.contrast))[:, None]
-        hidden = (self.leverage >= 1 - LEAST_SLACK) & (np.abs(self.sensitivity) > least)
+        least = NEGLIGIBLE_CONTRAST * np.sqrt(dot(self.contrast, self.contrast))[:, None]
+        hidden = (self.leverage >= 1 - MIN_RESIDUAL_FRACTION) & (np.abs(self.sensitivity) > least)
         return np.asarray(hidden.any(axis=1))
 
     @cached_property

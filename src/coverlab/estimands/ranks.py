@@ -160,7 +160,7 @@ class Spearman(RowEstimand, ScalarEstimand):
 
     seconds_per_number = COMPILED_SECONDS
     valid_range = -1.0, 1.0
-    fails_where = "a variable is constant"
+    undefined_when = "a variable is constant"
 
     def check_size(self, width: int, n: int) -> None:
         needs_pair(width)

@@ -18,8 +18,8 @@ from coverlab.kernels.sums import SIDE_BY_SIDE, dot
 
 _COLLINEAR = 1e-7  # minimum share of a predictor's norm after projection, as in R's lm
 _EXACT_FIT = 1e-14
-LEAST_SLACK = 1e-10  # if 1 - leverage is smaller, the fit passes through the rows
-UNINVOLVED = 1e-7  # a smaller share of the contrast is rounding error
+MIN_RESIDUAL_FRACTION = 1e-10  # if 1 - leverage is smaller, the fit passes through the rows
+NEGLIGIBLE_CONTRAST = 1e-7  # a smaller share of the contrast is rounding error
 _TIED = 1e-9  # a statistic this close to the sample's counts as equally extreme
 _FARTHEST = 2.0**16  # standard errors; if a null is accepted there, the limit is infinite
 _HALVINGS = 40
@@ -78,11 +78,14 @@ def cluster_adjusted(
                 for i in range(n):
                     slack[j, k, cluster[i]] -= basis[s, j, i] * basis[s, k, i]
         diagonalise(slack, vectors, NEGLIGIBLE)
-        adjusted, least = np.zeros((size, count)), UNINVOLVED * np.sqrt(dot(contrast, contrast))
+        adjusted, least = (
+            np.zeros((size, count)),
+            NEGLIGIBLE_CONTRAST * np.sqrt(dot(contrast, contrast)),
+        )
         for g in range(count):
             for k in range(size):
                 share = dot(contrast, vectors[:, k, g])
-                if slack[k, k, g] > LEAST_SLACK:
+                if slack[k, k, g] > MIN_RESIDUAL_FRACTION:
                     share /= slack[k, k, g] ** power
                 else:
                     share = 0.0 if abs(share) <= least else np.nan

@@ -18,7 +18,7 @@ from coverlab.methods.guard import Calls, Failure, Guard, Rows, count_of, first_
 from coverlab.methods.result import Result, anywhere
 from coverlab.trials.trials import Trials
 from coverlab.trials.view import Trial
-from coverlab.usercode.calling import call, globals_kept
+from coverlab.usercode.calling import call, global_rngs_restored
 
 Fields = tuple[Any, ...]  # as in FIELDS; each is a number, an array or None
 _NONE = (None,) * len(FIELDS)
@@ -111,7 +111,7 @@ def _random_state_restored(trial: Trial) -> Iterator[None]:
     """Restore the random state afterwards, so that no level's limits depend on another level."""
     state = trial.rng.bit_generator.state
     try:
-        with globals_kept():
+        with global_rngs_restored():
             yield
     finally:
         trial.rng.bit_generator.state = state

@@ -14,11 +14,11 @@ from coverlab.trials.trials import Trials
 from coverlab.trials.view import Trial
 from coverlab.usercode.calling import (
     UserFunction,
-    globals_kept,
+    global_rngs_restored,
     has_drawn,
     reason_for,
+    result_if_deterministic,
     seed_globals,
-    unless_drawing,
     user_traceback,
 )
 
@@ -82,7 +82,7 @@ class Guard:
 
     def _call_all(self) -> tuple[Calls, bool]:
         batch, count = self.trials.batch, len(self.trials.samples)
-        with globals_kept(), self.code.checked():
+        with global_rngs_restored(), self.code.checked():
             if not self.code.batched:
                 return Calls(range(count), self._one_by_one(count)), self._has_read_estimand
             size = block_size(batch.setting.n) if batch.is_regular else 1
@@ -96,7 +96,7 @@ class Guard:
         """Seed the global generators only if used, since seeding costs more than a cheap rule."""
         first, rest = self._seeded(0), range(1, count)
         if rest and not has_drawn(*self._seed(0)):
-            unseeded = unless_drawing(lambda: list(map(self._attempt, rest)))
+            unseeded = result_if_deterministic(lambda: list(map(self._attempt, rest)))
             if unseeded is not None:
                 return [first, *unseeded]
         return [first, *map(self._seeded, rest)]

@@ -12,7 +12,12 @@ from coverlab.errors import NotApplicableError
 from coverlab.estimands.expansion import sigma_of
 from coverlab.estimands.linear import LINEAR, LinearFit
 from coverlab.estimands.setting import Setting
-from coverlab.kernels.regression import LEAST_SLACK, accepted_distances, cluster_sums, satterthwaite
+from coverlab.kernels.regression import (
+    MIN_RESIDUAL_FRACTION,
+    accepted_distances,
+    cluster_sums,
+    satterthwaite,
+)
 from coverlab.methods.base import Facts, Rule
 from coverlab.methods.intervals import INTERVAL
 from coverlab.methods.result import Result
@@ -86,7 +91,7 @@ def _adjusted(trials: Trials, errors: Errors, is_clustered: bool) -> Floats:
     sensitivity = np.where(fit.depends_on_one_row[:, None], np.nan, fit.sensitivity)
     if not power and errors != "hc4":
         return sensitivity
-    slack = np.where(fit.leverage < 1 - LEAST_SLACK, 1 - fit.leverage, np.inf)
+    slack = np.where(fit.leverage < 1 - MIN_RESIDUAL_FRACTION, 1 - fit.leverage, np.inf)
     return np.asarray(sensitivity / slack ** (power or _hc4_exponents(fit) / 2))
 
 

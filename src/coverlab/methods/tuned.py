@@ -51,7 +51,7 @@ class Summary(NamedTuple):
     df: float
     features: Floats  # (features, samples): the second half change sign with the data
     expansion: Floats  # (2, 3, samples): each side's parameters, to second order
-    say: Floats  # the weight of the network, from 0 to 1
+    network_weight: Floats  # the weight of the network, from 0 to 1
 
 
 def of_mean(values: Floats) -> Summary:
@@ -171,7 +171,7 @@ def parameters(summary: Summary, network: Network) -> Floats:
     outputs = _affine(network.layers[-1], units)
     if outputs.shape[1] > 3:
         outputs = outputs.mean(axis=0).reshape(2, 3, -1)
-    return summary.expansion + summary.say * outputs
+    return summary.expansion + summary.network_weight * outputs
 
 
 def _affine(weights: Floats, inputs: Floats) -> Floats:

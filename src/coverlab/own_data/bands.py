@@ -57,7 +57,7 @@ def _bands_of(problem: Problem) -> pd.DataFrame:
     doubts = [_CLUSTERS if "--cluster" in question else question] if question else []
     notes += doubts
     components, seed = range(1, vector.at.size + 1), problem.request.seed
-    for entry in problem.asked:
+    for entry in problem.requested:
         band = problem.prepared(entry.part, _RESAMPLES, lambda k: k * draws <= _MOST_DRAWS)
         trials = band.trials(shared)
         with np.errstate(all="ignore"):

@@ -60,7 +60,7 @@ def read_problems(request: Request) -> list[Problem]:
     estimand = None if given is None else _only_estimand(catalogue, given)
     if request.has_pairs:
         estimand = _for_pairs(catalogue, estimand)
-    asked = entries_of(catalogue, request.category, methods)
+    requested = entries_of(catalogue, request.category, methods)
     # A table may contain unrelated columns, but every column of a tuple is meant to be used.
     default = (Shape.VECTOR, Shape.ROWS) if isinstance(request.data, tuple) else (Shape.VECTOR,)
     shapes = shapes or (estimand.part.shapes if estimand else default)
@@ -71,7 +71,9 @@ def read_problems(request: Request) -> list[Problem]:
     takes_groups = Shape.GROUPS in shapes or request.category == "test"
     if len(loaded.data.groups) > most_groups and not takes_groups:
         datasets = dict(zip(loaded.data.labels, loaded.data.by_group(), strict=True))
-    problems = [_problem(request, catalogue, x, estimand, asked, k) for k, x in datasets.items()]
+    problems = [
+        _problem(request, catalogue, x, estimand, requested, k) for k, x in datasets.items()
+    ]
     return [with_design_question(each, loaded, len(problems)) for each in problems]
 
 
@@ -122,13 +124,13 @@ def _problem(
     catalogue: Catalogue,
     data: Dataset,
     estimand: Entry[Estimand] | None,
-    asked: list[Entry[Method]],
+    requested: list[Entry[Method]],
     group: str,
 ) -> Problem:
     variables = len(data.columns) - bool(data.names.cluster)
     usual = "mean_difference" if data.labels else "mean" if variables == 1 else "correlation"
     has_no_estimand = estimand is None and request.category == "test" and not data.names.cluster
-    has_no_estimand &= not any(each.part.rule.takes_rows for each in asked)
+    has_no_estimand &= not any(each.part.rule.takes_rows for each in requested)
     estimand = NO_ESTIMAND if has_no_estimand else estimand or _only_estimand(catalogue, usual)
     part, subject = estimand.part, _subject(data, estimand)
     if data.labels and data.names.cluster:
@@ -150,8 +152,8 @@ def _problem(
         raise InputError(f"{estimand.label} does not apply to these data: {reason}.{fix}") from None
     if target_of(estimand.part) != "mean_difference":
         subject = cell.setting.described() or subject
-    problem = Problem(request, catalogue, data, cell, estimand.label, subject, asked, group)
-    problem = replace(problem, asked=list(map(problem.resampled_by_design, asked)))
+    problem = Problem(request, catalogue, data, cell, estimand.label, subject, requested, group)
+    problem = replace(problem, requested=list(map(problem.resampled_by_design, requested)))
     _check_estimate(problem)
     _check_methods(problem)
     return problem
@@ -215,19 +217,19 @@ def _check_estimate(problem: Problem) -> None:
             f"{label} raised an exception on these data, which it receives as NumPy "
             f"arrays:\n{raised}"
         )
-    cause = f": {estimand.fails_where}." if estimand.fails_where else "."
+    cause = f": {estimand.undefined_when}." if estimand.undefined_when else "."
     raise InputError(f"{label} has no finite value on these data{cause}")
 
 
 def _check_methods(problem: Problem) -> None:
-    for entry in problem.asked:
+    for entry in problem.requested:
         if reason := problem.why_not_applicable(entry.part):
             raise InputError(
                 f"--{problem.request.category} {entry.label} does not apply: {reason}."
             )
     # A requested number of resamples must also be enough for the default methods.
     usual = problem.methods(["percentile"]) if problem.request.resamples else []
-    for entry in problem.asked or usual:
+    for entry in problem.requested or usual:
         given = entry.part.resamples or problem.request.resamples or caps.RESAMPLES
         if given < (needed := entry.part.resamples_needed(problem.two_sided)):
             raise InputError(

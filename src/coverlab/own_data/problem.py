@@ -96,7 +96,7 @@ class Problem:
     cell: Cell  # its only replication is the data
     label: str  # of the estimand
     subject: str  # the estimand, in words
-    asked: list[Entry[Method]]  # the requested methods; empty for the default methods
+    requested: list[Entry[Method]]  # the requested methods; empty for the default methods
     group: str  # the group's label, if several groups are analysed separately
     question: str | None = None  # a question about the design, which the user must answer
     lag: float | None = (
@@ -172,7 +172,7 @@ class Problem:
         return np.asarray(cast(RowEstimand, self.fit or self.estimand).rows(self.samples)[0])
 
     @property
-    def unbound(self) -> Estimand:
+    def estimand_for_used_columns(self) -> Estimand:
         """The estimand for data that contain only `rows`, after the cluster column if any."""
         estimand: Any = self.estimand
         select = self.setting.design.select

@@ -32,7 +32,7 @@ from coverlab.scoring import mcse
 COLUMNS = ["test", "statistic", "p_value", "note", "null_hypothesis"]
 _RESAMPLES, _MOST_DRAWS = range(9999, 198, -1), 10**7
 _SERIES = (
-    "The rows look serially dependent, and no available test allows for that. If the order of the "
+    "The rows appear to be serially dependent, and no test accounts for that. If the order of the "
     "rows has no meaning, give --independent."
 )
 
@@ -188,7 +188,7 @@ def pvalues_frame(request: Request) -> pd.DataFrame:
     warnings = " ".join([*questions, *cautions(problem)])
     shared, draws = problem.trials(), sum(problem.data.sizes)
     rows, own_notes, counts = [], [], []
-    for entry in problem.asked:
+    for entry in problem.requested:
         test = problem.prepared(entry.part, _RESAMPLES, lambda k: k * draws <= _MOST_DRAWS)
         null = _null_hypothesis(test, problem)
         columns = test.apply(test.trials(shared), request.level).columns

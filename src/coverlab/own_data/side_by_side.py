@@ -127,7 +127,7 @@ def timed(problem: Problem, method: Method) -> TimedMethod:
 
 def _needs_no_timing(method: Method, problem: Problem) -> bool:
     """Whether a method needs no timing, because it is a default method and the sample is small."""
-    is_default = not (problem.asked or problem.request.all or method.user_functions)
+    is_default = not (problem.requested or problem.request.all or method.user_functions)
     is_small = max(problem.data.sizes) <= _SMALLEST_TRIAL
     if not (is_default and is_small and problem.target):
         return False
@@ -144,8 +144,8 @@ def _predicted_seconds(method: Method, problem: Problem, resamples: int) -> floa
 
 def shortlist(problem: Problem, choice: Choice) -> list[Entry[Method]]:
     """Return the requested methods, or the default ones plus a plugin's (all of them for --all)."""
-    if problem.asked:
-        return problem.asked
+    if problem.requested:
+        return problem.requested
     chosen = problem.methods([x for x in (choice.best, *choice.others) if x])
     more = problem.every_method() if problem.request.all or problem.request.plugins else []
     more = [x for x in more if problem.request.all or x.part.user_functions]
@@ -174,7 +174,7 @@ def side_by_side(problem: Problem) -> SideBySide:
     kept, slow = {}, []
     for entry in shortlist(problem, choice):
         plan = timed(problem, entry.part)
-        if problem.asked or entry.label == best or plan.seconds <= allowed:
+        if problem.requested or entry.label == best or plan.seconds <= allowed:
             kept[entry.label] = plan
         else:
             slow.append(f"{entry.label} (about {duration(plan.seconds)})")
@@ -213,7 +213,7 @@ def side_by_side(problem: Problem) -> SideBySide:
             f"Left out because each would take more than {MOST_SECONDS} seconds: {names}. To run "
             "such a method, name it with --method."
         )
-    if flaws and not (problem.asked or problem.request.all):
+    if flaws and not (problem.requested or problem.request.all):
         reasons = "; ".join(f"{method} ({flaw})" for method, flaw in flaws.items())
         left_out.append(f"Left out: {reasons}. Give --all to show these methods.")
         lines = [line for line in lines if line.method not in flaws]

@@ -55,7 +55,7 @@ class Population(Part, ABC):
         return {}
 
     @property
-    def draws_in_turn(self) -> bool:
+    def draws_sequentially(self) -> bool:
         """Whether the first samples that `draw` returns do not depend on `count`."""
         return False
 
@@ -140,7 +140,7 @@ class Population(Part, ABC):
         skip = span.start % size
         for start in range(span.start - skip, span.stop, size):
             rng = numpy_generator(seed, self.identity, n, "sample", start // size)
-            count = min(size, span.stop - start) if self.draws_in_turn else size
+            count = min(size, span.stop - start) if self.draws_sequentially else size
             blocks.append((rng, count))
         return self.draw_blocks(blocks, n)[skip : skip + len(span)]
 

@@ -19,8 +19,13 @@ from coverlab.core.streams import numpy_generator
 from coverlab.errors import RunError
 from coverlab.populations.base import Blocks, Population, Truths, block_size, stated_truths
 from coverlab.populations.draw import DrawnTruths, sample_and_truths, truths_by_sample
-from coverlab.populations.objects import Objects, Pickled, flaw_of, own_sample
-from coverlab.usercode.calling import UserFunction, globals_kept, seed_globals, user_traceback
+from coverlab.populations.objects import Objects, Pickled, copied_sample, why_unusable
+from coverlab.usercode.calling import (
+    UserFunction,
+    global_rngs_restored,
+    seed_globals,
+    user_traceback,
+)
 
 _PILOT = 64  # samples
 _Drawn = tuple[list[Any], list[DrawnTruths]]  # samples (or one batch), and their true values
@@ -54,7 +59,7 @@ class CustomPopulation(Population):
         return self.replications(0, n, range(1)).sizes
 
     @property
-    def draws_in_turn(self) -> bool:
+    def draws_sequentially(self) -> bool:
         return not self.sampler.batched
 
     @property
@@ -76,12 +81,12 @@ class CustomPopulation(Population):
     def draw(self, rng: np.random.Generator, count: int, n: int) -> Samples:
         samples = self.draw_blocks([(rng, count)], n)
         if isinstance(samples, Objects):  # only a study's replications may be arbitrary objects
-            list(samples.alike())
+            list(samples.split_by_size())
         return samples
 
     def draw_blocks(self, blocks: Blocks, n: int) -> Samples:
         try:
-            with globals_kept():
+            with global_rngs_restored():
                 samples = self._call(blocks, n)
         except (RunError, MemoryError):
             raise
@@ -117,7 +122,7 @@ class CustomPopulation(Population):
     def _draw_batch(self, rng: np.random.Generator, count: int, n: int) -> _Drawn:
         drawn, truths = sample_and_truths(self.sampler(rng, (count, n)))
         groups = tuple(np.array(x, float) for x in (drawn if isinstance(drawn, tuple) else [drawn]))
-        if flaw := flaw_of(groups, n, count):
+        if flaw := why_unusable(groups, n, count):
             raise RunError(f"{self._source} returned {flaw}")
         return [Samples.of(*groups)], truths_by_sample(truths, count)
 
@@ -127,7 +132,7 @@ class CustomPopulation(Population):
             for _ in range(count):
                 sample, own = sample_and_truths(self.sampler.unchecked(rng, n))
                 is_frame = isinstance(sample, pd.DataFrame)
-                samples.append(own_copy(sample) if is_frame else own_sample(sample, rng))
+                samples.append(own_copy(sample) if is_frame else copied_sample(sample, rng))
                 truths.append(own)
         return samples, truths
 
@@ -138,7 +143,7 @@ class CustomPopulation(Population):
         if all(isinstance(each, tuple) for each in drawn):
             with suppress(ValueError):  # if their shapes differ
                 groups = tuple(map(np.stack, zip(*drawn, strict=True)))
-                if not flaw_of(groups, n, len(drawn)):
+                if not why_unusable(groups, n, len(drawn)):
                     return Samples.of(*groups)
         items = [Pickled(x) if isinstance(x, pd.DataFrame) else x for x in drawn]
         return Objects(items, n, self._source)

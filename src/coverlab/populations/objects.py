@@ -83,7 +83,7 @@ class _ReferenceUnpickler(pickle.Unpickler):
         return thing.copy() if isinstance(thing, np.ndarray) else thing
 
 
-def own_sample(sample: Any, rng: np.random.Generator) -> Groups | Pickled:
+def copied_sample(sample: Any, rng: np.random.Generator) -> Groups | Pickled:
     """Copy a sample, since a sampler may reuse its buffers. Values and rows become float arrays."""
     groups = sample if type(sample) is tuple else (sample,)
     try:
@@ -98,7 +98,7 @@ def _is_values_or_rows(array: Any) -> bool:
     return array.dtype.kind in "biuf" and array.ndim in (1, 2)
 
 
-def flaw_of(groups: Groups, n: int, stacked: int | None = None) -> str:
+def why_unusable(groups: Groups, n: int, stacked: int | None = None) -> str:
     """Return why an estimator cannot use a sample, or `stacked` samples; "" if it can."""
     for group in groups:
         shape = group.shape[1:] if stacked else group.shape
@@ -135,7 +135,7 @@ class Objects(Irregular):
                     f"{self._source} returned a {type(sample).__name__}, and an estimator needs "
                     f"arrays of numbers or a DataFrame. {_FOR_PARAMETERS}"
                 ) from None
-        if flaw := flaw_of(item, self._n):
+        if flaw := why_unusable(item, self._n):
             raise RunError(f"{self._source} returned {flaw} {_FOR_PARAMETERS}")
         return item
 

@@ -37,7 +37,7 @@ class Real(Univariate):
     """
 
     family = None
-    draws_in_turn = True
+    draws_sequentially = True
 
     data: str | None = None
 

@@ -21,7 +21,7 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator, NullLocator
 from coverlab.core.arrays import Floats
 from coverlab.errors import InputError
 from coverlab.report.labels import POINTS, inches_of, literals
-from coverlab.store.folder import write_whole
+from coverlab.store.folder import write_atomically
 
 WIDTH = 7.0  # inches: two columns of a journal
 LEFT = 0.65  # inches, for the labels of the y axis
@@ -89,15 +89,15 @@ class Chart(NamedTuple):
     figure: NotebookFigure
 
 
-class Look(NamedTuple):
+class CurveStyle(NamedTuple):
     colour: str
     marker: str
 
 
-def looks_of(labels: Iterable[str]) -> dict[str, Look]:
+def styles_of(labels: Iterable[str]) -> dict[str, CurveStyle]:
     """Give each label its colour and marker, by its position in the study."""
     return {
-        label: Look(_COLOURS[i % len(_COLOURS)], _MARKERS[i % len(_MARKERS)])
+        label: CurveStyle(_COLOURS[i % len(_COLOURS)], _MARKERS[i % len(_MARKERS)])
         for i, label in enumerate(dict.fromkeys(labels))
     }
 
@@ -160,13 +160,15 @@ def save_figure(figure: NotebookFigure, path: Path) -> None:
         raise InputError(f"{path}: the name must end in .pdf or .png.")
     if not path.parent.is_dir():
         raise InputError(f"{path}: there is no folder {path.parent}.")
-    write_whole(path, figure.as_bytes(path.suffix[1:].lower()))
+    write_atomically(path, figure.as_bytes(path.suffix[1:].lower()))
 
 
-def legend_of(looks: dict[str, Look], line: Literal["-", ""] = "-") -> list[tuple[str, Artist]]:
+def legend_of(
+    styles: dict[str, CurveStyle], line: Literal["-", ""] = "-"
+) -> list[tuple[str, Artist]]:
     return [
-        (label, Line2D([], [], color=look.colour, marker=look.marker, linestyle=line))
-        for label, look in looks.items()
+        (label, Line2D([], [], color=curve_style.colour, marker=curve_style.marker, linestyle=line))
+        for label, curve_style in styles.items()
     ]
 
 

@@ -17,14 +17,14 @@ from coverlab.report.canvas import (
     LEFT,
     NOMINAL,
     Chart,
-    Look,
+    CurveStyle,
     legend_of,
     log_x,
-    looks_of,
     nominal_line,
     panel_width,
     panels,
     styled,
+    styles_of,
 )
 from coverlab.report.figures import (
     MOST_METHODS,
@@ -71,9 +71,9 @@ _MOST_MEASURES = 4
 def measure_chart(scores: Scores, arranged: Arranged) -> Chart:
     layout, names = arranged.layout, names_of(arranged)
     (x, by, facet), long = layout.axes.values(), _points(arranged, names)
-    looks = looks_of(long["curve"])
+    styles = styles_of(long["curve"])
     has_values = set(long.dropna(subset="value")["curve"])
-    drawn = {name: look for name, look in looks.items() if name in has_values}
+    drawn = {name: style for name, style in styles.items() if name in has_values}
     is_nested, has_several = len(x) > 1, len(layout.measures) > 1
     parts, columns = _facets(long, facet, is_nested)
     gap = 0.5 if has_several else 0.2
@@ -101,9 +101,9 @@ def measure_chart(scores: Scores, arranged: Arranged) -> Chart:
             panel.tick_params(labelleft=i % columns == 0 or shown[i] != shown[i - 1])
         _prepare_y(panel, arranged, rows)
         if is_nested:
-            _nested_loop(panel, rows, long, x, looks, names)
+            _nested_loop(panel, rows, long, x, styles, names)
         else:
-            _one_factor(panel, rows, x[0], ticks, looks)
+            _one_factor(panel, rows, x[0], ticks, styles)
     thin_ticks(figure)
     return Chart(as_typed(_caption(scores, arranged)), figure)
 
@@ -206,12 +206,12 @@ class _Ticks:
 
 
 def _one_factor(
-    panel: Axes, rows: pd.DataFrame, name: str, ticks: _Ticks, looks: dict[str, Look]
+    panel: Axes, rows: pd.DataFrame, name: str, ticks: _Ticks, styles: dict[str, CurveStyle]
 ) -> None:
     places = list(ticks.places.values())
     is_log = name == "n" and max(places) >= 4 * min(places)
     points = rows.assign(x=rows[name].map(ticks.places).astype(float))
-    draw_curves(panel, points, looks, places, is_log, ticks.is_numeric)
+    draw_curves(panel, points, styles, places, is_log, ticks.is_numeric)
     if is_log:
         log_x(panel, {n: f"{n:,}" for n in places})
     elif not ticks.is_numeric or len(places) <= 6:
@@ -225,7 +225,7 @@ def _nested_loop(
     rows: pd.DataFrame,
     long: pd.DataFrame,
     x: list[str],
-    looks: dict[str, Look],
+    styles: dict[str, CurveStyle],
     names: ShownNames,
 ) -> None:
     """Put the cells in order, the first factor slowest, and draw each factor as steps below."""
@@ -233,14 +233,14 @@ def _nested_loop(
     cells = codes.drop_duplicates().sort_values(x)
     rows = rows.assign(x=nested_order(long, x))
     edges = np.arange(len(cells) + 1) - 0.5
-    for i, (curve, look) in enumerate(looks.items()):
+    for i, (curve, style) in enumerate(styles.items()):
         own = rows[rows["curve"] == curve].set_index("x")
         y, low, high = own.reindex(range(len(cells)))[VALUES].to_numpy(float).T
-        panel.stairs(y, edges, baseline=None, color=look.colour, linewidth=0.9)
-        some = marked_points(len(cells), i, len(looks))
-        panel.plot(y, color=look.colour, linestyle="", marker=look.marker, markevery=some)
+        panel.stairs(y, edges, baseline=None, color=style.colour, linewidth=0.9)
+        some = marked_points(len(cells), i, len(styles))
+        panel.plot(y, color=style.colour, linestyle="", marker=style.marker, markevery=some)
         low, high = (np.append(each, each[-1]) for each in (low, high))
-        panel.fill_between(edges, low, high, step="post", color=look.colour, alpha=0.15, lw=0)
+        panel.fill_between(edges, low, high, step="post", color=style.colour, alpha=0.15, lw=0)
     bottom, top = panel.get_ylim()
     ticks, step = [y for y in panel.get_yticks() if bottom <= y <= top], (top - bottom) / 7
     for depth, name in enumerate(x, 1):

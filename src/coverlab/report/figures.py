@@ -14,16 +14,16 @@ from matplotlib.figure import Figure
 from coverlab.errors import InputError
 from coverlab.report.canvas import (
     Chart,
-    Look,
+    CurveStyle,
     NotebookFigure,
     dodged,
     evenly_spaced,
     legend_of,
     log_x,
-    looks_of,
     nominal_line,
     panels,
     styled,
+    styles_of,
 )
 from coverlab.report.labels import inches_of, literals, thin_ticks
 from coverlab.report.rounding import listed
@@ -48,7 +48,7 @@ _MOST_MARKERS = 20  # a curve with more points has a band instead of error bars
 def draw_curves(
     panel: Axes,
     points: pd.DataFrame,
-    looks: dict[str, Look],
+    styles: dict[str, CurveStyle],
     places: Sequence[float],
     is_log: bool = True,
     is_joined: bool = True,
@@ -57,17 +57,17 @@ def draw_curves(
 
     `points` has the columns `curve`, `x` and VALUES. `places` are all the values of x on this axis.
     """
-    for i, (name, look) in enumerate(looks.items()):
+    for i, (name, style) in enumerate(styles.items()):
         own = points[points["curve"] == name].sort_values("x")
         x, y, low, high = own[["x", *VALUES]].to_numpy(float).T
         if len(places) > _MOST_MARKERS and is_joined:
-            panel.fill_between(x, low, high, color=look.colour, alpha=0.2, lw=0)
-            marked = marked_points(len(places), i, len(looks))
-            panel.plot(x, y, color=look.colour, lw=0.8, marker=look.marker, markevery=marked)
+            panel.fill_between(x, low, high, color=style.colour, alpha=0.2, lw=0)
+            marked = marked_points(len(places), i, len(styles))
+            panel.plot(x, y, color=style.colour, lw=0.8, marker=style.marker, markevery=marked)
         else:
-            x = dodged(x, places, i, len(looks), is_log)
-            panel.plot(x, y, color=look.colour, marker=look.marker, ls="-" if is_joined else "")
-            panel.vlines(x, low, high, color=look.colour, linewidth=0.8)
+            x = dodged(x, places, i, len(styles), is_log)
+            panel.plot(x, y, color=style.colour, marker=style.marker, ls="-" if is_joined else "")
+            panel.vlines(x, low, high, color=style.colour, linewidth=0.8)
 
 
 def with_limits(long: pd.DataFrame) -> pd.DataFrame:
@@ -99,7 +99,7 @@ class Selection:
     scores: Scores
     kind: Kind
     rows: pd.DataFrame  # with their labels in the column `method`
-    looks: dict[str, Look]  # of the methods in `rows`, in the study's order
+    styles: dict[str, CurveStyle]  # of the methods in `rows`, in the study's order
 
     @property
     def level(self) -> float:
@@ -128,9 +128,9 @@ class Selection:
         lines = lines_of(rows.rename(columns={"method": self.kind.label_column}))
         return (row.scored() for row in self.scores.read_rows(self.kind, lines))
 
-    def by_method(self, rows: pd.DataFrame) -> Iterator[tuple[Look, pd.DataFrame]]:
-        for label, look in self.looks.items():
-            yield look, rows[rows["method"] == label]
+    def by_method(self, rows: pd.DataFrame) -> Iterator[tuple[CurveStyle, pd.DataFrame]]:
+        for label, style in self.styles.items():
+            yield style, rows[rows["method"] == label]
 
     def points(self, rows: pd.DataFrame, measure: str) -> pd.DataFrame:
         """Return a measure of some rows for `draw_curves`, with n as x."""
@@ -141,7 +141,7 @@ class Selection:
         self, cells: list[pd.DataFrame], x_label: str
     ) -> tuple[NotebookFigure, list[Axes]]:
         """Return a figure with a panel for each cell, and in each a line for each method."""
-        names = literals(self.looks, 32)
+        names = literals(self.styles, 32)
         room = inches_of(names) + 0.2
         columns = 3 if len(cells) > 8 or (len(cells) in (3, 5, 6) and room < 1.3) else 2
         titles, height = [self.title(cell) for cell in cells], 0.2 * len(names) + 0.2
@@ -170,13 +170,13 @@ class Selection:
         if len(measures) > 1:
             titles = subtitled(titles, [title_of(name) for name in measures])
         height = 1.5 if len(measures) > 1 else 1.9
-        labels, legend = ("sample size n", y_label), [*legend_of(self.looks), *legend]
+        labels, legend = ("sample size n", y_label), [*legend_of(self.styles), *legend]
         figure, axes = panels(titles, columns, height, labels, gap=0.5, legend=legend)
         for panel, (rows, measure) in zip(axes, itertools.product(series, measures), strict=True):
             points = self.points(rows, measure)
             for nominal in nominal_values(self.kind, points):
                 nominal_line(panel, nominal)
-            draw_curves(panel, points, self.looks, list(rows["n"].unique()))
+            draw_curves(panel, points, self.styles, list(rows["n"].unique()))
             log_x(panel, {n: f"{n:,}" for n in rows["n"]})
         return figure
 
@@ -239,8 +239,8 @@ def _select(
 ) -> Selection:
     rows = chosen_rows(usable, choice)
     present = set(rows["method"])
-    looks = [each for each in looks_of(usable["method"]).items() if each[0] in present]
-    shown = dict(looks[: plot.most_methods])
+    styles = [each for each in styles_of(usable["method"]).items() if each[0] in present]
+    shown = dict(styles[: plot.most_methods])
     return Selection(scores, kind, rows[rows["method"].isin(shown)], shown)
 
 

@@ -88,7 +88,7 @@ class Deadline:
 
 
 @contextmanager
-def essential(step: str) -> Iterator[None]:
+def required_before_deadline(step: str) -> Iterator[None]:
     """Turn OutOfTime into an error, for a step that must finish before anything is reported."""
     try:
         yield

@@ -147,8 +147,8 @@ class Dispatcher:
         """Weight each task by its measured pace if known, and otherwise by its estimated pace."""
         jobs = self._jobs.values()
         busy = sum(job.done * (job.pace or 0) for job in jobs)
-        factor = busy / sum(job.done * job.whole.counted_pace for job in jobs)
-        total = sum(len(x.whole.span) * (x.pace or x.whole.counted_pace * factor) for x in jobs)
+        factor = busy / sum(job.done * job.whole.estimated_pace for job in jobs)
+        total = sum(len(x.whole.span) * (x.pace or x.whole.estimated_pace * factor) for x in jobs)
         start, end = self._stretch
         return start + (end - start) * busy / total
 

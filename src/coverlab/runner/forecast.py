@@ -38,7 +38,7 @@ def seconds_on_one_core(plan: Plan) -> float:
     count = planned_replications(plan.study)
     by_cell = (tasks_for(x.cell, [(k, [span]) for k, span in x.wanted(count)]) for x in plan.cells)
     tasks = merged_by_samples(task for some in by_cell for task in some)
-    counted = sorted((task.counted_seconds, i) for i, task in enumerate(tasks))
+    counted = sorted((task.estimated_seconds, i) for i, task in enumerate(tasks))
     last = len(counted) - 1
     timed = {counted[round(k * last / (_TASKS_TIMED - 1))] for k in range(_TASKS_TIMED)}
 

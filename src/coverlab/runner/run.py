@@ -11,13 +11,13 @@ from fractions import Fraction
 from coverlab.core import caps
 from coverlab.errors import InputError
 from coverlab.runner import precision
-from coverlab.runner.answers import with_run_facts
-from coverlab.runner.deadline import NEVER, Deadline, OutOfTime, essential
+from coverlab.runner.deadline import NEVER, Deadline, OutOfTime, required_before_deadline
 from coverlab.runner.dispatch import Dispatcher, merged_by_samples, tasks_for
 from coverlab.runner.partial import Budget, cut_to_stored, reporting_seconds, rounds, stored_share
 from coverlab.runner.pool import Pool
 from coverlab.runner.progress import Progress, duration
 from coverlab.runner.reuse import remove_stale
+from coverlab.runner.run_facts import with_run_facts
 from coverlab.runner.sensitivity import with_refined_truth
 from coverlab.runner.tasks import Task
 from coverlab.spec.cells import ESTIMATES, Cell
@@ -115,7 +115,10 @@ class Run:
     def complete(self, deadline: Deadline = NEVER, shards: Sequence[FolderStore] = ()) -> None:
         """Compute what the store and shards are missing, leaving time to score by the deadline."""
         plan, store, manifest = self._plan, self._store, self.manifest
-        with self._working(deadline), essential("any row had a complete replication"):
+        with (
+            self._working(deadline),
+            required_before_deadline("any row had a complete replication"),
+        ):
             self._remove_stale(self._wanted())
             for shard in shards:
                 self._merge_shard(shard)
@@ -171,7 +174,7 @@ class Run:
 
     def _remove_stale(self, wanted: Sequence[Wanted]) -> None:
         rows = [(cell, [each for each, _ in some]) for cell, some in self._by_cell(wanted)]
-        with essential("the stored results were checked"):
+        with required_before_deadline("the stored results were checked"):
             messages = remove_stale(self._store, self.manifest, self._pool, rows, self.meanwhile)
         for message in messages:
             self._progress.say(message)
@@ -260,7 +263,7 @@ class Run:
             self._progress.say(f"{stage}reused all {total:,} results; nothing to compute")
             return []
         self._pool.is_wanted |= (
-            sum(task.counted_seconds for task in tasks) >= _MIN_SECONDS_FOR_WORKERS
+            sum(task.estimated_seconds for task in tasks) >= _MIN_SECONDS_FOR_WORKERS
         )
         self._progress.say(
             f"{stage}reused {total - new:,} of {total:,} results; computing {new:,} on {self._pool}"

@@ -47,7 +47,7 @@ class Work:
     procedures: tuple[Procedure, ...]
 
     @property
-    def counted_pace(self) -> float:
+    def estimated_pace(self) -> float:
         """The estimated seconds per replication. The procedures share most of their resamples."""
         slowest = max(each.seconds(self.cell.estimand, self.cell.rows) for each in self.procedures)
         return slowest + _RESULT_SECONDS * len(self.procedures)
@@ -84,12 +84,12 @@ class Task:
         return self.probe is not None and self.pace is None
 
     @property
-    def counted_pace(self) -> float:
-        return sum(work.counted_pace for work in self.works)
+    def estimated_pace(self) -> float:
+        return sum(work.estimated_pace for work in self.works)
 
     @property
-    def counted_seconds(self) -> float:
-        return self.OVERHEAD * len(self.works) + len(self.span) * self.counted_pace
+    def estimated_seconds(self) -> float:
+        return self.OVERHEAD * len(self.works) + len(self.span) * self.estimated_pace
 
     @cached_property
     def procedures(self) -> tuple[Procedure, ...]:
@@ -239,11 +239,11 @@ class _Worker:
         is_first = self._task.is_first and span.start <= self._task.span.start
         for place, work in enumerate(self._task.works):
             batch = work.cell.batch(span, samples, memo)
-            alike = [(rows, SharedTrials(some)) for rows, some in batch.alike()]
+            by_size = [(rows, SharedTrials(some)) for rows, some in batch.split_by_size()]
             for procedure in filter(is_wanted, work.procedures):
                 with self._stage("methods", procedure.name, work.cell, span):
-                    columns, costs = metered(partial(_columns_of, procedure, alike))
-                    if is_first and procedure.part and procedure.traceback(alike[0][1]):
+                    columns, costs = metered(partial(_columns_of, procedure, by_size))
+                    if is_first and procedure.part and procedure.traceback(by_size[0][1]):
                         self._suspects.append((work.cell, (procedure,)))
                 results[place, procedure.key] = columns
                 self._costs[place, procedure.key] += sum(costs.values()), len(span)
@@ -269,7 +269,7 @@ class _Worker:
         """End a batch before it is too large or too slow, at the end of a block if possible."""
         task = self._task
         if pace is None:
-            pace = _BATCH_SECONDS if task.user_functions else 10 * task.counted_pace
+            pace = _BATCH_SECONDS if task.user_functions else 10 * task.estimated_pace
         room = _BATCH_NUMBERS // _numbers_per_replication(task)
         if isinstance(self._drawn[1], Frames | Objects):  # their size need not depend on n
             room = min(room, self._block)
@@ -307,9 +307,9 @@ class _Worker:
             )
 
 
-def _columns_of(procedure: Procedure, alike: list[tuple[Any, SharedTrials]]) -> Columns:
+def _columns_of(procedure: Procedure, by_size: list[tuple[Any, SharedTrials]]) -> Columns:
     """Compute each group of samples of equal size, and restore the order of the results."""
-    parts = [(rows, procedure.compute(shared)) for rows, shared in alike]
+    parts = [(rows, procedure.compute(shared)) for rows, shared in by_size]
     if len(parts) == 1:
         return parts[0][1]
     order = np.argsort(np.concatenate([rows for rows, _ in parts]))

@@ -16,7 +16,7 @@ from coverlab.estimands.estimator import Estimator, replicates_of
 from coverlab.estimands.setting import Setting
 
 # A drawn value or weight passes through several float arrays, which should all fit in the cache.
-FLOAT_ROOM = 4
+FLOAT_MEMORY = 4
 Noise = Callable[[Floats, Streams, range], Floats]
 
 
@@ -34,7 +34,7 @@ class Scheme(Part, ABC):
     # Whether unstudentised rules see t + scale × (t* - centre) in place of t*.
     recentres: ClassVar[bool] = False
     takes_clusters: ClassVar[bool] = False  # whether it needs rows with their clusters
-    room_per_number: ClassVar[int] = 1  # memory per number in a tile, in units of one index
+    memory_per_number: ClassVar[int] = 1  # memory per number in a tile, in units of one index
     noise: Noise | None = None  # for schemes that keep the predictors and draw only noise
 
     def require(self, need: Need | None) -> None:
@@ -87,7 +87,7 @@ class Scheme(Part, ABC):
 
     def numbers_each(self, samples: Samples) -> int:
         """Return the memory that one resample takes in a tile, in units of one index."""
-        return self.room_per_number * samples.numbers_each
+        return self.memory_per_number * samples.numbers_each
 
     def has_formula(self, estimator: Estimator) -> bool:
         return estimator.se is not None

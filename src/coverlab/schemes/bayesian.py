@@ -13,7 +13,7 @@ from coverlab.errors import NotApplicableError
 from coverlab.estimands.estimator import Estimator
 from coverlab.estimands.setting import Setting
 from coverlab.kernels.sums import scale_to_one
-from coverlab.schemes.base import FLOAT_ROOM, Need, Scheme
+from coverlab.schemes.base import FLOAT_MEMORY, Need, Scheme
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ class Bayesian(Scheme):
     """The Bayesian bootstrap: weight the observations by a flat Dirichlet draw (Rubin 1981)."""
 
     offers: ClassVar[tuple[Need, ...]] = ()
-    room_per_number = FLOAT_ROOM
+    memory_per_number = FLOAT_MEMORY
 
     def bind(self, setting: Setting) -> Scheme:
         if setting.target == "maximum":

@@ -12,16 +12,16 @@ import pandas as pd
 from coverlab.core.irregular import Frames, Irregular, own_copy
 from coverlab.core.options import options_of
 from coverlab.core.parts import Function, define
-from coverlab.core.samples import Replicates, Resamples, Samples, Written
+from coverlab.core.samples import Materialised, Replicates, Resamples, Samples
 from coverlab.core.streams import Streams
 from coverlab.errors import RunError
 from coverlab.estimands.estimator import Estimator, replicates_of
-from coverlab.schemes.base import FLOAT_ROOM, Scheme
+from coverlab.schemes.base import FLOAT_MEMORY, Scheme
 from coverlab.usercode.calling import (
     UserFunction,
-    globals_kept,
+    global_rngs_restored,
+    result_if_deterministic,
     seed_globals,
-    unless_drawing,
     user_traceback,
 )
 
@@ -30,7 +30,7 @@ _INCREMENT = 0x5851F42D4C957F2D14057B7EF767814F  # PCG's own default
 
 @dataclass(frozen=True, kw_only=True)
 class CustomScheme(Scheme):
-    room_per_number = FLOAT_ROOM
+    memory_per_number = FLOAT_MEMORY
 
     resampler: UserFunction
 
@@ -46,17 +46,19 @@ class CustomScheme(Scheme):
     def user_functions(self) -> tuple[UserFunction, ...]:
         return (self.resampler,)
 
-    def draw(self, samples: Samples, streams: Streams, span: range) -> Written:
+    def draw(self, samples: Samples, streams: Streams, span: range) -> Materialised:
         keys = streams.children(span).keys.reshape(len(samples), -1, 2).tolist()
         try:
-            with globals_kept(), self.resampler.checked():
-                drawn = unless_drawing(lambda: self._draw_one_by_one(samples, keys, seeded=False))
+            with global_rngs_restored(), self.resampler.checked():
+                drawn = result_if_deterministic(
+                    lambda: self._draw_one_by_one(samples, keys, seeded=False)
+                )
                 drawn = drawn or self._draw_one_by_one(samples, keys, seeded=True)
         except (RunError, MemoryError):
             raise
         except Exception as error:
             raise RunError(f"scheme {self.name} failed:\n{user_traceback(error)}") from None
-        return Written(samples, self._as_samples(drawn, samples))
+        return Materialised(samples, self._as_samples(drawn, samples))
 
     def _draw_one_by_one(
         self, samples: Samples, keys: list[list[list[int]]], seeded: bool

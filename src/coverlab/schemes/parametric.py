@@ -10,7 +10,7 @@ import numpy as np
 from coverlab.core.arrays import Floats
 from coverlab.core.options import canonical
 from coverlab.core.parts import part
-from coverlab.core.samples import Samples, Shape, Written
+from coverlab.core.samples import Materialised, Samples, Shape
 from coverlab.core.streams import Streams
 from coverlab.errors import NotApplicableError, did_you_mean
 from coverlab.estimands.setting import Setting
@@ -18,7 +18,7 @@ from coverlab.populations.base import Population, Univariate
 from coverlab.populations.composite import Groups
 from coverlab.populations.families import FAMILIES, Family
 from coverlab.populations.scipy_family import scipy_definitions, scipy_fit
-from coverlab.schemes.base import FLOAT_ROOM, FittedScheme, Scheme
+from coverlab.schemes.base import FLOAT_MEMORY, FittedScheme, Scheme
 from coverlab.schemes.even import check_memory, even_uniforms, large_sample_values
 
 # A sample that approximates a model has at least this size, and this multiple of the size n.
@@ -75,7 +75,7 @@ class Parametric(Scheme):
             family.check(population, name)
         return name, family
 
-    def draw(self, samples: Samples, streams: Streams, span: range) -> Written:
+    def draw(self, samples: Samples, streams: Streams, span: range) -> Materialised:
         raise NotApplicableError("parametric draws only once `bind` has chosen its family")
 
 
@@ -84,7 +84,7 @@ class _PreparedParametric(FittedScheme):
     """`parametric`, with a family for each group, or one for all of them."""
 
     name = "parametric"
-    room_per_number = FLOAT_ROOM
+    memory_per_number = FLOAT_MEMORY
 
     models: tuple[tuple[str, Family], ...]
 
@@ -118,10 +118,10 @@ class _PreparedParametric(FittedScheme):
             groups.append(values.reshape(-1, *values.shape[2:]))
         return Samples.of(*groups)
 
-    def draw(self, samples: Samples, streams: Streams, span: range) -> Written:
+    def draw(self, samples: Samples, streams: Streams, span: range) -> Materialised:
         groups = enumerate(samples.groups)
         uniforms = [streams.child(g).uniforms(span, group[0].size) for g, group in groups]
-        return Written(samples, self._drawn(samples, uniforms))
+        return Materialised(samples, self._drawn(samples, uniforms))
 
     def centre(self, samples: Samples, setting: Setting) -> Floats:
         return self._values(self.fit(samples), setting, exactly=len(samples.groups) == 1)

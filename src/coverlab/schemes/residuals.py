@@ -17,7 +17,7 @@ from coverlab.estimands.estimator import Estimator
 from coverlab.estimands.least_squares import LEAST_SQUARES
 from coverlab.estimands.linear import LinearFit
 from coverlab.estimands.setting import Setting
-from coverlab.kernels.regression import LEAST_SLACK
+from coverlab.kernels.regression import MIN_RESIDUAL_FRACTION
 from coverlab.schemes.base import Scheme
 
 _GOLDEN = (1 + math.sqrt(5)) / 2
@@ -25,7 +25,7 @@ _GOLDEN = (1 + math.sqrt(5)) / 2
 
 def rescaled(residuals: Floats, slack: Floats) -> Floats:
     """Rescale residuals to the noise variance. `slack` is their variance as a fraction of it."""
-    return np.asarray(residuals / np.sqrt(np.where(slack > LEAST_SLACK, slack, np.inf)))
+    return np.asarray(residuals / np.sqrt(np.where(slack > MIN_RESIDUAL_FRACTION, slack, np.inf)))
 
 
 @dataclass(frozen=True)

@@ -7,12 +7,12 @@ import numpy as np
 from coverlab.core.arrays import Floats, Indices
 from coverlab.core.options import Positive
 from coverlab.core.parts import part
-from coverlab.core.samples import Names, Samples, Written
+from coverlab.core.samples import Materialised, Names, Samples
 from coverlab.core.streams import Streams
 from coverlab.errors import NotApplicableError
 from coverlab.estimands.setting import Setting
 from coverlab.kernels.variates import jittered, normal_quantiles
-from coverlab.schemes.base import FLOAT_ROOM, Scheme
+from coverlab.schemes.base import FLOAT_MEMORY, Scheme
 from coverlab.schemes.even import check_memory, even_uniforms, large_sample_values, variables_of
 
 _POINTS = 32  # per variable, to approximate the kernel
@@ -29,7 +29,7 @@ class Smoothed(Scheme):
     noise has the same correlations as the sample.
     """
 
-    room_per_number = FLOAT_ROOM
+    memory_per_number = FLOAT_MEMORY
 
     bandwidth: Positive | None = None
 
@@ -42,7 +42,7 @@ class Smoothed(Scheme):
         check_memory(setting, _POINTS * variables_of(setting))
         return self
 
-    def draw(self, samples: Samples, streams: Streams, span: range) -> Written:
+    def draw(self, samples: Samples, streams: Streams, span: range) -> Materialised:
         groups = []
         for number, group in enumerate(samples.groups):
             own, n = streams.child(number), group.shape[1]
@@ -50,7 +50,7 @@ class Smoothed(Scheme):
             groups.append(
                 self._smooth(group, own.child(0).indices(span, n, n), noise, samples.names)
             )
-        return Written(samples, Samples(tuple(groups)))
+        return Materialised(samples, Samples(tuple(groups)))
 
     def _smooth(self, group: Floats, indices: Indices, noise: Floats, names: Names) -> Floats:
         rows = group.reshape(*group.shape[:2], -1)

@@ -183,7 +183,7 @@ def bound_cell(seed: int, setting: Setting, n: int, label: str, as_vector: bool)
     population = setting.population
     cell = Cell(seed, replace(setting, n=population.rows(n)), n, label)
     if as_vector or setting.estimand.user_functions:
-        _, some = next(cell.batch(range(min(cell.block, 16))).alike())
+        _, some = next(cell.batch(range(min(cell.block, 16))).split_by_size())
         cell = replace(cell, setting=cell.setting.adapted(some.samples, as_vector))
     if cell.estimand.reads_samples:
         cell.estimand.check(population, cell.setting.sizes[0])

@@ -68,8 +68,8 @@ def read_grids(reader: EntryReader, given: Given) -> list[Grid]:
     grids, total = [], 0
     for own, where in _keys_by_grid(reader, given):
         values = shared | {key: _read(reader, key, *own[key]) for key in own}
-        asked = _requested_kinds(reader.draft, dict(given) | own, where)
-        needs_estimand = any(kind.needs_estimand for kind in asked)
+        requested = _requested_kinds(reader.draft, dict(given) | own, where)
+        needs_estimand = any(kind.needs_estimand for kind in requested)
         for key, example in EXAMPLES.items():
             value, place = (dict(given) | own).get(key, (None, where))
             if is_empty(value) and key == "estimand" and not needs_estimand:
@@ -93,15 +93,15 @@ def read_grids(reader: EntryReader, given: Given) -> list[Grid]:
 
 def _requested_kinds(draft: Draft, given: Given, where: Where) -> list[Kind]:
     """Return the kinds that a grid requests. A grid needs at least one entry, of any kind."""
-    asked = [kind for kind in kinds() if kind.key in given] or [kinds()[0]]
-    entries = {kind: given.get(kind.key, (None, where)) for kind in asked}
-    for kind in asked if all(is_empty(value) for value, _ in entries.values()) else []:
+    requested = [kind for kind in kinds() if kind.key in given] or [kinds()[0]]
+    entries = {kind: given.get(kind.key, (None, where)) for kind in requested}
+    for kind in requested if all(is_empty(value) for value, _ in entries.values()) else []:
         message = (
             f"`{kind.key}` is missing or empty. For example, write `{kind.key}: [{kind.example}]`."
         )
         others = ", ".join(each.key for each in kinds() if each is not kind)
         draft.complain(entries[kind][1], f"{message} Or use one of these keys: {others}.")
-    return asked
+    return requested
 
 
 def _keys_by_grid(reader: EntryReader, given: Given) -> list[tuple[dict[str, Any], Where]]:
@@ -213,8 +213,8 @@ class Study:
     @cached_property
     def extras(self) -> list[str]:
         """The requested measures that no kind defines. A user's method must return them."""
-        asked = {name.removesuffix("_mcse") for name, _ in self.asked_measures}
-        return sorted(asked - declared_measures())
+        requested = {name.removesuffix("_mcse") for name, _ in self.asked_measures}
+        return sorted(requested - declared_measures())
 
     def check_resamples(self, entry: Entry[Method], level: float) -> None:
         own, needed = entry.part.resamples, entry.part.resamples_needed(level)

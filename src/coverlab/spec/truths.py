@@ -23,8 +23,8 @@ from coverlab.populations.base import Population
 from coverlab.spec.cells import cell_name
 from coverlab.spec.entries import Entry
 from coverlab.spec.study import Study
-from coverlab.theory.large_samples import LargeSamples, UnsettledError
-from coverlab.usercode.calling import call, globals_kept, options_asked_by, user_traceback
+from coverlab.theory.large_samples import LargeSamples, NotConvergedError
+from coverlab.usercode.calling import call, global_rngs_restored, options_asked_by, user_traceback
 
 TruthSource = Literal["exact", "given", "estimated", "drawn"]
 T = TypeVar("T")
@@ -117,7 +117,7 @@ class Target:
         self._raise_if_broken(n)
         try:
             value, error = self.large_samples.limit(n, replications, below)
-        except UnsettledError as reason:
+        except NotConvergedError as reason:
             raise self.not_estimable(str(reason)) from None
         return Truth(value, "estimated", error)
 
@@ -144,7 +144,7 @@ class Target:
             return None
         try:
             value, error = self.large_samples.limit(n, replications)
-        except UnsettledError:
+        except NotConvergedError:
             return None
         if math.isclose(value, known.value, rel_tol=1e-9, abs_tol=5 * error):
             return None
@@ -295,7 +295,7 @@ def _call_truth_function(
     if clashes := [name for name in options if first.get(name) is not None and name in second]:
         raise ValueError(f"the population and the estimand both have `{clashes[0]}`. Rename one.")
     values, deadline = list[Any](), time.perf_counter() + _REPEAT_SECONDS
-    with globals_kept():
+    with global_rngs_restored():
         while len(values) < 2 or (len(values) < _REPEATS and time.perf_counter() < deadline):
             values.append(call("the truth function", function, **options))
     if len({repr(np.asarray(each).tolist()) for each in values}) > 1:

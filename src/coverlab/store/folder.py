@@ -20,7 +20,7 @@ SHARDS = "shards"  # a subfolder of a study's folder, with a folder of results f
 _UNFINISHED = ".coverlab-part"
 
 
-def write_whole(path: Path, content: bytes) -> None:
+def write_atomically(path: Path, content: bytes) -> None:
     """Write a file so that it appears whole or not at all."""
     unfinished = path.with_name(path.name + _UNFINISHED)
     try:
@@ -106,7 +106,7 @@ class FolderStore(Store):
             return None
 
     def save(self, manifest: Manifest) -> None:
-        write_whole(self._root / "manifest.json", manifest.model_dump_json(indent=1).encode())
+        write_atomically(self._root / "manifest.json", manifest.model_dump_json(indent=1).encode())
 
     def only(self, cells: Iterable[str]) -> Store:
         part = FolderStore(self._folder)
@@ -134,7 +134,7 @@ class FolderStore(Store):
             if name not in files:
                 _remove(self._folder / name)
         for name, content in files.items():
-            write_whole(self._folder / name, content)
+            write_atomically(self._folder / name, content)
         self._record(files)
 
     def published_files(self) -> dict[str, bytes]:
@@ -154,7 +154,9 @@ class FolderStore(Store):
         return [k for k, v in paths.items() if v.is_file() and v.resolve().is_relative_to(inside)]
 
     def _record(self, names: Iterable[str]) -> None:
-        write_whole(self._root / "published.txt", "".join(f"{name}\n" for name in names).encode())
+        write_atomically(
+            self._root / "published.txt", "".join(f"{name}\n" for name in names).encode()
+        )
 
     @cached_property
     def _names(self) -> dict[str, dict[str, range]]:
@@ -185,7 +187,7 @@ class FolderStore(Store):
                 other.add(cell, piece.span, _content_of(self._pieces_folder / piece.name))
 
     def _write(self, name: str, content: bytes) -> None:
-        write_whole(self._pieces_folder / name, content)
+        write_atomically(self._pieces_folder / name, content)
 
     def _delete(self, name: str) -> None:
         _remove(self._pieces_folder / name)

@@ -8,7 +8,7 @@ from typing import TypeGuard
 import numpy as np
 from scipy.special import betaincc
 
-from coverlab.core.arrays import ON_THE_TRUTH, Floats, Ints
+from coverlab.core.arrays import TRUTH_TOLERANCE, Floats, Ints
 from coverlab.core.samples import Samples
 from coverlab.core.streams import Streams
 from coverlab.estimands.setting import Setting
@@ -123,7 +123,7 @@ class _Outcomes:
     def verdicts(self, ones: Ints, truth: float) -> Ints:
         """Return 0 for an interval that covers, 1 or 2 for one that misses, 3 for a failure."""
         lower, upper = self._limits(ones, 0)
-        slack = ON_THE_TRUTH * abs(truth)
+        slack = TRUTH_TOLERANCE * abs(truth)
         return np.select(
             [upper < truth - slack, lower > truth + slack, np.isnan(lower)], [1, 2, 3], 0
         )

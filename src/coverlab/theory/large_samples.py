@@ -21,7 +21,7 @@ _FEWEST_SAMPLES = 256
 _STEP = 16  # between the two sizes that are compared
 
 
-class UnsettledError(Exception):
+class NotConvergedError(Exception):
     """The estimates do not converge. The message gives the reason."""
 
 
@@ -41,7 +41,7 @@ class LargeSamples:
                 samples = self.population.draw(rng, block, size)
             except RunError as error:  # as with a fixed design
                 last = str(error).splitlines()[-1].removesuffix(".")
-                raise UnsettledError(f"the population fails at n = {size:,} ({last})") from None
+                raise NotConvergedError(f"the population fails at n = {size:,} ({last})") from None
             with np.errstate(all="ignore"):
                 pieces.append(samples.mapped(self.estimator.estimate))
         self._estimates_by_size[size] = np.concatenate(pieces)
@@ -63,12 +63,14 @@ class LargeSamples:
         while self._bias(size) > allowed:
             size *= 4
             if size > max(_LARGEST_SIZE * n // self.population.rows(n), 64 * n):
-                raise UnsettledError("its estimates have not converged even at n in the millions")
+                raise NotConvergedError(
+                    "its estimates have not converged even at n in the millions"
+                )
         count, most = _FEWEST_SAMPLES, 200 * n * replications // size
         while (error := _error(self.estimates(size, count))) > allowed:
             count *= 2
             if count > max(most, 4 * _FEWEST_SAMPLES):
-                raise UnsettledError("its estimates vary too much, as with a heavy tail")
+                raise NotConvergedError("its estimates vary too much, as with a heavy tail")
         return float(self.estimates(size, count).mean()), error
 
     def _bias(self, size: int) -> float:
@@ -76,15 +78,15 @@ class LargeSamples:
         small = self.estimates(size // _STEP, _FEWEST_SAMPLES * 4)
         large = self.estimates(size, _FEWEST_SAMPLES)
         if not (np.isfinite(small).all() and np.isfinite(large).all()):
-            raise UnsettledError("the estimator has no finite value on some large samples")
+            raise NotConvergedError("the estimator has no finite value on some large samples")
         if _spread(large) <= 8 * EPSILON * np.abs(large).max():
             return 0.0
         squares = (large - large.mean()) ** 2
         if abs(np.median(small) - np.median(large)) > 0.5 * _spread(small):
-            raise UnsettledError("its estimates keep drifting as n grows, as with a maximum")
+            raise NotConvergedError("its estimates keep drifting as n grows, as with a maximum")
         # A regular estimator's spread falls to a quarter in a sample 16 times the size.
         if _spread(large) > 0.36 * _spread(small) or squares.max() > 0.3 * squares.sum():
-            raise UnsettledError("its estimates vary too much, as with a heavy tail")
+            raise NotConvergedError("its estimates vary too much, as with a heavy tail")
         drift = abs(small.mean() - large.mean()) - 2 * math.hypot(_error(small), _error(large))
         return max(float(drift), 0.0) / (math.sqrt(_STEP) - 1)  # if it falls as slowly as 1/√size
 

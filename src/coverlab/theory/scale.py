@@ -95,7 +95,7 @@ class _Pilot:
         # The run reports warnings.
         with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
             drawn = self.setting.population.draw(numpy_generator("pilot"), count, self.size)
-        return max((some for _, some in drawn.alike()), key=len)
+        return max((some for _, some in drawn.split_by_size()), key=len)
 
     @cached_property
     def variables(self) -> list[Floats]:

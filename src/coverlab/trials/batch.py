@@ -45,12 +45,12 @@ class Batch:
     def numbers(self) -> Sequence[int]:
         return self.span if self.picked is None else [self.span[i] for i in self.picked]
 
-    def alike(self) -> Iterator[tuple[slice | Ints, "Batch"]]:
+    def split_by_size(self) -> Iterator[tuple[slice | Ints, "Batch"]]:
         """Split the batch by sample size, unless only a user's methods will read the samples."""
         if not self.setting.estimand.reads_samples or not isinstance(self.samples, Irregular):
             yield slice(None), self
             return
-        for rows, samples in self.samples.alike():
+        for rows, samples in self.samples.split_by_size():
             yield rows, replace(self, samples=samples, picked=np.arange(len(self.span))[rows])
 
     def seen_as(self, samples: Samples, setting: Setting) -> "Batch":

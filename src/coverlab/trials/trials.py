@@ -189,7 +189,7 @@ class Trials:
         return self.estimate if self.scheme.recentres else self.raw_centre
 
     @Memoized
-    def atom(self) -> Floats:
+    def tied_fraction(self) -> Floats:
         """The proportion of raw replicates that are tied with the estimate."""
         distances = np.abs(self.raw_replicates - self.estimate[:, None])
         ties = np.count_nonzero(distances <= self.tolerance[:, None], axis=1)

@@ -124,9 +124,9 @@ def _is_out_of_memory(error: BaseException | None) -> bool:
 
 def options_asked_by(function: Callable[..., Any], options: Mapping[str, Any]) -> dict[str, Any]:
     """Return the options that a function names, or all of them if it takes `**options`."""
-    asked = inspect.signature(function).parameters
-    takes_all = any(each.kind is each.VAR_KEYWORD for each in asked.values())
-    return {name: value for name, value in options.items() if takes_all or name in asked}
+    parameters = inspect.signature(function).parameters
+    takes_all = any(each.kind is each.VAR_KEYWORD for each in parameters.values())
+    return {name: value for name, value in options.items() if takes_all or name in parameters}
 
 
 def seed_globals(*key: object) -> None:
@@ -139,7 +139,7 @@ def seed_globals(*key: object) -> None:
 
 
 @contextmanager
-def globals_kept() -> Iterator[None]:
+def global_rngs_restored() -> Iterator[None]:
     """Restore the states of `np.random` and `random` afterwards."""
     with USER_CODE:
         numpy_state, python_state = np.random.get_state(), random.getstate()  # noqa: NPY002
@@ -150,7 +150,7 @@ def globals_kept() -> Iterator[None]:
             random.setstate(python_state)
 
 
-def unless_drawing(function: Callable[[], T]) -> T | None:
+def result_if_deterministic(function: Callable[[], T]) -> T | None:
     """Return a function's result, or None if it drew from a generator that `seed_globals` seeds."""
     in_numba = is_numba_loaded()
     expected = _first_draws(in_numba)

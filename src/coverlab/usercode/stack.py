@@ -22,7 +22,7 @@ from numpy.lib.mixins import NDArrayOperatorsMixin
 from numpy.typing import ArrayLike, NDArray
 
 # Numbers per sample. NumPy sums longer arrays in chunks, and stacking them gains little.
-MOST_EACH = 8192
+MAX_SAMPLE_NUMBERS = 8192
 _MAX_TOTAL_SIZE = 2**22
 
 _QUANTILES = {np.median, np.quantile, np.percentile}
@@ -255,8 +255,8 @@ def _plain(operand: Any, ndim: int = 0) -> Any:
 
 
 def _check_size(count: int, each: int) -> None:
-    if each > MOST_EACH:
-        raise Interruption(f"it makes arrays of over {MOST_EACH:,} numbers")
+    if each > MAX_SAMPLE_NUMBERS:
+        raise Interruption(f"it makes arrays of over {MAX_SAMPLE_NUMBERS:,} numbers")
     if count * each > _MAX_TOTAL_SIZE:
         raise Interruption("it makes large arrays", np.arange(count) * each // _MAX_TOTAL_SIZE)
 

@@ -24,7 +24,7 @@ from coverlab.kernels.sums import weighted_sums
 from coverlab.methods.base import Method, Prepare, Rule, RuleKind
 from coverlab.methods.guard import Guard, Rows, count_of, tabulated
 from coverlab.methods.result import Result, anywhere, with_checked_limits
-from coverlab.schemes.base import FLOAT_ROOM, Need, Noise, Scheme
+from coverlab.schemes.base import FLOAT_MEMORY, Need, Noise, Scheme
 from coverlab.schemes.residuals import rescaled
 from coverlab.trials.trials import Trials
 from coverlab.trials.view import Trial
@@ -96,7 +96,7 @@ class Curves:
         trials, residuals = self.trials, rescaled(*self._residuals)
         tables = np.ascontiguousarray(self.sensitivities.swapaxes(1, 2))
         out, streams = np.empty((*self.estimate.shape, trials.count)), trials.streams("resample")
-        for rows, span in tiles(len(out), trials.count, FLOAT_ROOM * trials.n):
+        for rows, span in tiles(len(out), trials.count, FLOAT_MEMORY * trials.n):
             noise = draw(residuals[rows], streams[rows], span)
             out[rows, :, span.start : span.stop] = weighted_sums(tables[rows], noise)
         return out

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, cast
 
 import numpy as np
 
-from coverlab.core.arrays import ON_THE_TRUTH, Flags, Floats, Ints
+from coverlab.core.arrays import TRUTH_TOLERANCE, Flags, Floats, Ints
 from coverlab.core.parts import definitions_in
 from coverlab.estimands.vectors import Cdf, as_vector
 from coverlab.kinds.bands import rules
@@ -54,7 +54,7 @@ class BandRow(StoredRow):
         (left, right), total = np.zeros((2, count), bool), np.zeros(count)
         each = zip(self.reference["at"], self.truths, self.limits(), strict=True)
         for number, (at, truth, (lower, upper)) in enumerate(each, 1):
-            slack = ON_THE_TRUTH * abs(truth)
+            slack = TRUTH_TOLERANCE * abs(truth)
             with np.errstate(invalid="ignore"):
                 one = Component(
                     upper < truth - slack, lower > truth + slack, self.failed, upper - lower
@@ -204,8 +204,8 @@ def _columns(band: Method, level: float, shared: SharedTrials) -> Columns:
         assert ends is not None
         highest = np.pad(ends, [(0, 0), (0, 1)], constant_values=1)
         lowest = np.pad(starts, [(0, 0), (1, 0)])
-        columns["miss_left"] = np.max(highest - upper, axis=1) > ON_THE_TRUTH
-        columns["miss_right"] = np.max(lower - lowest, axis=1) > ON_THE_TRUTH
+        columns["miss_left"] = np.max(highest - upper, axis=1) > TRUTH_TOLERANCE
+        columns["miss_right"] = np.max(lower - lowest, axis=1) > TRUTH_TOLERANCE
         lower, upper = (cdf.at_points(ordered, each) for each in (lower, upper))
     for side, limits in (("lower", lower), ("upper", upper)):
         columns |= {f"{side}.{number}": each for number, each in enumerate(limits.T, 1)}

@@ -43,7 +43,7 @@ def distribution_functions(chosen: Selection) -> Chart:
         rows = rows[sizes.isin([sizes.min(), sizes.max()])]
     cells, omitted = groups(rows, CELL_COLUMNS, _MOST_ROWS)
     omitted = omitted.replace("cells", "cells at the smallest and largest n")
-    schemes, stored = list(chosen.looks), chosen.scores.stored
+    schemes, stored = list(chosen.styles), chosen.scores.stored
     legend = [
         ("true: t − θ", Line2D([], [], color="black", linewidth=1.4)),
         ("bootstrap: scaled t* − t", Line2D([], [], color="0.55", linewidth=0.7)),
@@ -55,7 +55,7 @@ def distribution_functions(chosen: Selection) -> Chart:
         first = stored.cells_by_name[cell_text(dict(own.iloc[0]))].within(range(SKETCHED))
         if scored := [row for row in first.rows_of(chosen.kind) if row.label == scheme]:
             (row,) = stored.cell(first).rows(scored)
-            _curves(panel, row, chosen.looks[scheme].colour)
+            _curves(panel, row, chosen.styles[scheme].colour)
         else:
             panel.text(0.5, 0.5, "does not apply", ha="center")
             panel.set_axis_off()

@@ -224,7 +224,7 @@ def _distances(scheme: Scheme, count: int, law: Law, shared: SharedTrials) -> Co
     return {
         "distance": distances,
         "height": heights,
-        "atom": trials.atom,
+        "atom": trials.tied_fraction,
         "sketch": sketches,
         "true_sketch": true_sketch,
     }

@@ -58,7 +58,7 @@ def zip_plot(chosen: Selection) -> Chart:
     figure, axes = panels(names, columns, 1.9, (axis, "centile of the replications"))
     span = _span([limits for limits, _ in drawn], truth)
     for i, (panel, label, (limits, sides)) in enumerate(zip(axes, names, drawn, strict=True)):
-        _stack(panel, np.clip(limits, *span), sides, chosen.looks[label].colour)
+        _stack(panel, np.clip(limits, *span), sides, chosen.styles[label].colour)
         panel.axvline(truth, color="black", linewidth=0.6)
         for height in (100 * chosen.tail, 100 - 100 * chosen.tail):
             nominal_line(panel, height)
@@ -162,7 +162,7 @@ def se_by_estimate(chosen: Selection) -> Chart:
     named, furthest = [], []
     for panel, label, row in zip(axes, names, chosen.stored_rows(rows), strict=True):
         points = _Points.of(row)
-        _scatter(panel, points, chosen.looks[label].colour)
+        _scatter(panel, points, chosen.styles[label].colour)
         panel.axvline(0 if is_drawn else cell.truth, color="black", linewidth=0.6)
         nominal_line(panel, float(np.std(points.estimates)))
         if (outliers := points.outliers).size:
@@ -215,10 +215,10 @@ def coverage_spread(chosen: Selection) -> Chart:
     figure, axes = chosen.by_cell_and_method(
         cells, "share of a replication's targets that are covered, %"
     )
-    places = {label: place for place, label in enumerate(chosen.looks)}
+    places = {label: place for place, label in enumerate(chosen.styles)}
     for panel, cell in zip(axes, cells, strict=True):
         for label, row in zip(cell["method"], chosen.stored_rows(cell), strict=True):
-            shares, y, colour = row.outcomes.coverage, places[label], chosen.looks[label].colour
+            shares, y, colour = row.outcomes.coverage, places[label], chosen.styles[label].colour
             least, low, first, third, high, most = np.quantile(shares, _SPREAD)
             for start, stop, width in (least, most, 0.4), (low, high, 1.6), (first, third, 6):
                 panel.hlines(y, start, stop, color=colour, linewidth=width)

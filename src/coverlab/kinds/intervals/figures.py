@@ -86,13 +86,13 @@ def misses(chosen: Selection) -> Chart:
 
 
 def _bars(panel: Axes, cell: pd.DataFrame, chosen: Selection) -> None:
-    labels = list(chosen.looks)
+    labels = list(chosen.styles)
     places = np.array([labels.index(label) for label in cell["method"]])
     bars = [
         [(-left, y - 0.33), (right, y - 0.33), (right, y + 0.33), (-left, y + 0.33)]
         for left, right, y in zip(cell["miss_left"], cell["miss_right"], places, strict=True)
     ]
-    colours = [chosen.looks[label].colour for label in cell["method"]]
+    colours = [chosen.styles[label].colour for label in cell["method"]]
     panel.add_collection(PolyCollection(bars, facecolors=colours, linewidths=0, zorder=2))
     for sign, name in zip((-1, 1), TAILS, strict=True):
         low, high = (sign * chosen.tail * factor for factor in BAND)
@@ -130,13 +130,13 @@ def calibration(chosen: Selection) -> Chart:
     cells, omitted = groups(chosen.rows, CELL_COLUMNS, _MOST_ROWS)
     titles = subtitled([chosen.title(rows) for rows in cells], ["miss left", "miss right"])
     labels = "nominal level, %", "miss rate ÷ nominal rate"
-    figure, axes = panels(titles, 2, 1.5, labels, legend=legend_of(chosen.looks))
+    figure, axes = panels(titles, 2, 1.5, labels, legend=legend_of(chosen.styles))
     for panel, (rows, name) in zip(axes, itertools.product(cells, TAILS), strict=True):
         tail = (1 - rows["level"]) / 2
         points = chosen.points(rows, name).assign(x=1 / tail)
         points[VALUES] = points[VALUES].div(tail, axis=0)
         nominal_line(panel, 1)
-        draw_curves(panel, points, chosen.looks, list(points["x"].unique()))
+        draw_curves(panel, points, chosen.styles, list(points["x"].unique()))
         log_x(panel, {2 / (1 - level): f"{100 * level:.8g}" for level in rows["level"]})
     _scale_tails(axes, 1)
     caption = (
@@ -151,7 +151,7 @@ def tail_error(chosen: Selection) -> Chart:
     guides = [(k, Line2D([], [], color="0.4", linestyle=v[1])) for k, v in _ACCURACY_ORDERS.items()]
     labels = "sample size n", "tail error, percentage points"
     titles = [chosen.title(rows, SERIES) for rows in series]
-    figure, axes = panels(titles, 2, 2.1, labels, gap=0.5, legend=legend_of(chosen.looks) + guides)
+    figure, axes = panels(titles, 2, 2.1, labels, gap=0.5, legend=legend_of(chosen.styles) + guides)
     for panel, rows in zip(axes, series, strict=True):
         _errors(panel, rows, chosen)
         log_x(panel, {n: f"{n:,}" for n in rows["n"]})
@@ -174,9 +174,9 @@ def _errors(panel: Axes, rows: pd.DataFrame, chosen: Selection) -> None:
     sizes = noise.index.to_numpy(float)
     for power, line in _ACCURACY_ORDERS.values():
         panel.plot(sizes, top / 1.2 * (sizes[0] / sizes) ** power, color="0.4", linestyle=line)
-    for look, own in chosen.by_method(rows.sort_values("n")):
+    for style, own in chosen.by_method(rows.sort_values("n")):
         errors = np.maximum(own["tail_error"].to_numpy(), bottom)
-        panel.plot(own["n"], errors, color=look.colour, marker=look.marker, clip_on=False)
+        panel.plot(own["n"], errors, color=style.colour, marker=style.marker, clip_on=False)
     panel.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if top < 300 * bottom else (1,)))
     panel.yaxis.set_minor_locator(NullLocator())
     panel.yaxis.set_major_formatter(percent_ticks())
@@ -196,17 +196,17 @@ def coverage_by_width(chosen: Selection) -> Chart:
     rows = chosen.at_level
     shown = rows[(rows["width_ratio"] > 0) & np.isfinite(rows["width_ratio"])]
     labels = "median width ÷ the oracle interval's width", "coverage, %"
-    figure, (panel,) = panels([""], 1, 3.0, labels, legend=legend_of(chosen.looks, ""))
+    figure, (panel,) = panels([""], 1, 3.0, labels, legend=legend_of(chosen.styles, ""))
     nominal_line(panel, chosen.level)
     panel.axvline(1, color="0.2", linestyle=":", linewidth=0.6)
-    few = len(rows) <= _FEW_CELLS * len(chosen.looks)
-    for look, own in chosen.by_method(shown):
+    few = len(rows) <= _FEW_CELLS * len(chosen.styles)
+    for style, own in chosen.by_method(shown):
         x, y = own["width_ratio"].to_numpy(), own["coverage"].to_numpy()
         size, alpha = (5, 1.0) if few else (2.5, 0.5)
-        panel.plot(x, y, look.marker, color=look.colour, markersize=size, alpha=alpha, mew=0)
+        panel.plot(x, y, style.marker, color=style.colour, markersize=size, alpha=alpha, mew=0)
         if few:
             panel.vlines(
-                x, own["coverage_low"], own["coverage_high"], color=look.colour, linewidth=0.8
+                x, own["coverage_low"], own["coverage_high"], color=style.colour, linewidth=0.8
             )
     _ratio_axis(panel, shown["width_ratio"])
     panel.yaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
@@ -291,7 +291,7 @@ def _grids(rows: pd.DataFrame, chosen: Selection) -> tuple[list[str], list[int],
     series = sorted(dict.fromkeys(pairs), key=lambda pair: estimands.index(pair[0]))
     lines = {pair: line for line, pair in enumerate(series)}
     sizes, columns = np.unique(rows["n"], return_inverse=True)
-    grids = {label: np.full((len(series), len(sizes)), np.nan) for label in chosen.looks}
+    grids = {label: np.full((len(series), len(sizes)), np.nan) for label in chosen.styles}
     for label, pair, column, value in zip(rows["method"], pairs, columns, worse, strict=True):
         grids[label][lines[pair], column] = value
     names = [f"{name}, {estimand}" if len(estimands) > 1 else name for estimand, name in series]

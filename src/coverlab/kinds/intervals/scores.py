@@ -8,7 +8,7 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from coverlab.core.arrays import ON_THE_TRUTH, Flags, Floats
+from coverlab.core.arrays import TRUTH_TOLERANCE, Flags, Floats
 from coverlab.scoring import (
     Linearised,
     Measured,
@@ -30,7 +30,7 @@ def rounding_slack(truth: Floats | float, estimates: Floats) -> Floats | float:
     With discrete data an endpoint often equals the true value, apart from rounding error.
     """
     sizes = np.abs(estimates[np.isfinite(estimates)])
-    return ON_THE_TRUTH * np.maximum(np.abs(truth), np.median(sizes) if sizes.size else 0.0)
+    return TRUTH_TOLERANCE * np.maximum(np.abs(truth), np.median(sizes) if sizes.size else 0.0)
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from coverlab.core.arrays import ON_THE_TRUTH, Floats
+from coverlab.core.arrays import TRUTH_TOLERANCE, Floats
 from coverlab.estimands.drawn import mean_over_targets
 from coverlab.kinds.intervals.scores import IntervalRow, Outcomes, Shares
 from coverlab.methods.result import Result
@@ -40,7 +40,7 @@ def target_columns(
     truths, estimates, lower, upper = by_target(result, batch, is_users).values()
     mean = partial(mean_over_targets, truths=truths)
     estimates = np.where(np.isfinite(estimates), estimates, np.nan)
-    slack = ON_THE_TRUTH * np.fmax(np.abs(truths), np.abs(estimates))
+    slack = TRUTH_TOLERANCE * np.fmax(np.abs(truths), np.abs(estimates))
     limits = Outcomes(lower, upper, truths, slack, side, _per_target(result.empty, batch, False))
     has_limits = ~(limits.failed | limits.empty)
     columns = {name: mean(getattr(limits, name)) for name in Shares._fields[:-1]}

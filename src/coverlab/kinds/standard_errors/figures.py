@@ -10,18 +10,18 @@ _MOST_CELLS = 6
 
 def errors_by_method(chosen: Selection) -> Chart:
     cells, omitted = groups(chosen.rows, CELL_COLUMNS, _MOST_CELLS)
-    names = literals(chosen.looks)
-    places = {label: place for place, label in enumerate(chosen.looks)}
+    names = literals(chosen.styles)
+    places = {label: place for place, label in enumerate(chosen.styles)}
     titles, height = [chosen.title(rows) for rows in cells], 0.2 * len(names) + 0.2
     labels = "estimated ÷ true standard error: mean ± sd over samples", ""
     figure, axes = panels(titles, 2, height, labels, left=inches_of(names) + 0.25)
     for i, (panel, rows) in enumerate(zip(axes, cells, strict=True)):
         panel.axvline(1, color="0.2", linestyle="--", linewidth=0.6)
-        for look, own in chosen.by_method(rows):
+        for style, own in chosen.by_method(rows):
             y, mean = own["method"].map(places), 1 + own["relative_bias"]
             margin = mean * own["cv"].fillna(0)
-            panel.hlines(y, mean - margin, mean + margin, color=look.colour)
-            panel.plot(mean, y, look.marker, color=look.colour)
+            panel.hlines(y, mean - margin, mean + margin, color=style.colour)
+            panel.plot(mean, y, style.marker, color=style.colour)
         panel.set_yticks(range(len(names)), [""] * len(names) if i % 2 else names)
         panel.set_ylim(len(names) - 0.5, -0.5)
     caption = (

@@ -33,7 +33,7 @@ def rejection_by_n(chosen: Selection) -> Chart:
 
 def p_values(chosen: Selection) -> Chart:
     cells, omitted = groups(chosen.at_level, CELL_COLUMNS, _MOST_PANELS)
-    labels, legend = ("p", "share of p-values ≤ p"), legend_of(chosen.looks)
+    labels, legend = ("p", "share of p-values ≤ p"), legend_of(chosen.styles)
     across = 2 if len(cells) in (2, 4) else 3
     titles = [_title(chosen.title(rows), rows) for rows in cells]
     figure, axes = panels(titles, across, 1.9, labels, gap=0.4, legend=legend)
@@ -42,10 +42,10 @@ def p_values(chosen: Selection) -> Chart:
         panel.fill_between(_SIZES, _SIZES - margin, _SIZES + margin, color=BAND_GREY, linewidth=0)
         panel.axline((0, 0), slope=1, color="0.3", linestyle="--", linewidth=0.6)
         for i, row in enumerate(chosen.stored_rows(rows)):
-            look, ordered = chosen.looks[row.record.label], np.sort(row["p_value"])
+            style, ordered = chosen.styles[row.record.label], np.sort(row["p_value"])
             shares = np.searchsorted(ordered, _SIZES + 1e-12) / ordered.size
-            marks = {"marker": look.marker, "markevery": (10 + 7 * i, 50)}
-            panel.plot(_SIZES, shares, color=look.colour, **marks)  # type: ignore[arg-type]
+            marks = {"marker": style.marker, "markevery": (10 + 7 * i, 50)}
+            panel.plot(_SIZES, shares, color=style.colour, **marks)  # type: ignore[arg-type]
         panel.set(xlim=(0, 1), ylim=(0, 1))
     caption = (
         "The distribution of p-values. Where the null hypothesis is true, an exact test follows "

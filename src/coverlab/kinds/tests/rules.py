@@ -22,7 +22,7 @@ from coverlab.methods.base import Facts, Method, NullTrue, Prepare, Rule, RuleKi
 from coverlab.methods.guard import Guard, Rows, count_of, tabulated
 from coverlab.methods.result import Result, joined_notes
 from coverlab.methods.robust import ONE_CLUSTER, Restricted, needs_linear
-from coverlab.schemes.base import FLOAT_ROOM
+from coverlab.schemes.base import FLOAT_MEMORY
 from coverlab.schemes.clusters import WeightName
 from coverlab.trials.ranks import fewest_for_tails
 from coverlab.trials.trials import Trials
@@ -215,7 +215,7 @@ def _by_critical_bandwidth(trials: Trials, modes: int, within: Limits, factor: f
     values, (low, high) = np.sort(trials.samples.values), map(float, within)
     critical = trials.once((modes, within), lambda: critical_bandwidths(values, modes, low, high))
     more = np.zeros(len(values))
-    for rows, span in tiles(len(values), trials.count, FLOAT_ROOM * trials.n):
+    for rows, span in tiles(len(values), trials.count, FLOAT_MEMORY * trials.n):
         drawn = _smoothed(trials, values[rows], critical[rows], rows, span)
         counts = count_modes(drawn, np.repeat(factor * critical[rows], len(span)), low, high)
         more[rows] += np.count_nonzero(counts.reshape(-1, len(span)) > modes, axis=1)

@@ -44,7 +44,10 @@ def used_data(problem: Problem) -> Dataset:
     Pairs are replaced by their differences, and a factor by its indicator columns.
     """
     data = problem.data
-    if problem.samples.shape is not Shape.ROWS or problem.unbound is problem.estimand:
+    if (
+        problem.samples.shape is not Shape.ROWS
+        or problem.estimand_for_used_columns is problem.estimand
+    ):
         return data
     values = (
         np.column_stack([data.groups[0][:, 0], problem.rows]) if data.clusters else problem.rows
@@ -163,7 +166,11 @@ def _clusters(problem: Problem, data: Dataset, rng: np.random.Generator) -> Iter
     yield Margin.of_table("the sample's clusters", data.groups[0], data.names)
     if is_discrete(values := data.groups[0][:, -1]):
         return
-    fit = Setting.bind(Observed(data=data), problem.unbound).require_estimator().linear_fit
+    fit = (
+        Setting.bind(Observed(data=data), problem.estimand_for_used_columns)
+        .require_estimator()
+        .linear_fit
+    )
     residuals = fit(samples).residuals if fit else values[None]
     sizes = cluster_totals(samples, np.ones_like(residuals))[0]
     effects = cluster_totals(samples, residuals)[0] / sizes
@@ -197,7 +204,7 @@ def _with_truth(
     population = member.population
     with np.errstate(all="ignore"):
         try:
-            setting = Setting.bind(population, problem.unbound)
+            setting = Setting.bind(population, problem.estimand_for_used_columns)
             setting.estimand.check(population, population.rows(problem.n))
         except NotApplicableError:
             return member

@@ -66,9 +66,9 @@ class Simulation:
 
     def setting(self, n: int, member: int = 0) -> Setting:
         population = self.panel[member].population
-        return Setting.bind(population, self.problem.unbound, population.rows(n))
+        return Setting.bind(population, self.problem.estimand_for_used_columns, population.rows(n))
 
-    def counted_seconds(self, method: Method, n: int, resamples: int) -> float:
+    def estimated_seconds(self, method: Method, n: int, resamples: int) -> float:
         """Return the cost of one replication, from the operation count."""
         setting = self.setting(n)
         numbers = self.data.samples.numbers_each * n // self.problem.n
@@ -81,7 +81,7 @@ class Simulation:
         """Whether these replications and resamples on the whole panel take at most `seconds`."""
         replications, resamples = step
         each = seconds / (replications * len(self.panel))
-        if self.counted_seconds(method, n, resamples) > each:
+        if self.estimated_seconds(method, n, resamples) > each:
             return False
         setting = self.setting(n)
         cell = Cell(0, setting, n)
@@ -221,12 +221,12 @@ def effort_for(simulation: Simulation) -> Effort:
         n = _round_number_below(n)
     fitting = (x for x in steps if simulation.affords(plain.part, n, x, _PLAIN_SECONDS))
     steps = steps[steps.index(next(fitting, steps[-1])) :]
-    plain_seconds = simulation.counted_seconds(plain.part, n, 99)
+    plain_seconds = simulation.estimated_seconds(plain.part, n, 99)
     reduced, left_out = {}, []
     for label, method in simulation.methods.items():
         own = next((x for x in steps if simulation.affords(method, n, x, _METHOD_SECONDS)), None)
-        is_plain = simulation.counted_seconds(method, n, 99) <= plain_seconds
-        if own is None and not (problem.asked or (is_plain and len(steps) == 1)):
+        is_plain = simulation.estimated_seconds(method, n, 99) <= plain_seconds
+        if own is None and not (problem.requested or (is_plain and len(steps) == 1)):
             left_out.append(label)
         elif (own or steps[-1]) != steps[0]:
             reduced[label] = own or steps[-1]
@@ -280,7 +280,7 @@ class _Writer:
             **({"plugins": plugins} if plugins else {}),
             "population": [self._population(member) for member in self._simulation.panel],
             "n": effort.n,
-            "estimand": self._labelled(problem.unbound, problem.label),
+            "estimand": self._labelled(problem.estimand_for_used_columns, problem.label),
             "methods": [self._method(label, effort) for label in methods],
             "level": problem.request.level,
             **({} if problem.request.side == "two" else {"side": problem.request.side}),
