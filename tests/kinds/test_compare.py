@@ -127,6 +127,7 @@ def test_compare_names_what_is_wrong():
         ("exakt", "same"): 'Did you mean "exact"?',
         ("same", "same"): "two different",
         ("same",): "a second method",
+        ("--table", "sumary"): 'Did you mean "summary"?',
     }.items():
         ran = command("compare", results.folder, *labels)
         assert (ran.status, message in ran.err) == (2, True)

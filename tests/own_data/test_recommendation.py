@@ -142,6 +142,9 @@ def test_pairs_that_lack_a_partner_or_have_two():
     assert "patient_id has no match in the other group were dropped: 1" in found.note[0]
     with pytest.raises(coverlab.InputError, match=r"several rows.*--cluster patient_id"):
         interval(pd.concat([LONG, LONG[:1]]), by="when", paired="patient_id")
+    spaced = pd.concat([LONG, LONG[:1]]).rename(columns={"patient_id": "patient id"})
+    with pytest.raises(coverlab.InputError, match="--cluster 'patient id' instead"):
+        interval(spaced, by="when", paired="patient id")
 
 
 @pytest.mark.parametrize(

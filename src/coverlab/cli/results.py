@@ -264,6 +264,7 @@ def compare(
     from coverlab.report import comparison
     from coverlab.report.table import Document
     from coverlab.report.views import views_of
+    from coverlab.spec.kind import kind_named
 
     results = load(folder)
     if a is not None and b is not None:
@@ -274,7 +275,8 @@ def compare(
             f'name a second method to compare "{a}" with. To see the ranking, name no method.'
         )
     else:
-        views = [views_of(kind, results._scores) for kind in results._stored.kinds]
+        kinds = [kind_named(table, results._stored.kinds)] if table else results._stored.kinds
+        views = [views_of(kind, results._scores) for kind in kinds]
         tables = [table for each in views for table in each.ranking_tables()]
         if not tables:
             raise InputError(

@@ -1,6 +1,7 @@
 """Reading a user's data in the shape that the estimand needs: one column, pairs, or groups."""
 
 import os
+import shlex
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -159,7 +160,8 @@ def _paired(data: Dataset, table: DataTable, key: int) -> Dataset:
         if places.index.has_duplicates:
             raise InputError(
                 f'{name} "{places.index[places.index.duplicated()][0]}" has several rows in group '
-                f'"{group}", so the rows are not pairs. Give --cluster {name} instead of --paired.'
+                f'"{group}", so the rows are not pairs. Give --cluster {shlex.quote(name)} '
+                "instead of --paired."
             )
     both = first.index.intersection(second.index, sort=False)
     if len(both) < 2:
