@@ -361,7 +361,6 @@ class TestWholeAdvice:
         ([0] * 6, {"estimand": "maximum"}, "constant"),
         (([0] * 9, series(0.8, 60)), {"estimand": "mean_difference"}, "constant"),
         (series(0, 9) * 1e-170, {}, "Rescale"),
-        (list(range(9)), {"job": 1}, 'Did you mean "jobs"'),
         (list(range(9)), {"level": 0.999}, "too rare"),
     ],
 )

@@ -114,7 +114,7 @@ def test_normal_theory_covers_on_normal_data_and_plugins(population, estimand, m
     ("population", "estimand", "message"),
     [
         ({"name": "bivariate_normal", "rho": 1}, "correlation", "must be below 1"),
-        (NORMAL | {"mean": [0, 0]}, "eigenvalue_share", "mean has 2 values and cov 3"),
+        (NORMAL | {"mean": [0, 0]}, "eigenvalue_share", "mean has 2 values and cov has 3 rows"),
         (NORMAL | {"cov": [[1, 0, 0], [0, 1, 0]]}, "eigenvalue_share", "square"),
         ({"name": NORMAL["name"], "cov": [[1, 2], [2, 1]]}, "correlation", "positive definite"),
         ({"name": NORMAL["name"], "cov": [[1, 0.5], [0, 1]]}, "correlation", "symmetric"),

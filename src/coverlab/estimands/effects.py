@@ -124,7 +124,7 @@ class OddsRatio(TwoGroups, SmoothEstimand):
     """
 
     valid_range = 0.0, math.inf
-    relation = "over"
+    relation = "relative to"
     undefined_when = "a group has no zeros, or no ones (mean_difference is still defined then)"
 
     def check(self, population: Population, n: int) -> None:

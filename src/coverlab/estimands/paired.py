@@ -108,7 +108,7 @@ class Ratio(RowEstimand, SmoothEstimand):
 
     shapes: ClassVar[tuple[Shape, ...]] = (Shape.ROWS, Shape.GROUPS)
     finite_moment: ClassVar[int] = 2
-    relation = "over"
+    relation = "divided by"
 
     def check(self, population: Population, n: int) -> None:
         super().check(population, n)

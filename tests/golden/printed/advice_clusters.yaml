@@ -1,6 +1,7 @@
-# Written by `coverlab advise`, which overwrites it: to change it, work on a copy in this folder.
-# The tables in panel/ stand for populations that have no name.
-title: Which interval for the mean of score, n = 87 in 22 clusters
+# Written by `coverlab advise`, which overwrites this file. To make changes, edit a copy of it in
+# the same folder.
+# The tables in panel/ represent the populations that are not named distributions.
+title: Intervals for the mean of score, n = 87 in 22 clusters
 population:
 - {name: data, file: panel/1.tsv, cluster: x1, label: the sample's clusters}
 - {name: data, file: panel/2.tsv, cluster: x1, label: 'cluster effects: fitted normal'}

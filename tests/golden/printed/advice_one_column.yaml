@@ -1,6 +1,7 @@
-# Written by `coverlab advise`, which overwrites it: to change it, work on a copy in this folder.
-# The tables in panel/ stand for populations that have no name.
-title: Which interval for the mean of hours, n = 20
+# Written by `coverlab advise`, which overwrites this file. To make changes, edit a copy of it in
+# the same folder.
+# The tables in panel/ represent the populations that are not named distributions.
+title: Intervals for the mean of hours, n = 20
 population:
 - {name: data, file: panel/1.tsv, label: smoothed sample}
 - {name: gamma, a: 2.778359377957077, scale: 6.98997046749221, label: fitted gamma}

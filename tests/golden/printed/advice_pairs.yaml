@@ -1,6 +1,7 @@
-# Written by `coverlab advise`, which overwrites it: to change it, work on a copy in this folder.
-# The tables in panel/ stand for populations that have no name.
-title: Which interval for the correlation of after, before, n = 16
+# Written by `coverlab advise`, which overwrites this file. To make changes, edit a copy of it in
+# the same folder.
+# The tables in panel/ represent the populations that are not named distributions.
+title: Intervals for the correlation of after, before, n = 16
 population:
 - name: data
   file: panel/1.tsv
