@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 RUN := $(BIN)/coverlab run
 
-.PHONY: advice real-populations generated atlas tuned tables results test lint bench
+.PHONY: advice real-populations generated atlas tuned tables results test lint docs bench
 .DELETE_ON_ERROR:
 .NOTPARALLEL:
 
@@ -42,9 +42,10 @@ real-populations: .venv/installed-real  ## the benchmark's tables
 tuned: .venv/installed-real  ## refits the tuned interval's coefficients
 	$(BIN)/python -m studies.tuned.fit
 
-generated: .venv/installed  ## what is made from the catalogue of parts
+generated: .venv/installed  ## the schema, and the pages of methods and commands
 	$(BIN)/python -m coverlab.spec.json_schema
 	$(BIN)/python studies/catalogue.py
+	$(BIN)/python studies/commands.py
 
 test: .venv/installed-test
 	$(BIN)/pytest -n auto --dist worksteal
@@ -54,6 +55,11 @@ lint: .venv/installed-test .venv/installed-lint
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: .venv/installed-docs  ## the site, in build/site; a warning or a broken link is an error
+	rm -rf build/site build/doctrees
+	$(BIN)/python docs/site/pages.py
+	$(BIN)/sphinx-build --quiet --fail-on-warning --conf-dir docs/site --doctree-dir build/doctrees build/pages build/site
 
 bench: .venv/installed-bench  ## rewrites the figures in docs/performance.md
 	$(BIN)/python studies/bench

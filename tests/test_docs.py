@@ -8,6 +8,7 @@ of what the last `sh` block printed. A page without one runs with few replicatio
 import dataclasses
 import functools
 import re
+import runpy
 import shlex
 import shutil
 from pathlib import Path
@@ -19,7 +20,7 @@ from coverlab import api
 from coverlab.spec import plan
 from support import ROOT, command
 
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/**/*.md"))]
 MOST_REPLICATIONS = 20
 
 
@@ -73,6 +74,25 @@ def test_examples_run(page):
             path = Path(named[1] if named else f"example{number}.yaml")
             path.write_text(text, encoding="utf-8")
             run_line(f"coverlab run {path}")
+
+
+def test_the_readme_shows_the_study_that_it_runs():
+    shown = dict(blocks(ROOT / "README.md"))["yaml"]
+    assert shown == (ROOT / "configs/example/skewed.yaml").read_text("utf-8")
+
+
+def test_the_gallery_has_every_study_that_declares_a_figure():
+    gallery = (ROOT / "docs/gallery.md").read_text("utf-8")
+    studies = {path: path.read_text("utf-8") for path in ROOT.glob("configs/*/*.yaml")}
+    declared = [path.relative_to(ROOT) for path, text in studies.items() if "\nfigures:" in text]
+    assert declared
+    assert [path for path in declared if path.as_posix() not in gallery] == []
+
+
+@pytest.mark.parametrize("page", ["catalogue", "commands"])
+def test_generated_pages_are_up_to_date(page):
+    script = runpy.run_path(ROOT / "studies" / f"{page}.py")
+    assert script["PAGE"].read_text("utf-8") == script["page"](), "run `make generated`"
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
