@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 RUN := $(BIN)/coverlab run
 
-.PHONY: advice real-populations generated atlas tuned tables results test lint docs bench
+.PHONY: advice real-populations generated atlas tuned tables results test test-slow lint docs bench
 .DELETE_ON_ERROR:
 .NOTPARALLEL:
 
@@ -48,7 +48,10 @@ generated: .venv/installed  ## the schema, and the pages of methods and commands
 	$(BIN)/python studies/commands.py
 
 test: .venv/installed-test
-	$(BIN)/pytest -n auto --dist worksteal
+	$(BIN)/pytest -n auto --dist worksteal -m "not slow"
+
+test-slow: .venv/installed-test  ## the other tests: killed processes, time limits, long simulations
+	$(BIN)/pytest -n auto --dist worksteal -m slow
 
 lint: .venv/installed-test .venv/installed-lint
 	$(BIN)/ruff check .

@@ -59,6 +59,7 @@ def covering(share):
 
 
 @pytest.mark.parametrize(("cells", "seeds"), [(1, 300), (50, 40)])
+@pytest.mark.slow
 def test_over_many_seeds_it_fails_as_often_as_stated(cells, seeds):
     options = {"population": "uniform", "n": range(2, 2 + cells), "detect": 0.1, "false_alarm": 0.3}
 

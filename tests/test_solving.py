@@ -75,6 +75,7 @@ def searched(search, curve, rng, replications=10_000):
     ],
     ids=["n", "effect", "slow"],
 )
+@pytest.mark.slow
 def test_the_limits_hold_the_solution_on_95_percent_of_seeds(search, curve, expected, replications):
     rng, seeds = np.random.default_rng(0), 600
     solutions = [searched(search, curve, rng, replications)[0] for _ in range(seeds)]

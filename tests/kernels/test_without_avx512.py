@@ -43,6 +43,7 @@ def digests():
 
 
 @pytest.mark.skipif(not has_avx512(), reason="the other tests already run without AVX-512")
+@pytest.mark.slow
 def test_kernels_pass_their_tests_and_give_the_same_bytes_without_avx512():
     avx2 = {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": "+avx2"}
     environment = os.environ | avx2 | {"PYTHONPATH": os.pathsep.join(sys.path)}

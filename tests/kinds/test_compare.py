@@ -216,6 +216,7 @@ def test_rank_by_ranks_the_cells_with_each_value_of_a_factor():
 
 
 @pytest.mark.parametrize("side", ["two", "upper"])
+@pytest.mark.slow
 def test_the_gap_to_the_first_has_the_spread_of_its_repeats(side):
     study = {"population": "lognormal", "n": [8, 12], "estimand": "mean", "side": side}
     study |= {"methods": ["student_t", "hall_t"], "replications": 1500, "level": 0.8}

@@ -54,6 +54,7 @@ def test_exact_intervals_miss_at_the_nominal_rate(population, estimand, method):
             assert abs(z_score(getattr(row, tail), 50_000, (1 - row.level) / 2)) < 4
 
 
+@pytest.mark.slow
 def test_reported_errors_match_the_spread_over_seeds():
     study = {"population": "exponential", "n": 8, "estimand": "mean", "resamples": 39}
     study |= {"methods": ["percentile", "bca"], "replications": 600}

@@ -19,6 +19,7 @@ def summary_of(name, replications):
     ("name", "replications"),
     [("jackknife_plus", 200), ("model_accuracy", 10_000), ("repeated_looks", 20_000)],
 )
+@pytest.mark.slow
 def test_a_design_agrees_with_its_reference(name, replications):
     summary, references = summary_of(name, replications), REFERENCES[REFERENCES.study == name]
     assert len(references) >= len(summary)
@@ -35,6 +36,7 @@ def test_split_conformal_has_its_exact_coverage():
     assert (abs(summary.coverage - [6 / 7, 1, 41 / 51, 46 / 51]) <= 4 * summary.coverage_mcse).all()
 
 
+@pytest.mark.slow
 def test_double_machine_learning_has_the_published_widths():
     """One replication's width has a standard deviation of 0.011."""
     summary = summary_of("double_ml", 4).query("level == 0.95")

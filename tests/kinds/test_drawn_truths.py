@@ -139,6 +139,7 @@ def test_shares_and_their_spread_are_those_of_theory():
     assert row["targets"] == 50
 
 
+@pytest.mark.slow
 def test_errors_of_many_targets_match_the_spread_over_seeds():
     @coverlab.population(batched=True)
     def source(rng, shape, *, study=0):

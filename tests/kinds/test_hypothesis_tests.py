@@ -61,6 +61,7 @@ def test_the_stamps_have_their_published_bandwidths_and_p_values():
         assert abs(z_score(p, 1999, expected, 4000)) < 3.5
 
 
+@pytest.mark.slow
 def test_size_and_power_are_those_of_an_independent_implementation():
     tests = ["silverman", {"name": "hall_york", "within": [-1.5, 1.5]}]
     study = {"population": ["normal", TWO], "n": 50, "tests": tests, "resamples": 199}

@@ -101,6 +101,7 @@ def against_the_bootstrap_t(study, estimand):
 @pytest.mark.parametrize(
     ("estimand", "error", "width"), [("mean", 0.7, 1.12), ("variance", 0.75, 1.05)]
 )
+@pytest.mark.slow
 def test_it_beats_the_bootstrap_t_on_real_data(estimand, error, width):
     study = {"population": {"name": "real", "set": "benchmark"}, "n": [10, 30, 100]}
     ratios = against_the_bootstrap_t(study | {"replications": 1500}, estimand)
@@ -111,6 +112,7 @@ def test_it_beats_the_bootstrap_t_on_real_data(estimand, error, width):
 @pytest.mark.parametrize(
     ("estimand", "error", "width"), [("mean", 0.6, 1.15), ("variance", 0.4, 1.3)]
 )
+@pytest.mark.slow
 def test_it_beats_the_bootstrap_t_on_the_families_set_aside(estimand, error, width):
     study = yaml.safe_load((ROOT / "configs" / "tuned" / f"{estimand}.yaml").read_text("utf-8"))
     ratios = against_the_bootstrap_t(study, estimand)

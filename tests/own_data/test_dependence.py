@@ -48,6 +48,7 @@ def test_an_unrelated_column_withholds_nothing_by_its_name(name):
 
 
 @pytest.mark.parametrize("case", STUDY["UNRELATED"])
+@pytest.mark.slow
 def test_independent_rows_are_seldom_withheld(case):
     assert stats.binom.sf(STUDY["withheld"](STUDY["UNRELATED"][case], 100) - 1, 100, 0.01) > 0.001
 

@@ -58,6 +58,7 @@ def test_a_mean_over_methods_has_the_error_of_their_mean_in_each_replication(res
     assert table.loc[6].tolist() == pytest.approx([covers.mean(), covers.std(ddof=0) / 20])
 
 
+@pytest.mark.slow
 def test_errors_of_summaries_match_their_spread_over_seeds():
     """Two labels of one population, two levels and two estimands all share their samples."""
     study = {

@@ -1,4 +1,4 @@
-"""Real processes, killed: run the same command again to continue and ends with the same bytes."""
+"""Real processes are killed. The same command then continues, and ends with the same bytes."""
 
 import os
 import random
@@ -16,7 +16,7 @@ import pytest
 
 from support import command, distribution, run, write_files
 
-pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="uses POSIX signals")
+pytestmark = [pytest.mark.slow, pytest.mark.skipif(sys.platform == "win32", reason="uses signals")]
 
 # The plugin sleeps, so that a run lasts long enough to interrupt on a machine of any speed.
 PLUGIN = """

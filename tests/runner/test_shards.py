@@ -101,6 +101,7 @@ main(sys.argv[1:])
 """
 
 
+@pytest.mark.slow
 def test_twenty_shards_at_once_killed_resumed_and_copied_in_give_the_bytes_of_one_run():
     for folder in (".", "far"):
         write_files({f"{folder}/study.yaml": EVERY_KIND, f"{folder}/plugin.py": PLUGIN})
@@ -142,6 +143,7 @@ def test_twenty_shards_at_once_killed_resumed_and_copied_in_give_the_bytes_of_on
 
 
 @pytest.mark.parametrize("replications", [3, 25, 200])
+@pytest.mark.slow
 def test_shards_cost_the_same_whatever_each_cell_costs(replications):
     """A call costs its n, which planning cannot know."""
     sizes = [*range(2, 12), *range(1000, 1020)]

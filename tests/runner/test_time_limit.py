@@ -59,6 +59,7 @@ def summary(out="results"):
     return pd.read_csv(f"{out}/study/summary.csv")
 
 
+@pytest.mark.slow
 def test_all_cells_advance_evenly_and_reruns_go_on_to_the_bytes_of_one_run():
     counts = [0]
     while "partial" in (ran := run("--max-time", "5h")).out:
@@ -107,6 +108,7 @@ def test_cells_that_were_not_reached_are_left_out():
     assert summary()[["population", "n"]].drop_duplicates().values.tolist() == [["normal", 5]]
 
 
+@pytest.mark.slow
 def test_a_simulated_reference_and_a_precision_go_with_a_time_limit():
     study = STUDY.replace(
         "estimand: mean", "estimand: trimmed_mean\n    standard_errors: bootstrap"
@@ -126,6 +128,7 @@ def test_a_limit_that_ends_in_planning_is_an_error():
     assert (ran.status, "before the study was planned" in ran.err) == (1, True)
 
 
+@pytest.mark.slow
 def test_a_shard_stops_unfinished_and_goes_on():
     assert "unfinished" in run("--shard", "1/1", "--max-time", "1m").err
     assert command("merge", "study.yaml", "--no-report").status == 1
@@ -134,6 +137,7 @@ def test_a_shard_stops_unfinished_and_goes_on():
 
 
 @pytest.mark.parametrize("jobs", [1, 2])
+@pytest.mark.slow
 def test_a_call_that_would_not_end_is_abandoned_and_not_scored(jobs):
     study = "{plugins: plugin.py, population: normal, n: 5, estimand: mean, methods: endless}"
     write_files({"study.yaml": study})

@@ -67,6 +67,7 @@ def test_a_run_follows_joblib_s_configuration(backend, is_here, capsys):
     assert found.summary.equals(run("study.yaml", out="alone").summary)
 
 
+@pytest.mark.slow
 def test_a_worker_that_dies_is_noticed_under_joblib_s_multiprocessing():
     @coverlab.method(resampling=False)
     def crashes(trial, level):
@@ -147,6 +148,7 @@ def test_a_traceback_from_a_worker_names_the_plugins_file_and_line():
     assert 'plugin.py", line 5, in own\n    raise RuntimeError(level)' in ran.err
 
 
+@pytest.mark.slow
 def test_a_worker_that_grows_is_replaced_in_silence():
     grows = """import os, sys, time
     if not hasattr(sys, "began"):

@@ -75,6 +75,7 @@ def test_a_lack_of_memory_in_a_worker_is_not_stored(monkeypatch):
 @pytest.mark.parametrize(
     ("part", "action"), [("method", "ctypes.string_at(0)"), ("batched", "os._exit(0)")]
 )
+@pytest.mark.slow
 def test_a_crash_is_traced_to_its_replication(part, action):
     write(part, action)
     ran = in_new_process(*RUN, 2)

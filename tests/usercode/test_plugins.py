@@ -291,6 +291,7 @@ def test_a_function_passed_directly_is_recomputed_when_what_it_reads_changes():
     assert run(STUDY | {"methods": margin}).summary.width_mean.item() == pytest.approx(4)
 
 
+@pytest.mark.slow
 def test_a_plugin_that_kills_its_workers_ends_the_run():
     @coverlab.method
     def fatal(trial, level):
