@@ -1,5 +1,7 @@
 """Sphinx's settings. `make docs` gathers the pages with pages.py, and then builds the site."""
 
+from pathlib import Path
+
 from pygments.lexers.special import TextLexer
 from sphinx.util import logging
 
@@ -14,14 +16,18 @@ extensions = [
     "sphinx.ext.autosummary",
     "sphinx_copybutton",
 ]
-templates_path = ["templates"]
+templates_path = [str(Path(__file__).with_name("templates"))]
 nitpicky = True
 default_role = "code"
+smartquotes = False  # which would turn --option into a dash
 
 myst_heading_anchors = 3
+myst_enable_extensions = ["dollarmath"]
+myst_dmath_allow_digits = myst_dmath_allow_space = False  # as on GitHub, so prices stay text
 
 autodoc_typehints = "none"  # the docstrings give the types in words
 numpydoc_show_class_members = False
+toc_object_entries_show_parents = "hide"
 copybutton_exclude = ".linenos, .gp, .go"
 
 html_theme = "pydata_sphinx_theme"

@@ -24,6 +24,7 @@ MENU = {
 }
 LANGUAGES = {".py": "python", ".yaml": "yaml", ".cff": "yaml", ".R": "r"}
 UNLISTED = "---\norphan: true\nnosearch: true\n---\n"
+LISTED_FILE = re.compile(rf"(\]\([^):]+(?:{'|'.join(map(re.escape, LANGUAGES))}))\)")
 # Code blocks, headings and links match first, so that the names in them are left alone.
 API_NAME = re.compile(r"(?s:^```.*?^```)|^#.*|\[[^][]*\]\(|`coverlab\.(\w+)`", re.MULTILINE)
 
@@ -57,7 +58,7 @@ def with_api_links(text):
 
 
 def markdown_page(path, text, sections):
-    text = with_api_links(text)
+    text = with_api_links(LISTED_FILE.sub(r"\1.md)", text))
     if path == HOME:
         return text + toctree(f"{title} <{name}>" for title, name in MENU.items())
     if path == MANUAL:
@@ -65,7 +66,7 @@ def markdown_page(path, text, sections):
         return text + "".join(trees)
     if path.is_relative_to(ROOT / "docs") or page_name(path) in MENU.values():
         return text  # Sphinx reports a page of the manual that the index does not list
-    return UNLISTED + text
+    return UNLISTED + re.sub(r"\A## ", "# ", text)  # a table's heading is the page's title
 
 
 def listing(path):
