@@ -418,6 +418,8 @@ class Results(FigureMethods):
             A row for each cell, level and `measure`. The main columns are `a` and `b` (the two
             values), `difference` (`a` minus `b`), `difference_mcse`, `p_value`, `p_adjusted`
             (after Holm's adjustment over all rows) and `real` (whether `p_adjusted` is below 0.05).
+            For `relative_precision`, `a` and `b` are the empirical standard errors, and
+            `difference` is (b / a)² - 1.
 
         Raises
         ------

@@ -276,7 +276,7 @@ def test_a_true_value_may_be_simulated_with_a_seed():
 def test_constant_estimates_are_scored():
     results = run(PARAMETER | {"methods": methods(constant=lambda x: Fit(0.1, 1))}, report=True)
     assert results.summary["bias"].item() == pytest.approx(0.1)
-    assert "The bias that is largest" in page_text(results)
+    assert "The most serious bias" in page_text(results)
 
 
 def test_a_rate_at_the_edge_has_limits_that_hold():

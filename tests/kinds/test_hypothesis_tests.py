@@ -166,7 +166,11 @@ def test_what_is_no_p_value_is_named(result, message):
         ({"resamples": 18}, "at least 19 resamples"),
         ({"population": "bivariate_normal"}, "needs a single variable"),
         ({"tests": {"name": "hall_york", "within": [1, -1]}}, "lower limit followed by"),
-        ({"tests": {"name": "silverman", "null_true": ["norml"]}}, 'Did you mean "normal"'),
+        ({"tests": {"name": "silverman", "null_true": ["norml"]}}, 'in quotes: "normal"'),
+        (
+            {"population": "t3", "tests": t_test},
+            r"(?s)offers the arguments df, setting.*'mean'",
+        ),
         ({"level": 0.05}, "give level 0.95"),
         ({"methods": "bca"}, "`estimand` is missing"),
     ],

@@ -243,7 +243,7 @@ class TestWholeAdvice:
         advice = coverlab.advise(x, methods=["student_t", "hall_t"], **QUICK)
         assert not advice.reliable
         assert 24 <= advice.n_needed <= 1600
-        assert "No method is reliable here. On the panel, a method becomes reliable at" in repr(
+        assert "No method is reliable here. In simulations, a method becomes reliable at" in repr(
             advice
         )
 

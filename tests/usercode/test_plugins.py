@@ -530,3 +530,56 @@ def test_each_group_has_weights_of_its_own_that_add_up_to_one(method):
     )
     limits = ["lower", "upper"]
     assert mine[limits].to_numpy() == pytest.approx(built_in[limits].to_numpy(), rel=1e-4)
+
+
+OWN_ESTIMAND = """
+@coverlab.estimand(valid_range=(0, np.inf))
+def average(x):
+    return x.mean()
+"""
+
+
+def test_check_says_when_it_cannot_check_a_given_truth():
+    population = "{name: pareto, b: 1.2, truth: {average: 6}}"
+    write(OWN_ESTIMAND, population=population, estimand="average", methods="percentile")
+    ran = command("check", "study.yaml")
+    assert (ran.status, "given as 6, and cannot be checked" in ran.err) == (0, True)
+
+
+@pytest.mark.parametrize(
+    ("plugin", "changes", "status", "message"),
+    [
+        ("@coverlab.method\ndef mine(x, level): return 0, len(x)", {}, 1, "in `trial.sample`"),
+        ("@coverlab.method\ndef mine(trial, alpha): return 0, 1", {}, 2, "alpha = 1 - level"),
+        (
+            "@coverlab.method(prepare=lambda setting: {}[3])\ndef mine(trial, level): return 0, 1",
+            {},
+            2,
+            "`prepare` of mine failed",
+        ),
+        (
+            OWN_ESTIMAND,
+            {"population": "{name: normal, truth: {average: -1}}", "estimand": "average"},
+            2,
+            "outside the estimand's valid range, 0 to inf",
+        ),
+        (OWN_ESTIMAND, {"estimand": "effect"}, 2, "{name: parameter, label: effect, truth: ...}"),
+        (OWN_ESTIMAND, {"population": "{name: normal, truth: 1}"}, 2, "must map names to values"),
+        (OWN_ESTIMAND, {"measures": "[width]"}, 2, 'Did you mean "width_median"'),
+    ],
+)
+def test_a_newcomer_s_mistake_is_told_its_fix(plugin, changes, status, message):
+    write(plugin, methods="bca" if changes else "mine", **changes)
+    ran = run_file()
+    assert (ran.status, message in ran.err) == (status, True), ran.err
+    assert "src/coverlab" not in ran.err
+
+
+def test_alpha_may_be_an_option():
+    write("@coverlab.method\ndef mine(trial, *, alpha=1): return 0, alpha", methods="mine")
+    assert run_file().status == 0
+
+
+def test_a_study_file_in_place_of_its_results_is_named():
+    write("")
+    assert "results folder, such as results/study" in command("report", "study.yaml").err

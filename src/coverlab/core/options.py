@@ -158,6 +158,8 @@ class Option:
             wanted = "must be a number"
         elif first["type"] in ("tuple_type", "list_type"):
             wanted = "must be a list of lists" if first["loc"] else "must be a list in brackets"
+        elif first["type"] == "dict_type":
+            wanted = "must map names to values, as in {name: value}"
         elif first["type"].startswith("bool_"):
             wanted = "must be true or false"
         else:

@@ -127,7 +127,7 @@ class CustomEstimand(ScalarEstimand):
                 f"{self.name} runs as plain Python, one resample at a time, because "
                 f"{self.why_not_stacked}. It would run faster with an argument `axis`."
             )
-        return f"{self.name} runs on stacks of resamples, since all its operations support that."
+        return f"{self.name} runs on stacks of many resamples at once, which is fast."
 
     def adapted(self, population: Population, samples: Samples, as_vector: bool) -> Estimand:
         if not as_vector:

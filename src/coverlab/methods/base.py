@@ -14,7 +14,7 @@ from coverlab.methods.result import Result
 from coverlab.schemes.base import Need, Scheme
 from coverlab.schemes.iid import Iid
 from coverlab.trials.trials import SharedTrials, Trials
-from coverlab.usercode.calling import UserFunction, call, options_asked_by
+from coverlab.usercode.calling import UserFunction, call_in_planning, options_asked_by
 
 Prepare = Callable[..., Mapping[str, object] | None]
 NullTrue = bool | Callable[..., bool | None] | None
@@ -110,6 +110,11 @@ class Rule:
         """
 
         def declare(function: Function) -> Function:
+            if list(_arguments(function))[1:2] == ["alpha"]:
+                raise ValueError(
+                    f"the second argument of {function.__name__} receives the level, such as 0.95, "
+                    "but it is named alpha. Name it level, and compute alpha = 1 - level."
+                )
             return self._defined(
                 function, lambda x: UserFunction(function.__name__, function, x, batched)
             )
@@ -177,8 +182,10 @@ class Method(Part):
     @cached_property
     def takes_level(self) -> bool:
         """Whether the function takes a level as second argument. If not, one call serves all."""
-        function = inspect.unwrap(self.function, stop=lambda x: _VARIADIC not in _arguments(x))
-        arguments = _arguments(function)
+        function = inspect.unwrap(
+            self.function, stop=lambda x: _VARIADIC not in _arguments(x).values()
+        )
+        arguments = _arguments(function).values()
         return len(arguments) > 1 or _VARIADIC in arguments
 
     @property
@@ -221,7 +228,9 @@ class Method(Part):
             return None
         asks = "scheme" in inspect.signature(self.rule.prepare).parameters
         options = self.options | ({"scheme": self.scheme} if asks else {})
-        changes: Mapping[str, Any] | None = call(self.name, self.rule.prepare, setting, **options)
+        changes: Mapping[str, Any] | None = call_in_planning(
+            f"`prepare` of {self.name}", self.rule.prepare, setting, **options
+        )
         return changes
 
     def trials(self, shared: SharedTrials) -> Trials:
@@ -243,10 +252,10 @@ class Method(Part):
         )
 
 
-def _arguments(function: Callable[..., Any]) -> list[object]:
-    """Return the kinds of a function's own positional parameters."""
+def _arguments(function: Callable[..., Any]) -> dict[str, object]:
+    """Return the kinds of a function's own positional parameters, by name."""
     parameters = inspect.signature(function, follow_wrapped=False).parameters.values()
-    return [each.kind for each in parameters if each.kind <= _VARIADIC]
+    return {each.name: each.kind for each in parameters if each.kind <= _VARIADIC}
 
 
 def only_for(targets: Collection[str], description: str) -> Callable[[Setting], None]:

@@ -92,7 +92,7 @@ def plan_text(plan: Plan, width: int = 80) -> str:
     time = f"Time with no stored results: about {duration(seconds)} on {counted(cores, 'core')}."
     table = Table(
         f"{study.draft.path}: valid, {counted(len(plan.cells), 'cell')}",
-        ["population", "n", "estimand", "rows", "true value"],
+        ["population", "n", "estimand", "result rows", "true value"],
         [_plan_row(cell) for cell in plan.cells],
         [*dict.fromkeys(plan.notes + left_out + remarks + expected), time],
         text_columns=(0, 2, 4),

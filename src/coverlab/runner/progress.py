@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing
+from importlib.util import find_spec
 
 from rich import progress as bars
 from rich.console import Console
@@ -30,7 +31,8 @@ def say(message: str, quiet: bool = False) -> None:
 class Progress:
     def __init__(self, name: str, quiet: bool = False) -> None:
         self._name, self._console = name, _console(quiet)
-        self._is_live = self._console.is_terminal or self._console.is_jupyter
+        has_widgets = self._console.is_jupyter and find_spec("ipywidgets")  # a bar needs them
+        self._is_live = bool(self._console.is_terminal or has_widgets)
         text = bars.TextColumn("{task.description}", markup=False)
         columns = bars.BarColumn(), bars.TaskProgressColumn(), text
         self._bar = bars.Progress(*columns, console=self._console, transient=True)

@@ -26,10 +26,10 @@ def check_first_block(cell: Cell, procedures: tuple[Procedure, ...]) -> None:
             where = f"on each of the first {count} samples of {cell.label}{level}"
             if not first.startswith("Traceback"):  # coverlab rejected the return value
                 raise RunError(f"{name} returned no valid result {where}.\n{first}")
-            raise RunError(
-                f"{name} raised an error {where}. To count such errors as failures, catch the "
-                f"error and return NaN.\n{first}"
-            )
+            advice = "To count such errors as failures, catch the error and return NaN."
+            if "'Trial'" in first:
+                advice = "Its first argument is a coverlab.Trial. The data are in `trial.sample`."
+            raise RunError(f"{name} raised an error {where}. {advice}\n{first}")
 
 
 def _failing_throughout(cell: Cell, procedure: Procedure) -> tuple[int, str | None]:

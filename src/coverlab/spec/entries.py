@@ -246,6 +246,11 @@ class EntryReader:
                 hint = " Put options in a mapping, as in {name: t, df: 5}."
             elif "," in name:
                 hint = f" Put a list in brackets: [{name}]."
+            elif category == "estimand" and not hint:
+                hint = (
+                    " If your own methods estimate it, write "
+                    f"{{name: parameter, label: {name[:80]}, truth: ...}}."
+                )
             message = f'unknown {category} "{name[:80]}".{hint} `coverlab list` shows them all.'
         elif callable(name):
             message = f"this function is not {_with_article(category)}. See `coverlab list`."

@@ -253,11 +253,14 @@ def _summary(rows: pd.DataFrame, how: str) -> dict[Any, Any]:
     return {**rows.iloc[0].to_dict(), **summary, "_count": count}
 
 
+_MEASURE_SYNONYMS = {"power": "rejection", "size": "rejection", "width": "width_median"}
+
+
 def check_measures(names: Sequence[str], kinds: Sequence[Kind]) -> None:
     known = list(dict.fromkeys(name for kind in kinds for name in kind.measure_names))
     for name in names:
         if name.removesuffix("_mcse") not in known:
-            hint = did_you_mean("rejection" if name in ("power", "size") else name, known)
+            hint = did_you_mean(_MEASURE_SYNONYMS.get(name, name), known)
             raise InputError(
                 f'unknown measure "{name}".{hint} The measures are: {", ".join(known)}.'
             )

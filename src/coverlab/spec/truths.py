@@ -136,7 +136,7 @@ class Target:
         return advice if self.population.part.user_functions else ""
 
     def contradiction(self, n: int, replications: int) -> str | None:
-        """Return a message if large samples contradict a given true value."""
+        """Return a message if large samples contradict a given true value, or cannot check it."""
         known, estimator = self._known(n), self.setting.estimator
         # A true value that depends on n is not a large-sample limit. Also, a method's own estimator
         # may be meant to miss its target.
@@ -144,8 +144,11 @@ class Target:
             return None
         try:
             value, error = self.large_samples.limit(n, replications)
-        except NotConvergedError:
-            return None
+        except NotConvergedError as reason:
+            return (
+                f"{self} is given as {known.value:.6g}, and cannot be checked by simulation: "
+                f"{reason}. Make sure that this value is correct."
+            )
         if math.isclose(value, known.value, rel_tol=1e-9, abs_tol=5 * error):
             return None
         return (
@@ -192,6 +195,12 @@ class Target:
             raise ValueError(
                 f"{self} is exactly {value:.10g}, not {given:g}. Remove that `truth`. "
                 f"{_PARAMETER_ADVICE}"
+            )
+        low, high = self.estimand.part.valid_range
+        if exact is None and not low <= value <= high:
+            raise ValueError(
+                f"{self} is given as {value:g}, which is outside the estimand's valid range, "
+                f"{low:g} to {high:g}. Correct that `truth`."
             )
         return Truth(value, "given" if exact is None else "exact")
 

@@ -213,6 +213,8 @@ class StoredStudy:
             )
             if (folder / SHARDS).is_dir():
                 fix = "Use `coverlab merge` to join its shards."
+            if folder.is_file():
+                fix = f"Give the study's results folder, such as {Path('results', folder.stem)}."
             raise InputError(f"{folder} contains no readable stored results. {fix}")
         if manifest.shard:
             raise InputError(

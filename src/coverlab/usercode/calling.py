@@ -17,7 +17,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from coverlab.core.streams import digest
-from coverlab.errors import CoverlabError, RunError
+from coverlab.errors import CoverlabError, InputError, RunError
 from coverlab.kernels.compiler import backend, is_numba_loaded
 from coverlab.kernels.custom import draw_in_numba, seed_numba
 from coverlab.usercode.environment import PACKAGE
@@ -116,6 +116,18 @@ def call(name: str, function: Callable[..., Any], /, *arguments: Any, **options:
         raise RunError(f"{name} {cause}:\n{user_traceback(error)}") from None
 
 
+def call_in_planning(
+    name: str, function: Callable[..., Any], /, *arguments: Any, **options: Any
+) -> Any:
+    """Call a function that describes a cell. Its errors are mistakes in the study."""
+    try:
+        return call(name, function, *arguments, **options)
+    except CoverlabError:
+        raise
+    except Exception as error:
+        raise InputError(f"{name} failed:\n{user_traceback(error)}") from None
+
+
 def _is_out_of_memory(error: BaseException | None) -> bool:
     return error is not None and (
         isinstance(error, MemoryError) or _is_out_of_memory(error.__cause__ or error.__context__)
@@ -183,8 +195,7 @@ def reason_for(error: BaseException) -> str:
 
 
 def user_traceback(error: BaseException) -> str:
-    """Format a traceback from the first frame that is not coverlab's."""
-    frames = error.__traceback__
-    while frames and Path(frames.tb_frame.f_code.co_filename).is_relative_to(PACKAGE):
-        frames = frames.tb_next
-    return "".join(traceback.format_exception(type(error), error, frames)).rstrip()
+    """Format a traceback without coverlab's own frames."""
+    report = traceback.TracebackException.from_exception(error)
+    report.stack[:] = [x for x in report.stack if not Path(x.filename).is_relative_to(PACKAGE)]
+    return "".join(report.format()).rstrip()

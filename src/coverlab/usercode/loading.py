@@ -43,7 +43,10 @@ def _parts_defined(path: Path, source: bytes) -> list[Definition]:
     if any(each.name == "<lambda>" for each in definitions):
         raise ValueError(f"{path} uses a lambda as a part, but a part needs a name. Use `def`.")
     if not definitions:
-        raise ValueError(f"{path} defines no part. Put @coverlab.method on your function.")
+        raise ValueError(
+            f"{path} defines no part. Put a decorator on each function that the study names, such "
+            "as @coverlab.method, @coverlab.estimand or @coverlab.population."
+        )
     return definitions
 
 

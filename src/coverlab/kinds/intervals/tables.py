@@ -225,8 +225,8 @@ def _bias_findings(rows: list[Line]) -> Iterator[str]:
     if biased := [row for row in rows if abs(row["bias"]) > critical_value * row["bias_mcse"]]:
         row = min(biased, key=lambda row: row["empirical_se"] / abs(row["bias"]))
         yield (
-            f"The bias that is largest relative to the empirical SE is {score_text(row, 'bias')}: "
-            f"{row['method']} for {cell_text(row)}."
+            f"The most serious bias is {score_text(row, 'bias')}, where the empirical SE is "
+            f"{score_text(row, 'empirical_se')}: {row['method']} for {cell_text(row)}."
         )
     elif rows:
         yield "No bias differs significantly from 0."

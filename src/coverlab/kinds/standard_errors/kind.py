@@ -222,7 +222,7 @@ class StandardErrorKind(Kind):
             study.draft.complain(
                 entry.where,
                 f"{count} resamples are too few for {entry.label}. "
-                f"Ask for at least {needed:,} resamples.",
+                f"Use at least {needed:,} resamples.",
             )
 
     def reference(self, cell: CellPlan) -> Reference:

@@ -12,7 +12,6 @@ import pandas as pd
 from coverlab.core.arrays import Flags, Floats
 from coverlab.core.options import Option
 from coverlab.core.parts import definitions_in
-from coverlab.errors import did_you_mean
 from coverlab.kinds.tests import rules
 from coverlab.kinds.tests.rules import LOW_LEVEL, is_null_true
 from coverlab.methods.base import Method
@@ -86,7 +85,7 @@ class TestViews(Views):
         return super().columns(lines, ["null", *names])
 
     def subject(self, lines: list[Line]) -> str:
-        return f"tests at size {percent(round(1 - lines[0]['level'], 12))}"
+        return f"tests at significance level {percent(round(1 - lines[0]['level'], 12))}"
 
     def findings(self) -> Iterator[str]:
         by_test = defaultdict(list)
@@ -119,11 +118,13 @@ class TestKind(Kind):
         study.check_resamples(entry, max(study.levels, default=0.5))
         if min(study.levels, default=1) < 0.5:
             study.draft.complain(study.places["level"], LOW_LEVEL)
-        known = [x for each in study.populations for x in (each.label, each.definition.name)]
+        labels = [each.label for each in study.populations]
+        known = [*labels, *(each.definition.name for each in study.populations)]
         named = entry.entry_options.get("null_true")
         for name in named if isinstance(named, tuple) else ():
             if name not in known:
-                message = f'there is no population "{name}".{did_you_mean(name, known)}'
+                quoted = listed([f'"{label}"' for label in labels], 20)
+                message = f'there is no population "{name}". Write labels in quotes: {quoted}.'
                 study.draft.complain((*entry.where, "null_true"), message)
 
     def procedures(self, cell: CellPlan, entry: Entry[Method]) -> list[Procedure]:

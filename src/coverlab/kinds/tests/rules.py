@@ -27,7 +27,7 @@ from coverlab.schemes.clusters import WeightName
 from coverlab.trials.ranks import fewest_for_tails
 from coverlab.trials.trials import Trials
 from coverlab.trials.view import Trial
-from coverlab.usercode.calling import call, options_asked_by
+from coverlab.usercode.calling import call_in_planning, options_asked_by
 
 LOW_LEVEL = "a test's significance level is 1 - level. For a 5% test, give level 0.95."
 Limits = tuple[float, float]
@@ -64,7 +64,9 @@ def is_null_true(test: Method, setting: Setting) -> bool | None:
     stated = test.rule.facts.null_true
     if callable(stated):
         known = {**setting.population.part_options, **test.options, "setting": setting}
-        stated = call(f"`null_true` of {test.name}", stated, **options_asked_by(stated, known))
+        available = f"{setting.population.name}, which offers the arguments {', '.join(known)}"
+        name = f"`null_true` of {test.name} (for {available})"
+        stated = call_in_planning(name, stated, **options_asked_by(stated, known))
     return None if stated is None else bool(stated)
 
 

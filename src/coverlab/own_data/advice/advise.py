@@ -54,7 +54,7 @@ from coverlab.store.folder import FolderStore
 
 _LEGEND = (
     "Tail error: the sum of the two miss rates' distances from {tail}. Worst: the worst value "
-    "among the populations of the panel. Width: relative to the width of the median method."
+    "among the populations of the panel. Width: divided by the median of the methods' widths."
 )
 _MOMENT_ESTIMANDS = ("mean", "mean_difference", "exp_mean", "variance", "sd")
 
@@ -153,7 +153,7 @@ class Advice:
 
         The columns are `method`, `worst_tail_error`, `worst_coverage` and `relative_width`. The
         tail error here is the sum of the two miss rates' distances from their nominal rates, and
-        "worst" is over the panel. The width is relative to that of the median method.
+        "worst" is over the panel. Each width is divided by the median of the methods' widths.
         """
         rates = self._verdict.rates
         columns = {
@@ -271,7 +271,7 @@ class Advice:
             n, enough = self._larger
             size = self._size(round(n, 1 - int(math.log10(n))))
             text += (
-                f" On the panel, a method becomes reliable at roughly {size}."
+                f" In simulations, a method becomes reliable at roughly {size}."
                 if enough
                 else f" The best methods are still unreliable at {size}."
             )
