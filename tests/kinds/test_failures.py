@@ -184,6 +184,20 @@ def test_limits_are_scored_whatever_else_is_missing():
     pd.testing.assert_frame_equal(again, found)
 
 
+def test_infinite_replicates_do_not_change_the_bias_of_the_estimator():
+    groups = [{"name": "bernoulli", "p": 0.5}, {"name": "bernoulli", "p": 0.25}]
+    study = {"population": {"name": "groups", "of": groups}, "n": 20, "estimand": "odds_ratio"}
+    study |= {"methods": ["woolf", "percentile"], "replications": 300, "resamples": 199}
+    results = run(study, report=True)
+    found = results.summary.set_index("method")
+    assert found["unbounded"]["percentile"] > 0
+    assert found[["estimates", "bias", "mse"]].nunique().eq(1).all()
+    assert list(np.isinf(found["model_se"])) == [False, True]
+    results.export("again.csv")
+    again = coverlab.score("again.csv", out=None, quiet=True).summary.set_index("method")
+    assert list(again["bias"]) == pytest.approx(list(found["bias"]))
+
+
 def sometimes_empty(x):
     return Fit(x[0], 1, p_value=0.9, empty=x[1] > 1)
 

@@ -184,8 +184,16 @@ class IntervalRow(StoredRow):
 
     @cached_property
     def standard_errors(self) -> Floats | None:
-        """Store format 1 has a standard error for every method, even if not the method's own."""
-        return self.given("se") if self.reference.get("has_se", True) else None
+        """The method's own standard errors, if it has any.
+
+        A built-in method's NaN beside a finite estimate is unbounded, as when a replicate is
+        infinite. Treating it as missing would drop the largest estimates from the bias.
+        """
+        # Store format 1 has a standard error for every method, even if not the method's own.
+        errors = self.given("se") if self.reference.get("has_se", True) else None
+        if errors is None or self.reference["is_users"]:
+            return errors
+        return np.where(np.isnan(errors) & np.isfinite(self.estimates), np.inf, errors)
 
     @property
     def p_values(self) -> Floats | None:
